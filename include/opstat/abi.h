@@ -1,0 +1,172 @@
+/* What a program and the daemon share. Programs carry their side compiled in, so nothing here may
+ * change its meaning: grow it with new kinds, with capability bits, and at the ends of structs.
+ *
+ * The link
+ *   A process connects to markers.sock (SOCK_SEQPACKET) and keeps the connection. It sends an
+ *   opstat_hello for itself and then one for each marking thread, and gets an opstat_welcome for
+ *   each. Both sides pad a short message with zeros and ignore what follows the fields they know.
+ *   A message of one byte only wakes the daemon.
+ *
+ * The session: one per process, the descriptor that comes with its welcome
+ *   0                       opstat_session
+ *   OPSTAT_HEADER_BYTES     the catalog: opstat_entry, its two texts, padding to 8 bytes, and so on
+ *   The program appends entries and then raises catalog_bytes, before any marker uses the handle.
+ *
+ * A ring: one per thread, the first descriptor that comes with its welcome
+ *   0                       opstat_ring
+ *   OPSTAT_HEADER_BYTES     welcome.bytes of markers, a power of two, then OPSTAT_MAX_MARKER_BYTES
+ *   head and tail count bytes from the start and never wrap. A marker starts at its position modulo
+ *   the size and runs on past the end if it must, so it is always in one piece.
+ *
+ *   recording --(no room: GAP marker)--> dropping --(room again: RESUME marker)--> recording
+ *
+ * The daemon makes both kinds of memory and seals their size. All zeros is their starting state.
+ * Each field has one writer, named below, and the daemon trusts nothing that it reads back.
+ */
+#ifndef OPSTAT_ABI_H
+#define OPSTAT_ABI_H
+
+#include <stdint.h>
+
+enum {
+  OPSTAT_MAGIC = 0x5453504f, /* "OPST" */
+  OPSTAT_VERSION = 1,
+  OPSTAT_HEADER_BYTES = 256,
+  OPSTAT_MAX_MARKER_BYTES = 256,
+  OPSTAT_MAX_COUNTERS = 16,
+  OPSTAT_MAX_TEXT_BYTES = 4096,
+  OPSTAT_CATALOG_BYTES = 32 << 20
+};
+
+enum opstat_hello_kind {
+  OPSTAT_HELLO_PROCESS = 1,
+  OPSTAT_HELLO_THREAD = 2,
+  OPSTAT_HELLO_RINGLESS = 3 /* this thread marks but cannot wait for a ring; not answered */
+};
+
+enum opstat_capability {
+  OPSTAT_CAN_READ_REGISTERS = 1 /* in a welcome: the counters may be read by rdpmc or mrs */
+};
+
+struct opstat_hello {
+  uint32_t magic;
+  uint16_t version; /* the newest that the program speaks */
+  uint16_t kind;
+  uint32_t capabilities;
+  uint32_t tid;        /* in the program's own pid namespace */
+  uint32_t iterations; /* begun by the process so far */
+  uint32_t reserved;
+};
+
+enum opstat_status {
+  OPSTAT_ACCEPTED = 1,
+  OPSTAT_REFUSED = 2 /* a process stays idle until the link closes; a thread asks again later */
+};
+
+enum opstat_clock {
+  OPSTAT_CLOCK_CPU = 1,   /* the TSC, or Arm's virtual counter */
+  OPSTAT_CLOCK_KERNEL = 2 /* CLOCK_MONOTONIC_RAW, in nanoseconds */
+};
+
+struct opstat_welcome {
+  uint32_t magic;
+  uint16_t version; /* the one that both now speak */
+  uint16_t status;
+  uint32_t capabilities;
+  uint16_t clock;
+  uint16_t counters; /* so many perf descriptors follow the ring's: one group, its leader first */
+  uint64_t bytes;    /* of a ring's markers */
+  uint64_t ticks_per_second;
+};
+
+struct opstat_session {
+  /* Written by the program. */
+  uint64_t catalog_bytes;
+  uint64_t lost_calls;      /* ended by threads that have no ring */
+  uint64_t refused_entries; /* for which the catalog had no room */
+  uint64_t program_reserved[13];
+  /* Set by the daemon before a long sleep, and cleared by whoever wakes it. */
+  uint32_t parked;
+  uint32_t daemon_reserved[31];
+};
+
+enum opstat_entry_kind {
+  OPSTAT_ENTRY_OP = 1,     /* handle; name and type */
+  OPSTAT_ENTRY_SHAPE = 2,  /* handle, parent; the shape */
+  OPSTAT_ENTRY_PHASE = 3,  /* handle; the name */
+  OPSTAT_ENTRY_DETAIL = 4, /* parent; key and value */
+  OPSTAT_ENTRY_WORK = 5    /* parent; no text, then FLOPs and bytes as two uint64_t */
+};
+
+struct opstat_entry {
+  uint32_t bytes; /* with texts and padding, so that unknown kinds can be skipped */
+  uint32_t kind;
+  uint32_t handle; /* 1, 2, 3 and so on, in catalog order; or 0 */
+  uint32_t parent;
+  uint32_t next; /* the program's own hash chain */
+  uint16_t first_bytes;
+  uint16_t second_bytes;
+};
+
+enum opstat_read_by {
+  OPSTAT_READ_NOTHING = 0,
+  OPSTAT_READ_BY_REGISTER = 1,
+  OPSTAT_READ_BY_SYSCALL = 2,
+  OPSTAT_READ_BY_SYSCALL_UNMAPPED = 3, /* the counters' pages could not be mapped */
+  OPSTAT_READ_NO_DESCRIPTOR = 4,       /* the program has none to spare */
+  OPSTAT_READ_FAILED = 5
+};
+
+struct opstat_ring {
+  /* Written by the program. */
+  uint64_t head;
+  uint64_t lost_calls;   /* ended while dropping */
+  uint32_t read_by;      /* an opstat_read_by */
+  uint32_t marker_ticks; /* what one marker costs, measured on attaching */
+  uint64_t program_reserved[13];
+  /* Written by the daemon, on cache lines of their own. */
+  uint64_t tail;
+  uint32_t stale; /* the configuration has changed: ask for a new ring */
+  uint32_t daemon_reserved[29];
+};
+
+enum opstat_marker_kind {                             /* and its argument: */
+                          OPSTAT_MARK_BEGIN = 1,      /* an op's handle */
+                          OPSTAT_MARK_END = 2,        /* an op's handle */
+                          OPSTAT_MARK_HELP_BEGIN = 3, /* a ticket */
+                          OPSTAT_MARK_HELP_END = 4,   /* a ticket */
+                          OPSTAT_MARK_TICKET =
+                              5, /* a new ticket, which from now on names the innermost call */
+                          OPSTAT_MARK_PHASE = 6, /* a phase's handle, or 0 */
+                          OPSTAT_MARK_ITERATION_BEGIN =
+                              7, /* how many the process began before; stops counting at 1 */
+                          OPSTAT_MARK_ITERATION_END = 8, /* 0 */
+                          OPSTAT_MARK_START =
+                              9, /* first in a ring: how many calls are open already */
+                          OPSTAT_MARK_GAP = 10, /* 0 */
+                          OPSTAT_MARK_RESUME =
+                              11 /* earlier calls that the gap ended << 16 | calls it left open */
+};
+
+enum opstat_marker_flag {
+  /* The marker is followed by uint64_t time enabled, time running and a value for each counter. */
+  OPSTAT_HAS_READING = 1
+};
+
+struct opstat_marker {
+  uint8_t kind;
+  uint8_t flags;
+  uint16_t bytes; /* with what follows, a multiple of 8, so that unknown kinds can be skipped */
+  uint32_t argument;
+  uint64_t ticks;
+};
+
+/* C99 has no static_assert. */
+typedef char opstat_abi_sizes_are_fixed
+    [(sizeof(struct opstat_hello) == 24 && sizeof(struct opstat_welcome) == 32 &&
+      sizeof(struct opstat_session) == OPSTAT_HEADER_BYTES && sizeof(struct opstat_entry) == 24 &&
+      sizeof(struct opstat_ring) == OPSTAT_HEADER_BYTES && sizeof(struct opstat_marker) == 16)
+         ? 1
+         : -1];
+
+#endif

@@ -1,0 +1,75 @@
+/* The functions of opstat.h, in terms of the catalog and the markers. */
+#ifndef OPSTAT_DETAIL_ENABLED_H
+#define OPSTAT_DETAIL_ENABLED_H
+
+/* This is C, also when a strict C++ build includes it. */
+#pragma GCC diagnostic push
+#ifdef __cplusplus
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
+#endif
+
+#include "catalog.h"
+#include "markers.h"
+
+static inline opstat_op opstat_define(const char* name, const char* type) {
+  return opstat_intern_text_(OPSTAT_ENTRY_OP, 0, name, type);
+}
+
+static inline void opstat_detail(opstat_op op, const char* key, const char* value) {
+  if (op) opstat_intern_text_(OPSTAT_ENTRY_DETAIL, op, key, value);
+}
+
+static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes) {
+  const uint64_t work[2] = {flops, bytes};
+  const struct opstat_key_ key = {OPSTAT_ENTRY_WORK, op, "", (const char*)work, 0, sizeof work};
+  if (op) opstat_intern_(&key);
+}
+
+static inline void opstat_phase(const char* name) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  if (!thread) return;
+  thread->phase = name && *name ? opstat_intern_text_(OPSTAT_ENTRY_PHASE, 0, name, "") : 0;
+  opstat_mark_(OPSTAT_MARK_PHASE, thread->phase, 0);
+}
+
+static inline void opstat_iteration_begin(void) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  uint32_t earlier = 0;
+  if (!thread) return;
+  earlier = __atomic_load_n(&thread->link->iterations, __ATOMIC_RELAXED);
+  if (!earlier) earlier = __atomic_exchange_n(&thread->link->iterations, 1, __ATOMIC_RELAXED);
+  opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, earlier, 0);
+}
+
+static inline void opstat_iteration_end(void) { opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0); }
+
+static inline void opstat_begin(opstat_op op) {
+  if (op) opstat_mark_(OPSTAT_MARK_BEGIN, op, 1);
+}
+
+static inline void opstat_end(opstat_op op) {
+  if (op) opstat_mark_(OPSTAT_MARK_END, op, -1);
+}
+
+static inline opstat_call opstat_current(void) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  uint32_t ticket = 0;
+  if (!thread || !thread->depth) return 0;
+  if (thread->ring) ticket = __atomic_add_fetch(&thread->link->tickets, 1, __ATOMIC_RELAXED);
+  if (ticket) opstat_mark_(OPSTAT_MARK_TICKET, ticket, 0);
+  /* Never 0: the helpers of a call that the daemon missed must not pass for unmarked workers. */
+  return UINT64_C(1) << 32 | ticket;
+}
+
+static inline void opstat_help_begin(opstat_call call) {
+  if (call) opstat_mark_(OPSTAT_MARK_HELP_BEGIN, (uint32_t)call, 1);
+}
+
+static inline void opstat_help_end(opstat_call call) {
+  if (call) opstat_mark_(OPSTAT_MARK_HELP_END, (uint32_t)call, -1);
+}
+
+#pragma GCC diagnostic pop
+
+#endif

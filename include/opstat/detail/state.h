@@ -1,0 +1,99 @@
+/* What a process and each of its threads remember.
+ *
+ * Libraries built with different versions of this header share these structs, so fields may only
+ * be added at their ends, where the memory is zero. The memory is mapped and holds no pointer into
+ * a library, so that it outlives dlclose. What belongs to one process alone is wiped by fork, and
+ * all zeros means "not attached yet". */
+#ifndef OPSTAT_DETAIL_STATE_H
+#define OPSTAT_DETAIL_STATE_H
+
+#include <pthread.h>
+
+#include "../abi.h"
+#include "system.h"
+
+enum { OPSTAT_BUCKETS_ = 8192, OPSTAT_THREAD_BYTES_ = 4096 };
+
+enum opstat_link_state_ { OPSTAT_UNLINKED_, OPSTAT_ASKING_, OPSTAT_LINKED_, OPSTAT_UNWANTED_ };
+
+/* The start of struct perf_event_mmap_page. */
+struct opstat_counter_page_ {
+  uint32_t version;
+  uint32_t compat_version;
+  uint32_t lock;
+  uint32_t index;
+  int64_t offset;
+  uint64_t time_enabled;
+  uint64_t time_running;
+  uint64_t capabilities;
+  uint16_t pmc_width;
+};
+
+/* A thread's perf_event group. */
+struct opstat_group_ {
+  uint32_t counters; /* 0 when there is nothing to read */
+  uint32_t by_register;
+  int fd;
+  uint64_t id; /* of the leader, to know the descriptor by; 0 when there is none */
+  const volatile struct opstat_counter_page_* pages[OPSTAT_MAX_COUNTERS];
+};
+
+/* Wiped by fork. Only its own thread uses it, until that has ended. */
+struct opstat_thread_ {
+  uint64_t head;
+  uint64_t plain_limit; /* a marker below this position is a CPU timestamp and nothing else */
+  uint64_t checked;     /* when the link was last looked at, in ticks */
+  uint64_t period;      /* a second, in ticks */
+  char* markers;
+  uint64_t mask;
+  struct opstat_ring* ring;
+  uint32_t depth;
+  uint32_t phase;
+  int64_t idle_second; /* while time() gives this, markers have nothing to do */
+
+  uint64_t limit;          /* any marker below this position has room */
+  int64_t ringless_second; /* while time() gives this, calls are counted as lost */
+  uint32_t clock;
+  uint32_t dropping;
+  uint32_t gap_ended;
+  uint32_t gap_open;
+  uint32_t tid;
+  uint32_t generation;
+  struct opstat_link_* link;
+  struct opstat_thread_* next;
+  struct opstat_group_ group;
+};
+
+/* Wiped by fork. */
+struct opstat_link_ {
+  uint32_t lock; /* for the socket and the list of threads */
+  uint32_t state;
+  uint32_t generation; /* rises whenever the state changes */
+  uint32_t unanswered;
+  struct opstat_thread_* threads;
+  struct opstat_thread_** next_to_sweep;
+  int64_t checked_second;
+  uint64_t lost_calls; /* not yet added to the session's */
+
+  uint32_t catalog_lock; /* for the catalog, and for replacing the session */
+  uint32_t published;
+  struct opstat_session* session; /* once mapped, always at this address */
+
+  uint32_t iterations;
+  uint32_t tickets;
+};
+
+/* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */
+struct opstat_process_ {
+  struct opstat_link_* link;
+  char* catalog;
+  pthread_key_t thread_key; /* has no destructor, which would dangle after dlclose */
+  int socket;
+  uint64_t socket_cookie; /* to know the descriptor by; 0 when there is none */
+  uint32_t catalog_bytes;
+  uint32_t handles;
+  uint32_t refused_entries;
+  uint32_t buckets[OPSTAT_BUCKETS_]; /* an entry's offset plus 1 */
+};
+
+#endif

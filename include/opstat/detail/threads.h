@@ -1,0 +1,154 @@
+/* Gives a thread its state, its ring and its counters, and takes them back when it has ended. */
+#ifndef OPSTAT_DETAIL_THREADS_H
+#define OPSTAT_DETAIL_THREADS_H
+
+#include <time.h>
+
+#include "counters.h"
+#include "link.h"
+
+enum { OPSTAT_ATTACH_WAIT_NS_ = 500000000 };
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* Each executable and library caches here what the process's thread key holds. */
+extern __thread struct opstat_thread_* opstat_this_thread_;
+__attribute__((weak, visibility("hidden"))) __thread struct opstat_thread_* opstat_this_thread_;
+#ifdef __cplusplus
+}
+#endif
+
+OPSTAT_SLOW_ struct opstat_thread_* opstat_locate_thread_(void) {
+  struct opstat_process_* process = opstat_find_process_();
+  struct opstat_thread_* thread = NULL;
+  if (!process) return NULL;
+  thread = (struct opstat_thread_*)pthread_getspecific(process->thread_key);
+  if (!thread) {
+    const int saved = errno;
+    thread = (struct opstat_thread_*)opstat_map_private_(OPSTAT_THREAD_BYTES_);
+    if (!thread) return NULL;
+    opstat_advise_(thread, OPSTAT_THREAD_BYTES_, OPSTAT_MADV_WIPEONFORK_);
+    pthread_setspecific(process->thread_key, thread);
+    errno = saved;
+  }
+  thread->link = process->link;
+  opstat_this_thread_ = thread;
+  return thread;
+}
+
+static inline struct opstat_thread_* opstat_find_thread_(void) {
+  struct opstat_thread_* thread = opstat_this_thread_;
+  return OPSTAT_LIKELY_(thread && thread->link) ? thread : opstat_locate_thread_();
+}
+
+OPSTAT_FAST_ uint64_t opstat_ticks_(const struct opstat_thread_* thread) {
+  return thread->clock == OPSTAT_CLOCK_CPU ? opstat_cpu_ticks_() : opstat_kernel_ns_();
+}
+
+static inline size_t opstat_ring_bytes_(uint64_t marker_bytes) {
+  return OPSTAT_HEADER_BYTES + marker_bytes + OPSTAT_MAX_MARKER_BYTES;
+}
+
+/* The caller holds the link's lock, here and in the next three. */
+static inline void opstat_detach_thread_(struct opstat_thread_* thread) {
+  if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread->mask + 1));
+  thread->ring = NULL;
+  opstat_close_group_(&thread->group);
+}
+
+/* Nothing of ours runs when a thread ends, so the living look for the dead, a few at a time. */
+static inline void opstat_sweep_threads_(struct opstat_link_* link, int most) {
+  const long pid = opstat_syscall_(SYS_getpid, 0, 0, 0, 0, 0);
+  struct opstat_thread_** at = link->next_to_sweep ? link->next_to_sweep : &link->threads;
+  for (; *at && most > 0; --most) {
+    struct opstat_thread_* thread = *at;
+    if (opstat_syscall_(SYS_tgkill, pid, thread->tid, 0, 0, 0) != -ESRCH) {
+      at = &thread->next;
+      continue;
+    }
+    *at = thread->next;
+    opstat_detach_thread_(thread);
+    munmap(thread, OPSTAT_THREAD_BYTES_);
+  }
+  link->next_to_sweep = *at ? at : NULL;
+}
+
+static inline void opstat_take_ring_(struct opstat_thread_* thread, struct opstat_reply_* reply) {
+  const struct opstat_welcome* welcome = &reply->welcome;
+  if (welcome->status != OPSTAT_ACCEPTED || !reply->fd_count) return;
+  thread->ring = (struct opstat_ring*)opstat_map_shared_(NULL, opstat_ring_bytes_(welcome->bytes),
+                                                         reply->fds[0]);
+  if (!thread->ring) return;
+  thread->markers = (char*)thread->ring + OPSTAT_HEADER_BYTES;
+  thread->mask = welcome->bytes - 1;
+  thread->head = 0;
+  thread->dropping = 0;
+  thread->clock = welcome->clock;
+  thread->period = welcome->ticks_per_second;
+  if (welcome->counters) {
+    uint32_t read_by = OPSTAT_READ_NO_DESCRIPTOR;
+    if (reply->fd_count == 1U + welcome->counters && welcome->counters <= OPSTAT_MAX_COUNTERS) {
+      read_by = opstat_open_group_(&thread->group, reply->fds + 1, welcome->counters,
+                                   (welcome->capabilities & OPSTAT_CAN_READ_REGISTERS) != 0);
+      reply->fd_count = 1;
+    }
+    __atomic_store_n(&thread->ring->read_by, read_by, __ATOMIC_RELAXED);
+  }
+}
+
+static inline void opstat_attach_thread_(struct opstat_process_* process,
+                                         struct opstat_thread_* thread, uint64_t deadline) {
+  struct opstat_reply_ reply;
+  if (process->link->unanswered) { /* the daemon is behind: do not wait for it again */
+    if (!thread->ringless_second) opstat_say_hello_(process, OPSTAT_HELLO_RINGLESS, thread->tid);
+  } else if (opstat_say_hello_(process, OPSTAT_HELLO_THREAD, thread->tid) &&
+             opstat_receive_(process, &reply, deadline)) {
+    opstat_take_ring_(thread, &reply);
+    opstat_close_reply_(&reply);
+  }
+}
+
+/* Runs at a thread's first marker and then once a second. Returns 1 if the thread has a new ring.
+ */
+OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
+  struct opstat_process_* process = opstat_find_process_();
+  struct opstat_link_* link = thread->link;
+  const uint64_t deadline = opstat_kernel_ns_() + OPSTAT_ATTACH_WAIT_NS_;
+  const int64_t second = time(NULL);
+  int fresh = 0;
+  int wanted = 0;
+  /* A thread that has a ring does not wait behind another's handshake, nor does one that retries.
+   */
+  if (opstat_lock_(&link->lock, thread->ring || thread->ringless_second ? 0 : deadline)) {
+    if (!thread->tid || link->checked_second != second) {
+      opstat_sweep_threads_(link, thread->tid ? 64 : 8);
+    }
+    link->checked_second = second;
+    if (!thread->tid) {
+      thread->tid = (uint32_t)opstat_syscall_(SYS_gettid, 0, 0, 0, 0, 0);
+      thread->next = link->threads;
+      link->threads = thread;
+    }
+    opstat_check_link_(process, thread->tid, deadline);
+    if (!thread->ring || thread->generation != link->generation ||
+        __atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED)) {
+      thread->limit = thread->plain_limit = 0;
+      thread->generation = link->generation;
+      opstat_detach_thread_(thread);
+      if (link->state == OPSTAT_LINKED_) opstat_attach_thread_(process, thread, deadline);
+      fresh = thread->ring != NULL;
+    }
+    wanted = link->state == OPSTAT_LINKED_ || link->state == OPSTAT_ASKING_;
+    opstat_unlock_(&link->lock);
+  } else {
+    const uint32_t state = __atomic_load_n(&link->state, __ATOMIC_RELAXED);
+    wanted = state == OPSTAT_LINKED_ || state == OPSTAT_ASKING_;
+  }
+  thread->idle_second = !thread->ring && !wanted ? second : 0;
+  thread->ringless_second = !thread->ring && wanted ? second : 0;
+  if (thread->ring) thread->checked = opstat_ticks_(thread);
+  return fresh;
+}
+
+#endif
