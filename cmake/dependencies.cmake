@@ -1,0 +1,18 @@
+# The distribution's libraries; scripts/lib/packages.sh names their packages. pkg-config finds the
+# compiled ones, because gRPC's CMake files cannot be used from a sysroot.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
+find_library(PFM_LIBRARY pfm REQUIRED)
+
+foreach(header tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  find_path(FOLDER_OF_${name} ${header} REQUIRED)
+  include_directories(SYSTEM ${FOLDER_OF_${name}})
+endforeach()
+
+find_program(PROTOC protoc REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)

@@ -1,0 +1,3 @@
+opstat_library(opstat_os
+  SOURCES mapping.cpp procfs.cpp socket.cpp spawn.cpp text.cpp
+  USES PkgConfig::fmt PkgConfig::libutf8proc)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace opstat::os {
+
+inline constexpr uint64_t kMillisecond = 1'000'000;
+inline constexpr uint64_t kSecond = 1'000'000'000;
+
+// Markers and kernel records are joined on this clock, because NTP does not bend it.
+inline constexpr clockid_t kClock = CLOCK_MONOTONIC_RAW;
+
+inline uint64_t now_ns(clockid_t clock = kClock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<uint64_t>(now.tv_sec) * kSecond + static_cast<uint64_t>(now.tv_nsec);
+}
+
+}  // namespace opstat::os

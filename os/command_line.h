@@ -1,0 +1,55 @@
+// What opstat's programs add to CLI11, so that they take options and refuse them alike.
+#pragma once
+
+#include <fmt/format.h>
+#include <CLI/CLI.hpp>
+
+#include "os/text.h"
+
+namespace opstat::os {
+
+// One of a few words, in any letter case.
+inline CLI::Option* add_choice(CLI::App& app, const std::string& name, std::string& value,
+                               const std::vector<std::string>& choices, const std::string& help) {
+  const auto normalise = [choices](std::string& given) -> std::string {
+    given = lower_case(trim(given));
+    if (std::count(choices.begin(), choices.end(), given) > 0) return "";
+    return fmt::format("'{}' is not one of {}", given, fmt::join(choices, ", "));
+  };
+  return app.add_option(name, value, help)
+      ->transform(CLI::Validator(normalise, ""))
+      ->type_name(fmt::format("{}", fmt::join(choices, "|")));
+}
+
+// -e, which may be given several times.
+inline void add_events(CLI::App& app, std::string& list) {
+  app.add_option("-e,--events", "Events, as perf or libpfm4 names them, with commas between")
+      ->each([&list](const std::string& more) { list += "," + more; })
+      ->take_all()
+      ->type_name("LIST");
+}
+
+inline void add_scope(CLI::App& app, std::string& scope) {
+  add_choice(app, "--scope", scope, {"process", "thread"},
+             "thread gives ops nothing of unmarked threads");
+}
+
+// Returns the exit code if the program should end here: after --help, or an error.
+inline std::optional<int> parse(CLI::App& app, int argc, char** argv) {
+  app.get_formatter()->column_width(38);
+  app.set_version_flag("--version", app.get_name() + " " OPSTAT_RELEASE,
+                       "Print the version and exit");
+  app.failure_message([](const CLI::App* top, const CLI::Error& error) {
+    const auto chosen = top->get_subcommands();
+    return fmt::format("{0}: {1}\nSee `{0}{2} --help`.\n", top->get_name(), printable(error.what()),
+                       chosen.empty() ? "" : " " + chosen.front()->get_name());
+  });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return std::nullopt;
+}
+
+}  // namespace opstat::os

@@ -1,0 +1,49 @@
+// What /proc and /sys say about processes and CPUs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/error.h"
+#include "os/fd.h"
+
+namespace opstat::os {
+
+// Without the white space around it.
+std::optional<std::string> read_file(const std::string& path);
+std::vector<std::string> list_folder(const std::string& path);
+
+struct TaskStat {
+  std::string name;
+  char state = '?';
+  uint32_t parent = 0;
+  uint64_t start_ticks = 0;
+
+  bool ended() const { return state == 'Z' || state == 'X'; }
+};
+std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid);
+
+// The effective user.
+std::optional<uid_t> user_of(uint32_t tid);
+
+std::vector<uint32_t> threads_of(uint32_t pid);
+bool has_thread(uint32_t pid, uint32_t tid);
+
+// Our id for the thread of `pid` that knows itself as `own_tid`, across pid namespaces.
+std::optional<uint32_t> find_thread(uint32_t pid, uint32_t own_tid);
+
+// Readable once the process has ended.
+Result<Fd> open_pidfd(uint32_t pid);
+
+// Of a list such as "0-3,8".
+std::vector<int> parse_ranges(std::string_view list);
+std::vector<int> online_cpus();
+
+// The folder of the running executable.
+std::string program_folder();
+
+}  // namespace opstat::os

@@ -1,0 +1,108 @@
+#include "os/text.h"
+
+#include <fmt/core.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace opstat::os {
+namespace {
+
+struct Character {
+  std::string_view bytes;
+  int32_t code = -1;  // -1 for a byte that is not UTF-8
+
+  size_t width() const { return static_cast<size_t>(utf8proc_charwidth(code)); }
+};
+
+std::vector<Character> characters(std::string_view text) {
+  std::vector<Character> all;
+  while (!text.empty()) {
+    int32_t code = -1;
+    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()),
+                                         static_cast<utf8proc_ssize_t>(text.size()), &code);
+    all.push_back({text.substr(0, length > 0 ? static_cast<size_t>(length) : 1), code});
+    text.remove_prefix(all.back().bytes.size());
+  }
+  return all;
+}
+
+bool controls_terminal(int32_t code) {
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return reorders || utf8proc_category(code) == UTF8PROC_CATEGORY_CC;
+}
+
+std::string escape(std::string_view bytes, bool controls_too) {
+  std::string text;
+  for (const Character& character : characters(bytes)) {
+    if (character.code >= 0 && !(controls_too && controls_terminal(character.code))) {
+      text += character.bytes;
+      continue;
+    }
+    for (const char byte : character.bytes) {
+      text += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) { return escape(bytes, false); }
+
+std::string printable(std::string_view bytes) { return escape(bytes, true); }
+
+size_t display_width(std::string_view text) {
+  size_t width = 0;
+  for (const Character& character : characters(text)) width += character.width();
+  return width;
+}
+
+std::string shorten(std::string_view text, size_t width) {
+  if (display_width(text) <= width) return std::string(text);
+  const std::vector<Character> all = characters(text);
+  std::string start;
+  std::string end;
+  size_t used = 2;
+  for (auto at = all.begin(); used + at->width() <= width / 2 + 1; ++at) {
+    start += at->bytes;
+    used += at->width();
+  }
+  for (auto at = all.rbegin(); used + at->width() <= width; ++at) {
+    end.insert(0, at->bytes);
+    used += at->width();
+  }
+  return start + ".." + end;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t at = 0; at <= text.size(); at += parts.back().size() + 1) {
+    parts.push_back(text.substr(at, text.find(separator, at) - at));
+  }
+  return parts;
+}
+
+std::optional<uint64_t> parse_number(std::string_view text) {
+  const bool hex = text.starts_with("0x") || text.starts_with("0X");
+  if (hex) text.remove_prefix(2);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, hex ? 16 : 10);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+}  // namespace opstat::os

@@ -1,0 +1,30 @@
+// Foreign text: making it valid, and making it safe to show.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opstat::os {
+
+// Bytes that are not part of valid UTF-8 become \xNN.
+std::string valid_utf8(std::string_view bytes);
+
+// As valid_utf8, and so does whatever a terminal would act on instead of showing.
+std::string printable(std::string_view bytes);
+
+// In terminal columns. These two take printable text.
+size_t display_width(std::string_view text);
+// Cuts out the middle, since both ends of an op's name tell it from its neighbours.
+std::string shorten(std::string_view text, size_t width);
+
+std::string lower_case(std::string_view text);
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Decimal, or hexadecimal after 0x. The whole text must be the number.
+std::optional<uint64_t> parse_number(std::string_view text);
+
+}  // namespace opstat::os
