@@ -1,0 +1,172 @@
+#include "profile/aggregate/describe.h"
+
+#include <algorithm>
+
+#include "opstat/v1/report.pb.h"
+
+namespace opstat::profile {
+namespace {
+
+void describe_times(const Histogram& wall, v1::Times& out) {
+  out.set_total(wall.sum());
+  out.set_min(wall.min());
+  out.set_p50(wall.percentile(50));
+  out.set_p90(wall.percentile(90));
+  out.set_p99(wall.percentile(99));
+  out.set_max(wall.max());
+}
+
+class Describer {
+ public:
+  Describer(const Names& names, const Closing& closing, v1::Process& out)
+      : names_(names), closing_(closing), out_(out) {}
+
+  v1::Summary& add_stage(v1::Stage stage, const Tables& tables) {
+    v1::Summary& summary = *out_.add_summaries();
+    summary.set_stage(stage);
+    add_balances(tables, stage == v1::STAGE_ALL, summary);
+    for (size_t index = 0; index < kBreakdowns && !closing_.brief; ++index) {
+      const auto by = static_cast<Breakdown>(index);
+      for (const auto& [key, row] : tables.rows(by)) add_row(stage, by, key, row);
+    }
+    return summary;
+  }
+
+ private:
+  bool available(size_t event) const { return (closing_.available >> event & 1) != 0; }
+
+  void add_balances(const Tables& tables, bool closes, v1::Summary& summary) {
+    const Counts outside = tables.outside_ops() + (closes ? closing_.outside_ops : Counts{});
+    const Counts unknown = tables.unattributed() + (closes ? closing_.unattributed : Counts{});
+    Counts total = outside + unknown;
+    for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
+      for (size_t event = 0; event < row.tallies.size(); ++event) {
+        total[event] += row.tallies[event].self;
+      }
+    }
+    for (uint32_t event = 0; event < kMaxEvents; ++event) {
+      if (!available(event)) continue;
+      v1::Balance& balance = *summary.add_balances();
+      balance.set_event(event);
+      balance.set_total(total[event]);
+      balance.set_outside_ops(outside[event]);
+      balance.set_unattributed(unknown[event]);
+    }
+  }
+
+  void add_row(v1::Stage stage, Breakdown by, RowKey key, const Row& row) {
+    const bool empty =
+        row.wall_ns.count() == 0 && std::all_of(row.tallies.begin(), row.tallies.end(),
+                                                [](const Tally& tally) { return tally.self == 0; });
+    if (empty) return;
+    v1::Row& out = *out_.add_rows();
+    out.set_stage(stage);
+    out.set_breakdown(static_cast<v1::Breakdown>(v1::BREAKDOWN_OP + static_cast<int>(by)));
+    if (key.op != RowKey::kNoOp) out.set_op(index_of(key.op));
+    if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
+    if (by == Breakdown::kThread) out.set_tid(key.label);
+    if (by == Breakdown::kPath) add_path(key.label, out);
+
+    // Each level of a recursion has a path of its own, so there nothing is counted twice.
+    const bool once = by != Breakdown::kPath;
+    out.set_calls(row.wall_ns.count());
+    v1::Times& times = *out.mutable_time_ns();
+    describe_times(row.wall_ns, times);
+    times.set_self(row.wall_ns.sum() - row.nested_wall_ns);
+    if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
+
+    for (uint32_t event = 0; event < row.tallies.size(); ++event) {
+      const Tally& tally = row.tallies[event];
+      const bool never_counted = tally.partial_calls >= std::max<uint64_t>(out.calls(), 1) &&
+                                 tally.self + tally.nested == 0;
+      if (!available(event) || never_counted) continue;
+      v1::Count& count = *out.add_counts();
+      count.set_event(event);
+      count.set_total(tally.self + minus_or_zero(tally.nested, once ? tally.recursed : 0));
+      count.set_self(tally.self);
+      count.set_workers(tally.workers);
+      count.set_partial_calls(tally.partial_calls);
+    }
+  }
+
+  void add_path(PathId path, v1::Row& out) {
+    if (path == kOtherPath) out.add_path(index_of(kOtherOp));
+    for (path = names_.path(path).parent; path != kRootPath; path = names_.path(path).parent) {
+      out.add_path(index_of(names_.path(path).op));
+    }
+    std::reverse(out.mutable_path()->begin(), out.mutable_path()->end());
+  }
+
+  // The report lists only the ops that it mentions.
+  uint32_t index_of(OpId id) {
+    const auto [entry, added] = indices_.try_emplace(id, out_.ops_size());
+    if (!added) return entry->second;
+    const Op& op = names_.op(id);
+    v1::Op& out = *out_.add_ops();
+    out.set_name(op.name);
+    out.set_type(op.type);
+    for (const auto& [key, value] : op.details) {
+      v1::Op::Detail& detail = *out.add_details();
+      detail.set_key(key);
+      detail.set_value(value);
+    }
+    if (op.work) {
+      out.set_flops(op.work->flops);
+      out.set_bytes(op.work->bytes);
+    }
+    return entry->second;
+  }
+
+  const Names& names_;
+  const Closing& closing_;
+  v1::Process& out_;
+  std::unordered_map<OpId, uint32_t> indices_;
+};
+
+void describe_misuses(const Window& window, const Names& names, v1::Process& out) {
+  for (const auto& [key, count] : window.misuses) {
+    const auto [kind, op] = key;
+    v1::Misuse& misuse = *out.add_misuses();
+    misuse.set_kind(static_cast<v1::Misuse::Kind>(kind));
+    misuse.set_count(count);
+    if (op == Mishap::kIteration || op == Mishap::kHelp) {
+      misuse.set_name(op == Mishap::kHelp ? "(help)" : "(iteration)");
+    } else {
+      misuse.set_name(names.op(op).name);
+    }
+  }
+}
+
+}  // namespace
+
+void describe(const Window& window, const Names& names, const Closing& closing, v1::Process& out) {
+  Describer describer(names, closing, out);
+  describer.add_stage(v1::STAGE_ALL, window.all)
+      .mutable_time_ns()
+      ->set_total(minus_or_zero(closing.end_ns, window.start_ns));
+  for (const auto& [id, stage] :
+       {std::pair(v1::STAGE_LOAD, &window.load), std::pair(v1::STAGE_FIRST, &window.first),
+        std::pair(v1::STAGE_STEADY, &window.steady)}) {
+    if (stage->wall_ns.count() == 0) continue;
+    v1::Summary& summary = describer.add_stage(id, stage->tables);
+    describe_times(stage->wall_ns, *summary.mutable_time_ns());
+    if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
+  }
+
+  uint64_t calls = 0;
+  for (const auto& [key, row] : window.all.rows(Breakdown::kOp)) calls += row.wall_ns.count();
+  out.set_calls(calls);
+  out.set_lost_calls(window.lost_calls);
+  out.set_unmatched_markers(window.unmatched_markers);
+  out.set_incomplete_calls(window.incomplete_calls);
+  if (!closing.brief) describe_misuses(window, names, out);
+  if (window.spoiled_iterations) {
+    out.add_notes("Inferences that did not end or that lost calls are in no mean: " +
+                  std::to_string(window.spoiled_iterations) + ".");
+  }
+  if (names.overflowed()) {
+    out.add_notes("The program is past the limits on names: the later ones share \"(other)\".");
+  }
+}
+
+}  // namespace opstat::profile

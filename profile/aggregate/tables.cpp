@@ -1,0 +1,110 @@
+#include "profile/aggregate/tables.h"
+
+namespace opstat::profile {
+
+void Row::merge(const Row& other) {
+  wall_ns.merge(other.wall_ns);
+  nested_wall_ns += other.nested_wall_ns;
+  recursed_wall_ns += other.recursed_wall_ns;
+  tallies.resize(other.tallies.size());
+  for (size_t event = 0; event < tallies.size(); ++event) {
+    Tally& tally = tallies[event];
+    const Tally& added = other.tallies[event];
+    tally.self += added.self;
+    tally.workers += added.workers;
+    tally.nested += added.nested;
+    tally.recursed += added.recursed;
+    tally.partial_calls += added.partial_calls;
+  }
+}
+
+size_t Batch::Hash::operator()(const Key& key) const noexcept {
+  size_t hash = key.tid;
+  for (const uint32_t part : {key.site.op, key.site.shape, key.site.phase, key.site.path}) {
+    hash = hash * 0x9e3779b1 + part;
+  }
+  return hash;
+}
+
+Row& Batch::cell(const Key& key, size_t events) {
+  Row& row = cells_[key];
+  row.tallies.resize(events);
+  return row;
+}
+
+void Batch::add(const Call& call, size_t events) {
+  const bool whole = call.part == Call::Part::kWhole;
+  const Role role = call.part == Call::Part::kAboveLateHelp ? Role::kAboveHelp : Role::kCaller;
+  Row& row = cell({call.site, call.tid, role}, events);
+  if (whole) {
+    row.wall_ns.add(call.wall_ns);
+    row.nested_wall_ns += std::min(call.nested_wall_ns, call.wall_ns);
+    row.recursed_wall_ns += std::min(call.recursed_wall_ns, call.wall_ns);
+  }
+  for (size_t event = 0; event < events; ++event) {
+    Tally& tally = row.tallies[event];
+    tally.self += call.self[event];
+    tally.nested += call.nested[event];
+    tally.recursed += call.recursed[event];
+    tally.partial_calls += call.partial >> event & 1;
+  }
+  for (const WorkerShare& share : call.workers) {
+    Row& worker = cell({{.op = call.site.op}, share.tid, Role::kThreadOnly}, events);
+    for (size_t event = 0; event < events; ++event) {
+      row.tallies[event].workers += share.counts[event];
+      worker.tallies[event].self += share.counts[event];
+      worker.tallies[event].workers += share.counts[event];
+      worker.tallies[event].partial_calls += call.partial >> event & 1;
+    }
+  }
+}
+
+void Batch::add(const Remainder& remainder, size_t events) {
+  outside_ops_ += remainder.outside_ops;
+  unattributed_ += remainder.unattributed;
+  Row& row = cell({{.op = RowKey::kNoOp}, remainder.tid, Role::kThreadOnly}, events);
+  for (size_t event = 0; event < events; ++event) {
+    row.tallies[event].self += remainder.outside_ops[event] + remainder.unattributed[event];
+  }
+}
+
+Row& Tables::row(Breakdown by, RowKey key) {
+  auto& rows = rows_[static_cast<size_t>(by)];
+  if (by != Breakdown::kOp && rows.size() >= kMostRows && !rows.contains(key)) {
+    static_assert(kOtherLabel == kOtherPath);
+    key.label = by == Breakdown::kThread ? 0 : kOtherLabel;
+  }
+  return rows[key];
+}
+
+void Tables::absorb(Batch& batch) {
+  for (auto& [key, cell] : batch.cells_) {
+    const Site& site = key.site;
+    if (key.role != Batch::Role::kThreadOnly) {
+      row(Breakdown::kOp, {site.op, 0}).merge(cell);
+      row(Breakdown::kPhase, {site.op, site.phase}).merge(cell);
+      row(Breakdown::kPath, {site.op, site.path}).merge(cell);
+      if (key.role == Batch::Role::kAboveHelp) continue;  // whose shape is not known
+      row(Breakdown::kShape, {site.op, site.shape}).merge(cell);
+      // A thread's row has what that thread counted, and its workers have rows of their own.
+      for (Tally& tally : cell.tallies) {
+        tally = {.self = tally.self - tally.workers, .partial_calls = tally.partial_calls};
+      }
+    }
+    row(Breakdown::kThread, {site.op, key.tid}).merge(cell);
+  }
+  outside_ops_ += batch.outside_ops_;
+  unattributed_ += batch.unattributed_;
+  batch = {};
+}
+
+void Tables::merge(const Tables& other) {
+  for (size_t by = 0; by < kBreakdowns; ++by) {
+    for (const auto& [key, added] : other.rows_[by])
+      row(static_cast<Breakdown>(by), key).merge(added);
+  }
+  outside_ops_ += other.outside_ops_;
+  unattributed_ += other.unattributed_;
+}
+
+}  // namespace opstat::profile

@@ -1,0 +1,133 @@
+// The rule: gives each count to one call, to outside_ops or to unattributed.
+//
+//  1. A thread's count goes to the innermost call that is open on it, begun or helped there.
+//  2. A thread that never marks works for the one thread that has a call open, if there is one.
+//  3. Where no call applies, the count is outside_ops.
+//  4. Where it cannot be known which does, the count is unattributed.
+//
+// counting.cpp has the rule and the sources of counts; nesting.cpp matches markers into calls.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "profile/attribute/call_stack.h"
+#include "profile/call.h"
+
+namespace opstat::profile {
+
+class Attributor {
+ public:
+  // `follow_workers` is rule 2.
+  Attributor(EventLayout layout, bool follow_workers, Names& names, CallSink& sink);
+
+  // Inputs come in time order. One that is late is a marker or switch at the current time, or an
+  // unattributed fault.
+  void consume(const Input& input, const Reading* reading);
+
+  // Says, ahead of its inputs, that a thread marks: what it does first is then no other's work.
+  void expect_markers(uint32_t tid) { set_marks(thread(tid)); }
+
+  // Brings the CPU time up to `time`, and hands the sink all that is not in an open call.
+  void settle(uint64_t time);
+
+  // The process has ended: its open calls are incomplete.
+  void finish();
+
+  // All that has been counted is with the sink or in an open call.
+  const Counts& counted() const { return counted_; }
+  Counts in_open_calls() const;
+  uint64_t open_calls() const;
+  bool saw_calls() const { return next_serial_ > 1; }
+
+ private:
+  struct Thread {
+    uint32_t tid = 0;
+    bool marks = false;
+    CallStack stack;
+    LabelId phase = kNoLabel;
+    std::vector<OpId> cut_short;  // by the end of a call around them; their own ends may follow
+
+    std::optional<Iteration> iteration;
+    bool may_be_in_iteration = false;  // whose begin was not seen
+
+    std::optional<uint64_t> running_since;
+    bool maybe_running = false;
+    std::optional<Reading> last_reading = Reading{};
+
+    Remainder remainder;
+    bool has_remainder = false;
+    bool listed_as_caller = false;
+  };
+
+  // counting.cpp
+  Thread& thread(uint32_t tid);
+  void set_marks(Thread& thread);
+  void consume_record(const Input& input, const Reading* reading);
+  Frame* innermost_for(const Thread& thread) const;
+  void charge(Thread& thread, size_t event, uint64_t amount);
+  void charge_unattributed(Thread& thread, size_t event, uint64_t amount);
+  Remainder& remainder_of(Thread& thread);
+  void flush_remainders();
+  void charge_reading(Thread& thread, const Reading* reading);
+  void charge_cpu_time(Thread& thread);
+  void charge_running_threads();
+  void start_running(Thread& thread);
+  void stop_running(Thread& thread);
+  void stop_all_running();
+  void end_thread(Thread& thread, const Reading* last_reading);
+  EventMask uncertain_events() const;
+
+  // nesting.cpp
+  void consume_marker(const Input& input, const Reading* reading);
+  Frame& push(Thread& thread, Frame::Kind kind, uint64_t time);
+  void push_nameless(Thread& thread, Frame::Kind kind, uint64_t repeats, uint64_t time);
+  void begin_call(Thread& thread, const Input& input);
+  void end_call(Thread& thread, const Input& input);
+  void end_stray(Thread& thread, OpId op);
+  void begin_help(Thread& thread, const Input& input);
+  void end_help(Thread& thread, uint64_t time);
+  void deliver_help(const Thread& helper, Frame& help);
+  void issue_ticket(Thread& thread, uint32_t ticket);
+  std::optional<CallRef> redeem(uint32_t ticket) const;
+  Frame& close(Thread& thread, size_t index, uint64_t time);
+  void give_up(Thread& thread, size_t index, uint64_t time);
+  void give_up_one(Thread& thread, uint64_t time);
+  void cut_short_above(Thread& thread, size_t index, uint64_t time);
+  void give_up_all(Thread& thread, uint64_t still_to_end);
+  void resume(Thread& thread, const Input& input);
+  void begin_iteration(Thread& thread, const Input& input);
+  void end_iteration(Thread& thread, uint64_t time, bool whole);
+  IterationId iteration_for(const Thread& thread) const;
+  void update_callers(Thread& thread);
+
+  EventLayout layout_;
+  bool follow_workers_;
+  Names& names_;
+  CallSink& sink_;
+  EventMask group_events_ = 0;
+  EventMask record_events_ = 0;
+
+  uint64_t now_ = 0;
+  Counts counted_;
+  std::unordered_map<uint32_t, Thread> threads_;
+  Thread* last_thread_ = nullptr;
+  // A thread may be switched once more after its exit record, and then never be switched out.
+  std::unordered_map<uint32_t, uint64_t> exit_times_;
+  std::vector<Thread*> callers_;  // those with a call of their own open
+  std::vector<Thread*> running_;  // those on a CPU
+  size_t running_workers_ = 0;    // how many of these never mark
+  std::vector<Thread*> with_remainder_;
+
+  uint64_t losses_ = 0;
+  uint32_t open_losses_ = 0;
+  size_t maybe_running_ = 0;
+
+  uint64_t next_serial_ = 1;
+  std::vector<std::pair<uint32_t, CallRef>> tickets_;  // the latest, by ticket modulo the size
+  IterationId next_iteration_ = 1;
+  std::vector<IterationId> open_iterations_;
+};
+
+}  // namespace opstat::profile

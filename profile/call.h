@@ -1,0 +1,100 @@
+// The stream of calls: what attribution makes, and aggregation consumes.
+#pragma once
+
+#include <vector>
+
+#include "profile/names.h"
+
+namespace opstat::profile {
+
+// Counts from 1. 0 is outside any iteration.
+using IterationId = uint64_t;
+
+// Everything that a report may tell calls apart by, except their thread.
+struct Site {
+  OpId op = kOtherOp;
+  LabelId shape = kNoLabel;
+  LabelId phase = kNoLabel;
+  PathId path = kRootPath;
+
+  bool operator==(const Site&) const = default;
+};
+
+struct WorkerShare {
+  uint32_t tid = 0;
+  Counts counts;
+};
+
+struct Call {
+  enum class Part : uint8_t {
+    kWhole,
+    kLateHelp,       // counts of a helper that outlasted the call; no call of its own
+    kAboveLateHelp,  // the same counts, as nested in an op that enclosed the call
+  };
+
+  Counts& share_of(uint32_t worker) {
+    constexpr size_t kMostWorkers =
+        1024;  // threads that come and go in one call then share an entry
+    if (workers.size() >= kMostWorkers) worker = 0;
+    for (auto share = workers.rbegin(); share != workers.rend(); ++share) {
+      if (share->tid == worker) return share->counts;
+    }
+    return workers.emplace_back(WorkerShare{worker, {}}).counts;
+  }
+
+  Part part = Part::kWhole;
+  Site site;
+  uint32_t tid = 0;
+  IterationId iteration = 0;
+  uint64_t begin_ns = 0;
+  uint64_t wall_ns = 0;
+  uint64_t nested_wall_ns = 0;
+  uint64_t recursed_wall_ns = 0;
+  Counts self;
+  Counts nested;
+  Counts recursed;                   // the part of `nested` that calls of the same op have reported
+  std::vector<WorkerShare> workers;  // parts of `self`
+  EventMask partial = 0;             // the events that were not counted throughout
+};
+
+// What a thread counted that went to no call.
+struct Remainder {
+  uint32_t tid = 0;
+  IterationId iteration = 0;
+  Counts outside_ops;
+  Counts unattributed;
+};
+
+struct Iteration {
+  IterationId id = 0;
+  bool first = false;
+  uint64_t begin_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+// Markers that made no call.
+struct Mishap {
+  enum class Fate : uint8_t { kNone, kLost, kUnmatched, kIncomplete };
+  enum class Misuse : uint8_t { kNone, kEndWithoutBegin, kNotNested, kOtherThread, kTooDeep };
+  static constexpr OpId kIteration = ~0U;
+  static constexpr OpId kHelp = ~1U;
+
+  Fate fate = Fate::kNone;
+  uint64_t count = 1;
+  Misuse misuse = Misuse::kNone;
+  OpId op = kOtherOp;  // or one of the two above
+};
+
+class CallSink {
+ public:
+  virtual ~CallSink() = default;
+
+  virtual void on_call(const Call& call) = 0;
+  virtual void on_remainder(const Remainder& remainder) = 0;
+  virtual void on_iteration_begin(const Iteration& iteration) = 0;
+  // `whole` is false if its end, or any of its markers, is missing.
+  virtual void on_iteration_end(const Iteration& iteration, bool whole) = 0;
+  virtual void on_mishap(const Mishap& mishap) = 0;
+};
+
+}  // namespace opstat::profile

@@ -1,0 +1,66 @@
+#include "profile/names.h"
+
+#include <algorithm>
+
+namespace opstat::profile {
+
+Names::Names()
+    : ops_{{"(other)", "", {}, {}}},
+      labels_{"", "(other)"},
+      label_ids_{{"", kNoLabel}},
+      paths_(2) {}
+
+bool Names::admit(bool below_limit, size_t text_bytes) {
+  if (!below_limit || text_bytes_ + text_bytes > kMostTextBytes) {
+    overflowed_ = true;
+    return false;
+  }
+  text_bytes_ += text_bytes;
+  return true;
+}
+
+OpId Names::intern_op(const std::string& name, const std::string& type) {
+  std::pair key(name, type);
+  if (const auto found = op_ids_.find(key); found != op_ids_.end()) return found->second;
+  if (!admit(ops_.size() <= kMostOps, name.size() + type.size())) return kOtherOp;
+  ops_.push_back({name, type, {}, {}});
+  return op_ids_[std::move(key)] = static_cast<OpId>(ops_.size() - 1);
+}
+
+LabelId Names::intern_label(const std::string& text) {
+  if (const auto found = label_ids_.find(text); found != label_ids_.end()) return found->second;
+  if (!admit(labels_.size() < kMostLabels, text.size())) return kOtherLabel;
+  labels_.push_back(text);
+  return label_ids_[text] = static_cast<LabelId>(labels_.size() - 1);
+}
+
+PathId Names::intern_path(PathId parent, OpId op) {
+  const uint64_t key = uint64_t{parent} << 32 | op;
+  if (const auto found = path_ids_.find(key); found != path_ids_.end()) return found->second;
+  const uint32_t depth = paths_[parent].depth + 1;
+  if (parent == kOtherPath || depth > kDeepestPath || !admit(paths_.size() < kMostPaths, 0)) {
+    return kOtherPath;
+  }
+  paths_.push_back({parent, op, depth});
+  return path_ids_[key] = static_cast<PathId>(paths_.size() - 1);
+}
+
+void Names::set_detail(OpId op, const std::string& key, const std::string& value) {
+  if (op == kOtherOp) return;
+  auto& details = ops_[op].details;
+  const auto found = std::find_if(details.begin(), details.end(),
+                                  [&](const auto& detail) { return detail.first == key; });
+  if (found == details.end()) {
+    if (admit(details.size() < kMostDetails, key.size() + value.size())) {
+      details.emplace_back(key, value);
+    }
+  } else if (admit(true, minus_or_zero(value.size(), found->second.size()))) {
+    found->second = value;
+  }
+}
+
+void Names::set_work(OpId op, Work work) {
+  if (op != kOtherOp) ops_[op].work = work;
+}
+
+}  // namespace opstat::profile

@@ -1,0 +1,80 @@
+// The ops, shapes and phases of one process, and the paths by which its ops nest.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "profile/input.h"
+
+namespace opstat::profile {
+
+using PathId = uint32_t;
+
+// Whatever is past a limit shares these.
+inline constexpr OpId kOtherOp = 0;
+inline constexpr LabelId kOtherLabel = 1;
+inline constexpr PathId kOtherPath = 1;
+
+inline constexpr LabelId kNoLabel = 0;
+inline constexpr PathId kRootPath = 0;
+
+struct Work {
+  uint64_t flops = 0;
+  uint64_t bytes = 0;
+};
+
+struct Op {
+  std::string name;
+  std::string type;
+  std::vector<std::pair<std::string, std::string>> details;
+  std::optional<Work> work;
+};
+
+struct Path {
+  PathId parent = kRootPath;
+  OpId op = kOtherOp;
+  uint32_t depth = 0;
+};
+
+// All text given to it must be valid UTF-8.
+class Names {
+ public:
+  static constexpr size_t kMostOps = 65'536;
+  static constexpr size_t kMostLabels = 65'536;
+  static constexpr size_t kMostPaths = 65'536;
+  static constexpr size_t kDeepestPath = 256;
+  static constexpr size_t kMostDetails = 64;  // of one op
+  static constexpr size_t kMostTextBytes = size_t{64} << 20;
+
+  Names();
+
+  OpId intern_op(const std::string& name, const std::string& type);
+  LabelId intern_label(const std::string& text);
+  PathId intern_path(PathId parent, OpId op);
+  void set_detail(OpId op, const std::string& key, const std::string& value);
+  void set_work(OpId op, Work work);
+
+  const Op& op(OpId id) const { return ops_[id]; }
+  const std::string& label(LabelId id) const { return labels_[id]; }
+  const Path& path(PathId id) const { return paths_[id]; }
+
+  // Whether anything was past a limit.
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  bool admit(bool below_limit, size_t text_bytes);
+
+  std::vector<Op> ops_;
+  std::map<std::pair<std::string, std::string>, OpId> op_ids_;
+  std::vector<std::string> labels_;
+  std::unordered_map<std::string, LabelId> label_ids_;
+  std::vector<Path> paths_;
+  std::unordered_map<uint64_t, PathId> path_ids_;
+  size_t text_bytes_ = 0;
+  bool overflowed_ = false;
+};
+
+}  // namespace opstat::profile

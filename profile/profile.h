@@ -1,0 +1,69 @@
+// One process's profile: merges its inputs, attributes them, and sums them for each viewer.
+#pragma once
+
+#include <map>
+
+#include "profile/aggregate/describe.h"
+#include "profile/attribute/attributor.h"
+#include "profile/attribute/timeline.h"
+
+namespace opstat::profile {
+
+// A viewer of intervals. kWholeLife is the totals since counting began.
+using ViewerId = uint64_t;
+inline constexpr ViewerId kWholeLife = 0;
+
+class Profile final : CallSink {
+ public:
+  Profile(const EventLayout& layout, bool follow_workers, uint64_t start_ns);
+
+  Names& names() { return names_; }
+  Timeline& timeline() { return timeline_; }
+  void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
+  void add_lost_calls(uint64_t calls) { on_mishap({Mishap::Fate::kLost, calls}); }
+  void add_marker_time(uint64_t ns);
+
+  // Attributes what is old enough. All that happened before `now` must be in the timeline.
+  void advance(uint64_t now);
+  // Attributes everything up to `now`, for a report.
+  void catch_up(uint64_t now);
+  void finish();
+
+  // The counters' own readings, taken after the time that was caught up to. What they saw beyond
+  // the attributed counts is unattributed.
+  void set_counters(const Counts& counters) { counters_ = counters; }
+  Counts totals() const;
+  uint64_t last_input_ns() const { return last_input_ns_; }
+
+  void add_viewer(ViewerId id, uint64_t start_ns);
+  void remove_viewer(ViewerId id) { viewers_.erase(id); }
+  bool has_viewer(ViewerId id) const { return viewers_.contains(id); }
+  // For any viewer but kWholeLife, this also starts its next interval.
+  void report(ViewerId id, Closing closing, v1::Process& out);
+
+ private:
+  struct Viewer {
+    Aggregator aggregator;
+    Counts shortfall_reported;
+    uint64_t marker_time_ns = 0;
+  };
+
+  void on_call(const Call& call) override;
+  void on_remainder(const Remainder& remainder) override;
+  void on_iteration_begin(const Iteration& iteration) override;
+  void on_iteration_end(const Iteration& iteration, bool whole) override;
+  void on_mishap(const Mishap& mishap) override;
+
+  void release(uint64_t until);
+  Counts shortfall() const;
+
+  size_t events_;
+  Names names_;
+  Timeline timeline_;
+  Attributor attributor_;
+  Counts counters_;
+  uint64_t last_input_ns_;
+  std::map<ViewerId, Viewer> viewers_;
+};
+
+}  // namespace opstat::profile
