@@ -1,0 +1,41 @@
+// Event names, as perf and libpfm4 spell them, and what the kernel calls them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "os/error.h"
+
+namespace opstat::collectors {
+
+inline constexpr std::string_view kDefaultEvents =
+    "cycles,instructions,cache-references,cache-misses,task-clock,page-faults";
+inline constexpr std::string_view kPmuFolder = "/sys/bus/event_source/devices";
+
+// The fields of perf_event_attr that select an event.
+struct EventCode {
+  uint32_t type = 0;
+  uint32_t breakpoint_type = 0;
+  uint64_t config = 0;
+  uint64_t config1 = 0;
+  uint64_t config2 = 0;
+
+  bool operator==(const EventCode&) const = default;
+  bool is_hardware() const;
+  bool is_page_faults() const;
+  bool is_task_clock() const;
+};
+
+struct Event {
+  std::string name;
+  std::string generic_name;  // empty unless it is one of perf's generic events
+  EventCode code;
+  std::string unavailable;  // why it cannot be counted; empty if it may be
+};
+
+// Takes a list as for perf's -e; an empty one means the default events.
+Result<std::vector<Event>> parse_events(std::string_view list,
+                                        std::string_view pmu_folder = kPmuFolder);
+
+}  // namespace opstat::collectors

@@ -1,0 +1,13 @@
+// The events that perf names alike on every CPU.
+#pragma once
+
+#include <optional>
+
+#include "collectors/events/event.h"
+
+namespace opstat::collectors {
+
+// In any letter case.
+std::optional<Event> find_generic_event(std::string_view name);
+
+}  // namespace opstat::collectors

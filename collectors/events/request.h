@@ -1,0 +1,38 @@
+// The few ways in which opstat opens an event. The broker takes these and nothing wider.
+#pragma once
+
+#include <span>
+
+#include "collectors/events/event.h"
+
+struct perf_event_attr;
+
+namespace opstat::collectors {
+
+struct OpenRequest {
+  enum class Purpose : uint32_t {
+    kGroupLeader,  // of one thread's counters, which that thread will get
+    kGroupMember,
+    kTotal,     // over a thread and those that it starts
+    kRecords,   // of faults, switches, threads and names, on one CPU
+    kDoorbell,  // wakes a reader when a thread starts or ends, on one CPU
+  };
+
+  Purpose purpose = Purpose::kGroupLeader;
+  uint32_t tid = 0;
+  int32_t cpu = -1;
+  uint32_t wake_bytes = 0;
+  uint32_t from_exec = 0;      // start counting at the next exec
+  uint32_t with_children = 0;  // follow child processes too
+  EventCode code;
+};
+
+// All but a group's members start disabled. Everything counts user mode and carries no addresses.
+// `core_pmu_types` are the only types allowed beyond the kernel's fixed ones.
+Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pmu_types,
+                   perf_event_attr& attr);
+
+// Turns the errno of perf_event_open into its likely cause, and the remedy.
+std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level);
+
+}  // namespace opstat::collectors

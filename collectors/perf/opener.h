@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "collectors/events/request.h"
+#include "os/fd.h"
+
+namespace opstat::collectors {
+
+// Whoever may call perf_event_open for us. An error's message is a cause and its remedy.
+class EventOpener {
+ public:
+  virtual ~EventOpener() = default;
+  virtual Result<os::Fd> open(const OpenRequest& request, int group_leader) = 0;
+};
+
+void enable(const os::Fd& event);
+
+// What to open when only the records or the time are of interest, and what for faults too.
+EventCode idle_or_faults(bool faults);
+
+// Calls `open` for each thread of a process, to open inherited events. A thread that starts
+// meanwhile may or may not inherit them, so then it calls `undo` and tries again, a few times.
+Result<> open_for_threads(uint32_t pid, const std::function<Result<>(uint32_t tid)>& open,
+                          const std::function<void()>& undo);
+
+}  // namespace opstat::collectors
