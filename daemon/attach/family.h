@@ -1,0 +1,65 @@
+#pragma once
+
+#include "collectors/perf/tracer.h"
+#include "daemon/attach/process.h"
+
+namespace opstat::daemon {
+
+// The processes that share counting options and the kernel's records: a launched command with its
+// children, or one process that connected by itself.
+class Family {
+ public:
+  struct Root {
+    uint32_t pid = 0;
+    uint32_t tid = 0;  // any thread of it that lives
+    uid_t owner = 0;
+    bool launched = false;  // it has yet to exec
+  };
+  using Listener = std::function<void(const std::shared_ptr<Process>&)>;
+
+  // `on_process` hears of each member as it joins.
+  Family(Services services, const CountingOptions& options, Root root, size_t ring_bytes,
+         Listener on_process);
+
+  const Root& root() const { return root_; }
+  size_t locked_bytes() const { return tracer_ ? tracer_->locked_bytes() : 0; }
+
+  // The root first, then in the order in which they joined.
+  const std::vector<std::shared_ptr<Process>>& members() const { return members_; }
+  // A sentence on the members that were too many to keep, or nothing.
+  std::string forgotten() const;
+
+  std::shared_ptr<Process> find_living(uint32_t pid) const;
+  // For a descendant that no record has told of.
+  std::shared_ptr<Process> adopt(uint32_t pid);
+
+  // Moves all that has happened before `now` into the profiles' timelines, and finishes the
+  // processes that have ended. Returns how full the fullest ring was.
+  double collect(uint64_t now);
+  void for_each_living(const std::function<void(Process&)>& visit) const;
+
+  // Stops counting, and makes every profile final.
+  void close();
+  bool closed() const { return closed_; }
+
+ private:
+  std::shared_ptr<Process> add(uint32_t pid, std::string name, uint64_t start_ns);
+  void route(uint32_t cpu, const collectors::Record& record);
+  double collect_records();
+  void forget_some();
+
+  Services services_;
+  Root root_;
+  Listener on_process_;
+  std::shared_ptr<const Plan> plan_;
+  std::optional<collectors::Tracer> tracer_;
+  std::vector<EventLoop::Watch> watches_;
+  std::vector<std::shared_ptr<Process>> members_;
+  std::map<uint32_t, std::shared_ptr<Process>> living_;
+  std::map<uint32_t, uint64_t> ended_ns_;  // lately: records may trail a process's end
+  size_t forgotten_ = 0;
+  profile::Counts forgotten_totals_;
+  bool closed_ = false;
+};
+
+}  // namespace opstat::daemon

@@ -1,0 +1,129 @@
+// One counted process: its threads' rings and counters, and the profile that they feed.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "collectors/perf/group.h"
+#include "collectors/perf/record.h"
+#include "collectors/perf/totals.h"
+#include "daemon/attach/plan.h"
+#include "daemon/attach/ring_reader.h"
+#include "daemon/attach/thread_list.h"
+#include "daemon/event_loop.h"
+#include "profile/profile.h"
+
+namespace opstat::daemon {
+
+// What every process is counted with.
+struct Services {
+  EventLoop& loop;
+  collectors::EventOpener& opener;
+  TickClock& clock;
+};
+
+class Process {
+ public:
+  struct Identity {
+    uint32_t pid = 0;
+    uid_t owner = 0;  // who may see it
+    bool launched = false;
+    bool root = false;  // of its family
+    std::string name;   // if it is known better than from /proc
+  };
+  // What a thread gets in its welcome.
+  struct Grant {
+    os::Fd ring;
+    size_t ring_bytes = 0;
+    std::vector<int> counters;
+  };
+
+  Process(Services services, std::shared_ptr<const Plan> plan, Identity identity,
+          uint64_t start_ns);
+
+  uint32_t pid() const { return identity_.pid; }
+  uid_t owner() const { return identity_.owner; }
+  bool is_root() const { return identity_.root; }
+  const std::string& name() const { return identity_.name; }
+  const Plan& plan() const { return *plan_; }
+  profile::Profile& profile() { return profile_; }
+  uint64_t start_ns() const { return start_ns_; }
+  bool has_markers() const { return has_markers_; }
+  bool started() const { return started_; }
+  // Nothing more will come of it but what is in the rings.
+  bool gone() const { return gone_; }
+  // Since when its profile is final.
+  std::optional<uint64_t> finished_ns() const { return finished_ns_; }
+
+  // Opens its own counters. Its records up to `now` must have been added.
+  void start(uint64_t now, bool from_exec);
+  // For a process that was running already: notes which threads are on a CPU.
+  void find_running_threads();
+  void check_if_gone();
+
+  // The handshakes. A session lasts as long as the program's link does.
+  Result<os::Fd> open_session(std::shared_ptr<Session>& session);
+  Result<Grant> attach_thread(const opstat_hello& hello, const std::shared_ptr<Session>& session);
+  void note_ringless(uint32_t own_tid, const std::string& why);
+  void set_parked(bool parked);
+
+  void add_record(uint32_t cpu, const collectors::Record& record);
+  // Follows up on the records, and drains the rings. Returns how full the fullest was.
+  double collect();
+  void finish(uint64_t now);
+
+  // For these two, the profile must have caught up to `now`.
+  void add_viewer(profile::ViewerId viewer, uint64_t now);
+  void report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Process& out);
+
+ private:
+  struct Thread {
+    std::optional<collectors::Group> group;
+    std::optional<RingReader> ring;
+  };
+
+  bool is_owners(uint32_t tid) const;
+  void open_group(uint32_t tid, bool from_exec);
+  size_t next_ring_bytes();
+  double drain(uint32_t tid, Thread& thread);
+  void drop_client(const Error& error);
+  void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
+  void rescan_threads();
+  void read_counters();
+  profile::EventMask describe_events(v1::Process& out) const;
+
+  Services services_;
+  std::shared_ptr<const Plan> plan_;
+  Identity identity_;
+  std::string id_;
+  uint64_t start_ns_;
+  std::optional<uint64_t> finished_ns_;
+  bool started_ = false;
+  bool gone_ = false;
+  os::Fd pidfd_;
+  EventLoop::Watch exit_watch_;
+
+  profile::Profile profile_;
+  std::shared_ptr<Session> session_;
+  bool has_markers_ = false;
+  bool catalog_overflowed_ = false;
+  bool lost_records_ = false;
+  std::string broke_protocol_;
+
+  std::map<uint32_t, Thread> threads_;
+  ThreadList thread_list_;
+  std::vector<uint32_t> new_threads_;
+  bool must_rescan_ = false;
+  uint64_t rescanned_ns_ = 0;
+  size_t rings_given_ = 0;
+
+  std::optional<collectors::Totals> totals_;
+  profile::Counts before_totals_;  // what the records showed before totals_ was opened
+  collectors::Totals::Values last_totals_;
+  profile::Reading ended_groups_;  // summed over the threads that have ended
+  profile::Reading all_groups_;    // and with the living, at the last report
+  std::string no_groups_ = "it ended before its counters could be opened";  // empty once one was
+};
+
+}  // namespace opstat::daemon

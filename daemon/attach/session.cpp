@@ -1,0 +1,85 @@
+#include "daemon/attach/session.h"
+
+#include <atomic>
+#include <cstring>
+
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+// The fence keeps the compiler from reading the program's memory again in place of the copy.
+void copy_once(void* to, const std::byte* from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace
+
+Result<> Session::read_catalog() {
+  // Acquire: pairs with the release in opstat_publish_catalog_.
+  const uint64_t end = __atomic_load_n(&header().catalog_bytes, __ATOMIC_ACQUIRE);
+  if (end < read_bytes_ || end > OPSTAT_CATALOG_BYTES)
+    return fail("its catalog's size is impossible");
+  while (read_bytes_ < end) {
+    const std::byte* at = memory_.data() + OPSTAT_HEADER_BYTES + read_bytes_;
+    opstat_entry entry{};
+    copy_once(&entry, at, std::min<uint64_t>(sizeof entry, end - read_bytes_));
+    const size_t text_bytes = size_t{entry.first_bytes} + entry.second_bytes;
+    if (entry.bytes < sizeof entry + text_bytes || entry.bytes > end - read_bytes_ ||
+        std::max(entry.first_bytes, entry.second_bytes) > OPSTAT_MAX_TEXT_BYTES) {
+      return fail("an entry of its catalog has an impossible size");
+    }
+    std::string texts(text_bytes, '\0');
+    copy_once(texts.data(), at + sizeof entry, text_bytes);
+    if (auto read = read_entry(entry, texts); !read) return read;
+    read_bytes_ += entry.bytes;
+  }
+  return {};
+}
+
+Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) {
+  if (entry.handle && entry.handle != meanings_.size() + 1)
+    return fail("its handles are out of order");
+  const std::string first = os::valid_utf8(texts.substr(0, entry.first_bytes));
+  const std::string_view second = texts.substr(entry.first_bytes);
+  Meaning made;
+  if (entry.kind == OPSTAT_ENTRY_OP) {
+    made.op = names_.intern_op(first, os::valid_utf8(second));
+  } else if (entry.kind == OPSTAT_ENTRY_SHAPE) {
+    made = {meaning(entry.parent).op, names_.intern_label(first)};
+  } else if (entry.kind == OPSTAT_ENTRY_PHASE) {
+    made.label = names_.intern_label(first);
+  } else if (entry.kind == OPSTAT_ENTRY_DETAIL) {
+    names_.set_detail(meaning(entry.parent).op, first, os::valid_utf8(second));
+  } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= sizeof(profile::Work)) {
+    std::array<uint64_t, 2> work{};
+    std::memcpy(work.data(), second.data(), sizeof work);
+    names_.set_work(meaning(entry.parent).op, {work[0], work[1]});
+  }
+  if (entry.handle) meanings_.push_back(made);
+  return {};
+}
+
+Session::Meaning Session::undefined() { return {names_.intern_op("(undefined handle)", "")}; }
+
+uint64_t Session::take_lost_calls() { return take_rise(header().lost_calls, lost_calls_); }
+
+bool Session::catalog_overflowed() const {
+  return __atomic_load_n(&header().refused_entries, __ATOMIC_RELAXED) != 0;
+}
+
+void Session::set_parked(bool parked) {
+  // Not written needlessly: that would take the cache line from the program.
+  if (__atomic_load_n(&header().parked, __ATOMIC_RELAXED) != parked) {
+    __atomic_store_n(&header().parked, parked, __ATOMIC_RELAXED);
+  }
+}
+
+uint64_t take_rise(const uint64_t& shared, uint64_t& seen) {
+  const uint64_t rise = profile::minus_or_zero(__atomic_load_n(&shared, __ATOMIC_RELAXED), seen);
+  seen += rise;
+  return rise;
+}
+
+}  // namespace opstat::daemon

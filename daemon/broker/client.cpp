@@ -1,0 +1,40 @@
+#include "daemon/broker/client.h"
+
+#include "daemon/broker/protocol.h"
+#include "os/procfs.h"
+#include "os/socket.h"
+#include "os/spawn.h"
+
+namespace opstat::broker {
+
+Result<os::Fd> Client::start_broker() {
+  auto sockets = os::socket_pair(SOCK_SEQPACKET);
+  if (!sockets) return fail(sockets.error());
+  const auto started =
+      os::spawn({os::program_folder() + "/opstat-broker"}, {{sockets->second.get()}});
+  if (!started) return fail(started.error());
+  return std::move(sockets->first);
+}
+
+Result<os::Fd> Client::ask(const collectors::OpenRequest& request, int group_leader) {
+  // Counters must not take the descriptors that rings and viewers need.
+  constexpr long kReservedFds = 64;
+  Reply reply;
+  const std::span leader(&group_leader, group_leader < 0 ? 0 : 1);
+  auto received = os::send_message(socket_.get(), request, leader).and_then([&] {
+    return os::receive_message(socket_.get(), reply, 1);
+  });
+  if (!received) return fail(received.error());
+  if (received->fds.empty()) return fail(Error{"", reply.error ? reply.error : EPIPE});
+  if (received->fds[0].get() > sysconf(_SC_OPEN_MAX) - kReservedFds) return fail(Error{"", EMFILE});
+  return std::move(received->fds[0]);
+}
+
+Result<os::Fd> Client::open(const collectors::OpenRequest& request, int group_leader) {
+  return ask(request, group_leader).map_error([&](const Error& error) {
+    const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
+    return Error{explain_refusal(error.code, request, level.value_or("unknown")), error.code};
+  });
+}
+
+}  // namespace opstat::broker

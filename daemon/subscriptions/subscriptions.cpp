@@ -1,0 +1,172 @@
+#include "daemon/subscriptions/subscriptions.h"
+
+#include <sys/utsname.h>
+
+#include "opstat/v1/service.pb.h"
+#include "os/clock.h"
+#include "os/procfs.h"
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+// Each watch sums every call once more, so they cost the daemon more than runs do.
+constexpr size_t kMostWatchesOfUser = 32;
+constexpr size_t kMostStreamsOfUser = 256;
+
+void set_window(uint64_t start_ns, uint64_t end_ns, v1::Report& out) {
+  utsname host{};
+  uname(&host);
+  out.set_host(os::valid_utf8(host.nodename));
+  out.set_start_unix_ns(
+      static_cast<int64_t>(os::now_ns(CLOCK_REALTIME) - (os::now_ns() - start_ns)));
+  out.set_duration_ns(profile::minus_or_zero(end_ns, start_ns));
+}
+
+void report_whole_lives(const std::vector<std::shared_ptr<Process>>& processes, uint64_t now,
+                        bool brief, v1::Report& out) {
+  uint64_t start = now;
+  uint64_t end = 0;
+  for (const auto& process : processes) {
+    process->report(profile::kWholeLife, now, brief, *out.add_processes());
+    start = std::min(start, process->start_ns());
+    end = std::max(end, process->finished_ns().value_or(now));
+  }
+  set_window(start, end, out);
+}
+
+// The same words whether it is another's or nobody's, so that they give nothing away.
+tl::unexpected<Error> not_counted(uint32_t pid) {
+  return fail(Error{
+      fmt::format("no process {} of yours is being counted; `opstat ps` lists them", pid), ESRCH});
+}
+
+}  // namespace
+
+bool Subscriptions::Watch::covers(const Process& process) const {
+  return (caller.sees_all || process.owner() == caller.uid) && (pid == 0 || pid == process.pid());
+}
+
+Subscriptions::Subscriptions(Registry& registry) : registry_(registry) {
+  registry_.set_listener([this](const std::shared_ptr<Process>& process) {
+    for (const auto& [id, watch] : watches_) {
+      if (watch.covers(*process)) process->profile().add_viewer(id, process->start_ns());
+    }
+  });
+}
+
+Result<Subscriptions::Id> Subscriptions::next_id(Caller caller) {
+  size_t streams = 0;
+  for (const auto& [id, watch] : watches_) streams += watch.caller.uid == caller.uid;
+  for (const auto& [id, launch] : launches_) streams += launch.caller.uid == caller.uid;
+  if (streams < kMostStreamsOfUser) return ++last_id_;
+  return fail(Error{fmt::format("a user may have {} streams at once", kMostStreamsOfUser), EAGAIN});
+}
+
+Result<> Subscriptions::report(Caller caller, uint32_t pid, bool brief, v1::Report& out) {
+  const uint64_t now = registry_.catch_up();
+  std::vector<std::shared_ptr<Process>> covered;
+  for (const auto& process : registry_.processes()) {
+    if (Watch{caller, pid}.covers(*process)) covered.push_back(process);
+  }
+  if (pid && covered.empty()) return not_counted(pid);
+  report_whole_lives(covered, now, brief, out);
+  return {};
+}
+
+Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller, uint32_t pid) {
+  size_t watches = 0;
+  for (const auto& [id, watch] : watches_) watches += watch.caller.uid == caller.uid;
+  if (watches >= kMostWatchesOfUser) {
+    return fail(
+        Error{fmt::format("a user may have {} watches at once", kMostWatchesOfUser), EAGAIN});
+  }
+  auto id = next_id(caller);
+  if (!id) return id;
+  const Watch watch{caller, pid, registry_.catch_up()};
+  bool any = false;
+  bool ended = false;
+  for (const auto& process : registry_.processes()) {
+    if (!watch.covers(*process)) continue;
+    ended = process->finished_ns().has_value();
+    if (!ended) process->add_viewer(*id, watch.start_ns);
+    any = any || !ended;
+  }
+  if (pid && !any && ended) {
+    return fail(
+        Error{fmt::format("process {0} has ended; `opstat report --pid {0}` has its totals", pid),
+              ESRCH});
+  }
+  if (pid && !any) return not_counted(pid);
+  watches_[*id] = watch;
+  return id;
+}
+
+bool Subscriptions::report_interval(Id id, v1::Report& out) {
+  Watch& watch = watches_.at(id);
+  const uint64_t now = registry_.catch_up();
+  set_window(std::exchange(watch.start_ns, now), now, out);
+  bool any_running = false;
+  for (const auto& process : registry_.processes()) {
+    if (!process->profile().has_viewer(id)) continue;
+    process->report(id, now, false, *out.add_processes());
+    if (process->finished_ns()) process->profile().remove_viewer(id);
+    any_running = any_running || !process->finished_ns();
+  }
+  return watch.pid == 0 || any_running;
+}
+
+Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::RunRequest& request) {
+  const v1::CountingOptions& asked = request.options();
+  auto events = collectors::parse_events(asked.events());
+  if (!events) return fail(Error{events.error().message, EINVAL});
+  if (!v1::Mode_IsValid(asked.mode()) || !v1::Scope_IsValid(asked.scope())) {
+    return fail(Error{"this daemon does not know that mode or scope; is it older?", EINVAL});
+  }
+  const auto id = next_id(caller);
+  if (!id) return fail(id.error());
+
+  const uint32_t pid = request.pid();
+  const auto is_callers = [&] {
+    const auto stat = os::task_stat(pid, pid);
+    return stat && stat->start_ticks == request.start_ticks() &&
+           (caller.uid == 0 || os::user_of(pid) == caller.uid);
+  };
+  const auto foreign = fail(Error{
+      fmt::format("the daemon sees no process {} of yours; in a container, use --private", pid),
+      ESRCH});
+  if (!is_callers()) return foreign;
+  auto family = registry_.launch(
+      pid, caller.uid,
+      {std::move(*events), asked.mode() == v1::MODE_OFF, asked.scope() != v1::SCOPE_THREAD});
+  if (!family) return fail(Error{family.error().message, EAGAIN});
+  if (!is_callers()) {  // again, now that its events are open
+    (*family)->close();
+    return foreign;
+  }
+  Launch& launch = launches_[*id] = {caller, std::move(*family), std::promise<void>()};
+  return Run{*id, launch.ended->get_future()};
+}
+
+void Subscriptions::notify_ended() {
+  for (auto& [id, launch] : launches_) {
+    if (launch.ended && launch.family->closed())
+      std::exchange(launch.ended, std::nullopt)->set_value();
+  }
+}
+
+void Subscriptions::report_run(Id id, v1::Report& out) {
+  const Family& family = *launches_.at(id).family;
+  report_whole_lives(family.members(), os::now_ns(), false, out);
+  if (const std::string note = family.forgotten(); !note.empty()) {
+    out.mutable_processes(0)->add_notes(note);
+  }
+}
+
+void Subscriptions::end(Id id) {
+  if (auto launch = launches_.extract(id)) launch.mapped().family->close();
+  if (watches_.erase(id) == 0) return;
+  for (const auto& process : registry_.processes()) process->profile().remove_viewer(id);
+}
+
+}  // namespace opstat::daemon
