@@ -1,0 +1,77 @@
+// Chooses, groups and orders the rows of a process's report, for any format.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/analysis/view_options.h"
+#include "opstat/v1/report.pb.h"
+
+namespace opstat::client {
+
+struct Sum {
+  uint64_t self = 0;
+  uint64_t total = 0;
+  uint64_t workers = 0;
+  uint64_t partial_calls = 0;
+};
+
+// One row of the report, or several added up.
+struct Line {
+  void add(const Line& other);
+
+  std::string name;
+  const v1::Op* op = nullptr;    // unless it is of several
+  const v1::Row* row = nullptr;  // the same
+  uint32_t tid = 0;
+  size_t depth = 0;
+  uint64_t calls = 0;
+  uint64_t self_ns = 0;
+  uint64_t total_ns = 0;
+  std::vector<std::optional<Sum>> counts;  // by event; nothing where it was not counted
+};
+
+// The indices of the available events that have a meaning of their own.
+struct KnownEvents {
+  explicit KnownEvents(const v1::Process& process);
+
+  std::optional<size_t> cpu_time, faults, cycles, instructions, references, misses;
+};
+
+struct View {
+  View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
+
+  const v1::Process& process;
+  const v1::Summary& summary;  // of the stage, or of all calls if there is no such stage
+  KnownEvents known;
+  bool inclusive = false;  // whether lines are ranked with the ops nested in them
+  std::vector<Line> lines;
+  Line hidden;  // the sum of what the filter and the limit left out
+  size_t hidden_lines = 0;
+  Line all_ops;
+  std::string sorted_by;  // a key of --sort, or an event's name
+};
+
+const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage);
+// The stage that --stage names; `otherwise` if it names none.
+v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise);
+std::string stage_name(v1::Stage stage);
+
+// Of one event's count to another's, or nothing if either is missing or the divisor is 0.
+std::optional<double> ratio(const Line& line, std::optional<size_t> event,
+                            std::optional<size_t> per_event, bool inclusive);
+
+// One part of a stage's balances, as a line.
+using BalancePart = uint64_t (v1::Balance::*)() const;
+Line balance_line(const View& view, std::string name, BalancePart part);
+
+// Of all the report's processes, each name once.
+std::vector<std::string> event_names(const v1::Report& report);
+
+// Of one op's line: the shape that its calls were made with, or else its detail "Input 0".
+std::string shape_of(const Line& line);
+
+// The names of the ops around a line of a tree, and then its own.
+std::vector<std::string> path_of(const v1::Process& process, const Line& line);
+
+}  // namespace opstat::client

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/error.h"
+
+namespace opstat::client {
+
+struct ViewOptions {
+  std::string by = "op";  // or type, shape, thread or phase
+  bool tree = false;
+  std::string sort;   // empty for cache misses, or the next best
+  std::string stage;  // all, load, first or steady; empty for the format's own choice
+  std::string filter;
+  std::optional<size_t> limit;  // 0 is none; nothing for the format's own choice
+};
+
+// Refuses a --sort that is neither a column nor one of these events.
+Result<> check_sort(const ViewOptions& options, const std::vector<std::string>& event_names);
+
+}  // namespace opstat::client

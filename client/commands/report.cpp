@@ -1,0 +1,71 @@
+// `opstat report` and `opstat ps`: the totals so far, from every daemon that there is.
+#include <unistd.h>
+
+#include "client/commands/commands.h"
+#include "client/commands/output.h"
+#include "client/connect/connection.h"
+#include "client/connect/discovery.h"
+
+namespace opstat::client {
+namespace {
+
+int64_t end_of(const v1::Report& report) {
+  return report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
+}
+
+void merge(const v1::Report& added, v1::Report& report) {
+  if (report.processes().empty()) {
+    report = added;
+  } else if (!added.processes().empty()) {
+    const int64_t end = std::max(end_of(report), end_of(added));
+    report.set_start_unix_ns(std::min(report.start_unix_ns(), added.start_unix_ns()));
+    report.set_duration_ns(static_cast<uint64_t>(end - report.start_unix_ns()));
+    report.mutable_processes()->MergeFrom(added.processes());
+  }
+}
+
+Result<v1::Report> gather(uint32_t pid, bool brief) {
+  const auto folders = find_daemons();
+  if (!folders) return fail(folders.error());
+  v1::GetReportRequest request;
+  request.set_pid(pid);
+  request.set_brief(brief);
+  std::optional<v1::Report> all;
+  Error error;
+  for (const std::string& folder : *folders) {
+    const auto report = get_report(folder, request);
+    if (report) {
+      merge(*report, all ? *all : all.emplace());
+      continue;
+    }
+    error = report.error();
+    // Another daemon may have the process, and a private one may have just ended with its run.
+    if (error.code == 0) return fail(error);
+  }
+  if (!all) return fail(error);
+  return *all;
+}
+
+int print(const Result<std::string>& text) {
+  const auto written =
+      text.and_then([](const std::string& all) { return write_all(STDOUT_FILENO, all); });
+  return written ? 0 : complain(written.error(), kFailed);
+}
+
+}  // namespace
+
+int report_command(uint32_t pid, const OutputOptions& output) {
+  const auto report = gather(pid, false);
+  if (!report) return complain(report.error(), kFailed);
+  const auto text = Printer(output, false).print(*report);
+  return text ? print(text) : complain(text.error(), kBadUsage);
+}
+
+int ps_command(const OutputOptions& output) {
+  return print(gather(0, true).map([&](const v1::Report& report) {
+    if (output.format == "json") return json_of(report, {}, false);
+    return output.format == "csv" ? process_list_csv_of(report) : process_list_of(report);
+  }));
+}
+
+}  // namespace opstat::client

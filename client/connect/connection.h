@@ -1,0 +1,23 @@
+// The gRPC client. It keeps gRPC's headers to one source file.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "opstat/v1/service.pb.h"
+#include "os/error.h"
+
+namespace opstat::client {
+
+// An error's code is ESRCH if the daemon has no such process.
+Result<v1::Report> get_report(const std::string& folder, const v1::GetReportRequest& request);
+
+// Until the daemon ends the stream, or `consume` returns false.
+Result<> watch_reports(const std::string& folder, const v1::WatchRequest& request,
+                       const std::function<bool(const v1::Report&)>& consume);
+
+// Calls `run` once counting is ready, and then returns the report of the process, which must end.
+Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& request,
+                             const std::function<void()>& run);
+
+}  // namespace opstat::client

@@ -1,0 +1,82 @@
+#include "client/connect/discovery.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "os/procfs.h"
+#include "os/socket.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = secure_getenv(name);
+  return value ? value : "";
+}
+
+// The best first.
+std::vector<std::string> private_roots() {
+  constexpr size_t kLongest = 70;  // leaves room in a socket's path for the rest
+  std::vector<std::string> roots;
+  const std::string runtime = variable("XDG_RUNTIME_DIR");
+  if (runtime.starts_with('/') && runtime.size() <= kLongest) roots.push_back(runtime + "/opstat");
+  roots.push_back(fmt::format("/tmp/opstat-{}", geteuid()));
+  return roots;
+}
+
+// Anyone may have made a folder in /tmp, to pose as our daemon.
+bool is_ours_alone(const std::string& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
+std::string service_folder() {
+  const std::string folder = variable("OPSTAT_DIR");
+  return folder.empty() ? "/run/opstat" : folder;
+}
+
+bool has_daemon(const std::string& folder) {
+  return os::connect_to(folder + "/api.sock", SOCK_STREAM).has_value();
+}
+
+Result<std::vector<std::string>> find_daemons() {
+  std::vector<std::string> folders;
+  const auto service = os::connect_to(service_folder() + "/api.sock", SOCK_STREAM);
+  if (service) folders.push_back(service_folder());
+  if (service && !variable("OPSTAT_DIR").empty()) return folders;
+  for (const std::string& root : private_roots()) {
+    if (!is_ours_alone(root)) continue;
+    for (const std::string& name : os::list_folder(root)) {
+      std::string folder = fmt::format("{}/{}", root, name);
+      if (has_daemon(folder)) folders.push_back(std::move(folder));
+    }
+  }
+  if (!folders.empty()) return folders;
+  return fail(
+      "no daemon is running ({}).\n"
+      "Start the service with `sudo systemctl start opstatd`, or count one command without it:\n"
+      "`opstat run -- COMMAND`.",
+      os::printable(service.error().message));
+}
+
+Result<std::string> make_private_folder() {
+  // Others may pass through, since the command may change its user. The daemon checks who connects.
+  constexpr mode_t kMode = 0711;
+  for (const std::string& root : private_roots()) {
+    if (mkdir(root.c_str(), kMode) == 0) chmod(root.c_str(), kMode);
+    std::string folder = root + "/XXXXXX";
+    if (!is_ours_alone(root) || !mkdtemp(folder.data())) continue;
+    chmod(folder.c_str(), kMode);
+    return folder;
+  }
+  return fail(
+      "cannot make a folder of your own in {}; set XDG_RUNTIME_DIR to one that you can write",
+      private_roots().back());
+}
+
+}  // namespace opstat::client

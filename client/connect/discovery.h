@@ -1,0 +1,21 @@
+// Where daemons are: the service's folder, and those of the private ones that `opstat run` starts.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "os/error.h"
+
+namespace opstat::client {
+
+// $OPSTAT_DIR, or /run/opstat.
+std::string service_folder();
+bool has_daemon(const std::string& folder);
+
+// The service if $OPSTAT_DIR names one; otherwise it and this user's private daemons. Never none.
+Result<std::vector<std::string>> find_daemons();
+
+// Makes a new, empty folder where find_daemons looks.
+Result<std::string> make_private_folder();
+
+}  // namespace opstat::client

@@ -1,0 +1,133 @@
+// A report for spreadsheets: exact sums, one breakdown at a time. docs/reports.md describes it.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "client/analysis/view.h"
+#include "client/formats/numbers.h"
+#include "client/formats/printer.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+std::string text_cell(std::string_view text) {
+  Cells lines;
+  for (const std::string_view line : os::split(text, '\n')) lines.push_back(os::printable(line));
+  std::string cell = fmt::format("{}", fmt::join(lines, "\n"));
+  // A spreadsheet would run it as a formula.
+  if (os::trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\n") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+std::string record(const Cells& cells) { return fmt::format("{}\n", fmt::join(cells, ",")); }
+
+class Csv {
+ public:
+  Csv(const v1::Report& report, const ViewOptions& options)
+      : report_(report), options_(options), events_(event_names(report)) {}
+
+  std::string header() const {
+    Cells cells{"start", "pid", "command", "stage", "iterations", "name", "type"};
+    if (!key_heading().empty()) cells.push_back(key_heading());
+    cells.insert(cells.end(), {"calls", "self_ns", "total_ns", "min_ns", "p50_ns", "p90_ns",
+                               "p99_ns", "max_ns"});
+    for (const std::string& event : events_) {
+      for (const char* part : {"", ":total", ":workers", ":partial_calls"})
+        cells.push_back(text_cell(event + part));
+    }
+    return record(cells);
+  }
+
+  std::string records(const v1::Process& process) const {
+    const v1::Stage stage = chosen_stage(options_, v1::STAGE_ALL);
+    if (!find_summary(process, stage)) return "";
+    const View view(process, stage, options_);
+    std::string text;
+    for (const Line& line : view.lines) {
+      if (line.row || !options_.tree) text += record(line_cells(view, line));
+    }
+    if (options_.by == "thread") return text;  // a thread's line has the rest in it
+    return text + rest(view, "(between ops)", &v1::Balance::outside_ops) +
+           rest(view, "(unattributed)", &v1::Balance::unattributed);
+  }
+
+ private:
+  std::string key_heading() const {
+    if (options_.by == "thread") return "tid";
+    if (options_.by == "shape" || (options_.by == "phase" && options_.tree)) return options_.by;
+    return options_.by == "op" && options_.tree ? "path" : "";
+  }
+
+  std::string key_cell(const View& view, const Line& line) const {
+    if (options_.by == "thread") return std::to_string(line.tid);
+    if (!line.row) return "";
+    if (options_.by == "op")
+      return text_cell(fmt::format("{}", fmt::join(path_of(view.process, line), " > ")));
+    return text_cell(options_.by == "shape" ? shape_of(line) : line.row->label());
+  }
+
+  Cells line_cells(const View& view, const Line& line, bool timed = true) const {
+    const v1::Process& process = view.process;
+    const uint64_t iterations = view.summary.iterations();
+    Cells cells{iso_time(report_.start_unix_ns()),
+                std::to_string(process.pid()),
+                text_cell(process.command()),
+                stage_name(view.summary.stage()),
+                iterations ? std::to_string(iterations) : "",
+                text_cell(line.name),
+                line.op ? text_cell(line.op->type()) : ""};
+    if (!key_heading().empty()) cells.push_back(key_cell(view, line));
+    const auto add = [&](bool known, std::initializer_list<uint64_t> numbers) {
+      for (const uint64_t number : numbers) cells.push_back(known ? std::to_string(number) : "");
+    };
+    add(timed, {line.calls, line.self_ns});
+    const v1::Times& times = (line.row ? *line.row : v1::Row::default_instance()).time_ns();
+    add(line.row && line.calls,
+        {times.total(), times.min(), times.p50(), times.p90(), times.p99(), times.max()});
+    for (const std::string& name : events_) {
+      std::optional<Sum> sum;
+      for (size_t event = 0; event < line.counts.size(); ++event) {
+        if (process.events(static_cast<int>(event)).name() == name) sum = line.counts[event];
+      }
+      const Sum value = sum.value_or(Sum{});
+      add(sum.has_value(), {value.self, value.total, value.workers, value.partial_calls});
+    }
+    return cells;
+  }
+
+  std::string rest(const View& view, const char* name, BalancePart part) const {
+    return record(line_cells(view, balance_line(view, name, part), false));
+  }
+
+  const v1::Report& report_;
+  const ViewOptions& options_;
+  std::vector<std::string> events_;
+};
+
+}  // namespace
+
+std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewOptions& options) {
+  const Csv csv(report, options);
+  std::string records;
+  for (const v1::Process& process : report.processes()) records += csv.records(process);
+  return {csv.header(), records};
+}
+
+std::string process_list_csv_of(const v1::Report& report) {
+  std::string text =
+      record({"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls"});
+  for (const v1::Process& process : report.processes()) {
+    text += fmt::format("{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
+                        text_cell(process.command()), process.running(), process.thread_count(),
+                        process.calls(), process.lost_calls());
+  }
+  return text;
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,111 @@
+#include "client/formats/grid.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+constexpr size_t kGap = 2;
+// Before numbers make way, text shrinks to these widths.
+constexpr size_t kNarrowestName = 22;
+constexpr size_t kNarrowestText = 9;
+
+struct Fitted {
+  Kind kind;
+  std::vector<std::string> cells;  // the heading first
+  size_t width = 0;
+  size_t narrowest = 0;
+};
+
+size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
+  size_t sum = 0;
+  for (const Fitted& column : columns) sum += column.*width + kGap;
+  return sum - kGap;
+}
+
+std::string print_block(std::vector<Fitted> columns) {
+  while (total(columns, &Fitted::width) > kPageWidth) {
+    const auto slackest = std::max_element(columns.begin(), columns.end(), [](auto& a, auto& b) {
+      return a.width - a.narrowest < b.width - b.narrowest;
+    });
+    slackest->width -= std::min(slackest->width - slackest->narrowest,
+                                std::max<size_t>(1, slackest->width / kPageWidth * 10));
+  }
+  std::string text;
+  for (size_t row = 0; row < columns.front().cells.size(); ++row) {
+    for (const Fitted& column : columns) {
+      const std::string cell = os::shorten(column.cells[row], column.width);
+      const std::string padding(column.width - os::display_width(cell), ' ');
+      text +=
+          (column.kind == Kind::kText ? cell + padding : padding + cell) + std::string(kGap, ' ');
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string lay_out(std::vector<Column> columns) {
+  std::vector<Fitted> all;
+  for (Column& column : columns) {
+    const bool empty =
+        std::all_of(column.cells.begin(), column.cells.end(), std::mem_fn(&std::string::empty));
+    if (empty && !all.empty()) continue;
+    Fitted fitted{column.kind, std::move(column.cells)};
+    fitted.cells.insert(fitted.cells.begin(), column.heading);
+    for (std::string& cell : fitted.cells) {
+      cell = os::printable(cell);
+      fitted.width = std::max(fitted.width, os::display_width(cell));
+    }
+    const size_t floor = column.kind != Kind::kText ? 32
+                         : all.empty()              ? kNarrowestName
+                                                    : kNarrowestText;
+    fitted.narrowest = std::min(fitted.width, floor);
+    all.push_back(std::move(fitted));
+  }
+  // An extra is not worth shortening a name for, unless names are very long.
+  constexpr size_t kMostForText = 56;
+  const auto crowded = [&] {
+    size_t text = 0;
+    for (const Fitted& column : all) text += column.kind == Kind::kText ? column.width : 0;
+    return total(all, &Fitted::width) - text + std::min(text, kMostForText) > kPageWidth;
+  };
+  for (size_t index = all.size(); index-- > 0 && crowded();) {
+    if (all[index].kind == Kind::kExtra) all.erase(all.begin() + static_cast<ptrdiff_t>(index));
+  }
+
+  std::string text;
+  std::vector<Fitted> block;
+  for (const Fitted& column : all) {
+    if (!block.empty() && total(block, &Fitted::narrowest) + kGap + column.narrowest > kPageWidth) {
+      text += print_block(block) + '\n';
+      block = {all.front()};
+    }
+    block.push_back(column);
+  }
+  return text + print_block(block);
+}
+
+std::string paragraph(std::string_view text) {
+  const std::string safe = os::printable(text);
+  std::string lines;
+  size_t used = 0;
+  for (const std::string_view whole : os::split(safe, ' ')) {
+    const std::string word = os::shorten(whole, kPageWidth - 2);
+    const size_t width = os::display_width(word);
+    const bool wraps = used > 0 && used + 1 + width > kPageWidth;
+    lines += wraps ? "\n  " : used > 0 ? " " : "";
+    used = width + (wraps ? 2 : used + (used > 0));
+    lines += word;
+  }
+  return lines + '\n';
+}
+
+}  // namespace opstat::client

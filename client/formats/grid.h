@@ -1,0 +1,28 @@
+// Lays columns and paragraphs out in 100 terminal columns. All text is made printable here.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace opstat::client {
+
+inline constexpr size_t kPageWidth = 100;
+
+struct Column {
+  enum class Kind : uint8_t {
+    kText,    // may be shortened; the first column is always kept
+    kNumber,  // goes on in a second block if the first is full
+    kExtra,   // a number that is left out if there is no room
+  };
+
+  std::string heading;
+  Kind kind = Kind::kNumber;
+  std::vector<std::string> cells;
+};
+
+// A column with nothing in it is left out.
+std::string lay_out(std::vector<Column> columns);
+
+std::string paragraph(std::string_view text);
+
+}  // namespace opstat::client

@@ -1,0 +1,221 @@
+// A report for programs. docs/reports.md describes it.
+#include <nlohmann/json.hpp>
+
+#include "client/analysis/view.h"
+#include "client/formats/numbers.h"
+#include "client/formats/printer.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// "KIND_NOT_NESTED" becomes "not-nested".
+std::string word_for(const std::string& enumerator) {
+  std::string word = os::lower_case(enumerator.substr(enumerator.find('_') + 1));
+  std::replace(word.begin(), word.end(), '_', '-');
+  return word;
+}
+
+Json times_of(const v1::Times& times) {
+  return {{"total", times.total()}, {"self", times.self()}, {"min", times.min()},
+          {"p50", times.p50()},     {"p90", times.p90()},   {"p99", times.p99()},
+          {"max", times.max()}};
+}
+
+Json line_of(const v1::Process& process, const Line& line) {
+  Json json{{"name", line.name}};
+  if (line.op) json["type"] = line.op->type();
+  json["calls"] = line.calls;
+  json["time_ns"] = line.row ? times_of(line.row->time_ns()) : Json{{"self", line.self_ns}};
+  Json& counters = json["counters"] = Json::object();
+  for (size_t event = 0; event < line.counts.size(); ++event) {
+    const std::optional<Sum>& sum = line.counts[event];
+    if (!sum) continue;
+    Json& counter = counters[process.events(static_cast<int>(event)).name()];
+    counter = {
+        {"total", sum->total}, {"self", sum->self}, {"workers", sum->workers}, {"method", "exact"}};
+    if (sum->partial_calls) {
+      counter["partial_calls"] = sum->partial_calls;
+    } else {
+      counter["error"] = 0;
+    }
+  }
+  return json;
+}
+
+void add_balances(const v1::Process& process, const v1::Summary& summary, Json& json) {
+  json["total"] = json["outside_ops"] = json["unattributed"] = Json::object();
+  for (const v1::Balance& balance : summary.balances()) {
+    const std::string& name = process.events(static_cast<int>(balance.event())).name();
+    json["total"][name] = balance.total();
+    json["outside_ops"][name] = balance.outside_ops();
+    json["unattributed"][name] = balance.unattributed();
+  }
+}
+
+Json events_of(const v1::Process& process) {
+  Json events = Json::array();
+  for (const v1::Event& event : process.events()) {
+    Json json{{"name", event.name()},
+              {"source", word_for(v1::Event::Source_Name(event.source()))},
+              {"available", event.available()}};
+    if (!event.available()) json["reason"] = event.reason();
+    if (event.has_coverage()) json["coverage"] = event.coverage();
+    events.push_back(std::move(json));
+  }
+  return events;
+}
+
+class Breakdowns {
+ public:
+  Breakdowns(const v1::Process& process, const ViewOptions& options)
+      : process_(process), options_(options) {}
+
+  Json ops(v1::Stage stage) const {
+    Json all = Json::array();
+    for (const Line& line : lines("op", false, stage)) {
+      Json json = line_of(process_, line);
+      Json& details = json["details"] = Json::object();
+      for (const v1::Op::Detail& detail : line.op->details())
+        details[detail.key()] = detail.value();
+      if (line.op->has_flops())
+        json["work"] = {{"flops", line.op->flops()}, {"bytes", line.op->bytes()}};
+      all.push_back(std::move(json));
+    }
+    return all;
+  }
+
+  Json types() const {
+    Json all = Json::array();
+    for (const Line& line : lines("type", false)) all.push_back(line_of(process_, line));
+    return all;
+  }
+
+  Json shapes() const {
+    Json all = Json::array();
+    for (const Line& line : lines("shape", false)) {
+      all.push_back(line_of(process_, line));
+      all.back()["shape"] = shape_of(line);
+    }
+    return all;
+  }
+
+  Json paths() const {
+    Json all = Json::array();
+    for (const Line& line : lines("op", true)) {
+      if (!line.row) continue;
+      all.push_back(line_of(process_, line));
+      all.back()["path"] = path_of(process_, line);
+    }
+    return all;
+  }
+
+  // Each thread or phase, with its ops.
+  Json groups(const char* by) const {
+    Json all = Json::array();
+    for (const Line& line : lines(by, true)) {
+      if (line.depth == 0) {
+        all.push_back(line_of(process_, line));
+        if (std::string_view(by) == "thread") all.back()["tid"] = line.tid;
+        all.back()["ops"] = Json::array();
+      } else if (line.op) {
+        all.back()["ops"].push_back(line_of(process_, line));
+      }
+    }
+    return all;
+  }
+
+  Json threads() const {
+    Json all = groups("thread");
+    std::map<uint32_t, size_t> places;
+    for (size_t index = 0; index < all.size(); ++index) places[all[index]["tid"]] = index;
+    for (const v1::Thread& thread : process_.threads()) {
+      if (!places.contains(thread.tid())) {
+        if (thread.left_out().empty()) continue;
+        places[thread.tid()] = all.size();
+        all.push_back({{"name", thread.name()}, {"tid", thread.tid()}});
+      }
+      Json& json = all[places[thread.tid()]];
+      json["marks"] = thread.marks();
+      if (!thread.read_by().empty()) json["read_by"] = thread.read_by();
+      if (!thread.left_out().empty()) json["left_out"] = thread.left_out();
+    }
+    return all;
+  }
+
+ private:
+  std::vector<Line> lines(const char* by, bool tree, v1::Stage stage = v1::STAGE_ALL) const {
+    ViewOptions options = options_;
+    options.by = by;
+    options.tree = tree;
+    return View(process_, stage, options).lines;
+  }
+
+  const v1::Process& process_;
+  const ViewOptions& options_;
+};
+
+Json process_of(const v1::Process& process, const ViewOptions& options) {
+  Json json{{"id", process.id()},
+            {"pid", process.pid()},
+            {"uid", process.uid()},
+            {"command", process.command()},
+            {"mode", word_for(v1::Mode_Name(process.mode()))},
+            {"scope", word_for(v1::Scope_Name(process.scope()))},
+            {"running", process.running()},
+            {"has_markers", process.has_markers()},
+            {"duration_ns", process.summaries(0).time_ns().total()},
+            {"events", events_of(process)},
+            {"calls", process.calls()},
+            {"lost_calls", process.lost_calls()},
+            {"unmatched_markers", process.unmatched_markers()},
+            {"incomplete_calls", process.incomplete_calls()},
+            {"open_calls", process.open_calls()},
+            {"marker_time_ns", process.marker_time_ns()},
+            {"misuses", Json::array()},
+            {"notes", process.notes()}};
+  for (const v1::Misuse& misuse : process.misuses()) {
+    json["misuses"].push_back({{"kind", word_for(v1::Misuse::Kind_Name(misuse.kind()))},
+                               {"name", misuse.name()},
+                               {"count", misuse.count()}});
+  }
+  add_balances(process, process.summaries(0), json);
+
+  const Breakdowns breakdowns(process, options);
+  json["ops"] = breakdowns.ops(v1::STAGE_ALL);
+  json["types"] = breakdowns.types();
+  json["shapes"] = breakdowns.shapes();
+  json["threads"] = breakdowns.threads();
+  json["phases"] = breakdowns.groups("phase");
+  json["paths"] = breakdowns.paths();
+  json["stages"] = Json::array();
+  for (const v1::Summary& summary : process.summaries()) {
+    if (summary.stage() == v1::STAGE_ALL) continue;
+    Json stage{{"name", stage_name(summary.stage())},
+               {"iterations", summary.iterations()},
+               {"time_ns", times_of(summary.time_ns())}};
+    stage["time_ns"].erase("self");
+    add_balances(process, summary, stage);
+    stage["ops"] = breakdowns.ops(summary.stage());
+    json["stages"].push_back(std::move(stage));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line) {
+  Json json{{"schema", 1},
+            {"host", report.host()},
+            {"start", iso_time(report.start_unix_ns())},
+            {"duration_ns", report.duration_ns()},
+            {"processes", Json::array()}};
+  for (const v1::Process& process : report.processes())
+    json["processes"].push_back(process_of(process, options));
+  // In ASCII, so that no name can send a terminal a control character.
+  return json.dump(one_line ? -1 : 1, ' ', true) + '\n';
+}
+
+}  // namespace opstat::client

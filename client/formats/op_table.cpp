@@ -1,0 +1,271 @@
+#include "client/formats/op_table.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "client/formats/grid.h"
+#include "client/formats/numbers.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+// "f32[1,3,224,224]" takes less room as 1x3x224x224.
+std::string compact_shape(std::string shape) {
+  const size_t open = shape.find('[');
+  if (open == std::string::npos || shape.size() < open + 3 ||
+      shape.find_first_not_of("0123456789, ", open + 1) != shape.size() - 1 ||
+      shape.back() != ']') {
+    return shape;
+  }
+  shape = shape.substr(open + 1, shape.size() - open - 2);
+  std::erase(shape, ' ');
+  std::replace(shape.begin(), shape.end(), ',', 'x');
+  return shape;
+}
+
+class OpTable {
+ public:
+  OpTable(const View& view, const ViewOptions& options)
+      : view_(view), options_(options), known_(view.known) {
+    per_ = static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1));
+    for (const Line& line : view.lines) entries_.push_back({line});
+    choose_unit();
+    for (const v1::Row& row : view.process.rows()) {
+      if (row.stage() != view.summary.stage()) continue;
+      if (row.breakdown() == v1::BREAKDOWN_THREAD && row.calls() > 0) callers_.insert(row.tid());
+      if (row.breakdown() == v1::BREAKDOWN_SHAPE && !row.label().empty()) {
+        shapes_[&view.process.ops(static_cast<int>(row.op()))].push_back(row.label());
+      }
+    }
+    add_closing_entries();
+  }
+
+  std::string print() {
+    add_name_columns();
+    add_time_columns();
+    add_event_columns();
+    return lay_out(std::move(columns_));
+  }
+
+ private:
+  struct Entry {
+    Line line;
+    bool has_calls = true;
+    bool has_wall = true;
+  };
+  using Cell = std::function<std::string(const Entry&)>;
+
+  void choose_unit() {
+    uint64_t longest = 0;
+    for (const Entry& entry : entries_) longest = std::max(longest, wall(entry.line));
+    const double ns = static_cast<double>(longest) / per_;
+    if (longest > 0 && ns < 1e5) unit_ = {1e3, "us"};
+    if (ns >= 1e11) unit_ = {1e9, "s"};
+  }
+
+  Entry balance_entry(std::string name, BalancePart part) const {
+    return {balance_line(view_, std::move(name), part), false, false};
+  }
+
+  void add_closing_entries() {
+    if (view_.hidden_lines > 0) {
+      Entry more{view_.hidden, !options_.tree, !options_.tree};
+      more.line.name = fmt::format("({} more)", view_.hidden_lines);
+      if (options_.tree) more.line.counts.assign(more.line.counts.size(), std::nullopt);
+      entries_.push_back(more);
+    }
+    const uint64_t wall_ns = view_.summary.time_ns().total();
+    if (options_.by != "thread") {  // a thread's line has these in it
+      Entry between = balance_entry("(between ops)", &v1::Balance::outside_ops);
+      // Wall times add up only on one thread, and only if no call is missing.
+      const v1::Process& process = view_.process;
+      between.has_wall =
+          callers_.size() <= 1 && wall_ns >= view_.all_ops.self_ns &&
+          (view_.summary.iterations() > 0 ||
+           process.lost_calls() + process.incomplete_calls() + process.open_calls() == 0);
+      between.line.self_ns = between.line.total_ns = wall_ns - view_.all_ops.self_ns;
+      entries_.push_back(between);
+      const Entry unknown = balance_entry("(unattributed)", &v1::Balance::unattributed);
+      if (std::any_of(unknown.line.counts.begin(), unknown.line.counts.end(),
+                      [](const auto& sum) { return sum && sum->self > 0; })) {
+        entries_.push_back(unknown);
+      }
+    }
+    Entry total = balance_entry("TOTAL", &v1::Balance::total);
+    total.has_wall = true;
+    total.line.self_ns = total.line.total_ns = wall_ns;
+    for (size_t event = 0; event < total.line.counts.size(); ++event) {
+      const Sum of_ops = view_.all_ops.counts[event].value_or(Sum{});
+      if (auto& sum = total.line.counts[event]) {
+        sum->workers = of_ops.workers;
+        // Only the total over all calls is the counter's own reading.
+        if (view_.summary.stage() != v1::STAGE_ALL) sum->partial_calls = of_ops.partial_calls;
+      }
+    }
+    entries_.push_back(total);
+  }
+
+  void add_column(std::string heading, Kind kind, const Cell& cell) {
+    Column column{std::move(heading), kind, {}};
+    for (const Entry& entry : entries_) column.cells.push_back(cell(entry));
+    columns_.push_back(std::move(column));
+  }
+
+  std::string input_of(const Line& line) const {
+    if (!line.op) return "";
+    if (options_.by == "shape") return shape_of(line);
+    const auto found = shapes_.find(line.op);
+    if (found == shapes_.end()) return compact_shape(shape_of(line));
+    const std::vector<std::string>& shapes = found->second;
+    return shapes.size() == 1 ? compact_shape(shapes[0]) : plural(shapes.size(), "shape");
+  }
+
+  void add_name_columns() {
+    const std::map<std::string_view, const char*> headings{{"op", "LAYER"},
+                                                           {"shape", "LAYER"},
+                                                           {"type", "OP"},
+                                                           {"thread", "THREAD"},
+                                                           {"phase", "PHASE"}};
+    add_column(headings.at(options_.by), Kind::kText, [](const Entry& entry) {
+      const Line& line = entry.line;
+      constexpr size_t kDeepestIndent = 12;
+      if (line.tid && line.depth == 0) return fmt::format("{} {}", line.tid, line.name);
+      return std::string(2 * std::min(line.depth, kDeepestIndent), ' ') + line.name;
+    });
+    if (options_.by != "type") {
+      add_column("OP", Kind::kText,
+                 [](const Entry& entry) { return entry.line.op ? entry.line.op->type() : ""; });
+    }
+    add_column("INPUT", Kind::kText, [&](const Entry& entry) { return input_of(entry.line); });
+  }
+
+  uint64_t wall(const Line& line) const { return view_.inclusive ? line.total_ns : line.self_ns; }
+  std::string time_text(double ns) const { return fixed_text(ns / unit_.first, 2); }
+
+  void add_time_columns() {
+    add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
+      return entry.has_calls ? count_text(static_cast<double>(entry.line.calls) / per_) : "";
+    });
+    add_column("WALL " + unit_.second, Kind::kNumber, [&](const Entry& entry) {
+      const bool shown = entry.has_wall && (entry.line.calls > 0 || !entry.has_calls);
+      return shown ? time_text(static_cast<double>(wall(entry.line)) / per_) : "";
+    });
+    for (const auto& [key, heading, get] :
+         {std::tuple("p50", "P50", &v1::Times::p50), std::tuple("p99", "P99", &v1::Times::p99),
+          std::tuple("max", "MAX", &v1::Times::max)}) {
+      if (view_.sorted_by != key) continue;
+      add_column(heading, Kind::kNumber, [get = get](const Entry& entry) {
+        const v1::Row* row = entry.line.row;
+        return row && row->calls() ? duration_text(static_cast<double>((row->time_ns().*get)()))
+                                   : "";
+      });
+    }
+    if (known_.cpu_time) add_cpu_columns(*known_.cpu_time);
+  }
+
+  void add_cpu_columns(size_t cpu) {
+    add_count_column(cpu, Kind::kNumber);
+    const Sum whole = entries_.back().line.counts[cpu].value_or(Sum{});
+    add_column("CPU%", Kind::kNumber, [&](const Entry& entry) -> std::string {
+      const std::optional<Sum>& sum = entry.line.counts[cpu];
+      if (!sum || whole.self == 0) return "";
+      const double share = 100 * amount(*sum) / static_cast<double>(whole.self);
+      return fixed_text(share, share >= 99.95 ? 0 : 1);
+    });
+    if (whole.workers == 0 || options_.by == "thread") return;
+    add_column("WORKERS", Kind::kNumber, [&](const Entry& entry) -> std::string {
+      const std::optional<Sum>& sum = entry.line.counts[cpu];
+      const bool of_ops = entry.has_calls || &entry == &entries_.back();
+      // Only the op's own part is split into the caller's and the workers'.
+      if (!sum || !of_ops || sum->self == 0 || amount(*sum) > 2 * static_cast<double>(sum->self))
+        return "";
+      return fmt::format(
+          "{:.0f}%", 100.0 * static_cast<double>(sum->workers) / static_cast<double>(sum->self));
+    });
+  }
+
+  double amount(const Sum& sum) const {
+    return static_cast<double>(view_.inclusive ? sum.total : sum.self);
+  }
+
+  void add_count_column(size_t index, Kind kind) {
+    const v1::Event& event = view_.process.events(static_cast<int>(index));
+    const bool time = counts_time(event);
+    add_column(heading_of(event) + (time ? " " + unit_.second : ""), kind,
+               [&](const Entry& entry) -> std::string {
+                 const std::optional<Sum>& sum = entry.line.counts[index];
+                 if (!sum) return entry.has_calls && entry.line.calls > 0 ? "n/a" : "";
+                 const double value = amount(*sum) / per_;
+                 const std::string text = time ? time_text(value) : count_text(value);
+                 return sum->partial_calls == 0 ? text : text.starts_with('<') ? ">0" : ">" + text;
+               });
+  }
+
+  void add_ratio_column(const char* heading, std::optional<size_t> event, std::optional<size_t> per,
+                        double scale) {
+    add_column(heading, Kind::kNumber, [&](const Entry& entry) {
+      const auto value = ratio(entry.line, event, per, view_.inclusive);
+      return value ? fixed_text(*value * scale, 1) : "";
+    });
+  }
+
+  void add_event_columns() {
+    add_ratio_column("IPC", known_.instructions, known_.cycles, 1);
+    if (known_.misses) add_count_column(*known_.misses, Kind::kNumber);
+    add_ratio_column("MPKI", known_.misses, known_.instructions, 1000);
+    // With all the default events, IPC and MPKI stand for the counts that there is no room for.
+    const bool summed_up = known_.misses && known_.instructions && known_.cycles;
+    for (const v1::Balance& balance : view_.summary.balances()) {
+      const size_t event = balance.event();
+      if (event == known_.cpu_time || event == known_.misses) continue;
+      const bool is_default = event == known_.cycles || event == known_.instructions ||
+                              event == known_.references || event == known_.faults;
+      const bool sorts = view_.sorted_by == view_.process.events(static_cast<int>(event)).name();
+      add_count_column(event, summed_up && is_default && !sorts ? Kind::kExtra : Kind::kNumber);
+    }
+    add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
+      const Line& line = entry.line;
+      if (!line.op || line.op->flops() == 0 || line.total_ns == 0) return std::string();
+      return fixed_text(static_cast<double>(line.op->flops()) * static_cast<double>(line.calls) /
+                            static_cast<double>(line.total_ns),
+                        1);
+    });
+  }
+
+  const View& view_;
+  const ViewOptions& options_;
+  const KnownEvents& known_;
+  double per_ = 1;
+  std::pair<double, std::string> unit_{1e6, "ms"};
+  std::set<uint32_t> callers_;
+  std::map<const v1::Op*, std::vector<std::string>> shapes_;
+  std::vector<Entry> entries_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace
+
+std::string op_table(const View& view, const ViewOptions& options) {
+  return OpTable(view, options).print();
+}
+
+bool counts_time(const v1::Event& event) {
+  return event.generic_name() == "task-clock" || event.generic_name() == "cpu-clock";
+}
+
+std::string heading_of(const v1::Event& event) {
+  const std::map<std::string_view, const char*> short_names{{"task-clock", "CPU"},
+                                                            {"page-faults", "FAULTS"},
+                                                            {"cycles", "CYCLES"},
+                                                            {"instructions", "INSTR"},
+                                                            {"cache-references", "CACHE-REFS"},
+                                                            {"cache-misses", "CACHE-MISS"}};
+  const auto found = short_names.find(event.name());
+  return found == short_names.end() ? event.name() : found->second;
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,29 @@
+#include "client/formats/printer.h"
+
+#include <utility>
+
+#include "client/analysis/view.h"
+#include "client/formats/numbers.h"
+
+namespace opstat::client {
+
+Result<std::string> Printer::print(const v1::Report& report) {
+  const std::vector<std::string> events = event_names(report);
+  if (const auto known = check_sort(options_.view, events); !known && !events.empty()) {
+    return fail(known.error());
+  }
+
+  if (options_.format == "json") return json_of(report, options_.view, stream_);
+  if (options_.format == "csv") {
+    auto [header, lines] = csv_of(report, options_.view);
+    if (stream_ && lines.empty()) return "";
+    return header == std::exchange(csv_header_, header) ? lines : header + lines;
+  }
+  if (!stream_) return table_of(report, options_.view);
+  const auto end = report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
+  return fmt::format("--- {}, the last {} ---\n{}\n", time_of_day(end),
+                     duration_text(static_cast<double>(report.duration_ns())),
+                     table_of(report, options_.view));
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,155 @@
+// A report for people: a table of ops for each process that marks, and the totals of the others.
+#include <pwd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "client/formats/grid.h"
+#include "client/formats/numbers.h"
+#include "client/formats/op_table.h"
+#include "client/formats/printer.h"
+#include "client/formats/table_notes.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+using Processes = std::vector<const v1::Process*>;
+
+constexpr size_t kDefaultLimit = 30;
+
+std::string mode_name(const v1::Process& process) {
+  return process.mode() == v1::MODE_OFF ? "off" : "exact";
+}
+
+std::string title(const View& view) {
+  const v1::Process& process = view.process;
+  const v1::Summary& summary = view.summary;
+  std::set<uint32_t> threads;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() == summary.stage() && row.breakdown() == v1::BREAKDOWN_THREAD)
+      threads.insert(row.tid());
+  }
+  std::string window =
+      "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
+  if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";
+  if (summary.stage() == v1::STAGE_FIRST) window = "the first inference";
+  if (summary.stage() == v1::STAGE_STEADY)
+    window = fmt::format("per inference, mean of {}", summary.iterations());
+  return paragraph(fmt::format(
+      "{} {}   {}   {}{}   {}", process.command(), process.pid(),
+      plural(threads.empty() ? process.thread_count() : threads.size(), "thread"),
+      mode_name(process), process.scope() == v1::SCOPE_THREAD ? ", thread scope" : "", window));
+}
+
+template <typename Cell>
+Column column_of(const Processes& processes, std::string heading, Kind kind, Cell cell) {
+  Column column{std::move(heading), kind, {}};
+  for (const v1::Process* process : processes) column.cells.push_back(cell(*process));
+  return column;
+}
+
+std::string total_text(const v1::Process& process, const std::string& event_name) {
+  for (const v1::Balance& balance : process.summaries(0).balances()) {
+    const v1::Event& event = process.events(static_cast<int>(balance.event()));
+    const auto total = static_cast<double>(balance.total());
+    if (event.name() == event_name)
+      return counts_time(event) ? duration_text(total) : count_text(total);
+  }
+  return "";
+}
+
+std::string wall_text(const v1::Process& process) {
+  return duration_text(static_cast<double>(process.summaries(0).time_ns().total()));
+}
+
+std::string totals_table(Processes processes, size_t limit) {
+  const size_t left_out = limit && processes.size() > limit ? processes.size() - limit : 0;
+  processes.resize(processes.size() - left_out);
+  std::vector<Column> columns{
+      column_of(processes, "PROCESS", Kind::kText,
+                [](const v1::Process& process) {
+                  return fmt::format("{} {}", process.command(), process.pid());
+                }),
+      column_of(processes, "THREADS", Kind::kNumber,
+                [](const v1::Process& process) { return std::to_string(process.thread_count()); }),
+      column_of(processes, "WALL", Kind::kNumber, wall_text)};
+  std::set<std::string> shown;
+  for (const v1::Process* each : processes) {
+    for (const v1::Event& event : each->events()) {
+      if (!shown.insert(event.name()).second) continue;
+      columns.push_back(
+          column_of(processes, heading_of(event), Kind::kNumber,
+                    [&](const v1::Process& process) { return total_text(process, event.name()); }));
+    }
+  }
+  const std::string more = fmt::format("({} more; --limit 0 shows all)\n", left_out);
+  return lay_out(std::move(columns)) + (left_out ? more : "");
+}
+
+std::string user_name(uid_t uid) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> buffer(size_t{16} << 10);
+  getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  return found ? found->pw_name : std::to_string(uid);
+}
+
+constexpr const char* kNobody =
+    "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.\n";
+
+}  // namespace
+
+std::string table_of(const v1::Report& report, const ViewOptions& options) {
+  if (report.processes().empty()) return kNobody;
+  ViewOptions limited = options;
+  limited.limit = options.limit.value_or(kDefaultLimit);
+  std::string text;
+  Processes without_ops;
+  for (const v1::Process& process : report.processes()) {
+    if (!process.has_markers() || process.mode() == v1::MODE_OFF) {
+      without_ops.push_back(&process);
+      continue;
+    }
+    const View view(process, chosen_stage(options, v1::STAGE_STEADY), limited);
+    text += (text.empty() ? "" : "\n") + title(view) + op_table(view, limited) +
+            notes_under(view, options);
+  }
+  if (without_ops.empty()) return text;
+
+  const v1::Process& first = *without_ops.front();
+  const std::string totals = totals_table(without_ops, *limited.limit);
+  if (!text.empty()) {
+    text += "\nWithout ops:\n" + totals;
+    for (const std::string& note : first.notes()) text += paragraph(note);
+    return text;
+  }
+  if (first.mode() == v1::MODE_OFF) return totals + "Counting is off (--mode off).\n";
+  return totals + process_notes(first) +
+         "No markers came. For counts per op, include <opstat/opstat.h> and put each op between\n"
+         "  opstat_begin and opstat_end. PyTorch needs no change under `opstat run`.\n";
+}
+
+std::string process_list_of(const v1::Report& report) {
+  if (report.processes().empty()) return kNobody;
+  Processes all;
+  for (const v1::Process& process : report.processes()) all.push_back(&process);
+  using Process = const v1::Process&;
+  return lay_out({
+      column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
+      column_of(all, "USER", Kind::kText, [](Process p) { return user_name(p.uid()); }),
+      column_of(all, "COMMAND", Kind::kText, [](Process p) { return p.command(); }),
+      column_of(all, "STATE", Kind::kText,
+                [](Process p) { return p.running() ? "running" : "ended"; }),
+      column_of(all, "MODE", Kind::kText, mode_name),
+      column_of(all, "THREADS", Kind::kNumber,
+                [](Process p) { return std::to_string(p.thread_count()); }),
+      column_of(all, "WALL", Kind::kNumber, wall_text),
+      column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
+      column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
+      column_of(all, "LOST", Kind::kNumber,
+                [](Process p) { return std::to_string(p.lost_calls()); }),
+  });
+}
+
+}  // namespace opstat::client

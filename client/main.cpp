@@ -1,0 +1,139 @@
+// The command line of `opstat`.
+#include "client/commands/commands.h"
+#include "os/command_line.h"
+
+namespace opstat::client {
+namespace {
+
+using os::add_choice;
+
+constexpr const char* kExamples = R"(Examples:
+  opstat run -- python infer.py      count one command; no service is needed
+  opstat ps                          what the service is counting
+  opstat watch --pid 4121            a report of each second
+
+`opstat COMMAND --help` has each command's options.)";
+
+constexpr const char* kRunExamples = R"(Examples:
+  opstat run -- python infer.py
+  opstat run --tree --limit 0 -- ./resnet
+  opstat run -e cycles,instructions,LLC-load-misses --sort LLC-load-misses -- ./resnet
+  opstat run --format json --report counts.json -- ./resnet
+
+The default events are cycles, instructions, cache-references, cache-misses, task-clock and
+page-faults. The exit status is the command's, or 125 if opstat itself fails.)";
+
+constexpr const char* kPsExamples = R"(Examples:
+  opstat ps
+  opstat ps --format json)";
+
+constexpr const char* kWatchExamples = R"(Examples:
+  opstat watch
+  opstat watch --pid 4121 --interval 5s --by type
+  opstat watch --format json --count 10      one report a line)";
+
+constexpr const char* kReportExamples = R"(Examples:
+  opstat report
+  opstat report --pid 4121 --sort p99 --limit 10
+  opstat report --pid 4121 --by thread --filter conv
+  opstat report --format csv > ops.csv)";
+
+template <typename Number>
+void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t least,
+                const std::string& help) {
+  const auto take = [&value, name, least](const std::string& text) {
+    const auto number = os::parse_number(os::trim(text));
+    if (!number || *number < least || *number > INT32_MAX) {
+      throw CLI::ValidationError(
+          name, fmt::format("'{}' is not a whole number from {} to {}", text, least, INT32_MAX));
+    }
+    value = static_cast<uint32_t>(*number);
+  };
+  app.add_option_function<std::string>(name, take, help)->type_name("N");
+}
+
+void add_format(CLI::App& command, OutputOptions& output) {
+  add_choice(command, "--format", output.format, {"table", "json", "csv"},
+             "The report's format (table)");
+}
+
+void add_output(CLI::App& command, OutputOptions& output) {
+  ViewOptions& view = output.view;
+  add_format(command, output);
+  command
+      .add_option("--sort", view.sort,
+                  "An event, or name, calls, wall, cpu, p50, p99, max, ipc, mpki")
+      ->type_name("KEY");
+  add_choice(command, "--by", view.by, {"op", "type", "shape", "thread", "phase"},
+             "What a row stands for (op)");
+  command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
+  command
+      .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
+      ->type_name("TEXT");
+  add_number(command, "--limit", view.limit, 0, "At most so many rows; 0 for all (a table has 30)");
+  add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
+             "Which iterations (a table has the steady ones)");
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
+  CLI::App& run = *app.add_subcommand("run", "Count a command and its children, and report per op");
+  run.footer(kRunExamples);
+  run.add_option("COMMAND", options.command, "The command and its arguments, after --")
+      ->required()
+      ->type_name("");
+  run.positionals_at_end();
+  os::add_events(run, options.events);
+  add_choice(run, "--mode", options.mode, {"exact", "off"}, "off counts nothing, for a baseline");
+  os::add_scope(run, options.scope);
+  add_choice(run, "--adapter", options.adapter, {"auto", "none"},
+             "none preloads no adapter for PyTorch");
+  run.add_flag("--private", options.private_daemon,
+               "Start a daemon of its own, even if the service runs");
+  run.add_flag("--sudo", options.sudo, "As --private, and open the counters through sudo");
+  run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
+      ->type_name("FILE");
+  add_output(run, output);
+  return &run;
+}
+
+int run_main(int argc, char** argv) {
+  RunOptions run_options;
+  WatchOptions watch_options;
+  OutputOptions output;
+  uint32_t pid = 0;
+
+  CLI::App app("Hardware counters per op for ML inference.", "opstat");
+  app.footer(kExamples);
+  app.require_subcommand(0, 1);
+  const CLI::App* run = add_run(app, run_options, output);
+
+  CLI::App* ps =
+      app.add_subcommand("ps", "List the processes being counted, and recently ended ones");
+  add_format(*ps->footer(kPsExamples), output);
+
+  CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
+  add_number(*watch->footer(kWatchExamples), "--pid", pid, 1,
+             "Only this process, and end when it does");
+  watch->add_option("--interval", watch_options.interval, "Such as 250ms, 5s or 1m (1s)")
+      ->type_name("TIME");
+  add_number(*watch, "--count", watch_options.count, 1, "End after so many reports");
+  add_output(*watch, output);
+
+  CLI::App* report = app.add_subcommand("report", "Print the totals so far");
+  add_number(*report->footer(kReportExamples), "--pid", pid, 1,
+             "Only this process, of those in `opstat ps`");
+  add_output(*report, output);
+
+  if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
+  if (run->parsed()) return run_command(run_options, output);
+  if (ps->parsed()) return ps_command(output);
+  if (watch->parsed()) return watch_command(pid, watch_options, output);
+  if (report->parsed()) return report_command(pid, output);
+  fmt::print(stderr, "{}", app.help());
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace opstat::client
+
+int main(int argc, char** argv) { return opstat::client::run_main(argc, argv); }
