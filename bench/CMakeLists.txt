@@ -1,0 +1,6 @@
+opstat_program(bench-markers SOURCES markers.cpp USES opstat_header)
+find_library(PAPI_LIBRARY papi)
+if(PAPI_LIBRARY)
+  target_link_libraries(bench-markers PRIVATE ${PAPI_LIBRARY})
+  target_compile_definitions(bench-markers PRIVATE HAVE_PAPI)
+endif()

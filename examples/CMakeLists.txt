@@ -1,0 +1,11 @@
+add_executable(hello hello.c)
+target_link_libraries(hello PRIVATE opstat_header)
+
+# Not find_package(dnnl): Debian's asks for OpenCL's headers, which a CPU program does not need.
+find_library(DNNL_LIBRARY dnnl)
+if(DNNL_LIBRARY)
+  add_executable(resnet resnet/main.cpp resnet/network.cpp)
+  target_link_libraries(resnet PRIVATE opstat_header ${DNNL_LIBRARY})
+else()
+  message(STATUS "The ResNet example is left out: it needs oneDNN (libdnnl-dev)")
+endif()
