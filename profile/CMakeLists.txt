@@ -1,5 +1,6 @@
+opstat_library(opstat_attribute
+  SOURCES names.cpp attribute/call_stack.cpp attribute/counting.cpp attribute/nesting.cpp)
 opstat_library(opstat_profile
-  SOURCES names.cpp profile.cpp
-          attribute/call_stack.cpp attribute/counting.cpp attribute/nesting.cpp
+  SOURCES profile.cpp
           aggregate/aggregator.cpp aggregate/describe.cpp aggregate/histogram.cpp aggregate/tables.cpp
-  USES opstat_proto)
+  USES opstat_attribute opstat_proto)

@@ -1,0 +1,44 @@
+add_subdirectory(programs)
+
+find_package(Catch2 QUIET)
+find_program(PYTEST NAMES pytest-3 pytest)
+if(NOT Catch2_FOUND OR NOT PYTEST)
+  message(STATUS "The tests are left out: they need Catch2 and pytest")
+  return()
+endif()
+
+if(NOT TARGET Catch2::Catch2WithMain)
+  file(CONFIGURE OUTPUT catch_main.cpp CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
+  add_library(catch_main STATIC ${CMAKE_CURRENT_BINARY_DIR}/catch_main.cpp)
+  target_compile_options(catch_main PRIVATE -O0)
+  target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+  add_library(Catch2::Catch2WithMain ALIAS catch_main)
+endif()
+
+function(opstat_unit_tests name)
+  opstat_program(${name} ${ARGN} Catch2::Catch2WithMain)
+  # Optimising Catch2's macros takes longer than running them.
+  target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+opstat_unit_tests(unit-tests
+  SOURCES os/text_test.cpp collectors/events_test.cpp client/table_test.cpp
+          profile/aggregate_test.cpp profile/attribution_test.cpp profile/conservation_test.cpp
+  USES opstat_formats opstat_perf opstat_profile)
+opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_ring)
+set_tests_properties(ring-tests PROPERTIES LABELS threads)
+
+# The real programs, driven from outside. The slow ones need what `scripts/test --all` installs.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(suite ${suites})
+  string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${suite})
+  add_test(NAME ${name} COMMAND ${PYTEST} tests/${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "OPSTAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  if(NOT name MATCHES "^system" OR name STREQUAL "system.toolchains")
+    set_tests_properties(${name} PROPERTIES LABELS slow)
+  endif()
+endforeach()

@@ -258,12 +258,9 @@ bool counts_time(const v1::Event& event) {
 }
 
 std::string heading_of(const v1::Event& event) {
-  const std::map<std::string_view, const char*> short_names{{"task-clock", "CPU"},
-                                                            {"page-faults", "FAULTS"},
-                                                            {"cycles", "CYCLES"},
-                                                            {"instructions", "INSTR"},
-                                                            {"cache-references", "CACHE-REFS"},
-                                                            {"cache-misses", "CACHE-MISS"}};
+  const std::map<std::string_view, const char*> short_names{
+      {"task-clock", "CPU"},     {"page-faults", "FAULTS"},          {"cycles", "CYCLES"},
+      {"instructions", "INSTR"}, {"cache-references", "CACHE-REFS"}, {"cache-misses", "MISSES"}};
   const auto found = short_names.find(event.name());
   return found == short_names.end() ? event.name() : found->second;
 }

@@ -27,8 +27,7 @@ std::string title(const View& view) {
   const v1::Summary& summary = view.summary;
   std::set<uint32_t> threads;
   for (const v1::Row& row : process.rows()) {
-    if (row.stage() == summary.stage() && row.breakdown() == v1::BREAKDOWN_THREAD)
-      threads.insert(row.tid());
+    if (row.stage() == summary.stage() && row.tid() != 0) threads.insert(row.tid());
   }
   std::string window =
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));

@@ -7,6 +7,8 @@
 namespace opstat::profile {
 namespace {
 
+constexpr RowKey kNoThread{RowKey::kNoOp, 0};
+
 void describe_times(const Histogram& wall, v1::Times& out) {
   out.set_total(wall.sum());
   out.set_min(wall.min());
@@ -27,13 +29,27 @@ class Describer {
     add_balances(tables, stage == v1::STAGE_ALL, summary);
     for (size_t index = 0; index < kBreakdowns && !closing_.brief; ++index) {
       const auto by = static_cast<Breakdown>(index);
-      for (const auto& [key, row] : tables.rows(by)) add_row(stage, by, key, row);
+      for (const auto& [key, row] : tables.rows(by)) {
+        if (key != kNoThread) add_row(stage, by, key, row);
+      }
     }
+    if (!closing_.brief) add_row_of_no_thread(stage, tables);
     return summary;
   }
 
  private:
   bool available(size_t event) const { return (closing_.available >> event & 1) != 0; }
+
+  // It makes the threads' rows add up to the total.
+  void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
+    const auto& rows = tables.rows(Breakdown::kThread);
+    Row row = rows.contains(kNoThread) ? rows.at(kNoThread) : Row{};
+    row.tallies.resize(kMaxEvents);
+    for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
+      row.tallies[event].self += closing_.outside_ops[event] + closing_.unattributed[event];
+    }
+    add_row(stage, Breakdown::kThread, kNoThread, row);
+  }
 
   void add_balances(const Tables& tables, bool closes, v1::Summary& summary) {
     const Counts outside = tables.outside_ops() + (closes ? closing_.outside_ops : Counts{});

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Sourced by the scripts, which then work in the checkout's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+. scripts/lib/packages.sh
+
+step() { printf '\n== %s\n' "$*"; }
+
+# build PRESET [TARGET...]
+build() {
+  local preset=$1 jobs
+  shift
+  # A compiler may take a gigabyte on gRPC's headers.
+  jobs=$(awk -v cpus="$(nproc)" '/MemTotal/ { n = int($2 / 1e6); print (n < 1 ? 1 : n < cpus ? n : cpus) }' /proc/meminfo)
+  cmake --preset "$preset" --log-level=WARNING ${OPSTAT_WERROR:+-DOPSTAT_WERROR=ON} >/dev/null
+  cmake --build --preset "$preset" --parallel "$jobs" ${1:+--target "$@"}
+}
+
+# Debian's level 3 and Ubuntu's 4 let no ordinary user open a perf event.
+kernel_refuses_me() {
+  ((EUID != 0 && $(cat /proc/sys/kernel/perf_event_paranoid) > 2))
+}

@@ -1,0 +1,8 @@
+// Debian 12 has Catch2 2, and newer systems have 3.
+#pragma once
+
+#if __has_include(<catch2/catch_test_macros.hpp>)
+#include <catch2/catch_test_macros.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif

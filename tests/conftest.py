@@ -1,0 +1,36 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.system.harness")
+
+from tests.system.harness import BUILD, Machine  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """A copy of the build that any user can run."""
+    with tempfile.TemporaryDirectory(prefix="opstat-test-") as name:
+        os.chmod(name, 0o755)
+        for folder in ("bin", "lib", "test-bin"):
+            shutil.copytree(BUILD / folder, Path(name, folder))
+        yield Path(name)
+
+
+@pytest.fixture
+def machine(installed):
+    with tempfile.TemporaryDirectory(prefix="opstat-test-") as name:
+        machine = Machine(installed, Path(name))
+        yield machine
+        machine.close()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI, only a test that needs a physical PMU may skip."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and "physical PMU" not in str(report.longrepr):
+        report.outcome = "failed"

@@ -1,0 +1,28 @@
+# shellcheck shell=sh
+# Runs in the guest: an ordinary user watches a loop of 100,000 instructions through the service.
+as_user() { su user -c "PATH=$PATH; $*"; }
+
+watch_loop() {
+  as_user "scenarios loop 100000 & sleep 1
+    opstat watch --pid \$! --count 1 --format json >$1.json
+    opstat watch --pid \$! --count 1 >$1.txt
+    kill \$!"
+}
+
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+as_user "opstat run --format json --report refused.json -- scenarios loop 100000 5"
+
+systemctl start opstatd
+systemctl is-active opstatd >state
+for name in opstatd opstat-broker; do
+  grep -E '^(Uid|CapEff)' "/proc/$(pidof "$name")/status" >"$name.status"
+done
+
+watch_loop read
+cat /proc/sys/kernel/perf_user_access >user-access
+echo 1 >/proc/sys/kernel/perf_user_access
+watch_loop mrs
+as_user "opstat run --format json --report pool.json -- scenarios pool"
+
+systemctl stop opstatd
+systemctl show -P Result opstatd >stopped

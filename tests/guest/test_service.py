@@ -1,0 +1,53 @@
+"""The shipped unit under systemd, at Debian's paranoid level, with hardware counters."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.guest.machine import run_in_guest
+from tests.system.harness import processes_in
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    files = run_in_guest(Path(__file__).with_name("service.sh"), tmp_path_factory.mktemp("guest"))
+    print(files["log"])
+    return files
+
+
+def test_systemd_starts_and_stops_the_unit(results):
+    assert (results["state"], results["stopped"]) == ("active\n", "success\n")
+
+
+def test_only_the_broker_has_capabilities_and_neither_is_root(results):
+    daemon, broker = (results[f"{name}.status"].split() for name in ("opstatd", "opstat-broker"))
+    assert "0" not in (daemon[1], broker[1])
+    assert (int(daemon[-1], 16), int(broker[-1], 16)) == (0, 1 << 38 | 1 << 21)
+
+
+@pytest.mark.parametrize("way", ["mrs", "read"])
+def test_ordinary_user_watches_a_loop_of_known_length(results, way):
+    (process,) = processes_in(results[f"{way}.json"])
+    calls = process.calls["loop"]
+    instructions = process.count("loop", "instructions")[0] / calls
+    cycles = process.count("loop", "cycles")[0] / calls
+    print(way, calls, instructions, cycles, results[f"{way}.txt"])
+    assert process["uid"] == 1000
+    assert [thread["read_by"] for thread in process["threads"] if thread["tid"]] == [way]
+    assert instructions == pytest.approx(100_000, abs=500)
+    assert cycles == pytest.approx(200_000, abs=1000)
+    assert all(word in results[f"{way}.txt"] for word in ("INSTR", "CYCLES", f"by {way}"))
+
+
+def test_opstat_leaves_user_access_alone(results):
+    assert results["user-access"] == "0\n"
+
+
+def test_service_counts_a_pool(results):
+    assert processes_in(results["pool.json"])[0].count("parallel") == (4000, 4000, 4000)
+
+
+def test_without_the_service_there_are_calls_and_the_remedy(results):
+    (process,) = processes_in(results["refused.json"])
+    assert (process.calls, process["total"]) == ({"loop": 5}, {})
+    assert "perf_event_paranoid is 3" in process.event("instructions")["reason"]

@@ -1,0 +1,27 @@
+/* Uses all of the headers, as C and as C++. With plugin.c it makes 1 call of each of two ops. */
+#include <opstat/adapter.h>
+
+opstat_op plugin_define(void);
+void plugin_begin(opstat_op op);
+
+int main(void) {
+  const opstat_op op = opstat_define("stem/conv1", "Conv2D");
+  opstat_call call = 0;
+  opstat_detail(op, "Input 0", "f32[1,3,224,224]");
+  opstat_work(op, 236027904, 3851008);
+  opstat_phase("decode");
+  opstat_iteration_begin();
+  opstat_begin(opstat_shaped(op, "f32[1]"));
+  call = opstat_current();
+  opstat_help_begin(call);
+  opstat_help_end(call);
+  plugin_begin(plugin_define());
+  opstat_end(plugin_define());
+  opstat_end(op);
+  opstat_iteration_end();
+#ifdef __cplusplus
+  OPSTAT_SCOPE("softmax");
+  OPSTAT_SCOPE("softmax");
+#endif
+  return 0;
+}

@@ -1,0 +1,35 @@
+// Programs that overwrite what they share with the daemon.
+#include <random>
+
+#include "scenario.h"
+
+namespace {
+
+// 0 moves the head, 1 fills the ring with noise, 2 the catalog, 3 writes well-formed nonsense.
+const Scenario kVandal("vandal", [] {
+  call(opstat_define("honest", ""), 10);
+  pause_at("attached");
+  opstat_thread_& thread = *opstat_find_thread_();
+  std::mt19937_64 random(static_cast<uint64_t>(argument(1, 1)));
+  const auto scribble = [&](char* at, size_t bytes) {
+    for (size_t i = 0; i < bytes; ++i) at[i] = static_cast<char>(random());
+  };
+  const long way = argument(0, 0);
+  if (way == 0) thread.ring->head = UINT64_MAX / 2;
+  if (way == 1) {
+    scribble(thread.markers, thread.mask + 1);
+    thread.ring->head += 4096;
+  }
+  if (way == 2) {
+    scribble(reinterpret_cast<char*>(thread.link->session + 1), 8192);
+    thread.link->session->catalog_bytes += 4096;
+  }
+  for (int i = 0; way == 3 && i < 50'000; ++i) {
+    const auto argument = static_cast<uint32_t>(random() % 2 ? random() : random() % 3);
+    opstat_commit_(&thread, static_cast<uint32_t>(random() % 14), 16, argument,
+                   random() >> random() % 64);
+  }
+  pause_at("done");
+});
+
+}  // namespace

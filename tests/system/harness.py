@@ -1,0 +1,168 @@
+"""Runs the real programs, in a folder of their own, and checks what every report must satisfy."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("OPSTAT_BUILD", SOURCE / "build"))
+PATIENCE = 120
+NOBODY = 65534
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def check_conservation(sums):
+    for event, total in sums["total"].items():
+        in_ops = sum(op["counters"].get(event, {"self": 0})["self"] for op in sums["ops"])
+        assert in_ops + sums["outside_ops"][event] + sums["unattributed"][event] == total
+
+
+class Process(dict):  # type: ignore[type-arg]
+    """One process of a JSON report."""
+
+    def __init__(self, fields):
+        super().__init__(fields)
+        assert set(self["total"]) == {
+            event["name"] for event in self["events"] if event["available"]
+        }
+        for sums in (self, *self["stages"]):
+            check_conservation(sums)
+        self.ops = {op["name"]: op for op in self["ops"]}
+        self.calls = {name: op["calls"] for name, op in self.ops.items()}
+        self.mishaps = self["lost_calls"], self["unmatched_markers"], self["incomplete_calls"]
+
+    def count(self, op, event="page-faults"):
+        counter = self.ops[op]["counters"][event]
+        return counter["self"], counter["total"], counter["workers"]
+
+    def event(self, name):
+        return next(event for event in self["events"] if event["name"] == name)
+
+
+def processes_in(text):
+    return [Process(fields) for fields in json.loads(text)["processes"]]
+
+
+def needs_root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can act as another user")
+
+
+def ordinary_user():
+    """Options for subprocess, for a user who may count but has no privilege."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this kernel lets no ordinary user count")
+    return as_user(NOBODY) if os.geteuid() == 0 else {}
+
+
+def as_user(uid):
+    needs_root()
+    return {"user": uid, "group": uid, "extra_groups": []}
+
+
+class Started(subprocess.Popen):  # type: ignore[type-arg]
+    def expect(self, start):
+        line = self.stdout.readline()
+        assert line.startswith(start)
+        return line.split()
+
+    def go_on(self):
+        self.stdin.write("\n")
+        self.stdin.flush()
+
+    def finish(self):
+        self.stdin.close()
+        assert self.wait(PATIENCE) == 0
+
+    @contextmanager
+    def frozen(self):
+        self.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.send_signal(signal.SIGCONT)
+
+
+class Machine:
+    def __init__(self, installed, folder):
+        folder.chmod(0o1777)
+        self.installed = installed
+        self.folder = folder
+        self.sockets = folder / "service"
+        self.started = []
+        self.daemons = []
+        self.env = {
+            **os.environ,
+            "PATH": f"{installed}/bin:{installed}/test-bin:{os.environ['PATH']}",
+            "OPSTAT_DIR": str(self.sockets),
+            "XDG_RUNTIME_DIR": str(folder),
+            # A private daemon's findings would otherwise fail no test.
+            "ASAN_OPTIONS": f"log_path={folder}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={folder}/sanitizer:print_stacktrace=1",
+        }
+
+    def options(self, more):
+        return {"env": self.env, "cwd": self.folder, "encoding": "utf-8", **more}
+
+    def call(self, *command, status=0, **more):
+        words = [str(word) for word in command]
+        done = subprocess.run(words, capture_output=True, timeout=PATIENCE, **self.options(more))
+        assert done.returncode == status, done.stderr
+        return done
+
+    def start(self, *command, **more):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.started.append(Started([str(word) for word in command], **self.options(pipes | more)))
+        return self.started[-1]
+
+    def start_daemon(self, *options, before=(), **more):
+        log = self.folder / f"daemon-{len(self.daemons)}.log"
+        with log.open("w") as file:
+            daemon = self.start(*before, "opstatd", *options, stderr=file, **more)
+        wait_until(lambda: "listening" in log.read_text() or daemon.poll() is not None)
+        assert daemon.poll() is None, log.read_text()
+        self.daemons.append(daemon)
+        return daemon
+
+    def run_all(self, *command, options=(), before=(), **more):
+        """The processes that `opstat run` reports; self.output gets the command's."""
+        report = self.folder / "report.json"
+        run = ("opstat", "run", "--format=json", "--report", report, *options, "--")
+        self.output = self.call(*before, *run, *command, **more).stdout
+        return processes_in(report.read_text())
+
+    def run(self, *scenario, **more):
+        (process,) = self.run_all("scenarios", *scenario, **more)
+        return process
+
+    def report(self, started, **more):
+        text = self.call("opstat", "report", "--format=json", "--pid", started.pid, **more).stdout
+        (process,) = processes_in(text)
+        return process
+
+    def listed(self, **more):
+        report = json.loads(self.call("opstat", "ps", "--format=json", **more).stdout)
+        return {process["pid"]: process for process in report["processes"]}
+
+    def close(self):
+        living = [daemon for daemon in self.daemons if daemon.poll() is None]
+        crashed = [d.returncode for d in self.daemons if d.returncode not in (None, 0, -9)]
+        for started in reversed(self.started):
+            started.terminate() if started in living else started.kill()
+            started.wait(PATIENCE)
+        assert [log.read_text() for log in self.folder.glob("sanitizer*")] == []
+        assert crashed == []
+        assert all(daemon.returncode == 0 for daemon in living)

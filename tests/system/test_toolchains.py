@@ -1,0 +1,61 @@
+"""The header under other compilers, standards, linkers and sanitizers."""
+
+import pytest
+
+from tests.system.harness import SOURCE
+
+PROGRAMS = SOURCE / "tests/programs"
+COMMON = [f"-I{SOURCE}/include", "-pthread", "-o", "program"]
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wcast-qual", "-Werror"]
+SOURCES = [PROGRAMS / "every_function.c", PROGRAMS / "plugin.c"]
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "cc",
+        "gcc -std=c99 -O2",
+        "gcc -std=c11 -O2 -flto -static",
+        "gcc -O3 -fno-pie -no-pie -fuse-ld=gold -ffunction-sections -Wl,--gc-sections",
+        "g++ -xc++ -std=c++11 -Wold-style-cast -Wzero-as-null-pointer-constant",
+        "clang -std=c99 -O2 -flto=thin -fuse-ld=lld -Wl,--gc-sections",
+        "clang++ -xc++ -std=c++20 -O2 -Wold-style-cast",
+    ],
+)
+def test_header_is_all_it_takes(machine, compiler):
+    machine.call(*compiler.split(), *SOURCES, *COMMON, *STRICT)
+    (process,) = machine.run_all("./program")
+    scopes = {"softmax": 2} if "++" in compiler else {}
+    assert process.calls == {"stem/conv1": 1, "in-plugin": 1} | scopes
+    assert process.mishaps == (0, 0, 0)
+
+
+@pytest.mark.parametrize("compiler", ["gcc -std=c99", "g++ -xc++ -std=c++11"])
+@pytest.mark.parametrize("off", ["-DOPSTAT_DISABLE", "-U__linux__"])
+def test_header_compiles_out(machine, compiler, off):
+    machine.call(*compiler.split(), "-O2", off, *SOURCES, *COMMON, *STRICT, "-s")
+    assert b"opstat" not in (machine.folder / "program").read_bytes()
+    assert not machine.run_all("./program")[0]["has_markers"]
+
+
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_header_under_sanitizers(machine, sanitizers):
+    flags = ["-std=c++20", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    machine.call("g++", *flags, *sorted(PROGRAMS.glob("*.cpp")), *COMMON)
+    expected = {
+        "concurrent": 2,
+        "helpers": 2,
+        "racing-names": 2000,
+        "threads-in-turn 200": 202,
+        "many-threads 50": 50,
+        "other-thread": 100,
+        "too-deep": 1100,
+        "names": 10,
+        "fork": 12,
+        "close-all": 3,
+        "flood": 10_000_000,
+    }
+    for scenario, calls in expected.items():
+        options = ["-e", "page-faults" if scenario == "flood" else "minor-faults"]
+        processes = machine.run_all("./program", *scenario.split(), options=options, input="")
+        assert sum(each["calls"] + each["lost_calls"] for each in processes) == calls
