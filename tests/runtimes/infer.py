@@ -22,7 +22,7 @@ with profiling as profiler, torch.inference_mode(), torch.profiler.record_functi
     for _ in range(int(sys.argv[1])):
         scores = model(image)
 
-ops = {}
+ops: dict[str, int] = {}
 if profiler is not None:
     # Its raw events: the tables made from them merge an op with an only child of the same name.
     ops = collections.Counter(event.name() for event in profiler.profiler.kineto_results.events())
