@@ -1,5 +1,6 @@
 // The command line of `opstat`.
 #include "client/commands/commands.h"
+#include "client/doctor/self_test.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -18,6 +19,8 @@ constexpr const char* kRunExamples = R"(Examples:
   opstat run -- python infer.py
   opstat run --tree --limit 0 -- ./resnet
   opstat run -e cycles,instructions,LLC-load-misses --sort LLC-load-misses -- ./resnet
+  opstat run -e topdown -- ./resnet                 or the set cache, tlb or branch
+  opstat run --simulate --cache l1=32K,ll=8M -- ./resnet
   opstat run --format json --report counts.json -- ./resnet
 
 The default events are cycles, instructions, cache-references, cache-misses, task-clock and
@@ -37,6 +40,16 @@ constexpr const char* kReportExamples = R"(Examples:
   opstat report --pid 4121 --sort p99 --limit 10
   opstat report --pid 4121 --by thread --filter conv
   opstat report --format csv > ops.csv)";
+
+constexpr const char* kEventsExamples = R"(Examples:
+  opstat events
+  opstat run -e cache -- ./resnet      a set that it lists)";
+
+constexpr const char* kDoctorExamples = R"(Examples:
+  opstat doctor
+  opstat doctor --sudo
+
+It also counts a few ops with known answers. The exit status is 1 if it finds a fault.)";
 
 template <typename Number>
 void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t least,
@@ -75,6 +88,12 @@ void add_output(CLI::App& command, OutputOptions& output) {
              "Which iterations (a table has the steady ones)");
 }
 
+void add_daemon_options(CLI::App& command, DaemonOptions& options) {
+  command.add_flag("--private", options.private_daemon,
+                   "Start a daemon of its own, even if the service runs");
+  command.add_flag("--sudo", options.sudo, "As --private, and open the counters through sudo");
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   CLI::App& run = *app.add_subcommand("run", "Count a command and its children, and report per op");
   run.footer(kRunExamples);
@@ -87,9 +106,12 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   os::add_scope(run, options.scope);
   add_choice(run, "--adapter", options.adapter, {"auto", "none"},
              "none preloads no adapter for PyTorch");
-  run.add_flag("--private", options.private_daemon,
-               "Start a daemon of its own, even if the service runs");
-  run.add_flag("--sudo", options.sudo, "As --private, and open the counters through sudo");
+  add_daemon_options(run, options.daemon);
+  CLI::Option* simulate = run.add_flag("--simulate", options.simulate,
+                                       "Simulate the caches with Callgrind; needs no PMU");
+  run.add_option("--cache", options.cache, "The simulated caches, as l1=32K,ll=8M (this machine's)")
+      ->type_name("SIZES")
+      ->needs(simulate);
   run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
       ->type_name("FILE");
   add_output(run, output);
@@ -124,11 +146,21 @@ int run_main(int argc, char** argv) {
              "Only this process, of those in `opstat ps`");
   add_output(*report, output);
 
+  CLI::App* events = app.add_subcommand("events", "List what this machine can count");
+  add_daemon_options(*events->footer(kEventsExamples), run_options.daemon);
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
+  add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
+  app.add_subcommand("self-test")->group("")->callback(run_self_test);
+
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
   if (run->parsed()) return run_command(run_options, output);
   if (ps->parsed()) return ps_command(output);
   if (watch->parsed()) return watch_command(pid, watch_options, output);
   if (report->parsed()) return report_command(pid, output);
+  if (events->parsed()) return events_command(run_options.daemon);
+  if (doctor->parsed()) return doctor_command(run_options.daemon);
+  if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;
 }

@@ -4,9 +4,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-# Unoptimised, so that it builds fast and no check is optimised away. gRPC needs NDEBUG to match.
-set(CMAKE_C_FLAGS_SANITIZE "-DNDEBUG")
-set(CMAKE_CXX_FLAGS_SANITIZE "-DNDEBUG")
+# gRPC needs NDEBUG to match its own build.
+set(CMAKE_C_FLAGS_SANITIZE "-Og -DNDEBUG")
+set(CMAKE_CXX_FLAGS_SANITIZE "-Og -DNDEBUG")
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,6 +1,18 @@
+file(READ events/cores.json cores)
+file(CONFIGURE OUTPUT cores.json.inc CONTENT "R\"json(@cores@)json\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS events/cores.json)
+
 opstat_library(opstat_events
-  SOURCES events/generic.cpp events/parse.cpp events/pmu.cpp events/request.cpp
-  USES opstat_os ${PFM_LIBRARY})
+  SOURCES events/cores.cpp events/generic.cpp events/groups.cpp events/libpfm.cpp events/machine.cpp
+          events/parse.cpp events/pmu.cpp events/portable.cpp events/request.cpp
+  USES opstat_header opstat_os ${PFM_LIBRARY})
+target_include_directories(opstat_events PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 opstat_library(opstat_perf
-  SOURCES perf/group.cpp perf/opener.cpp perf/record.cpp perf/totals.cpp perf/tracer.cpp
+  SOURCES perf/opener.cpp perf/record.cpp perf/record_ring.cpp perf/thread_counters.cpp perf/totals.cpp
+          perf/tracer.cpp
   USES opstat_events)
+
+opstat_library(opstat_callgrind
+  SOURCES callgrind/options.cpp callgrind/replay.cpp
+  USES opstat_attribute opstat_events)

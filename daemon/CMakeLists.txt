@@ -1,9 +1,9 @@
 opstat_library(opstat_ring
-  SOURCES attach/ring_reader.cpp attach/session.cpp attach/tick_clock.cpp
-  USES opstat_attribute opstat_header opstat_os)
+  SOURCES attach/ring_reader.cpp attach/tick_clock.cpp
+  USES opstat_attribute opstat_events)
 opstat_library(opstat_attach
   SOURCES event_loop.cpp log.cpp broker/client.cpp
-          attach/family.cpp attach/marker_server.cpp attach/plan.cpp attach/process.cpp
+          attach/counter_set.cpp attach/family.cpp attach/marker_server.cpp attach/plan.cpp attach/process.cpp
           attach/process_report.cpp attach/registry.cpp attach/thread_list.cpp
   USES opstat_perf opstat_profile opstat_ring PkgConfig::spdlog)
 

@@ -23,7 +23,7 @@ inline CLI::Option* add_choice(CLI::App& app, const std::string& name, std::stri
 
 // -e, which may be given several times.
 inline void add_events(CLI::App& app, std::string& list) {
-  app.add_option("-e,--events", "Events, as perf or libpfm4 names them, with commas between")
+  app.add_option("-e,--events", "Events or sets, with commas between: see `opstat events`")
       ->each([&list](const std::string& more) { list += "," + more; })
       ->take_all()
       ->type_name("LIST");

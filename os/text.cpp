@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 namespace opstat::os {
 namespace {
@@ -94,6 +95,27 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     parts.push_back(text.substr(at, text.find(separator, at) - at));
   }
   return parts;
+}
+
+std::optional<std::string> nearest(std::string_view given, const std::vector<std::string>& names) {
+  const std::string typed = lower_case(given);
+  std::optional<std::string> best;
+  // A letter left out costs 1, and a wrong or extra one 2: people shorten names more than they garble.
+  size_t fewest = typed.size() * 2 / 3 + 3;
+  for (const std::string& name : names) {
+    std::vector<size_t> edits(typed.size() + 1);  // Levenshtein's, a row at a time
+    for (size_t i = 0; i < edits.size(); ++i) edits[i] = 2 * i;
+    for (const char letter : lower_case(name)) {
+      size_t diagonal = edits[0]++;
+      for (size_t i = 1; i < edits.size(); ++i) {
+        const size_t replaced = std::exchange(diagonal, edits[i]) + (letter == typed[i - 1] ? 0 : 2);
+        edits[i] = std::min({replaced, edits[i] + 1, edits[i - 1] + 2});
+      }
+    }
+    if (edits.back() < fewest) best = name;
+    fewest = std::min(fewest, edits.back());
+  }
+  return best;
 }
 
 std::optional<uint64_t> parse_number(std::string_view text) {

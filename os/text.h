@@ -24,6 +24,9 @@ std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+// The name that the fewest typing mistakes turn into `given`, unless all are far from it.
+std::optional<std::string> nearest(std::string_view given, const std::vector<std::string>& names);
+
 // Decimal, or hexadecimal after 0x. The whole text must be the number.
 std::optional<uint64_t> parse_number(std::string_view text);
 

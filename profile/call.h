@@ -23,6 +23,22 @@ struct Site {
 struct WorkerShare {
   uint32_t tid = 0;
   Counts counts;
+  std::array<double, kMaxEvents> variance{};  // of the counts that are sampled
+};
+
+// How much of a stretch of a thread's time each event was on the PMU for.
+struct Coverage {
+  Coverage& operator+=(const Coverage& other) {
+    ns += other.ns;
+    if (other.gaps) missed_ns += other.missed_ns;
+    gaps |= other.gaps;
+    return *this;
+  }
+  uint64_t counted_ns(size_t event) const { return minus_or_zero(ns, missed_ns[event]); }
+
+  uint64_t ns = 0;
+  EventMask gaps = 0;  // the events that missed any
+  Counts missed_ns;
 };
 
 struct Call {
@@ -32,14 +48,14 @@ struct Call {
     kAboveLateHelp,  // the same counts, as nested in an op that enclosed the call
   };
 
-  Counts& share_of(uint32_t worker) {
+  WorkerShare& share_of(uint32_t worker) {
     constexpr size_t kMostWorkers =
         1024;  // threads that come and go in one call then share an entry
     if (workers.size() >= kMostWorkers) worker = 0;
     for (auto share = workers.rbegin(); share != workers.rend(); ++share) {
-      if (share->tid == worker) return share->counts;
+      if (share->tid == worker) return *share;
     }
-    return workers.emplace_back(WorkerShare{worker, {}}).counts;
+    return workers.emplace_back(WorkerShare{worker, {}, {}});
   }
 
   Part part = Part::kWhole;
@@ -54,7 +70,10 @@ struct Call {
   Counts nested;
   Counts recursed;                   // the part of `nested` that calls of the same op have reported
   std::vector<WorkerShare> workers;  // parts of `self`
-  EventMask partial = 0;             // the events that were not counted throughout
+  EventMask partial = 0;             // not counted throughout, and so too low
+  EventMask sampled = 0;
+  EventMask scaled = 0;   // made up for the time that they were not on the PMU
+  EventMask skipped = 0;  // never on it: their counts are 0, and other calls stand in
 };
 
 // What a thread counted that went to no call.
@@ -62,7 +81,9 @@ struct Remainder {
   uint32_t tid = 0;
   IterationId iteration = 0;
   Counts outside_ops;
+  Counts marker_overhead;  // a part of that
   Counts unattributed;
+  Coverage coverage;  // of the time outside ops
 };
 
 struct Iteration {

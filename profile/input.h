@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "profile/counts.h"
 
@@ -12,18 +11,13 @@ namespace opstat::profile {
 using OpId = uint32_t;
 using LabelId = uint32_t;
 
-// A thread's group of counters, at one moment.
+// A thread's counters, at one moment.
 struct Reading {
-  Reading& operator+=(const Reading& other) {
-    enabled_ns += other.enabled_ns;
-    running_ns += other.running_ns;
-    values += other.values;
-    return *this;
-  }
-
-  uint64_t enabled_ns = 0;
-  uint64_t running_ns = 0;
-  Counts values;  // in the group's order
+  EventMask events = 0;      // those that are enabled
+  bool stale_times = false;  // only the difference of the two is current
+  Counts values;
+  Counts enabled_ns;
+  Counts running_ns;
 };
 
 enum class InputKind : uint8_t {
@@ -39,6 +33,8 @@ enum class InputKind : uint8_t {
   kStart,           // the calls that are open already; whether an iteration may be
   kGap,             //
   kResume,          // the earlier calls that ended in the gap; those that it left open
+  kReading,
+  kTrial,
 
   // From the kernel.
   kFault,
@@ -47,7 +43,10 @@ enum class InputKind : uint8_t {
   kThreadStart,
   kThreadExit,  // may have the thread's last reading
   kExec,
-  kLossBegin,     // from here on, records may be missing
+  kSampling,      // the events that the thread samples from here on; those not at every count
+  kSample,        // an event; whether `amount` is scaled
+  kUnsampled,     // its reading has what a thread's samples have left over
+  kLossBegin,     // from here on, records may be missing; 1 if only samples
   kLossEnd,       //
   kMaybeRunning,  // after a loss: the thread may be on a CPU, with no record that says so
 };
@@ -58,6 +57,8 @@ struct Input {
   InputKind kind{};
   uint32_t first = 0;
   uint32_t second = 0;
+  uint64_t amount = 0;
+  bool after_own_work = false;  // all since the thread's marker before was opstat's
 };
 
 // Where each of a process's events gets its counts.
@@ -65,7 +66,12 @@ struct EventLayout {
   size_t count = 0;
   std::optional<size_t> faults;    // from fault records
   std::optional<size_t> cpu_time;  // from switch records
-  std::vector<size_t> group;       // from readings, in their order
+  EventMask group = 0;             // from readings and samples
+  // Of those, the ones that only some kinds of core have. Their missing time is not made up for.
+  EventMask unscalable = 0;
+  // With several kinds of core, a thread's groups are read a moment apart. So much time may then
+  // seem to be missing without being so.
+  uint64_t slack_ns = 0;
 };
 
 }  // namespace opstat::profile

@@ -45,23 +45,25 @@ void Profile::finish() {
   attributor_.finish();
 }
 
-Counts Profile::shortfall() const {
+Counts Profile::shortfall(bool pending) const {
+  const Counts read = attributor_.at_last_markers();
   Counts missing;
   for (size_t event = 0; event < events_; ++event) {
-    missing[event] = minus_or_zero(counters_[event], attributor_.counted()[event]);
+    const uint64_t to_come = pending ? 0 : minus_or_zero(of_marking_threads_[event], read[event]);
+    missing[event] = minus_or_zero(counters_[event], attributor_.counted()[event] + to_come);
   }
   return missing;
 }
 
-Counts Profile::totals() const { return attributor_.counted() + shortfall(); }
+Counts Profile::totals() const { return attributor_.counted() + shortfall(true); }
 
 void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
-  viewers_.try_emplace(id, Viewer{Aggregator(events_, start_ns), shortfall()});
+  viewers_.try_emplace(id, Viewer{Aggregator(events_, start_ns), shortfall(false)});
 }
 
 void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
   Viewer& viewer = viewers_.at(id);
-  const Counts missing = shortfall();
+  const Counts missing = shortfall(id == kWholeLife);
   Counts& bucket = attributor_.saw_calls() ? closing.unattributed : closing.outside_ops;
   for (size_t event = 0; event < events_; ++event) {
     bucket[event] = minus_or_zero(missing[event], viewer.shortfall_reported[event]);
@@ -72,15 +74,7 @@ void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
 
   describe(viewer.aggregator.window(), names_, closing, out);
   out.set_open_calls(attributor_.open_calls());
-  out.set_marker_time_ns(viewer.marker_time_ns);
-  if (id != kWholeLife) {
-    viewer.aggregator.restart(closing.end_ns);
-    viewer.marker_time_ns = 0;
-  }
-}
-
-void Profile::add_marker_time(uint64_t ns) {
-  for (auto& [id, viewer] : viewers_) viewer.marker_time_ns += ns;
+  if (id != kWholeLife) viewer.aggregator.restart(closing.end_ns);
 }
 
 void Profile::on_call(const Call& call) {

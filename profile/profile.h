@@ -21,7 +21,6 @@ class Profile final : CallSink {
   Timeline& timeline() { return timeline_; }
   void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
   void add_lost_calls(uint64_t calls) { on_mishap({Mishap::Fate::kLost, calls}); }
-  void add_marker_time(uint64_t ns);
 
   // Attributes what is old enough. All that happened before `now` must be in the timeline.
   void advance(uint64_t now);
@@ -29,9 +28,13 @@ class Profile final : CallSink {
   void catch_up(uint64_t now);
   void finish();
 
-  // The counters' own readings, taken after the time that was caught up to. What they saw beyond
-  // the attributed counts is unattributed.
-  void set_counters(const Counts& counters) { counters_ = counters; }
+  // The counters' own readings, and the part of those from living threads that mark. They are to be
+  // taken just before the time that is caught up to. What they saw beyond the inputs is
+  // unattributed.
+  void set_counters(const Counts& counters, const Counts& of_marking_threads = {}) {
+    counters_ = counters;
+    of_marking_threads_ = of_marking_threads;
+  }
   Counts totals() const;
   uint64_t last_input_ns() const { return last_input_ns_; }
 
@@ -45,7 +48,6 @@ class Profile final : CallSink {
   struct Viewer {
     Aggregator aggregator;
     Counts shortfall_reported;
-    uint64_t marker_time_ns = 0;
   };
 
   void on_call(const Call& call) override;
@@ -55,13 +57,15 @@ class Profile final : CallSink {
   void on_mishap(const Mishap& mishap) override;
 
   void release(uint64_t until);
-  Counts shortfall() const;
+  // Without `pending`, it leaves out what the threads' next markers will bring in.
+  Counts shortfall(bool pending) const;
 
   size_t events_;
   Names names_;
   Timeline timeline_;
   Attributor attributor_;
   Counts counters_;
+  Counts of_marking_threads_;
   uint64_t last_input_ns_;
   std::map<ViewerId, Viewer> viewers_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client/analysis/derived.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -37,8 +38,10 @@ Ranking::Ranking(const View& view, std::string_view key) : view_(view), key_(os:
     ++index;
   }
   if (key_ == "cpu") event_ = known.cpu_time;
-  const bool missing = key_ == "cpu" || (key_ == "ipc" && !(known.instructions && known.cycles)) ||
-                       (key_ == "mpki" && !(known.instructions && known.misses));
+  const bool instructions = known.find("instructions").has_value();
+  const bool missing = key_ == "cpu" ||
+                       (key_ == "ipc" && !(instructions && known.find("cycles"))) ||
+                       (key_ == "mpki" && !(instructions && known.misses));
   if (!event_ && (missing || !is_column(key_))) {
     event_ = known.misses ? known.misses : known.cpu_time;
     key_ = "wall";
@@ -48,13 +51,12 @@ Ranking::Ranking(const View& view, std::string_view key) : view_(view), key_(os:
 
 double Ranking::value(const Line& line) const {
   const bool inclusive = view_.inclusive;
-  const KnownEvents& known = view_.known;
   if (event_) {
     const std::optional<Sum>& sum = line.counts[*event_];
     return sum ? static_cast<double>(inclusive ? sum->total : sum->self) : -1;
   }
-  if (key_ == "ipc") return ratio(line, known.instructions, known.cycles, inclusive).value_or(-1);
-  if (key_ == "mpki") return ratio(line, known.misses, known.instructions, inclusive).value_or(-1);
+  if (key_ == "ipc") return derive(view_, line).ipc.value_or(-1);
+  if (key_ == "mpki") return derive(view_, line).mpki.value_or(-1);
   if (key_ == "calls") return static_cast<double>(line.calls);
   if (key_ == "name") return 0;
   if (key_ == "wall" || !line.row)

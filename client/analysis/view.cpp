@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 
 #include "client/analysis/ranking.h"
 #include "os/text.h"
@@ -36,8 +36,10 @@ Line line_of(const v1::Process& process, const v1::Row& row) {
   line.self_ns = row.time_ns().self();
   line.total_ns = row.time_ns().total();
   for (const v1::Count& count : row.counts()) {
-    line.counts.at(count.event()) = {count.self(), count.total(), count.workers(),
-                                     count.partial_calls()};
+    line.counts.at(count.event()) = {
+        count.self(),    count.total(),
+        count.workers(), count.partial_calls(),
+        count.method(),  count.has_error() ? std::optional(count.error()) : std::nullopt};
   }
   return line;
 }
@@ -166,22 +168,31 @@ void Line::add(const Line& other) {
     sum.total = sum.self += added->self;
     sum.workers += added->workers;
     sum.partial_calls += added->partial_calls;
+    sum.method = std::max(sum.method, added->method);
+    if (sum.error && added->error) {
+      sum.error = static_cast<uint64_t>(std::hypot(*sum.error, *added->error));
+    } else {
+      sum.error.reset();
+    }
     counts[event] = sum;
   }
 }
 
 KnownEvents::KnownEvents(const v1::Process& process) {
-  const std::map<std::string_view, std::optional<size_t>*> slots{{"task-clock", &cpu_time},
-                                                                 {"page-faults", &faults},
-                                                                 {"cycles", &cycles},
-                                                                 {"instructions", &instructions},
-                                                                 {"cache-references", &references},
-                                                                 {"cache-misses", &misses}};
   for (size_t index = 0; const v1::Event& event : process.events()) {
-    const auto slot = slots.find(event.generic_name());
-    if (event.available() && slot != slots.end() && !*slot->second) *slot->second = index;
+    if (event.available()) by_name.try_emplace(event.generic_name(), index);
     ++index;
   }
+  cpu_time = find("task-clock");
+  for (const char* name : {"cache-misses", "llc-misses", "LLC-load-misses", "l2-misses",
+                           "l1d-misses", "L1-dcache-load-misses", "dtlb-misses", "branch-misses"}) {
+    if (!misses) misses = find(name);
+  }
+}
+
+std::optional<size_t> KnownEvents::find(const std::string& generic_name) const {
+  const auto found = by_name.find(generic_name);
+  return found == by_name.end() ? std::nullopt : std::optional(found->second);
 }
 
 View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
@@ -225,9 +236,7 @@ const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage) {
   return nullptr;
 }
 
-std::string stage_name(v1::Stage stage) {
-  return os::lower_case(v1::Stage_Name(stage)).substr(std::string_view("stage_").size());
-}
+std::string stage_name(v1::Stage stage) { return word_for(v1::Stage_Name(stage)); }
 
 v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise) {
   for (const v1::Stage stage : {v1::STAGE_ALL, v1::STAGE_LOAD, v1::STAGE_FIRST, v1::STAGE_STEADY}) {
@@ -236,23 +245,17 @@ v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise) {
   return otherwise;
 }
 
-std::optional<double> ratio(const Line& line, std::optional<size_t> event,
-                            std::optional<size_t> per_event, bool inclusive) {
-  const auto count = [&](std::optional<size_t> index) -> std::optional<double> {
-    const std::optional<Sum> sum = index ? line.counts[*index] : std::nullopt;
-    if (!sum) return std::nullopt;
-    return static_cast<double>(inclusive ? sum->total : sum->self);
-  };
-  const auto above = count(event);
-  const auto below = count(per_event);
-  if (!above || !below || *below == 0) return std::nullopt;
-  return *above / *below;
+std::string word_for(const std::string& enumerator) {
+  std::string word = os::lower_case(enumerator.substr(enumerator.find('_') + 1));
+  std::replace(word.begin(), word.end(), '_', '-');
+  return word;
 }
 
 Line balance_line(const View& view, std::string name, BalancePart part) {
   Line line = empty_line(view.process, std::move(name));
   for (const v1::Balance& balance : view.summary.balances()) {
-    line.counts.at(balance.event()) = Sum{(balance.*part)(), (balance.*part)(), 0, 0};
+    line.counts.at(balance.event()) =
+        Sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}};
   }
   return line;
 }

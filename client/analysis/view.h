@@ -1,6 +1,7 @@
 // Chooses, groups and orders the rows of a process's report, for any format.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Sum {
   uint64_t total = 0;
   uint64_t workers = 0;
   uint64_t partial_calls = 0;
+  v1::Method method = v1::METHOD_EXACT;
+  std::optional<uint64_t> error = 0;
 };
 
 // One row of the report, or several added up.
@@ -35,7 +38,11 @@ struct Line {
 struct KnownEvents {
   explicit KnownEvents(const v1::Process& process);
 
-  std::optional<size_t> cpu_time, faults, cycles, instructions, references, misses;
+  std::optional<size_t> find(const std::string& generic_name) const;
+
+  std::map<std::string, size_t> by_name;
+  std::optional<size_t> cpu_time;
+  std::optional<size_t> misses;  // those that the table is about: of the farthest cache, if any
 };
 
 struct View {
@@ -57,9 +64,8 @@ const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage);
 v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise);
 std::string stage_name(v1::Stage stage);
 
-// Of one event's count to another's, or nothing if either is missing or the divisor is 0.
-std::optional<double> ratio(const Line& line, std::optional<size_t> event,
-                            std::optional<size_t> per_event, bool inclusive);
+// "METHOD_SAMPLED" becomes "sampled", and "KIND_NOT_NESTED" "not-nested".
+std::string word_for(const std::string& enumerator);
 
 // One part of a stage's balances, as a line.
 using BalancePart = uint64_t (v1::Balance::*)() const;

@@ -10,6 +10,11 @@ namespace opstat::client {
 inline constexpr int kFailed = 1;
 inline constexpr int kBadUsage = 2;
 
+struct DaemonOptions {
+  bool private_daemon = false;
+  bool sudo = false;
+};
+
 struct RunOptions {
   std::vector<std::string> command;
   std::string events;
@@ -17,8 +22,9 @@ struct RunOptions {
   std::string scope = "process";
   std::string adapter = "auto";
   std::string report_file;
-  bool private_daemon = false;
-  bool sudo = false;
+  DaemonOptions daemon;
+  bool simulate = false;
+  std::string cache;
 };
 
 struct WatchOptions {
@@ -27,7 +33,9 @@ struct WatchOptions {
 };
 
 // A pid of 0 is all processes.
-int run_command(const RunOptions& options, const OutputOptions& output);
+int run_command(RunOptions options, const OutputOptions& output);
+int events_command(const DaemonOptions& options);
+int doctor_command(const DaemonOptions& options);
 int ps_command(const OutputOptions& output);
 int report_command(uint32_t pid, const OutputOptions& output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);

@@ -9,6 +9,11 @@ int complain(const Error& error, int exit_code) {
   return exit_code;
 }
 
+int print_out(std::string_view text) {
+  const auto written = write_all(STDOUT_FILENO, text);
+  return written ? 0 : complain(written.error(), 1);
+}
+
 Result<> write_all(int fd, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));

@@ -11,4 +11,7 @@ int complain(const Error& error, int exit_code);
 
 Result<> write_all(int fd, std::string_view text);
 
+// On standard output. Returns the exit code.
+int print_out(std::string_view text);
+
 }  // namespace opstat::client

@@ -1,6 +1,4 @@
 // `opstat report` and `opstat ps`: the totals so far, from every daemon that there is.
-#include <unistd.h>
-
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
@@ -46,26 +44,21 @@ Result<v1::Report> gather(uint32_t pid, bool brief) {
   return *all;
 }
 
-int print(const Result<std::string>& text) {
-  const auto written =
-      text.and_then([](const std::string& all) { return write_all(STDOUT_FILENO, all); });
-  return written ? 0 : complain(written.error(), kFailed);
-}
-
 }  // namespace
 
 int report_command(uint32_t pid, const OutputOptions& output) {
   const auto report = gather(pid, false);
   if (!report) return complain(report.error(), kFailed);
   const auto text = Printer(output, false).print(*report);
-  return text ? print(text) : complain(text.error(), kBadUsage);
+  return text ? print_out(*text) : complain(text.error(), kBadUsage);
 }
 
 int ps_command(const OutputOptions& output) {
-  return print(gather(0, true).map([&](const v1::Report& report) {
-    if (output.format == "json") return json_of(report, {}, false);
-    return output.format == "csv" ? process_list_csv_of(report) : process_list_of(report);
-  }));
+  const auto report = gather(0, true);
+  if (!report) return complain(report.error(), kFailed);
+  if (output.format == "json") return print_out(json_of(*report, {}, false));
+  return print_out(output.format == "csv" ? process_list_csv_of(*report)
+                                          : process_list_of(*report));
 }
 
 }  // namespace opstat::client

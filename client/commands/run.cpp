@@ -3,13 +3,10 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
-#include "client/connect/connection.h"
-#include "client/connect/discovery.h"
 #include "client/launch/child.h"
-#include "client/launch/environment.h"
-#include "client/launch/private_daemon.h"
+#include "client/launch/counted_run.h"
+#include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
-#include "os/procfs.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -43,56 +40,28 @@ Result<> write_report(const os::Fd& file, std::string_view text) {
   return write_all(file.get(), text);
 }
 
-Result<v1::CountingOptions> counting_options(const RunOptions& options, const ViewOptions& view) {
-  v1::CountingOptions counting;
-  counting.set_events(os::valid_utf8(options.events));
-  counting.set_mode(options.mode == "off" ? v1::MODE_OFF : v1::MODE_EXACT);
-  counting.set_scope(options.scope == "thread" ? v1::SCOPE_THREAD : v1::SCOPE_PROCESS);
-  const auto events = collectors::parse_events(counting.events());
+Result<> check_options(const RunOptions& options, const ViewOptions& view) {
+  if (options.simulate && options.mode == "off")
+    return fail("--simulate and --mode off exclude each other");
+  if (const auto caches = collectors::cache_options(options.cache); !caches)
+    return fail(caches.error());
+  const auto events = collectors::parse_events(options.events);
   if (!events) return fail(events.error());
   std::vector<std::string> names;
   for (const collectors::Event& event : *events) names.push_back(event.name);
-  return check_sort(view, names).map([&] { return counting; });
-}
-
-struct Outcome {
-  Result<v1::Report> report;
-  std::optional<Result<int>> status;  // unless it never came to running the command
-};
-
-Outcome count_command(const RunOptions& options, const v1::CountingOptions& counting) {
-  std::unique_ptr<PrivateDaemon> daemon;
-  if (options.private_daemon || options.sudo || !has_daemon(service_folder())) {
-    auto started = PrivateDaemon::start(options.sudo && geteuid() != 0);
-    if (!started) return {fail(started.error()), {}};
-    daemon = std::move(*started);
-  }
-  const std::string folder = daemon ? daemon->folder() : service_folder();
-  auto child = command_environment(folder, options.adapter != "none" && options.mode != "off")
-                   .and_then([&](const auto& environment) {
-                     return Child::fork_held(options.command, environment);
-                   });
-  if (!child) return {fail(child.error()), {}};
-
-  v1::RunRequest request;
-  const auto pid = static_cast<uint32_t>(child->pid());
-  request.set_pid(pid);
-  request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
-  *request.mutable_options() = counting;
-  Outcome outcome;
-  outcome.report = count_run(folder, request, [&] { outcome.status = child->run(); });
-  return outcome;
+  return check_sort(view, names);
 }
 
 }  // namespace
 
-int run_command(const RunOptions& options, const OutputOptions& output) {
-  const auto counting = counting_options(options, output.view);
-  if (!counting) return complain(counting.error(), kBadUsage);
+int run_command(RunOptions options, const OutputOptions& output) {
+  if (options.simulate && options.events.empty()) options.events = collectors::kSimulatedEvents;
+  if (const auto valid = check_options(options, output.view); !valid)
+    return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
 
-  const auto [report, ran] = count_command(options, *counting);
+  const auto [report, ran] = options.simulate ? simulate_command(options) : count_command(options);
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
   if (!status)

@@ -13,15 +13,21 @@ namespace {
 
 constexpr std::chrono::seconds kPatience(30);
 
-// One call of the API. Each answers with a stream of reports, in parts.
+Result<std::unique_ptr<v1::Opstat::Stub>> connect(const std::string& folder) {
+  return os::connect_to(folder + "/api.sock", SOCK_STREAM).map([](os::Fd socket) {
+    return v1::Opstat::NewStub(grpc::CreateInsecureChannelFromFd("opstatd", socket.release()));
+  });
+}
+
+// A call of the API that answers with a stream of reports, in parts.
 class Stream {
  public:
   template <typename Method, typename Request>
   Result<> open(const std::string& folder, Method method, const Request& request) {
     folder_ = folder;
-    auto socket = os::connect_to(folder + "/api.sock", SOCK_STREAM);
-    if (!socket) return fail(socket.error());
-    stub_ = v1::Opstat::NewStub(grpc::CreateInsecureChannelFromFd("opstatd", socket->release()));
+    auto stub = connect(folder);
+    if (!stub) return fail(stub.error());
+    stub_ = std::move(*stub);
     in_time([&] { reader_ = (stub_.get()->*method)(&context_, request); });
     return {};
   }
@@ -105,6 +111,18 @@ Result<v1::Report> get_report(const std::string& folder, const v1::GetReportRequ
   return stream.open(folder, &v1::Opstat::Stub::GetReport, request).and_then([&] {
     return stream.read_only_report();
   });
+}
+
+Result<v1::TryEventsReply> try_events(const std::string& folder,
+                                      const v1::TryEventsRequest& request) {
+  const auto stub = connect(folder);
+  if (!stub) return fail(stub.error());
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kPatience);
+  v1::TryEventsReply reply;
+  const grpc::Status status = (*stub)->TryEvents(&context, request, &reply);
+  if (!status.ok()) return fail("the daemon in {} failed: {}", folder, status.error_message());
+  return reply;
 }
 
 Result<> watch_reports(const std::string& folder, const v1::WatchRequest& request,

@@ -12,6 +12,9 @@ namespace opstat::client {
 // An error's code is ESRCH if the daemon has no such process.
 Result<v1::Report> get_report(const std::string& folder, const v1::GetReportRequest& request);
 
+Result<v1::TryEventsReply> try_events(const std::string& folder,
+                                      const v1::TryEventsRequest& request);
+
 // Until the daemon ends the stream, or `consume` returns false.
 Result<> watch_reports(const std::string& folder, const v1::WatchRequest& request,
                        const std::function<bool(const v1::Report&)>& consume);

@@ -38,7 +38,8 @@ class Csv {
     cells.insert(cells.end(), {"calls", "self_ns", "total_ns", "min_ns", "p50_ns", "p90_ns",
                                "p99_ns", "max_ns"});
     for (const std::string& event : events_) {
-      for (const char* part : {"", ":total", ":workers", ":partial_calls"})
+      for (const char* part :
+           {"", ":total", ":workers", ":partial_calls", ":error", ":method", ":level"})
         cells.push_back(text_cell(event + part));
     }
     return record(cells);
@@ -92,11 +93,17 @@ class Csv {
         {times.total(), times.min(), times.p50(), times.p90(), times.p99(), times.max()});
     for (const std::string& name : events_) {
       std::optional<Sum> sum;
-      for (size_t event = 0; event < line.counts.size(); ++event) {
-        if (process.events(static_cast<int>(event)).name() == name) sum = line.counts[event];
+      std::string level;
+      for (size_t index = 0; index < line.counts.size(); ++index) {
+        const v1::Event& event = process.events(static_cast<int>(index));
+        if (event.name() == name)
+          std::tie(sum, level) = std::pair(line.counts[index], event.level());
       }
       const Sum value = sum.value_or(Sum{});
       add(sum.has_value(), {value.self, value.total, value.workers, value.partial_calls});
+      add(sum && sum->error, {value.error.value_or(0)});
+      cells.insert(cells.end(),
+                   {sum ? word_for(v1::Method_Name(value.method)) : "", sum ? level : ""});
     }
     return cells;
   }

@@ -1,5 +1,7 @@
 #include "client/formats/grid.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 
@@ -50,6 +52,20 @@ std::string print_block(std::vector<Fitted> columns) {
   return text;
 }
 
+std::string wrap(std::string lines, std::string_view text, size_t indent) {
+  const std::string safe = os::printable(text);
+  size_t used = lines.size();
+  for (const std::string_view whole : os::split(safe, ' ')) {
+    const std::string word = os::shorten(whole, kPageWidth - indent);
+    const size_t width = os::display_width(word);
+    const bool wraps = used > 0 && used + 1 + width > kPageWidth;
+    lines += wraps ? '\n' + std::string(indent, ' ') : std::string(used > 0, ' ');
+    used = width + (wraps ? indent : used + (used > 0));
+    lines += word;
+  }
+  return lines + '\n';
+}
+
 }  // namespace
 
 std::string lay_out(std::vector<Column> columns) {
@@ -93,19 +109,10 @@ std::string lay_out(std::vector<Column> columns) {
   return text + print_block(block);
 }
 
-std::string paragraph(std::string_view text) {
-  const std::string safe = os::printable(text);
-  std::string lines;
-  size_t used = 0;
-  for (const std::string_view whole : os::split(safe, ' ')) {
-    const std::string word = os::shorten(whole, kPageWidth - 2);
-    const size_t width = os::display_width(word);
-    const bool wraps = used > 0 && used + 1 + width > kPageWidth;
-    lines += wraps ? "\n  " : used > 0 ? " " : "";
-    used = width + (wraps ? 2 : used + (used > 0));
-    lines += word;
-  }
-  return lines + '\n';
+std::string paragraph(std::string_view text) { return wrap("", text, 2); }
+
+std::string hanging(std::string_view label, std::string_view text, size_t column) {
+  return wrap(fmt::format("{:{}}", label, column - 1), text, column);
 }
 
 }  // namespace opstat::client

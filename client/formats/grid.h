@@ -24,5 +24,7 @@ struct Column {
 std::string lay_out(std::vector<Column> columns);
 
 std::string paragraph(std::string_view text);
+// A label, and text that starts and wraps at a column.
+std::string hanging(std::string_view label, std::string_view text, size_t column);
 
 }  // namespace opstat::client

@@ -1,27 +1,33 @@
 // A report for programs. docs/reports.md describes it.
 #include <nlohmann/json.hpp>
 
-#include "client/analysis/view.h"
+#include "client/analysis/derived.h"
 #include "client/formats/numbers.h"
 #include "client/formats/printer.h"
-#include "os/text.h"
 
 namespace opstat::client {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-// "KIND_NOT_NESTED" becomes "not-nested".
-std::string word_for(const std::string& enumerator) {
-  std::string word = os::lower_case(enumerator.substr(enumerator.find('_') + 1));
-  std::replace(word.begin(), word.end(), '_', '-');
-  return word;
-}
-
 Json times_of(const v1::Times& times) {
   return {{"total", times.total()}, {"self", times.self()}, {"min", times.min()},
           {"p50", times.p50()},     {"p90", times.p90()},   {"p99", times.p99()},
           {"max", times.max()}};
+}
+
+Json derived_of(const Derived& derived) {
+  Json json = Json::object();
+  for (const auto& [name, value] : {std::pair("ipc", derived.ipc), std::pair("mpki", derived.mpki),
+                                    std::pair("miss_rate", derived.miss_rate),
+                                    std::pair("branch_miss_rate", derived.branch_miss_rate),
+                                    std::pair("retiring", derived.retiring),
+                                    std::pair("bad_speculation", derived.bad_speculation),
+                                    std::pair("frontend_bound", derived.frontend_bound),
+                                    std::pair("backend_bound", derived.backend_bound)}) {
+    if (value) json[name] = *value;
+  }
+  return json;
 }
 
 Json line_of(const v1::Process& process, const Line& line) {
@@ -34,24 +40,27 @@ Json line_of(const v1::Process& process, const Line& line) {
     const std::optional<Sum>& sum = line.counts[event];
     if (!sum) continue;
     Json& counter = counters[process.events(static_cast<int>(event)).name()];
-    counter = {
-        {"total", sum->total}, {"self", sum->self}, {"workers", sum->workers}, {"method", "exact"}};
-    if (sum->partial_calls) {
-      counter["partial_calls"] = sum->partial_calls;
-    } else {
-      counter["error"] = 0;
-    }
+    counter = {{"total", sum->total},
+               {"self", sum->self},
+               {"workers", sum->workers},
+               {"method", word_for(v1::Method_Name(sum->method))}};
+    if (sum->error) counter["error"] = *sum->error;
+    if (sum->partial_calls) counter["partial_calls"] = sum->partial_calls;
   }
   return json;
 }
 
 void add_balances(const v1::Process& process, const v1::Summary& summary, Json& json) {
-  json["total"] = json["outside_ops"] = json["unattributed"] = Json::object();
+  for (const char* key :
+       {"total", "outside_ops", "marker_overhead", "unattributed", "total_method"})
+    json[key] = Json::object();
   for (const v1::Balance& balance : summary.balances()) {
     const std::string& name = process.events(static_cast<int>(balance.event())).name();
     json["total"][name] = balance.total();
     json["outside_ops"][name] = balance.outside_ops();
+    json["marker_overhead"][name] = balance.marker_overhead();
     json["unattributed"][name] = balance.unattributed();
+    json["total_method"][name] = word_for(v1::Method_Name(balance.method()));
   }
 }
 
@@ -62,6 +71,8 @@ Json events_of(const v1::Process& process) {
               {"source", word_for(v1::Event::Source_Name(event.source()))},
               {"available", event.available()}};
     if (!event.available()) json["reason"] = event.reason();
+    if (!event.level().empty()) json["level"] = event.level();
+    if (!event.meaning().empty()) json["meaning"] = event.meaning();
     if (event.has_coverage()) json["coverage"] = event.coverage();
     events.push_back(std::move(json));
   }
@@ -75,8 +86,10 @@ class Breakdowns {
 
   Json ops(v1::Stage stage) const {
     Json all = Json::array();
-    for (const Line& line : lines("op", false, stage)) {
+    const View view = view_of("op", false, stage);
+    for (const Line& line : view.lines) {
       Json json = line_of(process_, line);
+      json["derived"] = derived_of(derive(view, line));
       Json& details = json["details"] = Json::object();
       for (const v1::Op::Detail& detail : line.op->details())
         details[detail.key()] = detail.value();
@@ -146,11 +159,15 @@ class Breakdowns {
   }
 
  private:
-  std::vector<Line> lines(const char* by, bool tree, v1::Stage stage = v1::STAGE_ALL) const {
+  std::vector<Line> lines(const char* by, bool tree) const {
+    return view_of(by, tree, v1::STAGE_ALL).lines;
+  }
+
+  View view_of(const char* by, bool tree, v1::Stage stage) const {
     ViewOptions options = options_;
     options.by = by;
     options.tree = tree;
-    return View(process_, stage, options).lines;
+    return {process_, stage, options};
   }
 
   const v1::Process& process_;
@@ -173,7 +190,6 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
             {"unmatched_markers", process.unmatched_markers()},
             {"incomplete_calls", process.incomplete_calls()},
             {"open_calls", process.open_calls()},
-            {"marker_time_ns", process.marker_time_ns()},
             {"misuses", Json::array()},
             {"notes", process.notes()}};
   for (const v1::Misuse& misuse : process.misuses()) {

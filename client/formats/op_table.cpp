@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "client/analysis/derived.h"
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 
@@ -103,7 +104,9 @@ class OpTable {
       if (auto& sum = total.line.counts[event]) {
         sum->workers = of_ops.workers;
         // Only the total over all calls is the counter's own reading.
-        if (view_.summary.stage() != v1::STAGE_ALL) sum->partial_calls = of_ops.partial_calls;
+        if (view_.summary.stage() == v1::STAGE_ALL) continue;
+        sum->partial_calls = of_ops.partial_calls;
+        sum->method = std::max(sum->method, of_ops.method);
       }
     }
     entries_.push_back(total);
@@ -151,7 +154,8 @@ class OpTable {
       return entry.has_calls ? count_text(static_cast<double>(entry.line.calls) / per_) : "";
     });
     add_column("WALL " + unit_.second, Kind::kNumber, [&](const Entry& entry) {
-      const bool shown = entry.has_wall && (entry.line.calls > 0 || !entry.has_calls);
+      const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
+                         (entry.line.calls > 0 || !entry.has_calls);
       return shown ? time_text(static_cast<double>(wall(entry.line)) / per_) : "";
     });
     for (const auto& [key, heading, get] :
@@ -201,32 +205,49 @@ class OpTable {
                  if (!sum) return entry.has_calls && entry.line.calls > 0 ? "n/a" : "";
                  const double value = amount(*sum) / per_;
                  const std::string text = time ? time_text(value) : count_text(value);
-                 return sum->partial_calls == 0 ? text : text.starts_with('<') ? ">0" : ">" + text;
+                 const bool estimated =
+                     sum->method == v1::METHOD_SAMPLED || sum->method == v1::METHOD_SCALED;
+                 if (sum->partial_calls) return text.starts_with('<') ? ">0" : ">" + text;
+                 return estimated && !text.starts_with('<') ? "~" + text : text;
                });
   }
 
-  void add_ratio_column(const char* heading, std::optional<size_t> event, std::optional<size_t> per,
-                        double scale) {
-    add_column(heading, Kind::kNumber, [&](const Entry& entry) {
-      const auto value = ratio(entry.line, event, per, view_.inclusive);
-      return value ? fixed_text(*value * scale, 1) : "";
+  void add_derived_column(const char* heading, std::optional<double> Derived::*figure,
+                          Kind kind = Kind::kNumber) {
+    const bool percent = std::string_view(heading).ends_with('%');
+    add_column(heading, kind, [&](const Entry& entry) {
+      const std::optional<double> value = derive(view_, entry.line).*figure;
+      return value ? fixed_text(*value * (percent ? 100 : 1), 1) : "";
     });
   }
 
   void add_event_columns() {
-    add_ratio_column("IPC", known_.instructions, known_.cycles, 1);
+    add_derived_column("IPC", &Derived::ipc);
     if (known_.misses) add_count_column(*known_.misses, Kind::kNumber);
-    add_ratio_column("MPKI", known_.misses, known_.instructions, 1000);
-    // With all the default events, IPC and MPKI stand for the counts that there is no room for.
-    const bool summed_up = known_.misses && known_.instructions && known_.cycles;
+    add_derived_column("MPKI", &Derived::mpki);
+    add_derived_column("MISS%", &Derived::miss_rate,
+                       known_.cpu_time ? Kind::kExtra : Kind::kNumber);
+    add_derived_column("BR-MISS%", &Derived::branch_miss_rate);
+    add_derived_column("RETIRE%", &Derived::retiring);
+    add_derived_column("BADSPEC%", &Derived::bad_speculation);
+    add_derived_column("FRONT%", &Derived::frontend_bound);
+    add_derived_column("BACK%", &Derived::backend_bound);
+    // The derived columns stand for the counts that they come from, if there is no room for both.
+    const bool has_ipc = known_.find("instructions") && known_.find("cycles");
+    const bool summed_up = has_ipc && (known_.misses || view_.process.has_top_down());
+    const std::set<std::string> inputs{"cycles", "instructions", "cache-references", "branches",
+                                       "page-faults"};
     for (const v1::Balance& balance : view_.summary.balances()) {
-      const size_t event = balance.event();
-      if (event == known_.cpu_time || event == known_.misses) continue;
-      const bool is_default = event == known_.cycles || event == known_.instructions ||
-                              event == known_.references || event == known_.faults;
-      const bool sorts = view_.sorted_by == view_.process.events(static_cast<int>(event)).name();
-      add_count_column(event, summed_up && is_default && !sorts ? Kind::kExtra : Kind::kNumber);
+      const size_t index = balance.event();
+      const v1::Event& event = view_.process.events(static_cast<int>(index));
+      if (index == known_.cpu_time || index == known_.misses) continue;
+      const bool is_input = inputs.contains(event.name()) || event.name().starts_with("td-");
+      const bool spare =
+          (summed_up || (event.name() == "cache-references" && known_.find("cache-misses"))) &&
+          is_input && view_.sorted_by != event.name();
+      add_count_column(index, spare ? Kind::kExtra : Kind::kNumber);
     }
+    if (view_.process.mode() == v1::MODE_SIMULATED) return;
     add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
       const Line& line = entry.line;
       if (!line.op || line.op->flops() == 0 || line.total_ns == 0) return std::string();
@@ -261,6 +282,8 @@ std::string heading_of(const v1::Event& event) {
   const std::map<std::string_view, const char*> short_names{
       {"task-clock", "CPU"},     {"page-faults", "FAULTS"},          {"cycles", "CYCLES"},
       {"instructions", "INSTR"}, {"cache-references", "CACHE-REFS"}, {"cache-misses", "MISSES"}};
+  if (!event.level().empty() && event.name() == event.generic_name())
+    return event.level() + "-MISS";
   const auto found = short_names.find(event.name());
   return found == short_names.end() ? event.name() : found->second;
 }

@@ -19,7 +19,7 @@ using Processes = std::vector<const v1::Process*>;
 constexpr size_t kDefaultLimit = 30;
 
 std::string mode_name(const v1::Process& process) {
-  return process.mode() == v1::MODE_OFF ? "off" : "exact";
+  return word_for(v1::Mode_Name(process.mode()));
 }
 
 std::string title(const View& view) {
@@ -31,6 +31,7 @@ std::string title(const View& view) {
   }
   std::string window =
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
+  if (process.mode() == v1::MODE_SIMULATED) window = "all calls";
   if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";
   if (summary.stage() == v1::STAGE_FIRST) window = "the first inference";
   if (summary.stage() == v1::STAGE_STEADY)
@@ -53,7 +54,8 @@ std::string total_text(const v1::Process& process, const std::string& event_name
     const v1::Event& event = process.events(static_cast<int>(balance.event()));
     const auto total = static_cast<double>(balance.total());
     if (event.name() == event_name)
-      return counts_time(event) ? duration_text(total) : count_text(total);
+      return (balance.method() == v1::METHOD_SCALED ? "~" : "") +
+             (counts_time(event) ? duration_text(total) : count_text(total));
   }
   return "";
 }

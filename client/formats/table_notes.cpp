@@ -8,6 +8,7 @@
 
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
+#include "client/formats/op_table.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -28,6 +29,7 @@ std::string left_out(const View& view) {
 
 std::string counters(const v1::Process& process) {
   if (process.summaries(0).balances().empty()) return "";
+  if (process.mode() == v1::MODE_SIMULATED) return "Counters: simulated. ";
   std::set<std::string> ways;
   for (const v1::Thread& thread : process.threads()) {
     if (!thread.read_by().empty())
@@ -48,14 +50,13 @@ std::string losses(const v1::Process& process) {
 }
 
 std::string overhead(const View& view) {
-  const v1::Summary& all = view.process.summaries(0);
-  uint64_t busy_ns = all.time_ns().total();
-  for (const v1::Balance& balance : all.balances()) {
-    if (balance.event() == view.known.cpu_time) busy_ns = balance.total();
-  }
-  if (busy_ns == 0) return "";
-  const double percent =
-      100.0 * static_cast<double>(view.process.marker_time_ns()) / static_cast<double>(busy_ns);
+  const auto event = view.known.cpu_time ? view.known.cpu_time : view.known.find("cycles");
+  const auto& balances = view.summary.balances();
+  const auto balance = std::find_if(balances.begin(), balances.end(),
+                                    [&](const v1::Balance& each) { return each.event() == event; });
+  if (balance == balances.end() || balance->total() == 0) return "";
+  const double percent = 100.0 * static_cast<double>(balance->marker_overhead()) /
+                         static_cast<double>(balance->total());
   if (percent < 0.1) return " Markers cost <0.1%.";
   return fmt::format(" Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
 }
@@ -75,15 +76,29 @@ std::string order(const View& view, const ViewOptions& options) {
   return paragraph(fmt::format("Sorted by {}, because there is no count of {}.", used, wanted));
 }
 
-std::string partial_counts(const View& view) {
-  std::string text;
-  const bool any = std::any_of(view.all_ops.counts.begin(), view.all_ops.counts.end(),
-                               [](const auto& sum) { return sum && sum->partial_calls > 0; });
-  if (any) {
-    text += paragraph(
-        "> is a lower bound: in some calls a thread had no counters, records were lost, or the PMU "
-        "was shared. Workers read counters only between opstat_help_begin and opstat_help_end.");
+std::string inexact_counts(const View& view) {
+  bool partial = false;
+  std::map<v1::Method, std::vector<std::string>> events;
+  for (size_t index = 0; index < view.all_ops.counts.size(); ++index) {
+    const Sum sum = view.all_ops.counts[index].value_or(Sum{});
+    partial = partial || sum.partial_calls > 0;
+    events[sum.method].push_back(view.process.events(static_cast<int>(index)).name());
   }
+  std::string text;
+  if (events.contains(v1::METHOD_SAMPLED)) {
+    text += paragraph(
+        fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
+                    fmt::join(events[v1::METHOD_SAMPLED], ", ")));
+  }
+  if (events.contains(v1::METHOD_SCALED)) {
+    text +=
+        paragraph(fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",
+                              fmt::join(events[v1::METHOD_SCALED], ", ")));
+    return text + (partial ? paragraph("> is uncertain: a part of it was never counted.") : "");
+  }
+  if (partial)
+    text += paragraph(
+        "> is a lower bound: in some calls a thread had no counters, or records were lost.");
   for (const v1::Event& event : view.process.events()) {
     if (!event.has_coverage() || event.coverage() >= 0.99) continue;
     return text +
@@ -128,16 +143,23 @@ std::string notes_under(const View& view, const ViewOptions& options) {
     text += paragraph(
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
-  return text + order(view, options) + partial_counts(view) + misuses(process) +
+  return text + order(view, options) + inexact_counts(view) + misuses(process) +
          process_notes(process);
 }
 
 std::string process_notes(const v1::Process& process) {
   std::map<std::string, std::vector<std::string>> by_reason;
+  std::vector<std::string> meanings;
   for (const v1::Event& event : process.events()) {
     if (!event.available()) by_reason[event.reason()].push_back(event.name());
+    // The columns of top-down stand for their events, and references are of the misses' level.
+    const bool plain =
+        event.name().starts_with("td-") ||
+        (event.name() == "cache-references" && KnownEvents(process).find("cache-misses"));
+    if (event.available() && !event.meaning().empty() && !plain)
+      meanings.push_back(fmt::format("{}: {}.", heading_of(event), event.meaning()));
   }
-  std::string text;
+  std::string text = meanings.empty() ? "" : paragraph(fmt::format("{}", fmt::join(meanings, " ")));
   for (const auto& [reason, names] : by_reason) {
     text += paragraph(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
   }

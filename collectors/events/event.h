@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,6 @@ namespace opstat::collectors {
 
 inline constexpr std::string_view kDefaultEvents =
     "cycles,instructions,cache-references,cache-misses,task-clock,page-faults";
-inline constexpr std::string_view kPmuFolder = "/sys/bus/event_source/devices";
 
 // The fields of perf_event_attr that select an event.
 struct EventCode {
@@ -23,19 +23,26 @@ struct EventCode {
 
   bool operator==(const EventCode&) const = default;
   bool is_hardware() const;
+  // Too frequent for a sample of every count.
+  bool is_frequent() const;
   bool is_page_faults() const;
   bool is_task_clock() const;
 };
 
 struct Event {
   std::string name;
-  std::string generic_name;  // empty unless it is one of perf's generic events
+  std::string generic_name;  // perf's or opstat's name for it on any CPU, if it has one
   EventCode code;
-  std::string unavailable;  // why it cannot be counted; empty if it may be
+  std::string unavailable{};                      // why it cannot be counted; empty if it may be
+  std::vector<std::optional<EventCode>> codes{};  // for each kind of core that has it
+  std::string meaning{};
+  std::string level{};  // of the cache that it misses
 };
 
+struct Machine;
+
 // Takes a list as for perf's -e; an empty one means the default events.
-Result<std::vector<Event>> parse_events(std::string_view list,
-                                        std::string_view pmu_folder = kPmuFolder);
+Result<std::vector<Event>> parse_events(std::string_view list, const Machine& machine);
+Result<std::vector<Event>> parse_events(std::string_view list);
 
 }  // namespace opstat::collectors

@@ -63,12 +63,22 @@ bool EventCode::is_hardware() const {
   return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_BREAKPOINT;
 }
 
+bool EventCode::is_frequent() const {
+  return is_hardware() || (type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK);
+}
+
 bool EventCode::is_page_faults() const {
   return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_PAGE_FAULTS;
 }
 
 bool EventCode::is_task_clock() const {
   return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_TASK_CLOCK;
+}
+
+std::vector<std::string> generic_event_names() {
+  std::vector<std::string> names;
+  for (const Generic& generic : generic_events()) names.push_back(generic.name);
+  return names;
 }
 
 std::optional<Event> find_generic_event(std::string_view name) {

@@ -1,11 +1,12 @@
 #include <linux/hw_breakpoint.h>
-#include <perfmon/pfmlib_perf_event.h>
+#include <linux/perf_event.h>
 
 #include <algorithm>
 
 #include "collectors/events/event.h"
-#include "collectors/events/generic.h"
-#include "collectors/events/pmu.h"
+#include "collectors/events/libpfm.h"
+#include "collectors/events/portable.h"
+#include "os/procfs.h"
 #include "os/text.h"
 #include "profile/counts.h"
 
@@ -60,8 +61,10 @@ Result<EventCode> parse_breakpoint(std::string_view item) {
   return EventCode{PERF_TYPE_BREAKPOINT, type, 0, *address, *length};
 }
 
-// PMU/TERMS/, where the term name=LABEL renames the event.
-Result<Event> parse_pmu_event(std::string_view item, const std::vector<Pmu>& pmus) {
+Result<Event> parse_event(std::string_view item, const Machine& machine);
+
+// PMU/TERMS/ or EVENT/name=LABEL/, where the term name=LABEL renames the event.
+Result<Event> parse_pmu_event(std::string_view item, const Machine& machine) {
   const auto parts = os::split(item, '/');
   if (parts.size() != 3 || !parts[2].empty()) return fail("a PMU's event is written PMU/TERMS/");
   Event event{std::string(item), "", {}, ""};
@@ -73,78 +76,89 @@ Result<Event> parse_pmu_event(std::string_view item, const std::vector<Pmu>& pmu
       terms += fmt::format("{}{}", terms.empty() ? "" : ",", term);
     }
   }
-  if (auto generic = find_generic_event(parts[0]); generic && terms.empty()) {
-    generic->name = event.name;
-    return *generic;
+  if (terms.empty()) {
+    auto named = parse_event(parts[0], machine);
+    if (named) named->name = event.name;
+    return named;
   }
-  const auto pmu = std::find_if(pmus.begin(), pmus.end(), [&](const Pmu& each) {
-    return each.name == os::lower_case(parts[0]);
-  });
-  if (pmu == pmus.end()) return fail("this machine has no core PMU named '{}'", parts[0]);
-  auto code = pmu->encode(terms);
-  if (!code) return fail(code.error());
-  event.code = *code;
+  for (const CoreKind& kind : machine.kinds) {
+    event.codes.emplace_back();
+    if (kind.pmu.name != os::lower_case(parts[0])) continue;
+    const auto code = kind.pmu.encode(terms);
+    if (!code) return fail(code.error());
+    event.codes.back() = event.code = *code;
+  }
+  if (event.code.type == 0) return fail("this machine has no core PMU named '{}'", parts[0]);
   return event;
 }
 
-Result<EventCode> ask_libpfm(const std::string& name) {
-  static const int kStarted = pfm_initialize();
-  perf_event_attr attr{};
-  attr.size = sizeof attr;
-  pfm_perf_encode_arg_t argument{};
-  argument.attr = &attr;
-  argument.size = sizeof argument;
-  const int status =
-      kStarted != PFM_SUCCESS
-          ? PFM_ERR_NOTFOUND
-          : pfm_get_os_event_encoding(name.c_str(), PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
-  if (status == PFM_ERR_NOTFOUND) {
-    return fail("neither perf nor libpfm4 has such an event on this CPU; `perf list` names them");
+Error unknown_event(std::string_view name, const Machine& machine) {
+  std::vector<std::string> names = known_names();
+  for (const auto& more :
+       {libpfm_names(), os::list_folder(machine.kinds[0].pmu.folder + "/events")}) {
+    names.insert(names.end(), more.begin(), more.end());
   }
-  if (status != PFM_SUCCESS) return fail("libpfm4 says: {}", pfm_strerror(status));
-  if (!attr.exclude_kernel && attr.type != PERF_TYPE_SOFTWARE) {
-    return fail("opstat counts user mode only");
-  }
-  return EventCode{attr.type, 0, attr.config, attr.config1, attr.config2};
+  const auto nearest = os::nearest(name.substr(0, name.find(':')), names);
+  return {fmt::format("this CPU has no such event. {}`opstat events` lists them.",
+                      nearest ? fmt::format("Did you mean '{}'? ", *nearest) : "")};
 }
 
-Result<EventCode> parse_code(std::string_view name, const std::vector<Pmu>& pmus) {
+Result<EventCode> parse_code(std::string_view name, const Machine& machine) {
   if (name.starts_with("mem:")) return parse_breakpoint(name);
   if (name.starts_with('r')) {
     const std::string digits(name.substr(name.starts_with("r0x") ? 3 : 1));
-    if (const auto raw = os::parse_number("0x" + digits)) {
+    if (const auto raw = os::parse_number("0x" + digits))
       return EventCode{.type = PERF_TYPE_RAW, .config = *raw};
-    }
   }
-  for (const Pmu& pmu : pmus) {
-    if (pmu.has_event(name)) return pmu.encode(name);
+  for (const CoreKind& kind : machine.kinds) {
+    if (machine.has_pmu && kind.pmu.has_event(name)) return kind.pmu.encode(name);
   }
-  return ask_libpfm(std::string(name));
+  return ask_libpfm(std::string(name)).map_error([&](const Error& error) {
+    return error.code == ENOENT ? unknown_event(name, machine) : error;
+  });
 }
 
-Result<Event> parse_event(std::string_view item, const std::vector<Pmu>& pmus) {
+Result<Event> parse_event(std::string_view item, const Machine& machine) {
   const auto name = without_modifiers(item);
   if (!name) return fail(name.error());
-  if (auto generic = find_generic_event(*name)) return *generic;
-  if (name->find('/') != std::string_view::npos && !name->starts_with("mem:")) {
-    return parse_pmu_event(*name, pmus);
-  }
-  const auto code = parse_code(*name, pmus);
+  if (auto named = find_named_event(*name, machine)) return *named;
+  if (name->find('/') != std::string_view::npos && !name->starts_with("mem:"))
+    return parse_pmu_event(*name, machine);
+  const auto code = parse_code(*name, machine);
   if (!code) return fail(code.error());
-  return Event{std::string(*name), "", *code, ""};
+
+  Event event{std::string(*name), "", *code};
+  for (const CoreKind& kind : machine.kinds) {
+    std::optional<EventCode>& own = event.codes.emplace_back(*code);
+    if (!machine.hybrid() || !code->is_hardware()) continue;
+    // Arm's numbers mean the same on every core, and Intel's do not.
+    if (kind.arm && code->type >= PERF_TYPE_RAW) own->type = kind.pmu.type;
+    if (own->type != kind.pmu.type) own.reset();
+  }
+  return event;
+}
+
+std::vector<std::string> with_sets_expanded(const std::vector<std::string>& items,
+                                            const Machine& machine) {
+  std::vector<std::string> expanded;
+  for (const std::string& item : items) {
+    const std::vector<std::string> set = find_set(item, machine);
+    expanded.insert(expanded.end(), set.begin(), set.end());
+    if (set.empty()) expanded.push_back(item);
+  }
+  return expanded;
 }
 
 }  // namespace
 
-Result<std::vector<Event>> parse_events(std::string_view list, std::string_view pmu_folder) {
+Result<std::vector<Event>> parse_events(std::string_view list, const Machine& machine) {
   if (list.size() > kLongestList) return fail("the list of events is over {} bytes", kLongestList);
   std::vector<std::string> items = split_list(os::valid_utf8(list));
   if (items.empty()) items = split_list(kDefaultEvents);
 
-  const std::vector<Pmu> pmus = core_pmus(pmu_folder);
   std::vector<Event> events;
-  for (const std::string& item : items) {
-    auto event = parse_event(item, pmus);
+  for (const std::string& item : with_sets_expanded(items, machine)) {
+    auto event = parse_event(item, machine);
     if (!event) return fail("cannot count '{}': {}", os::printable(item), event.error().message);
     const auto same = std::find_if(events.begin(), events.end(),
                                    [&](const Event& each) { return each.name == event->name; });
@@ -158,6 +172,10 @@ Result<std::vector<Event>> parse_events(std::string_view list, std::string_view 
     }
   }
   return events;
+}
+
+Result<std::vector<Event>> parse_events(std::string_view list) {
+  return parse_events(list, Machine::here());
 }
 
 }  // namespace opstat::collectors

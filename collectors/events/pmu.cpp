@@ -60,8 +60,10 @@ std::vector<Pmu> core_pmus(std::string_view pmu_folder) {
   for (const std::string& name : os::list_folder(std::string(pmu_folder))) {
     const std::string folder = fmt::format("{}/{}", pmu_folder, name);
     const auto type = os::parse_number(os::read_file(folder + "/type").value_or(""));
-    if (type && (name == "cpu" || os::read_file(folder + "/cpus"))) {
-      pmus.push_back({name, folder, static_cast<uint32_t>(*type)});
+    const auto cpus = os::read_file(folder + "/cpus");
+    if (type && (name == "cpu" || cpus)) {
+      pmus.push_back(
+          {name, folder, static_cast<uint32_t>(*type), os::parse_ranges(cpus.value_or(""))});
     }
   }
   std::sort(pmus.begin(), pmus.end(), [](const Pmu& a, const Pmu& b) { return a.type < b.type; });

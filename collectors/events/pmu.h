@@ -5,10 +5,13 @@
 
 namespace opstat::collectors {
 
+inline constexpr std::string_view kPmuFolder = "/sys/bus/event_source/devices";
+
 struct Pmu {
   std::string name;
   std::string folder;
   uint32_t type = 0;
+  std::vector<int> cpus;  // empty for all
 
   bool has_event(std::string_view event) const;
   // Of terms such as "event=0x3c,umask=1,edge", or the name of one of its events.

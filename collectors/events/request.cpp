@@ -47,6 +47,18 @@ void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
   attr.clockid = os::kClock;
 }
 
+// Each event on its own overflow: a timer that reads them all would smear counts over nearby ops.
+void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
+  constexpr uint64_t kSamplesPerSecond = 997;  // prime, to keep out of step with timers
+  attr.freq = request.code.is_frequent();
+  attr.sample_period = attr.freq ? kSamplesPerSecond : 1;
+  attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+  attr.watermark = 1;
+  attr.wakeup_watermark = request.wake_bytes;
+  attr.use_clockid = 1;
+  attr.clockid = os::kClock;
+}
+
 }  // namespace
 
 Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pmu_types,
@@ -73,14 +85,17 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
   } else {
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (request.wake_bytes) ask_for_samples(request, attr);
 #ifdef __aarch64__
-    if (request.code.is_hardware()) attr.config1 |= 2;  // asks for access by mrs
+    if (request.code.is_hardware() && !request.wake_bytes)
+      attr.config1 |= 2;  // asks for access by mrs
 #endif
   }
   return {};
 }
 
-std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level) {
+std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level,
+                            bool has_pmu) {
   switch (code) {
     case EACCES:
       return fmt::format(
@@ -93,8 +108,9 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:
-      return "this machine has no such counter (most virtual machines have no PMU); "
-             "use one that has, or choose other events with -e";
+      if (has_pmu) return "this CPU has no such counter; `opstat events` lists those that it has";
+      return "this machine has no PMU, like most virtual ones; `opstat run --simulate` gives "
+             "instructions and cache misses without one";
     case EMFILE:
     case ENFILE:
       return "opstatd has run out of file descriptors; raise `ulimit -n`, or LimitNOFILE in its "

@@ -21,7 +21,7 @@ struct OpenRequest {
   Purpose purpose = Purpose::kGroupLeader;
   uint32_t tid = 0;
   int32_t cpu = -1;
-  uint32_t wake_bytes = 0;
+  uint32_t wake_bytes = 0;     // for a group: that it is sampled
   uint32_t from_exec = 0;      // start counting at the next exec
   uint32_t with_children = 0;  // follow child processes too
   EventCode code;
@@ -33,6 +33,7 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
                    perf_event_attr& attr);
 
 // Turns the errno of perf_event_open into its likely cause, and the remedy.
-std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level);
+std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level,
+                            bool has_pmu);
 
 }  // namespace opstat::collectors

@@ -2,7 +2,7 @@
 
 #include "collectors/perf/opener.h"
 #include "collectors/perf/record.h"
-#include "os/mapping.h"
+#include "collectors/perf/record_ring.h"
 
 namespace opstat::collectors {
 
@@ -31,20 +31,18 @@ class Tracer {
  private:
   struct Ring {
     int cpu = 0;
-    os::Fd event;
-    os::Mapping mapping;
+    RecordRing records;
     uint64_t last_time = 0;
   };
 
   Result<> open_thread(EventOpener& opener, const Options& options, uint32_t tid);
   Result<> open_event(EventOpener& opener, const OpenRequest& request, size_t ring_bytes,
                       std::vector<Ring>& rings);
-  static double drain_ring(Ring& ring, const Consumer& consume);
 
   std::vector<int> cpus_;
   std::vector<Ring> rings_;
   std::vector<Ring> doorbells_;
-  std::vector<os::Fd> others_;  // write into the rings of the first thread's events
+  std::vector<os::Fd> events_;
 };
 
 }  // namespace opstat::collectors

@@ -25,7 +25,7 @@ Family::Family(Services services, const CountingOptions& options, Root root, siz
   for (const int fd : tracer_ ? tracer_->wakers() : std::vector<int>{}) {
     watches_.push_back(services_.loop.watch(fd, EventLoop::Trigger::kOnChange, [] {}));
   }
-  plan_ = std::make_shared<Plan>(Plan::make(options, services_.opener, root.tid, no_records));
+  plan_ = std::make_shared<Plan>(Plan::make(options, services_.opener, no_records));
   const std::shared_ptr<Process> process = add(root.pid, "", now);
   collect_records();
   process->start(now, root.launched);

@@ -11,7 +11,6 @@ class Family {
  public:
   struct Root {
     uint32_t pid = 0;
-    uint32_t tid = 0;  // any thread of it that lives
     uid_t owner = 0;
     bool launched = false;  // it has yet to exec
   };

@@ -42,7 +42,7 @@ bool MarkerServer::serve(Link& link) {
 
     bool keep = false;
     if (!link.process) {
-      keep = hello.kind == OPSTAT_HELLO_PROCESS && welcome_process(link, hello);
+      keep = hello.kind == OPSTAT_HELLO_PROCESS && welcome_process(link);
     } else if (link.session && hello.kind == OPSTAT_HELLO_THREAD) {
       keep = welcome_thread(link, hello);
     } else if (link.session && hello.kind == OPSTAT_HELLO_RINGLESS) {
@@ -65,8 +65,8 @@ opstat_welcome MarkerServer::welcome(bool accepted) const {
   return welcome;
 }
 
-bool MarkerServer::welcome_process(Link& link, const opstat_hello& hello) {
-  auto process = registry_.admit(link.peer, hello.tid);
+bool MarkerServer::welcome_process(Link& link) {
+  auto process = registry_.admit(link.peer);
   if (!process) {
     log::debug(fmt::format("refused process {}: {}", link.peer.pid, process.error().message));
     return false;
@@ -84,7 +84,11 @@ bool MarkerServer::welcome_thread(Link& link, const opstat_hello& hello) {
   std::vector<int> fds;
   if (grant) {
     reply.bytes = grant->ring_bytes;
-    reply.counters = static_cast<uint16_t>(grant->counters.size());
+    for (const collectors::GroupSpec& group : link.process->plan().groups.groups) {
+      if (grant->counters.empty()) break;
+      reply.groups[reply.group_count++] = {static_cast<uint8_t>(group.codes.size()),
+                                           static_cast<uint8_t>(group.turn)};
+    }
     if (link.process->plan().by_register) {
       reply.capabilities = hello.capabilities & OPSTAT_CAN_READ_REGISTERS;
     }

@@ -24,7 +24,7 @@ class MarkerServer {
   void accept(os::Fd socket);
   // These return false when the link must be closed.
   bool serve(Link& link);
-  bool welcome_process(Link& link, const opstat_hello& hello);
+  bool welcome_process(Link& link);
   bool welcome_thread(Link& link, const opstat_hello& hello);
   opstat_welcome welcome(bool accepted) const;
 

@@ -2,20 +2,21 @@
 
 #include <algorithm>
 
-#include "collectors/events/pmu.h"
-#include "collectors/perf/group.h"
+#include "collectors/events/machine.h"
+#include "collectors/perf/thread_counters.h"
 
 namespace opstat::daemon {
 
 using collectors::Event;
 using collectors::EventCode;
+using collectors::Machine;
 
-Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener, uint32_t tid,
+Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
                 const std::string& no_records) {
   Plan plan{options, {}, {}, false, no_records};
   profile::EventLayout& layout = plan.layout;
   layout.count = options.events.size();
-  collectors::Group trial(tid, false);
+  profile::EventMask for_groups = 0;
   for (size_t index = 0; index < layout.count; ++index) {
     Event& event = plan.options.events[index];
     if (options.off) event.unavailable = "counting is off (--mode off)";
@@ -24,25 +25,33 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
       layout.faults = index;
     } else if (no_records.empty() && event.code.is_task_clock() && !layout.cpu_time) {
       layout.cpu_time = index;
-    } else if (const auto added = trial.add(opener, event.code)) {
-      layout.group.push_back(index);
-      plan.group.push_back(event.code);
     } else {
-      event.unavailable = added.error().message;
+      for_groups |= profile::bit(index);
     }
   }
-  // On an Arm CPU with two kinds of core, a thread that migrates in the middle of mrs gets SIGILL.
-  static const bool kOneKindOfCore = collectors::core_pmus().size() == 1;
-  plan.by_register = kOneKindOfCore && std::all_of(plan.group.begin(), plan.group.end(),
-                                                   std::mem_fn(&EventCode::is_hardware));
+
+  const Machine& machine = Machine::here();
+  plan.groups = collectors::GroupPlan::make(
+      plan.options.events, for_groups, [&](size_t kind, std::span<const EventCode> codes) {
+        return try_group(opener, codes,
+                         machine.hybrid() ? machine.kinds[kind].pmu.cpus : std::vector<int>{});
+      });
+  layout.group = plan.groups.events;
+  layout.unscalable = plan.groups.on_some_kinds;
+  layout.slack_ns = machine.hybrid() ? 50'000 : 0;
+  // With two kinds of core a marker reads two groups, and on Arm a migration would make mrs fault.
+  plan.by_register = !machine.hybrid();
+  profile::for_each_event(layout.group, [&](size_t index) {
+    plan.by_register = plan.by_register && options.events[index].code.is_hardware();
+  });
   return plan;
 }
 
 bool Plan::needs_groups(const CountingOptions& options) {
-  static const bool kHasPmu = !collectors::core_pmus().empty();
   return std::any_of(options.events.begin(), options.events.end(), [](const Event& event) {
     const EventCode& code = event.code;
-    return code.is_hardware() ? kHasPmu : !code.is_page_faults() && !code.is_task_clock();
+    return code.is_hardware() ? Machine::here().has_pmu
+                              : !code.is_page_faults() && !code.is_task_clock();
   });
 }
 

@@ -1,8 +1,8 @@
 // Which of the wanted events can be counted here, and how.
 #pragma once
 
+#include "collectors/events/groups.h"
 #include "collectors/perf/opener.h"
-#include "profile/input.h"
 
 namespace opstat::daemon {
 
@@ -13,9 +13,9 @@ struct CountingOptions {
 };
 
 struct Plan {
-  // Tries the events on one thread. `no_records` is why the kernel's records cannot be had, or
-  // empty: then faults and CPU time are read at the markers, like any other event.
-  static Plan make(const CountingOptions& options, collectors::EventOpener& opener, uint32_t tid,
+  // Tries the events on the calling thread. `no_records` is why the kernel's records cannot be had,
+  // or empty: then faults and CPU time are read at the markers, like any other event.
+  static Plan make(const CountingOptions& options, collectors::EventOpener& opener,
                    const std::string& no_records);
 
   // Whether any event needs a group on each thread, even with the kernel's records.
@@ -23,8 +23,8 @@ struct Plan {
 
   CountingOptions options;  // each event with the reason, if it is unavailable
   profile::EventLayout layout;
-  std::vector<collectors::EventCode> group;
-  bool by_register = false;  // the group may be read by rdpmc or mrs
+  collectors::GroupPlan groups;
+  bool by_register = false;  // the groups may be read by rdpmc or mrs
   std::string no_records;
 };
 

@@ -23,7 +23,8 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, Identity i
       plan_(std::move(plan)),
       identity_(std::move(identity)),
       start_ns_(start_ns),
-      profile_(plan_->layout, plan_->options.follow_workers, start_ns) {
+      profile_(plan_->layout, plan_->options.follow_workers, start_ns),
+      counters_(*plan_, services_.opener, services_.loop, profile_.timeline()) {
   auto pidfd = os::open_pidfd(pid());
   const auto stat = os::task_stat(pid(), pid());
   if (stat && identity_.name.empty()) identity_.name = stat->name;
@@ -59,7 +60,7 @@ void Process::start(uint64_t now, bool from_exec) {
     if (const auto stat = os::task_stat(pid(), tid); stat && tid != pid()) {
       thread_list_[tid].name = stat->name;
     }
-    open_group(tid, from_exec);
+    open_counters(tid, false, from_exec);
   }
 }
 
@@ -71,17 +72,15 @@ void Process::find_running_threads() {
   }
 }
 
-void Process::open_group(uint32_t tid, bool from_exec) {
-  const auto known = threads_.find(tid);
-  if (plan_->group.empty() || (known != threads_.end() && known->second.group)) return;
-  auto group = collectors::Group::open(services_.opener, tid, plan_->group, from_exec);
-  if (group && is_owners(tid)) {
-    threads_[tid].group = std::move(*group);
+void Process::open_counters(uint32_t tid, bool marks, bool from_exec) {
+  if (plan_->groups.groups.empty()) return;
+  const auto opened = counters_.open(tid, marks, from_exec, [&] { return is_owners(tid); });
+  if (opened) {
     thread_list_[tid].left_out.clear();
     no_groups_.clear();
-  } else if (!group && group.error().code != ESRCH) {
-    thread_list_[tid].left_out = group.error().message;
-    if (!no_groups_.empty()) no_groups_ = group.error().message;
+  } else if (opened.error().code != ESRCH) {
+    thread_list_[tid].left_out = opened.error().message;
+    if (!no_groups_.empty()) no_groups_ = opened.error().message;
   }
 }
 
@@ -108,7 +107,7 @@ Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
                                               const std::shared_ptr<Session>& session) {
   const auto tid = os::find_thread(pid(), hello.tid);
   if (!tid || finished_ns_ || !broke_protocol_.empty()) return fail("it is not to be counted");
-  if (threads_.size() >= kMostThreads && !threads_.contains(*tid)) {
+  if (rings_.size() >= kMostThreads && !rings_.contains(*tid)) {
     return fail("opstat follows at most {} threads of a process at once", kMostThreads);
   }
   Grant grant{{}, next_ring_bytes(), {}};
@@ -118,15 +117,14 @@ Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
 
   thread_list_[*tid].marks = true;
   thread_list_[*tid].left_out.clear();
-  open_group(*tid, false);
+  open_counters(*tid, true, false);
   profile_.expect_markers(*tid);
-  Thread& thread = threads_[*tid];
-  drain(*tid, thread);
-  if (thread.group) {
-    for (const os::Fd& fd : thread.group->fds()) grant.counters.push_back(fd.get());
-  }
-  thread.ring.emplace(std::move(memory->mapping), session,
-                      RingReader::Setup{*tid, grant.counters.size(), hello.iterations != 0});
+  std::optional<RingReader>& ring = rings_[*tid];
+  drain(*tid, ring);
+  grant.counters = counters_.fds(*tid);
+  ring.emplace(std::move(memory->mapping), session,
+               RingReader::Setup{*tid, grant.counters.empty() ? nullptr : &plan_->groups,
+                                 hello.iterations != 0});
   // With no records of exits, threads that come and go fast would pile up between two scans.
   must_rescan_ = must_rescan_ || (!plan_->no_records.empty() && rings_given_ % 256 == 0);
   return grant;
@@ -141,7 +139,7 @@ void Process::note_ringless(uint32_t own_tid, const std::string& why) {
   facts.left_out = why;
   profile_.expect_markers(tid);
   profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});
-  threads_[tid];
+  rings_[tid];
   must_rescan_ = true;
 }
 
@@ -176,60 +174,56 @@ void Process::add_record(uint32_t cpu, const collectors::Record& record) {
 }
 
 void Process::end_thread(Input exit, profile::Timeline::Stream& stream) {
-  std::optional<profile::Reading> last;
-  if (auto ended = threads_.extract(exit.tid)) {
-    drain(exit.tid, ended.mapped());
-    if (ended.mapped().group) last = ended.mapped().group->read();
-  }
-  if (last) ended_groups_ += *last;
+  if (auto ended = rings_.extract(exit.tid)) drain(exit.tid, ended.mapped());
+  const std::optional<profile::Reading> last = counters_.close(exit.tid, exit.time);
   stream.push(exit, last ? &*last : nullptr);
+}
+
+std::set<uint32_t> Process::followed_threads() const {
+  const std::vector<uint32_t> counted = counters_.threads();
+  std::set<uint32_t> tids(counted.begin(), counted.end());
+  for (const auto& [tid, ring] : rings_) tids.insert(tid);
+  return tids;
 }
 
 void Process::rescan_threads() {
   must_rescan_ = false;
   rescanned_ns_ = os::now_ns();
-  std::vector<uint32_t> ended;
-  for (const auto& [tid, thread] : threads_) {
-    if (!os::has_thread(pid(), tid)) ended.push_back(tid);
-  }
-  for (const uint32_t tid : ended) {
+  for (const uint32_t tid : followed_threads()) {
+    if (os::has_thread(pid(), tid)) continue;
     end_thread({os::now_ns(), tid, InputKind::kThreadExit}, profile_.timeline().daemon_stream());
   }
 }
 
-double Process::drain(uint32_t tid, Thread& thread) {
-  if (!thread.ring || !broke_protocol_.empty()) return 0;
-  const auto drained = thread.ring->drain(services_.clock, profile_.timeline());
+double Process::drain(uint32_t tid, std::optional<RingReader>& ring) {
+  if (!ring || !broke_protocol_.empty()) return 0;
+  const auto drained = ring->drain(services_.clock, profile_.timeline());
   if (!drained) {
     drop_client(drained.error());
     return 0;
   }
   if (drained->lost_calls) profile_.add_lost_calls(drained->lost_calls);
-  if (drained->markers) {
-    const double ticks = static_cast<double>(drained->markers) * thread.ring->marker_ticks();
-    profile_.add_marker_time(static_cast<uint64_t>(ticks * services_.clock.ns_per_tick()));
-    thread_list_[tid].read_by = thread.ring->read_by();
-  }
+  if (drained->markers) thread_list_[tid].read_by = ring->read_by();
   return drained->fullness;
 }
 
 void Process::drop_client(const Error& error) {
   broke_protocol_ = error.message;
   log::warn(fmt::format("process {} is no longer heard: {}", pid(), error.message));
-  for (const auto& [tid, thread] : threads_) {
-    if (thread.ring) profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});
+  for (const auto& [tid, ring] : rings_) {
+    if (ring) profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});
   }
 }
 
 double Process::collect() {
   for (const uint32_t tid : std::exchange(new_threads_, {})) {
-    if (started_) open_group(tid, false);
+    if (started_) open_counters(tid, false, false);
   }
   if (must_rescan_ || (!plan_->no_records.empty() && os::now_ns() > rescanned_ns_ + os::kSecond)) {
     rescan_threads();
   }
-  double fullest = 0;
-  for (auto& [tid, thread] : threads_) fullest = std::max(fullest, drain(tid, thread));
+  double fullest = counters_.drain();
+  for (auto& [tid, ring] : rings_) fullest = std::max(fullest, drain(tid, ring));
   if (session_ && broke_protocol_.empty()) {
     if (const auto read = session_->read_catalog(); !read) drop_client(read.error());
     if (const uint64_t lost = session_->take_lost_calls()) profile_.add_lost_calls(lost);
@@ -244,9 +238,8 @@ void Process::finish(uint64_t now) {
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =
       gone_ && plan_->no_records.empty() && !lost_records_ ? profile_.last_input_ns() : now;
-  while (!threads_.empty()) {
-    end_thread({now, threads_.begin()->first, InputKind::kThreadExit},
-               profile_.timeline().daemon_stream());
+  for (const uint32_t tid : followed_threads()) {
+    end_thread({now, tid, InputKind::kThreadExit}, profile_.timeline().daemon_stream());
   }
   profile_.finish();
   read_counters();
@@ -258,15 +251,8 @@ void Process::finish(uint64_t now) {
 
 void Process::read_counters() {
   const profile::EventLayout& layout = plan_->layout;
-  all_groups_ = ended_groups_;
-  for (const auto& [tid, thread] : threads_) {
-    if (const auto reading = thread.group ? thread.group->read() : std::nullopt)
-      all_groups_ += *reading;
-  }
-  profile::Counts counters;
-  for (size_t member = 0; member < layout.group.size(); ++member) {
-    counters[layout.group[member]] = all_groups_.values[member];
-  }
+  last_groups_ = counters_.read();
+  profile::Counts counters = last_groups_.values;
   if (totals_) last_totals_ = totals_->read();
   for (size_t event = 0; event < layout.count; ++event) {
     const collectors::EventCode& code = plan_->options.events[event].code;
@@ -274,7 +260,7 @@ void Process::read_counters() {
     const uint64_t since = code.is_task_clock() ? last_totals_.cpu_ns : last_totals_.faults;
     counters[event] = std::max(counters[event], before_totals_[event] + since);
   }
-  profile_.set_counters(counters);
+  profile_.set_counters(counters, last_groups_.of_marking_threads);
 }
 
 }  // namespace opstat::daemon

@@ -4,11 +4,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
-#include "collectors/perf/group.h"
 #include "collectors/perf/record.h"
 #include "collectors/perf/totals.h"
-#include "daemon/attach/plan.h"
+#include "daemon/attach/counter_set.h"
 #include "daemon/attach/ring_reader.h"
 #include "daemon/attach/thread_list.h"
 #include "daemon/event_loop.h"
@@ -73,25 +73,22 @@ class Process {
   double collect();
   void finish(uint64_t now);
 
-  // For these two, the profile must have caught up to `now`.
-  void add_viewer(profile::ViewerId viewer, uint64_t now);
+  // For a report: first this, then the profile catches up to `now`, then the second.
+  void read_counters();
   void report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Process& out);
 
  private:
-  struct Thread {
-    std::optional<collectors::Group> group;
-    std::optional<RingReader> ring;
-  };
-
   bool is_owners(uint32_t tid) const;
-  void open_group(uint32_t tid, bool from_exec);
+  void open_counters(uint32_t tid, bool marks, bool from_exec);
   size_t next_ring_bytes();
-  double drain(uint32_t tid, Thread& thread);
+  double drain(uint32_t tid, std::optional<RingReader>& ring);
   void drop_client(const Error& error);
   void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
+  std::set<uint32_t> followed_threads() const;
   void rescan_threads();
-  void read_counters();
+  std::string why_unavailable(size_t event) const;
   profile::EventMask describe_events(v1::Process& out) const;
+  void add_notes(const profile::Closing& closing, v1::Process& out) const;
 
   Services services_;
   std::shared_ptr<const Plan> plan_;
@@ -111,7 +108,8 @@ class Process {
   bool lost_records_ = false;
   std::string broke_protocol_;
 
-  std::map<uint32_t, Thread> threads_;
+  std::map<uint32_t, std::optional<RingReader>> rings_;  // of each thread that marks
+  CounterSet counters_;
   ThreadList thread_list_;
   std::vector<uint32_t> new_threads_;
   bool must_rescan_ = false;
@@ -121,8 +119,7 @@ class Process {
   std::optional<collectors::Totals> totals_;
   profile::Counts before_totals_;  // what the records showed before totals_ was opened
   collectors::Totals::Values last_totals_;
-  profile::Reading ended_groups_;  // summed over the threads that have ended
-  profile::Reading all_groups_;    // and with the living, at the last report
+  CounterSet::Sum last_groups_;
   std::string no_groups_ = "it ended before its counters could be opened";  // empty once one was
 };
 

@@ -1,9 +1,26 @@
 // What a process adds to its profile's report: who it is, and how far it could be counted.
+#include <fmt/format.h>
+
+#include "collectors/events/machine.h"
+#include "daemon/attach/describe_event.h"
 #include "daemon/attach/process.h"
 #include "opstat/v1/report.pb.h"
 #include "os/procfs.h"
 
 namespace opstat::daemon {
+
+std::string Process::why_unavailable(size_t event) const {
+  const collectors::Event& wanted = plan_->options.events[event];
+  if (!profile::has(plan_->layout.group, event)) return wanted.unavailable;
+  if (!no_groups_.empty() || !wanted.code.is_hardware() || last_groups_.values[event] > 0)
+    return no_groups_;
+  if (last_groups_.running_ns[event] == 0) {
+    return "it never got onto the PMU: the run was too short for its turn, or another profiler "
+           "holds the counters; name fewer events with -e";
+  }
+  return "its counter stayed at 0 over the whole process, as those do that the CPU or hypervisor "
+         "does not have; check it with `perf stat`";
+}
 
 profile::EventMask Process::describe_events(v1::Process& out) const {
   const profile::EventLayout& layout = plan_->layout;
@@ -11,39 +28,24 @@ profile::EventMask Process::describe_events(v1::Process& out) const {
       layout.cpu_time ? profile_.totals()[*layout.cpu_time] : last_totals_.cpu_ns;
   profile::EventMask available = 0;
   for (size_t index = 0; index < layout.count; ++index) {
-    const collectors::Event& event = plan_->options.events[index];
-    const bool in_group = std::count(layout.group.begin(), layout.group.end(), index) > 0;
-    std::string reason = event.unavailable;
-    if (in_group) reason = no_groups_;
-    if (in_group && all_groups_.enabled_ns > 0 && all_groups_.running_ns == 0) {
-      reason =
-          "its group never got onto the PMU, where the NMI watchdog or another profiler holds a "
-          "counter; name fewer events with -e";
+    collectors::Event event = plan_->options.events[index];
+    event.unavailable = why_unavailable(index);
+    describe_event(event, *out.add_events());
+    if (!event.unavailable.empty()) continue;
+    available |= profile::bit(index);
+    if (profile::has(layout.group, index) && cpu_ns > 0) {
+      out.mutable_events()->rbegin()->set_coverage(std::min(
+          1.0, static_cast<double>(last_groups_.running_ns[index]) / static_cast<double>(cpu_ns)));
     }
-    v1::Event& described = *out.add_events();
-    described.set_name(event.name);
-    described.set_generic_name(event.generic_name);
-    described.set_source(event.code.is_hardware() ? v1::Event::SOURCE_HARDWARE
-                                                  : v1::Event::SOURCE_SOFTWARE);
-    described.set_available(reason.empty());
-    described.set_reason(reason);
-    if (!reason.empty()) continue;
-    available |= profile::EventMask{1} << index;
-    if (in_group && cpu_ns > 0) {
-      described.set_coverage(
-          std::min(1.0, static_cast<double>(all_groups_.running_ns) / static_cast<double>(cpu_ns)));
-    }
+    if (event.generic_name != "td-frontend") continue;
+    const collectors::TopDown top_down = collectors::Machine::here().top_down();
+    out.mutable_top_down()->set_formula(top_down.formula);
+    out.mutable_top_down()->set_width(top_down.width);
   }
   return available;
 }
 
-void Process::add_viewer(profile::ViewerId viewer, uint64_t now) {
-  read_counters();  // so that its first interval does not get all that the records ever missed
-  profile_.add_viewer(viewer, now);
-}
-
 void Process::report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Process& out) {
-  if (!finished_ns_) read_counters();
   out.set_id(id_);
   out.set_pid(pid());
   out.set_uid(owner());
@@ -56,12 +58,46 @@ void Process::report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Pro
   out.set_thread_count(
       static_cast<uint32_t>(gone_ ? thread_list_.size() : os::threads_of(pid()).size()));
 
-  const profile::EventMask available = describe_events(out);
-  profile_.report(viewer, {finished_ns_.value_or(now), available, {}, {}, brief}, out);
+  profile::Closing closing;
+  closing.end_ns = finished_ns_.value_or(now);
+  closing.available = describe_events(out);
+  closing.badly_sampled = last_groups_.badly_sampled;
+  closing.brief = brief;
+  profile::for_each_event(plan_->layout.group, [&](size_t event) {
+    closing.sample_size[event] =
+        last_groups_.in_samples[event] / std::max<uint64_t>(last_groups_.samples[event], 1);
+  });
+  profile_.report(viewer, closing, out);
   if (brief) return;
-
   thread_list_.describe(out);
-  if (!plan_->no_records.empty() && available) {
+  add_notes(closing, out);
+}
+
+void Process::add_notes(const profile::Closing& closing, v1::Process& out) const {
+  const auto names = [&](profile::EventMask events) {
+    std::vector<std::string> list;
+    profile::for_each_event(events & closing.available, [&](size_t event) {
+      list.push_back(plan_->options.events[event].name);
+    });
+    return fmt::format("{}", fmt::join(list, ", "));
+  };
+  if (const collectors::GroupPlan& groups = plan_->groups; groups.turns > 0) {
+    out.add_notes(fmt::format(
+        "The events do not fit the PMU together{}, so they take {} turns: by iteration where the "
+        "program marks those, and otherwise by time.",
+        groups.crowded ? ", where the NMI watchdog or another profiler holds a counter" : "",
+        groups.turns));
+  }
+  if (const std::string some = names(plan_->layout.unscalable); !some.empty()) {
+    out.add_notes(fmt::format("Only some kinds of core here count {}.", some));
+  }
+  if (const std::string unsampled = names(closing.badly_sampled); !unsampled.empty()) {
+    out.add_notes(
+        fmt::format("This PMU counts {} but delivers few or no samples, as some virtual ones do. "
+                    "What threads without markers counted is unattributed.",
+                    unsampled));
+  }
+  if (!plan_->no_records.empty() && closing.available) {
     out.add_notes(fmt::format(
         "Every event is read at the markers, which is slower and leaves the counts of threads "
         "without markers unattributed, because {}.",

@@ -73,13 +73,12 @@ std::shared_ptr<Process> Registry::find_in_families(const os::Peer& peer) {
   return nullptr;
 }
 
-Result<std::shared_ptr<Process>> Registry::admit(const os::Peer& peer, uint32_t own_tid) {
+Result<std::shared_ptr<Process>> Registry::admit(const os::Peer& peer) {
   collect(os::now_ns());
   if (auto known = find_in_families(peer)) return known;
 
-  const auto tid = os::find_thread(peer.pid, own_tid).value_or(peer.pid);
-  if (!os::has_thread(peer.pid, tid)) return fail("it has ended");
-  const auto family = add_family({peer.pid, tid, peer.uid, false}, defaults_);
+  if (!os::has_thread(peer.pid, peer.pid)) return fail("it has ended");
+  const auto family = add_family({peer.pid, peer.uid, false}, defaults_);
   if (!family) return fail(family.error());
   // After opening, in case the id has passed to another's process since it connected.
   const std::shared_ptr<Process> process = (*family)->members().front();
@@ -91,7 +90,7 @@ Result<std::shared_ptr<Process>> Registry::admit(const os::Peer& peer, uint32_t 
 
 Result<std::shared_ptr<Family>> Registry::launch(uint32_t pid, uid_t owner,
                                                  const CountingOptions& options) {
-  return add_family({pid, pid, owner, true}, options);
+  return add_family({pid, owner, true}, options);
 }
 
 void Registry::collect(uint64_t now) {
@@ -125,7 +124,10 @@ int Registry::pump() {
 }
 
 uint64_t Registry::catch_up() {
-  for (const auto& family : families_) family->for_each_living(&Process::check_if_gone);
+  for (const auto& family : families_) {
+    family->for_each_living(&Process::check_if_gone);
+    family->for_each_living(&Process::read_counters);
+  }
   const uint64_t now = os::now_ns();
   collect(now);
   for (const auto& family : families_) {

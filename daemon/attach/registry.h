@@ -17,7 +17,7 @@ class Registry {
   void set_listener(Family::Listener listener) { listener_ = std::move(listener); }
 
   // The process behind a marker connection: in the family that launched it, or in a new one.
-  Result<std::shared_ptr<Process>> admit(const os::Peer& peer, uint32_t own_tid);
+  Result<std::shared_ptr<Process>> admit(const os::Peer& peer);
   // The family lasts until its root ends or it is closed.
   Result<std::shared_ptr<Family>> launch(uint32_t pid, uid_t owner, const CountingOptions& options);
 
@@ -27,6 +27,8 @@ class Registry {
   void collect(uint64_t now);
   // Makes every profile current, for a report, and returns the time that they are current to.
   uint64_t catch_up();
+
+  collectors::EventOpener& opener() const { return services_.opener; }
 
   // Oldest first.
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }

@@ -2,11 +2,14 @@
 
 #include <memory>
 
-#include "daemon/attach/session.h"
+#include "collectors/events/groups.h"
 #include "daemon/attach/tick_clock.h"
 #include "profile/attribute/timeline.h"
+#include "profile/decode/session.h"
 
 namespace opstat::daemon {
+
+using profile::Session;
 
 // The daemon's side of a thread's ring. The program can write all of it at any moment, so this
 // keeps its own size and position, and copies each marker before it looks at it.
@@ -14,7 +17,7 @@ class RingReader {
  public:
   struct Setup {
     uint32_t tid = 0;
-    size_t counters = 0;  // in each reading
+    const collectors::GroupPlan* groups = nullptr;  // if the thread has them
     bool after_iterations = false;
   };
   struct Drained {
@@ -37,14 +40,10 @@ class RingReader {
   // An error means that the program broke the protocol.
   Result<Drained> drain(const TickClock& clock, profile::Timeline& timeline);
 
-  uint32_t read_by() const { return __atomic_load_n(&header().read_by, __ATOMIC_RELAXED); }
-  uint32_t marker_ticks() const {
-    return __atomic_load_n(&header().marker_ticks, __ATOMIC_RELAXED);
-  }
+  uint64_t read_by() const { return __atomic_load_n(&header().read_by, __ATOMIC_RELAXED); }
 
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
-  bool translate(const opstat_marker& marker, profile::Input& input);
 
   os::Mapping memory_;
   uint64_t size_;

@@ -10,7 +10,7 @@
 namespace opstat::daemon {
 namespace {
 
-std::string way_of_reading(uint32_t read_by) {
+std::string way_of_reading(uint64_t read_by) {
 #ifdef __x86_64__
   if (read_by == OPSTAT_READ_BY_REGISTER) return "rdpmc";
 #else

@@ -12,7 +12,7 @@ namespace opstat::daemon {
 struct ThreadFacts {
   std::string name;
   bool marks = false;
-  uint32_t read_by = 0;  // an opstat_read_by
+  uint64_t read_by = 0;  // an opstat_read_by
   std::string left_out;  // why the daemon gave it no counters or no ring
 };
 

@@ -1,5 +1,6 @@
 #include "daemon/broker/client.h"
 
+#include "collectors/events/machine.h"
 #include "daemon/broker/protocol.h"
 #include "os/procfs.h"
 #include "os/socket.h"
@@ -33,7 +34,9 @@ Result<os::Fd> Client::ask(const collectors::OpenRequest& request, int group_lea
 Result<os::Fd> Client::open(const collectors::OpenRequest& request, int group_leader) {
   return ask(request, group_leader).map_error([&](const Error& error) {
     const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
-    return Error{explain_refusal(error.code, request, level.value_or("unknown")), error.code};
+    return Error{explain_refusal(error.code, request, level.value_or("unknown"),
+                                 collectors::Machine::here().has_pmu),
+                 error.code};
   });
 }
 

@@ -82,6 +82,18 @@ class Service final : public v1::Opstat::Service {
     return grpc::Status::OK;
   }
 
+  grpc::Status TryEvents(grpc::ServerContext* /*context*/, const v1::TryEventsRequest* request,
+                         v1::TryEventsReply* reply) override {
+    if (request->names_size() > 256)
+      return status_of({"at most 256 events can be tried at once", EINVAL});
+    for (const std::string& name :
+         request->names()) {  // one at a time, so that rings are drained between
+      const auto tried = loop_.call([&] { return subscriptions_.try_event(name, *reply); });
+      if (!tried) return status_of(tried.error());
+    }
+    return grpc::Status::OK;
+  }
+
  private:
   static bool sleep_until(Clock::time_point due, const grpc::ServerContext& context) {
     while (!context.IsCancelled() && Clock::now() < due) {

@@ -2,6 +2,8 @@
 
 #include <sys/utsname.h>
 
+#include "collectors/events/machine.h"
+#include "daemon/attach/describe_event.h"
 #include "opstat/v1/service.pb.h"
 #include "os/clock.h"
 #include "os/procfs.h"
@@ -89,7 +91,7 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller, uint32_t pid
   for (const auto& process : registry_.processes()) {
     if (!watch.covers(*process)) continue;
     ended = process->finished_ns().has_value();
-    if (!ended) process->add_viewer(*id, watch.start_ns);
+    if (!ended) process->profile().add_viewer(*id, watch.start_ns);
     any = any || !ended;
   }
   if (pid && !any && ended) {
@@ -120,7 +122,7 @@ Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::Run
   const v1::CountingOptions& asked = request.options();
   auto events = collectors::parse_events(asked.events());
   if (!events) return fail(Error{events.error().message, EINVAL});
-  if (!v1::Mode_IsValid(asked.mode()) || !v1::Scope_IsValid(asked.scope())) {
+  if (asked.mode() > v1::MODE_OFF || !v1::Scope_IsValid(asked.scope())) {
     return fail(Error{"this daemon does not know that mode or scope; is it older?", EINVAL});
   }
   const auto id = next_id(caller);
@@ -161,6 +163,18 @@ void Subscriptions::report_run(Id id, v1::Report& out) {
   if (const std::string note = family.forgotten(); !note.empty()) {
     out.mutable_processes(0)->add_notes(note);
   }
+}
+
+Result<> Subscriptions::try_event(const std::string& name, v1::TryEventsReply& out) {
+  auto events = collectors::parse_events(name);
+  if (!events) return fail(Error{events.error().message, EINVAL});
+  out.set_cpu(collectors::Machine::here().name());
+  v1::TryEventsReply::Tried& tried = *out.add_tried();
+  tried.set_name(name);
+  const Plan plan = Plan::make({std::move(*events)}, registry_.opener(), "each is to be opened");
+  for (const collectors::Event& event : plan.options.events)
+    describe_event(event, *tried.add_events());
+  return {};
 }
 
 void Subscriptions::end(Id id) {

@@ -8,6 +8,7 @@
 namespace opstat::v1 {
 class Report;
 class RunRequest;
+class TryEventsReply;
 }  // namespace opstat::v1
 
 namespace opstat::daemon {
@@ -45,6 +46,9 @@ class Subscriptions {
   void notify_ended();
 
   void end(Id id);
+
+  // Adds whether one event, or each of a set, can be counted.
+  Result<> try_event(const std::string& name, v1::TryEventsReply& out);
 
  private:
   struct Watch {

@@ -52,12 +52,18 @@ void describe_window(opstat_op op, int64_t kernel, int64_t stride, int64_t paddi
 
 }  // namespace
 
-// The values are random, so it does not matter in which order the layout keeps them.
+// The values are random, so it does not matter in which order the layout keeps them. They repeat,
+// because drawing 11 million would take most of a simulated run.
 Tensor Network::random_tensor(const Tensor::desc& layout, float spread) {
-  Tensor tensor(layout, engine_);
   std::uniform_real_distribution<float> value(-spread, spread);
-  std::generate_n(static_cast<float*>(tensor.get_data_handle()), layout.get_size() / sizeof(float),
-                  [&] { return value(random_); });
+  std::vector<float> drawn(4099);
+  std::generate(drawn.begin(), drawn.end(), [&] { return value(random_); });
+  Tensor tensor(layout, engine_);
+  auto* values = static_cast<float*>(tensor.get_data_handle());
+  const size_t count = layout.get_size() / sizeof(float);
+  for (size_t at = 0; at < count; at += drawn.size()) {
+    std::copy_n(drawn.begin(), std::min(drawn.size(), count - at), values + at);
+  }
   return tensor;
 }
 

@@ -51,6 +51,6 @@ class Network {
 
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
-  std::mt19937 random_{18};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run has the same weights
+  std::mt19937 random_{18};  // every run has the same weights
   std::vector<Stage> stages_{1};
 };

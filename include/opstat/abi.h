@@ -32,8 +32,9 @@ enum {
   OPSTAT_MAGIC = 0x5453504f, /* "OPST" */
   OPSTAT_VERSION = 1,
   OPSTAT_HEADER_BYTES = 256,
-  OPSTAT_MAX_MARKER_BYTES = 256,
-  OPSTAT_MAX_COUNTERS = 16,
+  OPSTAT_MAX_MARKER_BYTES = 1024,
+  OPSTAT_MAX_COUNTERS = 48,
+  OPSTAT_MAX_GROUPS = 32,
   OPSTAT_MAX_TEXT_BYTES = 4096,
   OPSTAT_CATALOG_BYTES = 32 << 20
 };
@@ -74,9 +75,15 @@ struct opstat_welcome {
   uint16_t status;
   uint32_t capabilities;
   uint16_t clock;
-  uint16_t counters; /* so many perf descriptors follow the ring's: one group, its leader first */
-  uint64_t bytes;    /* of a ring's markers */
+  uint16_t group_count; /* their descriptors follow the ring's, each group's leader first */
+  uint64_t bytes;       /* of a ring's markers */
   uint64_t ticks_per_second;
+  /* Groups that do not fit the PMU together have turns, from 1; those with turn 0 always run. At
+   * first all are enabled, and the kernel multiplexes them. The program may then pick one turn. */
+  struct {
+    uint8_t counters;
+    uint8_t turn;
+  } groups[OPSTAT_MAX_GROUPS];
 };
 
 struct opstat_session {
@@ -120,9 +127,8 @@ enum opstat_read_by {
 struct opstat_ring {
   /* Written by the program. */
   uint64_t head;
-  uint64_t lost_calls;   /* ended while dropping */
-  uint32_t read_by;      /* an opstat_read_by */
-  uint32_t marker_ticks; /* what one marker costs, measured on attaching */
+  uint64_t lost_calls; /* ended while dropping */
+  uint64_t read_by;    /* an opstat_read_by */
   uint64_t program_reserved[13];
   /* Written by the daemon, on cache lines of their own. */
   uint64_t tail;
@@ -130,27 +136,33 @@ struct opstat_ring {
   uint32_t daemon_reserved[29];
 };
 
-enum opstat_marker_kind {                             /* and its argument: */
-                          OPSTAT_MARK_BEGIN = 1,      /* an op's handle */
-                          OPSTAT_MARK_END = 2,        /* an op's handle */
-                          OPSTAT_MARK_HELP_BEGIN = 3, /* a ticket */
-                          OPSTAT_MARK_HELP_END = 4,   /* a ticket */
-                          OPSTAT_MARK_TICKET =
-                              5, /* a new ticket, which from now on names the innermost call */
-                          OPSTAT_MARK_PHASE = 6, /* a phase's handle, or 0 */
-                          OPSTAT_MARK_ITERATION_BEGIN =
-                              7, /* how many the process began before; stops counting at 1 */
-                          OPSTAT_MARK_ITERATION_END = 8, /* 0 */
-                          OPSTAT_MARK_START =
-                              9, /* first in a ring: how many calls are open already */
-                          OPSTAT_MARK_GAP = 10, /* 0 */
-                          OPSTAT_MARK_RESUME =
-                              11 /* earlier calls that the gap ended << 16 | calls it left open */
+/* Each with what its argument is. */
+enum opstat_marker_kind {
+  OPSTAT_MARK_BEGIN = 1,           /* an op's handle */
+  OPSTAT_MARK_END = 2,             /* an op's handle */
+  OPSTAT_MARK_HELP_BEGIN = 3,      /* a ticket */
+  OPSTAT_MARK_HELP_END = 4,        /* a ticket */
+  OPSTAT_MARK_TICKET = 5,          /* a new ticket, which from now on names the innermost call */
+  OPSTAT_MARK_PHASE = 6,           /* a phase's handle, or 0 */
+  OPSTAT_MARK_ITERATION_BEGIN = 7, /* 0 for the process's first, else 1 */
+  OPSTAT_MARK_ITERATION_END = 8,   /* nothing */
+  OPSTAT_MARK_START = 9,           /* first in a ring: how many calls are open already */
+  OPSTAT_MARK_GAP = 10,            /* nothing */
+  OPSTAT_MARK_RESUME = 11,         /* earlier calls that the gap ended << 16 | those it left open */
+  OPSTAT_MARK_READING = 12,        /* nothing: it only cuts opstat's own work off from the op's */
+  OPSTAT_MARK_TRIAL = 13           /* nothing: a run of these shows what a marker itself counts */
 };
 
 enum opstat_marker_flag {
-  /* The marker is followed by uint64_t time enabled, time running and a value for each counter. */
-  OPSTAT_HAS_READING = 1
+  /* The marker is followed by uint64_t time enabled, time running and each counter's value, for
+   * each group that is enabled, in the welcome's order. */
+  OPSTAT_HAS_READING = 1,
+  /* The times are those of the thread's last switch; only their difference is current. */
+  OPSTAT_STALE_TIMES = 2,
+  /* All since the marker before was opstat's own work. */
+  OPSTAT_AFTER_OWN_WORK = 4,
+  /* The flags' other bits are the turn that the thread has picked, or 0. */
+  OPSTAT_TURN_SHIFT = 3
 };
 
 struct opstat_marker {
@@ -163,7 +175,7 @@ struct opstat_marker {
 
 /* C99 has no static_assert. */
 typedef char opstat_abi_sizes_are_fixed
-    [(sizeof(struct opstat_hello) == 24 && sizeof(struct opstat_welcome) == 32 &&
+    [(sizeof(struct opstat_hello) == 24 && sizeof(struct opstat_welcome) == 96 &&
       sizeof(struct opstat_session) == OPSTAT_HEADER_BYTES && sizeof(struct opstat_entry) == 24 &&
       sizeof(struct opstat_ring) == OPSTAT_HEADER_BYTES && sizeof(struct opstat_marker) == 16)
          ? 1

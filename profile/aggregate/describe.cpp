@@ -1,6 +1,7 @@
 #include "profile/aggregate/describe.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "opstat/v1/report.pb.h"
 
@@ -16,6 +17,12 @@ void describe_times(const Histogram& wall, v1::Times& out) {
   out.set_p90(wall.percentile(90));
   out.set_p99(wall.percentile(99));
   out.set_max(wall.max());
+}
+
+// The calls in which an event had its turn stand for those in which it did not.
+uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
+  const uint64_t counted = minus_or_zero(row.wall_ns.count(), row.tallies[event].skipped_calls);
+  return counted ? scale_up(count, counted, row.wall_ns.count()) : count;
 }
 
 class Describer {
@@ -38,8 +45,6 @@ class Describer {
   }
 
  private:
-  bool available(size_t event) const { return (closing_.available >> event & 1) != 0; }
-
   // It makes the threads' rows add up to the total.
   void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
     const auto& rows = tables.rows(Breakdown::kThread);
@@ -52,21 +57,59 @@ class Describer {
   }
 
   void add_balances(const Tables& tables, bool closes, v1::Summary& summary) {
-    const Counts outside = tables.outside_ops() + (closes ? closing_.outside_ops : Counts{});
-    const Counts unknown = tables.unattributed() + (closes ? closing_.unattributed : Counts{});
-    Counts total = outside + unknown;
-    for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
-      for (size_t event = 0; event < row.tallies.size(); ++event) {
-        total[event] += row.tallies[event].self;
+    const Rest& rest = tables.rest();
+    for_each_event(closing_.available, [&](size_t event) {
+      const uint64_t counted_ns = rest.coverage.counted_ns(event);
+      const auto scaled = [&](const Counts& counts) {
+        return counted_ns ? scale_up(counts[event], counted_ns, rest.coverage.ns) : counts[event];
+      };
+      v1::Balance balance;
+      balance.set_event(static_cast<uint32_t>(event));
+      balance.set_outside_ops(scaled(rest.outside_ops) +
+                              (closes ? closing_.outside_ops[event] : 0));
+      balance.set_marker_overhead(scaled(rest.marker_overhead));
+      balance.set_unattributed(rest.unattributed[event] +
+                               (closes ? closing_.unattributed[event] : 0));
+      uint64_t total = balance.outside_ops() + balance.unattributed();
+      bool is_scaled = has(rest.coverage.gaps, event);
+      for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
+        total += for_all_calls(row, event, row.tallies[event].self);
+        is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].skipped_calls > 0;
       }
-    }
-    for (uint32_t event = 0; event < kMaxEvents; ++event) {
-      if (!available(event)) continue;
-      v1::Balance& balance = *summary.add_balances();
-      balance.set_event(event);
-      balance.set_total(total[event]);
-      balance.set_outside_ops(outside[event]);
-      balance.set_unattributed(unknown[event]);
+      balance.set_total(total);
+      balance.set_method(closing_.simulated ? v1::METHOD_SIMULATED
+                         : is_scaled        ? v1::METHOD_SCALED
+                                            : v1::METHOD_EXACT);
+      // Its turn did not come in this window.
+      if (!is_scaled || counted_ns > 0 || total > 0) *summary.add_balances() = balance;
+    });
+  }
+
+  void add_count(const Row& row, size_t event, bool once, v1::Row& out) const {
+    const Tally& tally = row.tallies[event];
+    const uint64_t calls = std::max<uint64_t>(out.calls(), 1);
+    const bool sampled = has(row.sampled, event);
+    const uint64_t partial_calls =
+        sampled && has(closing_.badly_sampled, event) ? calls : tally.partial_calls;
+    if (partial_calls + tally.skipped_calls >= calls && tally.self + tally.nested == 0) return;
+
+    v1::Count& count = *out.add_counts();
+    count.set_event(static_cast<uint32_t>(event));
+    count.set_self(for_all_calls(row, event, tally.self));
+    count.set_total(
+        count.self() +
+        for_all_calls(row, event, minus_or_zero(tally.nested, once ? tally.recursed : 0)));
+    count.set_workers(for_all_calls(row, event, tally.workers));
+    count.set_partial_calls(partial_calls);
+    if (closing_.simulated) return count.set_method(v1::METHOD_SIMULATED);
+    if (has(row.scaled, event) || tally.skipped_calls > 0)
+      return count.set_method(v1::METHOD_SCALED);
+    count.set_method(sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
+    // One more sample's worth, so that no samples does not pass for certainly nothing.
+    const double size = sampled ? static_cast<double>(closing_.sample_size[event]) : 0;
+    if (partial_calls == 0 && (!sampled || size > 0)) {
+      count.set_error(
+          static_cast<uint64_t>(std::ceil(1.96 * std::sqrt(tally.variance + size * size))));
     }
   }
 
@@ -91,18 +134,7 @@ class Describer {
     times.set_self(row.wall_ns.sum() - row.nested_wall_ns);
     if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
 
-    for (uint32_t event = 0; event < row.tallies.size(); ++event) {
-      const Tally& tally = row.tallies[event];
-      const bool never_counted = tally.partial_calls >= std::max<uint64_t>(out.calls(), 1) &&
-                                 tally.self + tally.nested == 0;
-      if (!available(event) || never_counted) continue;
-      v1::Count& count = *out.add_counts();
-      count.set_event(event);
-      count.set_total(tally.self + minus_or_zero(tally.nested, once ? tally.recursed : 0));
-      count.set_self(tally.self);
-      count.set_workers(tally.workers);
-      count.set_partial_calls(tally.partial_calls);
-    }
+    for_each_event(closing_.available, [&](size_t event) { add_count(row, event, once, out); });
   }
 
   void add_path(PathId path, v1::Row& out) {

@@ -15,6 +15,10 @@ struct Closing {
   // What the counters saw beyond the window's calls and remainders.
   Counts outside_ops;
   Counts unattributed;
+  // Events of which the samples fell far short of the counters.
+  EventMask badly_sampled = 0;
+  Counts sample_size;  // the mean count that a sample stands for
+  bool simulated = false;
   bool brief = false;  // no ops, rows or misuses
 };
 

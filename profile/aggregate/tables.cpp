@@ -6,6 +6,8 @@ void Row::merge(const Row& other) {
   wall_ns.merge(other.wall_ns);
   nested_wall_ns += other.nested_wall_ns;
   recursed_wall_ns += other.recursed_wall_ns;
+  sampled |= other.sampled;
+  scaled |= other.scaled;
   tallies.resize(other.tallies.size());
   for (size_t event = 0; event < tallies.size(); ++event) {
     Tally& tally = tallies[event];
@@ -15,6 +17,8 @@ void Row::merge(const Row& other) {
     tally.nested += added.nested;
     tally.recursed += added.recursed;
     tally.partial_calls += added.partial_calls;
+    tally.skipped_calls += added.skipped_calls;
+    tally.variance += added.variance;
   }
 }
 
@@ -36,6 +40,8 @@ void Batch::add(const Call& call, size_t events) {
   const bool whole = call.part == Call::Part::kWhole;
   const Role role = call.part == Call::Part::kAboveLateHelp ? Role::kAboveHelp : Role::kCaller;
   Row& row = cell({call.site, call.tid, role}, events);
+  row.sampled |= call.sampled;
+  row.scaled |= call.scaled;
   if (whole) {
     row.wall_ns.add(call.wall_ns);
     row.nested_wall_ns += std::min(call.nested_wall_ns, call.wall_ns);
@@ -46,7 +52,8 @@ void Batch::add(const Call& call, size_t events) {
     tally.self += call.self[event];
     tally.nested += call.nested[event];
     tally.recursed += call.recursed[event];
-    tally.partial_calls += call.partial >> event & 1;
+    tally.partial_calls += has(call.partial, event);
+    tally.skipped_calls += has(call.skipped, event);
   }
   for (const WorkerShare& share : call.workers) {
     Row& worker = cell({{.op = call.site.op}, share.tid, Role::kThreadOnly}, events);
@@ -54,16 +61,20 @@ void Batch::add(const Call& call, size_t events) {
       row.tallies[event].workers += share.counts[event];
       worker.tallies[event].self += share.counts[event];
       worker.tallies[event].workers += share.counts[event];
-      worker.tallies[event].partial_calls += call.partial >> event & 1;
+      worker.tallies[event].partial_calls += has(call.partial | call.skipped, event);
+      worker.tallies[event].variance += share.variance[event];
+      row.tallies[event].variance += share.variance[event];
     }
+    worker.sampled |= call.sampled;
+    worker.scaled |= call.scaled;
   }
 }
 
 void Batch::add(const Remainder& remainder, size_t events) {
-  outside_ops_ += remainder.outside_ops;
-  unattributed_ += remainder.unattributed;
+  rest_.add(remainder);
   Row& row = cell({{.op = RowKey::kNoOp}, remainder.tid, Role::kThreadOnly}, events);
   for (size_t event = 0; event < events; ++event) {
+    row.tallies[event].partial_calls += has(remainder.coverage.gaps, event);
     row.tallies[event].self += remainder.outside_ops[event] + remainder.unattributed[event];
   }
 }
@@ -88,13 +99,15 @@ void Tables::absorb(Batch& batch) {
       row(Breakdown::kShape, {site.op, site.shape}).merge(cell);
       // A thread's row has what that thread counted, and its workers have rows of their own.
       for (Tally& tally : cell.tallies) {
-        tally = {.self = tally.self - tally.workers, .partial_calls = tally.partial_calls};
+        tally = {.self = tally.self - tally.workers,
+                 .partial_calls = tally.partial_calls,
+                 .skipped_calls = tally.skipped_calls};
       }
+      cell.sampled = 0;
     }
     row(Breakdown::kThread, {site.op, key.tid}).merge(cell);
   }
-  outside_ops_ += batch.outside_ops_;
-  unattributed_ += batch.unattributed_;
+  rest_.add(batch.rest_);
   batch = {};
 }
 
@@ -103,8 +116,7 @@ void Tables::merge(const Tables& other) {
     for (const auto& [key, added] : other.rows_[by])
       row(static_cast<Breakdown>(by), key).merge(added);
   }
-  outside_ops_ += other.outside_ops_;
-  unattributed_ += other.unattributed_;
+  rest_.add(other.rest_);
 }
 
 }  // namespace opstat::profile

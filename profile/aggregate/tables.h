@@ -17,6 +17,8 @@ struct Tally {
   uint64_t nested = 0;
   uint64_t recursed = 0;
   uint64_t partial_calls = 0;
+  uint64_t skipped_calls = 0;
+  double variance = 0;  // of `self`
 };
 
 struct Row {
@@ -25,7 +27,25 @@ struct Row {
   Histogram wall_ns;  // one entry a call
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
+  EventMask sampled = 0;
+  EventMask scaled = 0;
   std::vector<Tally> tallies;  // by event
+};
+
+// The sum of remainders.
+struct Rest {
+  template <typename Part>
+  void add(const Part& part) {
+    outside_ops += part.outside_ops;
+    marker_overhead += part.marker_overhead;
+    unattributed += part.unattributed;
+    coverage += part.coverage;
+  }
+
+  Counts outside_ops;
+  Counts marker_overhead;
+  Counts unattributed;
+  Coverage coverage;
 };
 
 enum class Breakdown : uint8_t { kOp, kShape, kThread, kPhase, kPath };
@@ -67,8 +87,7 @@ class Batch {
   Row& cell(const Key& key, size_t events);
 
   std::unordered_map<Key, Row, Hash> cells_;
-  Counts outside_ops_;
-  Counts unattributed_;
+  Rest rest_;
 };
 
 class Tables {
@@ -81,15 +100,13 @@ class Tables {
   void merge(const Tables& other);
 
   const std::map<RowKey, Row>& rows(Breakdown by) const { return rows_[static_cast<size_t>(by)]; }
-  const Counts& outside_ops() const { return outside_ops_; }
-  const Counts& unattributed() const { return unattributed_; }
+  const Rest& rest() const { return rest_; }
 
  private:
   Row& row(Breakdown by, RowKey key);
 
   std::array<std::map<RowKey, Row>, kBreakdowns> rows_;
-  Counts outside_ops_;
-  Counts unattributed_;
+  Rest rest_;
 };
 
 }  // namespace opstat::profile

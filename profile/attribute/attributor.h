@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "profile/attribute/call_stack.h"
+#include "profile/attribute/meter.h"
 #include "profile/call.h"
 
 namespace opstat::profile {
@@ -38,6 +39,7 @@ class Attributor {
   // All that has been counted is with the sink or in an open call.
   const Counts& counted() const { return counted_; }
   Counts in_open_calls() const;
+  Counts at_last_markers() const;  // the readings of the threads that live
   uint64_t open_calls() const;
   bool saw_calls() const { return next_serial_ > 1; }
 
@@ -54,7 +56,9 @@ class Attributor {
 
     std::optional<uint64_t> running_since;
     bool maybe_running = false;
-    std::optional<Reading> last_reading = Reading{};
+    Meter meter;
+    EventMask sampling = 0;   // while it has no markers
+    EventMask estimated = 0;  // those of them that it does not sample at every count
 
     Remainder remainder;
     bool has_remainder = false;
@@ -70,13 +74,18 @@ class Attributor {
   void charge_unattributed(Thread& thread, size_t event, uint64_t amount);
   Remainder& remainder_of(Thread& thread);
   void flush_remainders();
-  void charge_reading(Thread& thread, const Reading* reading);
-  void charge_cpu_time(Thread& thread);
+  void charge_overhead(Thread& thread, size_t event, uint64_t amount);
+  void charge_reading(Thread& thread, const Input& input, const Reading* reading);
+  void charge_sample(Thread& thread, const Input& input);
+  void charge_unsampled(Thread& thread, const Reading& left_over);
+  void note_worker(const Thread& worker, Frame& frame) const;
+  void charge_cpu_time(Thread& thread, uint64_t overhead_ns = 0);
   void charge_running_threads();
   void start_running(Thread& thread);
   void stop_running(Thread& thread);
   void stop_all_running();
   void end_thread(Thread& thread, const Reading* last_reading);
+  void consume_loss(const Input& input);
   EventMask uncertain_events() const;
 
   // nesting.cpp
@@ -106,7 +115,6 @@ class Attributor {
   bool follow_workers_;
   Names& names_;
   CallSink& sink_;
-  EventMask group_events_ = 0;
   EventMask record_events_ = 0;
 
   uint64_t now_ = 0;
@@ -120,8 +128,12 @@ class Attributor {
   size_t running_workers_ = 0;    // how many of these never mark
   std::vector<Thread*> with_remainder_;
 
-  uint64_t losses_ = 0;
-  uint32_t open_losses_ = 0;
+  struct Losses {
+    uint32_t count = 0;
+    uint32_t open = 0;
+  };
+  Losses record_losses_;
+  Losses sample_losses_;
   size_t maybe_running_ = 0;
 
   uint64_t next_serial_ = 1;

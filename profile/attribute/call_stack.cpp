@@ -1,6 +1,30 @@
 #include "profile/attribute/call_stack.h"
 
 namespace opstat::profile {
+namespace {
+
+// Its own part and the nested part are scaled apart, so neither is ever a difference of estimates.
+void make_up_for_gaps(Frame& frame, size_t event) {
+  Call& call = frame.call;
+  const uint64_t own_ns = frame.own.counted_ns(event);
+  const uint64_t nested_ns = frame.of_nested.counted_ns(event);
+  if (own_ns + nested_ns == 0) {
+    call.skipped |= bit(event);
+    call.partial &= ~bit(event);
+    call.self[event] = call.nested[event] = call.recursed[event] = 0;
+    for (WorkerShare& share : call.workers) share.counts[event] = 0;
+    return;
+  }
+  call.scaled |= bit(event);
+  if (own_ns == 0 || (nested_ns == 0 && frame.of_nested.ns > 0)) call.partial |= bit(event);
+  uint64_t workers = 0;
+  for (const WorkerShare& share : call.workers) workers += share.counts[event];
+  if (own_ns)
+    call.self[event] = workers + scale_up(call.self[event] - workers, own_ns, frame.own.ns);
+  if (nested_ns) call.nested[event] = scale_up(call.nested[event], nested_ns, frame.of_nested.ns);
+}
+
+}  // namespace
 
 Frame& CallStack::push(Frame::Kind kind, uint64_t time) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Frame>());
@@ -26,6 +50,11 @@ Frame& CallStack::remove(size_t index, uint64_t time, bool reported) {
   const uint64_t end = index + 1 < depth() ? at(index + 1).call.begin_ns : time;
   call.wall_ns = minus_or_zero(end, call.begin_ns);
 
+  if (reported) {
+    for_each_event(frame.own.gaps | frame.of_nested.gaps,
+                   [&](size_t event) { make_up_for_gaps(frame, event); });
+  }
+
   if (index > 0) {
     Call& parent = at(index - 1).call;
     parent.nested_wall_ns += call.wall_ns;
@@ -33,6 +62,13 @@ Frame& CallStack::remove(size_t index, uint64_t time, bool reported) {
     if (frame.kind != Frame::Kind::kHelp) {
       parent.nested += call.self + call.nested;
       parent.partial |= call.partial;
+      parent.sampled |= call.sampled;
+      parent.scaled |= call.scaled;
+      Coverage& covered = at(index - 1).of_nested;
+      const uint64_t ns = frame.own.ns + frame.of_nested.ns;
+      covered.ns += ns;
+      covered.gaps |= call.skipped;
+      for_each_event(call.skipped, [&](size_t event) { covered.missed_ns[event] += ns; });
     }
   }
   for (size_t outer = index; frame.kind == Frame::Kind::kCall && outer-- > 0;) {

@@ -32,11 +32,14 @@ struct Frame {
   bool is_help() const { return kind == Kind::kHelp || kind == Kind::kUnknownHelp; }
 
   Kind kind = Kind::kCall;
-  uint64_t repeats = 1;  // calls with no name share a frame
-  uint64_t serial = 0;   // of the call, or of the one it helps
-  uint32_t ticket = 0;   // the first that named it
-  uint64_t losses = 0;   // how many there had been when it began
-  Call call;             // so far
+  uint64_t repeats = 1;        // calls with no name share a frame
+  uint64_t serial = 0;         // of the call, or of the one it helps
+  uint32_t ticket = 0;         // the first that named it
+  uint32_t record_losses = 0;  // how many there had been when it began
+  uint32_t sample_losses = 0;
+  Coverage own;
+  Coverage of_nested;
+  Call call;  // so far
 };
 
 class CallStack {

@@ -9,18 +9,16 @@ namespace {
 
 constexpr uint64_t kExitMemoryNs = 1'000'000'000;
 
-EventMask bit(std::optional<size_t> event) { return event ? EventMask{1} << *event : 0; }
+EventMask mask_of(std::optional<size_t> event) { return event ? bit(*event) : 0; }
 
 }  // namespace
 
 Attributor::Attributor(EventLayout layout, bool follow_workers, Names& names, CallSink& sink)
-    : layout_(std::move(layout)),
+    : layout_(layout),
       follow_workers_(follow_workers),
       names_(names),
       sink_(sink),
-      record_events_(bit(layout_.faults) | bit(layout_.cpu_time)) {
-  for (const size_t event : layout_.group) group_events_ |= bit(event);
-}
+      record_events_(mask_of(layout_.faults) | mask_of(layout_.cpu_time)) {}
 
 Attributor::Thread& Attributor::thread(uint32_t tid) {
   if (!last_thread_ || last_thread_->tid != tid) {
@@ -82,14 +80,20 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
       }
       if (!thread(input.tid).running_since) start_running(thread(input.tid));
       break;
-    case InputKind::kLossBegin:
-      charge_running_threads();
-      ++losses_;
-      ++open_losses_;
+    case InputKind::kSampling:
+      charge_cpu_time(thread(input.tid));
+      thread(input.tid).sampling = input.first;
+      thread(input.tid).estimated = input.second;
       break;
+    case InputKind::kSample:
+      charge_sample(thread(input.tid), input);
+      break;
+    case InputKind::kUnsampled:
+      if (reading) charge_unsampled(thread(input.tid), *reading);
+      break;
+    case InputKind::kLossBegin:
     case InputKind::kLossEnd:
-      open_losses_ -= open_losses_ > 0;
-      stop_all_running();
+      consume_loss(input);
       break;
     case InputKind::kMaybeRunning:
       if (Thread& runnable = thread(input.tid); !runnable.running_since) {
@@ -99,6 +103,18 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
     default:
       break;
   }
+}
+
+void Attributor::consume_loss(const Input& input) {
+  Losses& losses = input.first ? sample_losses_ : record_losses_;
+  charge_running_threads();
+  if (input.kind == InputKind::kLossBegin) {
+    ++losses.count;
+    ++losses.open;
+    return;
+  }
+  losses.open -= losses.open > 0;
+  if (!input.first) stop_all_running();
 }
 
 Frame* Attributor::innermost_for(const Thread& thread) const {
@@ -113,8 +129,8 @@ void Attributor::charge(Thread& thread, size_t event, uint64_t amount) {
     counted_[event] += amount;
     frame->call.self[event] += amount;
     if (!thread.marks) {
-      frame->call.share_of(thread.tid)[event] += amount;
-      frame->call.partial |= group_events_;  // it reads no counters
+      frame->call.share_of(thread.tid).counts[event] += amount;
+      note_worker(thread, *frame);
     }
   } else if (frame) {
     frame->call.nested[event] += amount;  // it is still inside the calls around this frame
@@ -148,31 +164,67 @@ void Attributor::flush_remainders() {
   with_remainder_.clear();
 }
 
-void Attributor::charge_reading(Thread& thread, const Reading* reading) {
-  if (layout_.group.empty()) return;
-  const std::optional<Reading>& last = thread.last_reading;
-  // The time that a group was enabled but not running grows only when it is multiplexed out.
-  bool whole = reading && last &&
-               reading->enabled_ns - reading->running_ns == last->enabled_ns - last->running_ns;
-  for (size_t member = 0; reading && last && member < layout_.group.size(); ++member) {
-    if (reading->values[member] >= last->values[member]) {
-      charge(thread, layout_.group[member], reading->values[member] - last->values[member]);
-    } else {
-      whole = false;  // the program has reset its counter
-    }
-  }
-  if (!whole && !thread.stack.empty()) thread.stack.top().call.partial |= group_events_;
-  thread.last_reading = reading ? std::optional(*reading) : std::nullopt;
+void Attributor::charge_overhead(Thread& thread, size_t event, uint64_t amount) {
+  if (amount == 0) return;
+  counted_[event] += amount;
+  Remainder& remainder = remainder_of(thread);
+  remainder.outside_ops[event] += amount;
+  remainder.marker_overhead[event] += amount;
 }
 
-void Attributor::charge_cpu_time(Thread& thread) {
+// A call that an unmarked thread has worked for is as well known as that thread's counts are.
+void Attributor::note_worker(const Thread& worker, Frame& frame) const {
+  frame.call.partial |= layout_.group & ~worker.sampling;
+  frame.call.sampled |= worker.estimated;
+}
+
+void Attributor::charge_reading(Thread& thread, const Input& input, const Reading* reading) {
+  if (!layout_.group) return thread.meter.note_marker(input, nullptr);
+  const Meter::Interval interval = thread.meter.read(layout_, input, reading);
+  for_each_event(layout_.group, [&](size_t event) {
+    if (interval.counts[event]) charge(thread, event, interval.counts[event]);
+    charge_overhead(thread, event, interval.overhead[event]);
+  });
+  if (thread.stack.empty()) {
+    remainder_of(thread).coverage += interval.coverage;
+  } else {
+    thread.stack.top().own += interval.coverage;
+    thread.stack.top().call.partial |= interval.partial;
+  }
+}
+
+void Attributor::charge_sample(Thread& thread, const Input& input) {
+  const size_t event = input.first;
+  if (input.time < now_) return charge_unattributed(thread, event, input.amount);
+  charge(thread, event, input.amount);
+  Frame* frame = innermost_for(thread);
+  if (!frame || !frame->known() || thread.marks) return;
+  if (input.second) frame->call.scaled |= bit(event);
+  // Samples that fall independently of each other: an upper bound for evenly spaced ones.
+  const auto amount = static_cast<double>(input.amount);
+  if (has(thread.estimated, event))
+    frame->call.share_of(thread.tid).variance[event] += amount * amount;
+}
+
+void Attributor::charge_unsampled(Thread& thread, const Reading& left_over) {
+  const bool may_have_worked = !thread.marks && follow_workers_ && saw_calls();
+  for_each_event(left_over.events, [&](size_t event) {
+    counted_[event] += left_over.values[event];
+    Remainder& remainder = remainder_of(thread);
+    (may_have_worked ? remainder.unattributed : remainder.outside_ops)[event] +=
+        left_over.values[event];
+  });
+}
+
+void Attributor::charge_cpu_time(Thread& thread, uint64_t overhead_ns) {
   if (!thread.running_since || *thread.running_since == now_) return;
-  const uint64_t since = *std::exchange(thread.running_since, now_);
-  if (open_losses_) return;  // its switch-out may be among the lost
+  const uint64_t ns = now_ - *std::exchange(thread.running_since, now_);
+  if (record_losses_.open) return;  // its switch-out may be among the lost
   if (layout_.cpu_time) {
-    charge(thread, *layout_.cpu_time, now_ - since);
+    charge_overhead(thread, *layout_.cpu_time, std::min(ns, overhead_ns));
+    if (ns > overhead_ns) charge(thread, *layout_.cpu_time, ns - overhead_ns);
   } else if (Frame* frame = innermost_for(thread); frame && !thread.marks) {
-    frame->call.partial |= group_events_;
+    note_worker(thread, *frame);
   }
 }
 
@@ -199,21 +251,15 @@ void Attributor::stop_all_running() {
 }
 
 EventMask Attributor::uncertain_events() const {
-  if (open_losses_) return record_events_;
-  return maybe_running_ ? bit(layout_.cpu_time) : 0;
+  return (record_losses_.open ? record_events_ : 0) | (sample_losses_.open ? layout_.group : 0) |
+         (maybe_running_ ? mask_of(layout_.cpu_time) : 0);
 }
 
 void Attributor::end_thread(Thread& thread, const Reading* last_reading) {
   charge_running_threads();
   stop_running(thread);
-  if (last_reading && !thread.marks && follow_workers_ && saw_calls()) {
-    // One reading for its whole life, in which it may have worked for any call.
-    for (size_t member = 0; member < layout_.group.size(); ++member) {
-      charge_unattributed(thread, layout_.group[member], last_reading->values[member]);
-    }
-  } else if (last_reading) {
-    charge_reading(thread, last_reading);
-  }
+  if (last_reading)
+    charge_reading(thread, {now_, thread.tid, InputKind::kThreadExit}, last_reading);
   give_up_all(thread, 0);
   flush_remainders();
   last_thread_ = nullptr;
@@ -237,6 +283,12 @@ Counts Attributor::in_open_calls() const {
   for (const auto& [tid, thread] : threads_) {
     for (size_t i = 0; i < thread.stack.depth(); ++i) counts += thread.stack.at(i).call.self;
   }
+  return counts;
+}
+
+Counts Attributor::at_last_markers() const {
+  Counts counts;
+  for (const auto& [tid, thread] : threads_) counts += thread.meter.last_values();
   return counts;
 }
 

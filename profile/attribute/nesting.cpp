@@ -28,7 +28,7 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
   Thread& marking = thread(input.tid);
   set_marks(marking);
   if (marking.maybe_running) start_running(marking);
-  charge_cpu_time(marking);
+  charge_cpu_time(marking, marking.meter.overhead_ns(input));
   if (running_workers_) charge_running_threads();
   // What a thread counted before its ring belongs to the calls that were open then.
   if (input.kind == InputKind::kStart) {
@@ -36,7 +36,7 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
     push_nameless(marking, Kind::kBegunUnseen, input.first, input.time);
     marking.may_be_in_iteration = input.second != 0;
   }
-  charge_reading(marking, reading);
+  charge_reading(marking, input, reading);
 
   switch (input.kind) {
     case InputKind::kBegin:
@@ -107,7 +107,8 @@ Frame& Attributor::push(Thread& thread, Kind kind, uint64_t time) {
     stack.lose_outermost(repeats);
   }
   Frame& frame = stack.push(kind, time);
-  frame.losses = losses_;
+  frame.record_losses = record_losses_.count;
+  frame.sample_losses = sample_losses_.count;
   frame.call.partial = uncertain_events();
   return frame;
 }
@@ -118,7 +119,8 @@ void Attributor::push_nameless(Thread& thread, Kind kind, uint64_t repeats, uint
 
 Frame& Attributor::close(Thread& thread, size_t index, uint64_t time) {
   Frame& frame = thread.stack.at(index);
-  if (frame.losses != losses_) frame.call.partial |= record_events_;
+  if (frame.record_losses != record_losses_.count) frame.call.partial |= record_events_;
+  if (frame.sample_losses != sample_losses_.count) frame.call.partial |= layout_.group;
   return thread.stack.remove(index, time, true);
 }
 
@@ -216,7 +218,7 @@ void Attributor::resume(Thread& thread, const Input& input) {
   for (uint32_t ended = 0; ended < input.first && !stack.empty(); ++ended) {
     give_up_one(thread, input.time);
   }
-  if (!stack.empty()) stack.top().call.partial |= group_events_ | record_events_;
+  if (!stack.empty()) stack.top().call.partial |= layout_.group | record_events_;
   push_nameless(thread, Kind::kBeginLost, input.second, input.time);
 }
 
@@ -286,17 +288,23 @@ void Attributor::deliver_help(const Thread& helper, Frame& help) {
   call.self += done.self;
   call.nested += done.nested;
   call.recursed += done.recursed;
-  call.partial |= done.partial;
+  call.partial |= done.partial | done.skipped;
+  call.sampled |= done.sampled;
+  call.scaled |= done.scaled;
   Counts helpers_own = done.self;
   for (const WorkerShare& share : done.workers) {
-    call.share_of(share.tid) += share.counts;
-    for (size_t event = 0; event < layout_.count; ++event)
+    WorkerShare& kept = call.share_of(share.tid);
+    kept.counts += share.counts;
+    for (size_t event = 0; event < layout_.count; ++event) {
       helpers_own[event] -= share.counts[event];
+      kept.variance[event] += share.variance[event];
+    }
   }
-  if (!own) call.share_of(helper.tid) += helpers_own;
+  if (!own) call.share_of(helper.tid).counts += helpers_own;
   if (open) return;
 
   late.part = Call::Part::kLateHelp;
+  late.partial = done.partial;  // what it skipped, its call skipped too
   late.site = done.site;
   late.tid = done.tid;
   late.iteration = done.iteration;

@@ -1,6 +1,11 @@
 // Tables with hardware events, from a made-up report, since most machines cannot make a real one.
+#include <cmath>
+
+#include "client/analysis/derived.h"
+#include "client/doctor/checks.h"
 #include "client/formats/printer.h"
 #include "collectors/events/event.h"
+#include "collectors/events/machine.h"
 #include "opstat/v1/report.pb.h"
 #include "os/text.h"
 #include "tests/catch.h"
@@ -32,11 +37,16 @@ v1::Report report_with(std::string_view events) {
       {"instructions", {42'000'000, 35'000'000}},
       {"cache-misses", {52'000, 318'500}},
       {"task-clock", {9'400'000, 8'100'000}}};
-  const auto parsed = collectors::parse_events(events).value();
+  const auto parsed =
+      collectors::parse_events(events,
+                               collectors::Machine::discover(TEST_DATA "/machines/sapphire-rapids"))
+          .value();
   for (uint32_t index = 0; index < parsed.size(); ++index) {
     v1::Event& event = *process.add_events();
     event.set_name(parsed[index].name);
     event.set_generic_name(parsed[index].generic_name);
+    event.set_level(parsed[index].level);
+    event.set_meaning(parsed[index].meaning);
     event.set_available(true);
     v1::Balance& balance = *summary.add_balances();
     balance.set_event(index);
@@ -62,11 +72,12 @@ std::vector<std::string> lines_of(std::string_view events, const ViewOptions& op
 
 TEST_CASE("The default events fit one table, sorted by cache misses") {
   const auto lines = lines_of("");
-  CHECK(lines[1].ends_with("CPU ms  CPU%  WORKERS  IPC  MISSES  MPKI"));
+  CHECK(lines[1].ends_with("CPU ms  CPU%  WORKERS  IPC  L3-MISS  MPKI"));
   CHECK(lines[2].starts_with("layer4.1.conv2  conv2d      1x64x112x112"));
-  CHECK(lines[2].ends_with("8.10  46.3      50%  1.4    318k   9.1"));
+  CHECK(lines[2].ends_with("8.10  46.3      50%  1.4     318k   9.1"));
   CHECK(lines[5].starts_with("TOTAL"));
   CHECK(lines[6].starts_with("Counters: user mode."));
+  CHECK(lines[7] == "L3-MISS: L3 misses.");
 }
 
 TEST_CASE("A table can be sorted by a ratio") {
@@ -82,6 +93,81 @@ TEST_CASE("Events that do not fit go on in a second block") {
   CHECK(lines[6].empty());
   CHECK(lines[7].starts_with("LAYER"));
   CHECK(lines[7].ends_with("stalled-cycles-backend"));
+}
+
+TEST_CASE("Each kind of core's top-down events give the same shares") {
+  using Counts = std::map<std::string, uint64_t>;
+  const auto check = [](const char* formula, uint32_t width, const Counts& counts) {
+    v1::Process process = report_with("task-clock").processes(0);
+    process.mutable_top_down()->set_formula(formula);
+    process.mutable_top_down()->set_width(width);
+    Line line;
+    line.counts.emplace_back();
+    for (const auto& [name, count] : counts) {
+      v1::Event& event = *process.add_events();
+      event.set_generic_name(name);
+      event.set_available(true);
+      line.counts.emplace_back(Sum{count});
+    }
+    const Derived shares = derive(View(process, v1::STAGE_ALL, {}), line);
+    std::vector<long> percents;
+    for (const auto& share :
+         {shares.retiring, shares.bad_speculation, shares.frontend_bound, shares.backend_bound}) {
+      percents.push_back(std::lround(100 * share.value_or(-1)));
+    }
+    CHECK(percents == std::vector<long>{40, 10, 20, 30});
+  };
+  check("skylake", 4,
+        {{"cycles", 250},
+         {"td-frontend", 200},
+         {"td-issued", 460},
+         {"td-retired", 400},
+         {"td-recovery", 10}});
+  check("intel", 0,
+        {{"td-slots", 1000}, {"td-frontend", 200}, {"td-backend", 300}, {"td-retired", 400}});
+  check("amd", 8,
+        {{"cycles", 125},
+         {"td-frontend", 200},
+         {"td-backend", 300},
+         {"td-issued", 500},
+         {"td-retired", 400}});
+  check("arm", 5,
+        {{"cycles", 200},
+         {"td-frontend", 200},
+         {"td-backend", 300},
+         {"td-issued", 50},
+         {"td-retired", 40}});
+  check("arm-n2", 5,
+        {{"cycles", 200},
+         {"td-frontend", 400},
+         {"td-backend", 300},
+         {"td-issued", 50},
+         {"td-retired", 40}});
+}
+
+TEST_CASE("The doctor has a remedy for each fault, and believes only right answers") {
+  Findings found;
+  found.has_pmu = found.watchdog = true;
+  found.paranoid = 4;
+  found.self_test = report_with("").processes(0);
+  const auto verdicts = [&] {
+    std::map<std::string, Check::Verdict> all;
+    for (const Check& each : check(found)) {
+      all[each.subject] = each.verdict;
+      CHECK(each.remedy.empty() ==
+            (each.verdict == Check::Verdict::kOk || each.verdict == Check::Verdict::kSkipped));
+    }
+    return all;
+  };
+  CHECK(verdicts()["Paranoid level"] == Check::Verdict::kFault);
+  CHECK(verdicts()["NMI watchdog"] == Check::Verdict::kNote);
+  CHECK(verdicts()["Known loop"] == Check::Verdict::kFault);
+  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kFault);
+  found.self_test->mutable_ops(0)->set_name("chase-small");  // 0.05 misses a load
+  found.self_test->mutable_ops(1)->set_name("chase-large");  // 0.32
+  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kFault);
+  found.self_test->mutable_rows(0)->mutable_counts(3)->set_self(100);
+  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kOk);
 }
 
 }  // namespace opstat::client

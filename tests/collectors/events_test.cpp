@@ -1,5 +1,6 @@
 #include <linux/perf_event.h>
 
+#include "collectors/events/machine.h"
 #include "collectors/events/request.h"
 #include "collectors/perf/record.h"
 #include "tests/catch.h"
@@ -8,7 +9,7 @@ namespace opstat::collectors {
 namespace {
 
 Result<std::vector<Event>> parse(std::string_view list) {
-  return parse_events(list, TEST_DATA "/pmus/zen3");
+  return parse_events(list, Machine::discover(TEST_DATA "/machines/zen3"));
 }
 
 EventCode code_of(std::string_view name) { return parse(name).value().at(0).code; }
@@ -22,7 +23,7 @@ bool refused(std::string_view list, std::string_view words) {
 
 TEST_CASE("Events are encoded as perf encodes them") {
   CHECK(code_of("cpu-cycles:u") == EventCode{PERF_TYPE_HARDWARE, 0, 0});
-  CHECK(code_of("llc-load-misses") == EventCode{PERF_TYPE_HW_CACHE, 0, 0x10002});
+  CHECK(code_of("l1-dcache-load-misses") == EventCode{PERF_TYPE_HW_CACHE, 0, 0x10000});
   CHECK(code_of("dTLB-stores") == EventCode{PERF_TYPE_HW_CACHE, 0, 0x103});
   CHECK(code_of("r1a8") == EventCode{PERF_TYPE_RAW, 0, 0x1a8});
   CHECK(code_of("cpu/event=0x165,umask=0x48,edge/u") == EventCode{4, 0, 0x100044865});
@@ -46,6 +47,9 @@ TEST_CASE("A list is split between events, not between terms") {
 
 TEST_CASE("A bad event is refused with its cause") {
   CHECK(refused("cycles,no-such", "'no-such'"));
+  CHECK(refused("cylces", "Did you mean 'cycles'?"));
+  CHECK(refused("L1-dcache-misses", "Did you mean 'L1-dcache-load-misses'?"));
+  CHECK(refused("top-down", "Did you mean 'topdown'?"));
   CHECK(refused("cycles:uk", "user mode only"));
   CHECK(refused("cpu/umask=0x100/", "does not fit"));
   CHECK(refused("cpu/speed=1/", "no term or event 'speed'"));

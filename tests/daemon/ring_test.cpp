@@ -13,7 +13,7 @@ namespace opstat::daemon {
 namespace {
 
 using profile::InputKind;
-constexpr size_t kRingBytes = 16 << 10;
+constexpr size_t kRingBytes = 32 << 10;
 
 struct Rig {
   Rig() {
@@ -29,7 +29,7 @@ struct Rig {
     writer.period = UINT64_MAX;
     reader.emplace(std::move(ring_memory),
                    std::make_shared<Session>(std::move(session_memory), names),
-                   RingReader::Setup{1, 0, false});
+                   RingReader::Setup{1, nullptr, false});
   }
 
   std::vector<profile::Input> inputs() {
@@ -99,7 +99,7 @@ TEST_CASE("A marker of an unknown kind is skipped, also where it runs past the r
 }
 
 TEST_CASE("Impossible sizes and positions end the reading") {
-  for (const uint32_t bytes : {8U, 20U, 264U}) {
+  for (const uint32_t bytes : {8U, 20U, 1032U}) {
     Rig rig;
     opstat_commit_(&rig.writer, OPSTAT_MARK_BEGIN, bytes, 1, 0);
     CHECK_FALSE(rig.reader->drain(rig.clock, rig.timeline));

@@ -8,7 +8,9 @@ import io
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 from tests.system.harness import SOURCE
@@ -42,9 +44,17 @@ FILES = {
     "etc/systemd/system/test.service": UNIT,
     "etc/passwd": "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/results:/bin/sh\n",
     "etc/group": "root:x:0:\nuser:x:1000:\n",
+    "etc/sudoers": "Defaults !fqdn,!pam_session,!pam_setcred,!pam_acct_mgmt\nuser ALL=NOPASSWD: ALL\n",
+    "etc/pam.d/sudo": "",
+    "etc/hosts": "127.0.0.1 localhost\n",
+    "etc/hostname": "localhost\n",
     "etc/os-release": "ID=linux\n",
     "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
 }
+
+
+AS_USER = """as_user() { su user -c "PATH=$PATH; $*"; }
+"""
 
 
 def copy_program(source: Path, target: Path, root: Path) -> None:
@@ -88,7 +98,11 @@ def make_root(root: Path) -> None:
     for path, text in FILES.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
-    (root / "init").chmod(0o755)
+    for path in ("bin/sudo", "libexec/sudo/sudoers.so"):
+        copy_from_sysroot(path, root)
+    (root / "usr/libexec").symlink_to("../libexec")
+    for path, mode in {"init": 0o755, "bin/sudo": 0o4755, "etc/sudoers": 0o440}.items():
+        (root / path).chmod(mode)
 
     install = ["env", f"DESTDIR={root}", "cmake", "--install", str(BUILD), "--strip"]
     subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
@@ -98,10 +112,11 @@ def make_root(root: Path) -> None:
 
 
 def run_in_guest(script: Path, folder: Path) -> dict[str, str]:
-    """Runs a shell script there as root. Returns the files that it leaves, its `log` too."""
+    """Runs a shell script there as root; `as_user COMMAND` drops that. Returns the files that it
+    leaves, and its `log`."""
     root = folder / "root"
     make_root(root)
-    shutil.copy(script, root / "script")
+    (root / "script").write_text(AS_USER + script.read_text())
     pack = "find . | cpio --quiet -o -H newc -R 0:0 >../initrd"
     subprocess.run(pack, shell=True, cwd=root, check=True)
     qemu = (
@@ -123,3 +138,9 @@ def run_in_guest(script: Path, folder: Path) -> dict[str, str]:
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(found[1]))) as archive:
         files = {Path(member.name).name: archive.extractfile(member) for member in archive}
         return {name: file.read().decode() for name, file in files.items() if file}
+
+
+if __name__ == "__main__":
+    # python3 -m tests.guest.machine SCRIPT
+    with tempfile.TemporaryDirectory() as scratch:
+        print(run_in_guest(Path(sys.argv[1]), Path(scratch))["log"])

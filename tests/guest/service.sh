@@ -1,7 +1,5 @@
 # shellcheck shell=sh
 # Runs in the guest: an ordinary user watches a loop of 100,000 instructions through the service.
-as_user() { su user -c "PATH=$PATH; $*"; }
-
 watch_loop() {
   as_user "scenarios loop 100000 & sleep 1
     opstat watch --pid \$! --count 1 --format json >$1.json
@@ -11,6 +9,10 @@ watch_loop() {
 
 echo 3 >/proc/sys/kernel/perf_event_paranoid
 as_user "opstat run --format json --report refused.json -- scenarios loop 100000 5"
+as_user "opstat run -- scenarios loop 100000 5" 2>refused.txt
+as_user "opstat run --sudo --format json --report sudo.json -- scenarios loop 100000 5"
+as_user "opstat doctor" >doctor-refused.txt
+pidof opstatd opstat-broker >left-over
 
 systemctl start opstatd
 systemctl is-active opstatd >state
@@ -23,6 +25,8 @@ cat /proc/sys/kernel/perf_user_access >user-access
 echo 1 >/proc/sys/kernel/perf_user_access
 watch_loop mrs
 as_user "opstat run --format json --report pool.json -- scenarios pool"
+as_user "opstat doctor" >doctor.txt
+as_user "opstat events" >events.txt
 
 systemctl stop opstatd
 systemctl show -P Result opstatd >stopped

@@ -51,3 +51,26 @@ def test_without_the_service_there_are_calls_and_the_remedy(results):
     (process,) = processes_in(results["refused.json"])
     assert (process.calls, process["total"]) == ({"loop": 5}, {})
     assert "perf_event_paranoid is 3" in process.event("instructions")["reason"]
+    assert "--sudo" in results["refused.txt"]
+    assert process.ops["loop"]["time_ns"]["min"] >= 200_000
+
+
+def test_sudo_gives_an_ordinary_user_counts(results):
+    (process,) = processes_in(results["sudo.json"])
+    assert process["uid"] == 1000
+    assert process.count("loop", "instructions")[0] == pytest.approx(500_000, abs=50)
+    assert results["left-over"].strip() == ""
+
+
+def test_doctor_finds_the_fault_and_then_proves_the_counters(results):
+    print(results["doctor-refused.txt"], results["doctor.txt"], results["events.txt"], sep="\n")
+    assert "FAULT    Paranoid level" in results["doctor-refused.txt"]
+    assert "FAULT" not in results["doctor.txt"]
+    assert "ok       Known loop" in results["doctor.txt"]
+    assert "markers use mrs" in results["doctor.txt"]
+
+
+def test_events_knows_the_core(results):
+    countable = results["events.txt"].split("Unavailable")[0]
+    assert "Arm Neoverse N1" in countable
+    assert "\n  instructions " in countable and "\n  cache-misses " not in countable

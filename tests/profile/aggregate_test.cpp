@@ -35,13 +35,14 @@ TEST_CASE("The timeline releases any streams in time order") {
     for (int i = 0; i < 300; ++i) {
       const auto stream = static_cast<uint32_t>(random() % clocks.size());
       pushed.push_back(clocks[stream] += random() % 20);
-      const Reading reading{pushed.back(), 0, {}};
+      Reading reading;
+      reading.values[0] = pushed.back();
       timeline.thread_stream(stream).push({pushed.back()}, i % 2 ? &reading : nullptr);
     }
     std::vector<uint64_t> released;
     for (const uint64_t until : {100U, 300U, 100'000U}) {
       timeline.release(until, [&](const Input& input, const Reading* reading) {
-        released.push_back(input.time > until ? 0 : reading ? reading->enabled_ns : input.time);
+        released.push_back(input.time > until ? 0 : reading ? reading->values[0] : input.time);
       });
     }
     std::sort(pushed.begin(), pushed.end());

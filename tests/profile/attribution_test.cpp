@@ -127,7 +127,7 @@ TEST_CASE("A counter that is reset gives no absurd count") {
   Script script;
   script.work(1, 100);
   script.begin(1, "a");
-  script.readings[1].values[0] = 0;
+  script.reading(1).values[kCounter] = 0;
   script.end(1, "a");
   const v1::Process report = script.report();
   CHECK(row_of(report, "a").counts_size() == 2);

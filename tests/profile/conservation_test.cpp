@@ -61,8 +61,8 @@ class Chaos {
   void stop() {
     while (!running_since_.empty()) toggle(running_since_.begin()->first);
     for (uint32_t tid = 1; tid <= 5; ++tid) {
-      const Reading& last = script.readings[tid];
-      truth[kCounter] += last.values[0];
+      const Reading& last = script.reading(tid);
+      truth[kCounter] += last.values[kCounter];
       script.profile.timeline().thread_stream(tid).push({++script.now, tid, Kind::kThreadExit},
                                                         &last);
     }
@@ -92,7 +92,7 @@ class Chaos {
     if (roll < 65) return script.mark(tid, Kind::kBegin, op, label);
     if (roll < 80) return script.mark(tid, Kind::kEnd, op);
     if (roll < 82) return script.mark(tid, Kind::kPhase, label);
-    const auto kind = static_cast<Kind>(static_cast<uint32_t>(Kind::kHelpBegin) + pick(9));
+    const auto kind = static_cast<Kind>(static_cast<uint32_t>(Kind::kHelpBegin) + pick(11));
     script.mark(tid, kind, kind == Kind::kPhase ? label : pick(3), pick(3));
   }
 

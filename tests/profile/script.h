@@ -13,13 +13,13 @@ inline constexpr uint32_t kCounter = 2;
 class Script {
  public:
   explicit Script(bool follow_workers = true)
-      : profile({3, kFaults, kCpu, {kCounter}}, follow_workers, 0) {}
+      : profile({3, kFaults, kCpu, bit(kCounter)}, follow_workers, 0) {}
 
   OpId op(const std::string& name) { return profile.names().intern_op(name, ""); }
 
   // Each input takes 1 ns, and a marker has its thread's reading.
   void mark(uint32_t tid, InputKind kind, uint32_t first = 0, uint32_t second = 0) {
-    profile.timeline().thread_stream(tid).push({++now, tid, kind, first, second}, &readings[tid]);
+    profile.timeline().thread_stream(tid).push({++now, tid, kind, first, second}, &reading(tid));
   }
   void record(uint32_t tid, InputKind kind) {
     profile.timeline().cpu_stream(tid % 2).push({++now, tid, kind});
@@ -29,18 +29,25 @@ class Script {
 
   // So many faults, and as much on the thread's counter.
   void work(uint32_t tid, uint64_t amount) {
-    readings[tid].values[0] += amount;
+    reading(tid).values[kCounter] += amount;
     for (; amount > 0; --amount) record(tid, InputKind::kFault);
+  }
+
+  Reading& reading(uint32_t tid) {
+    return readings.try_emplace(tid, Reading{bit(kCounter), false, {}, {}, {}}).first->second;
   }
 
   v1::Process report(ViewerId viewer = kWholeLife) {
     profile.catch_up(now);
     v1::Process process;
-    profile.report(viewer, {now, 0b111, {}, {}, false}, process);
+    closing.end_ns = now;
+    closing.available = 0b111;
+    profile.report(viewer, closing, process);
     return process;
   }
 
   Profile profile;
+  Closing closing;
   uint64_t now = 0;
   std::map<uint32_t, Reading> readings;
 };

@@ -146,7 +146,7 @@ def test_each_refusal_has_its_own_cause_and_remedy(machine):
     expected = {
         errno.EACCES: ("perf_event_paranoid", "--sudo"),
         errno.EPERM: ("seccomp", "CAP_PERFMON"),
-        errno.ENOENT: ("no such counter", "-e"),
+        errno.ENOENT: (" has no ", "`opstat "),
         errno.EMFILE: ("file descriptors", "ulimit -n"),
     }
     for code, words in expected.items():
@@ -171,15 +171,18 @@ def test_default_events_are_counted_or_say_why_not(machine):
     assert [event["source"] for event in process["events"]] == ["hardware"] * 4 + ["software"] * 2
     for event in process["events"]:
         assert event["available"] == (event["name"] in process.ops["inner"]["counters"])
-        assert event["available"] or "PMU" in event["reason"]
+        assert event["available"] or " has no " in event["reason"]
 
 
 def test_many_processes_at_once(machine):
     machine.start_daemon()
-    programs = [machine.start("scenarios", "iterations", -1) for _ in range(20)]
-    wait_until(lambda: len(machine.listed()) == 20)
-    time.sleep(0.2)
+    programs = []
+    for _ in range(20):
+        programs.append(machine.start("scenarios", "restart"))
+        programs[-1].expect("inside")
+    assert [each["running"] for each in machine.listed().values()] == [True] * 20
     for program in programs:
-        program.kill()
-        process = machine.report(program)
-        assert process.count("softmax")[0] == 2 * process.calls["softmax"]
+        program.go_on()
+    for program in programs:
+        program.finish()
+        assert machine.report(program).count("across") == (500, 507, 0)

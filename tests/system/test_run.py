@@ -108,7 +108,10 @@ def test_installation_in_a_folder_with_a_space(machine):
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
-        (["-e", "cylces"], 2, "cannot count 'cylces'"),
+        (["-e", "cylces"], 2, "Did you mean 'cycles'?"),
+        (["--cache", "l1=32K"], 2, "requires --simulate"),
+        (["--simulate", "--cache", "l1=33K/8"], 2, "power of two"),
+        (["--simulate", "--cache", "l7=1M"], 2, "name l1, l1i or ll"),
         (["-e", "cycles:k"], 2, "user mode only"),
         (["--sort", "speed"], 2, "cannot sort by 'speed'"),
         (["--format", "xml"], 2, "'xml' is not one of table, json, csv"),
@@ -130,7 +133,7 @@ def test_options_as_people_type_them(machine):
 
 
 @pytest.mark.parametrize(
-    "command", ["opstat", "opstat run", "opstat ps", "opstat watch", "opstat report", "opstatd"]
+    "command", ["opstat", "opstat run", "opstat ps", "opstat watch", "opstat report", "opstat events", "opstat doctor", "opstatd"]
 )
 def test_help_has_examples_and_fits(machine, command):
     text = machine.call(*command.split(), "--help").stdout

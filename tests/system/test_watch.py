@@ -22,7 +22,7 @@ def test_intervals_add_up_to_the_totals(machine):
         intervals += processes_in(watch.stdout.readline())
     assert sum(each.calls.get("softmax", 0) for each in intervals) == 300
     whole = machine.report(program)["total"]["page-faults"]
-    assert whole <= sum(each["total"]["page-faults"] for each in intervals) <= whole * 1.01
+    assert sum(each["total"]["page-faults"] for each in intervals) == whole
     steady = [stage for each in intervals for stage in each["stages"] if stage["name"] == "steady"]
     assert sum(stage["iterations"] for stage in steady) == 99
     for stage in steady:

@@ -1,10 +1,16 @@
-/* Reads the calling thread's own perf_event group: from the registers, or else by read(). */
+/* Reads the calling thread's own perf_event groups: from the registers, or else by read(). */
 #ifndef OPSTAT_DETAIL_COUNTERS_H
 #define OPSTAT_DETAIL_COUNTERS_H
 
 #include "state.h"
 
-#ifdef __x86_64__
+#if defined(OPSTAT_FAKE_REGISTERS)
+
+/* For tests, which define the second. All else is the same on every CPU. */
+OPSTAT_FAST_ void opstat_finish_earlier_work_(void) {}
+static uint64_t opstat_read_register_(uint32_t number);
+
+#elif defined(__x86_64__)
 
 OPSTAT_FAST_ void opstat_finish_earlier_work_(void) { __asm__ volatile("lfence" ::: "memory"); }
 
@@ -42,38 +48,66 @@ OPSTAT_FAST_ uint64_t opstat_read_register_(uint32_t number) {
 
 #endif
 
-OPSTAT_FAST_ uint64_t opstat_count_(int64_t offset, uint64_t raw, unsigned width) {
-  const unsigned unused = (64 - width) & 63;
-  return (uint64_t)offset + (uint64_t)((int64_t)(raw << unused) >> unused);
-}
-
-/* A reading is what a group read() gives: a count of counters, two times, then the values. */
+/* A group's reading is its time enabled, its time running, and then its values. */
 OPSTAT_FAST_ int opstat_read_by_register_(const struct opstat_group_* group, uint64_t* reading) {
-  uint32_t i = 0;
+  const volatile struct opstat_counter_page_** next = group->pages;
+  uint64_t* value = reading + 2;
+  const uint64_t* end = value + group->counters;
+  const volatile struct opstat_counter_page_* page = *next;
   opstat_finish_earlier_work_();
-  for (i = 0; i < group->counters; ++i) {
-    const volatile struct opstat_counter_page_* page = group->pages[i];
+  do {
     uint32_t lock = 0;
+    page = *next++;
     do { /* The kernel writes the page only on this CPU, between our instructions. */
       uint32_t index = 0;
+      unsigned unused_bits = 0;
       lock = page->lock;
       index = page->index;
       /* 0: access is off, or the counter is multiplexed out. The read would raise a signal. */
       if (!index || !(page->capabilities & 4 /* cap_user_rdpmc */)) return 0;
-      if (i == 0) {
-        reading[1] = page->time_enabled;
-        reading[2] = page->time_running;
-      }
-      reading[3 + i] =
-          opstat_count_(page->offset, opstat_read_register_(index - 1), page->pmc_width);
+      unused_bits = -(unsigned)page->pmc_width & 63;
+      *value =
+          (uint64_t)page->offset +
+          (uint64_t)((int64_t)(opstat_read_register_(index - 1) << unused_bits) >> unused_bits);
     } while (page->lock != lock);
-  }
-  return 1;
+  } while (++value != end);
+  reading[0] = page->time_enabled;
+  reading[1] = page->time_running;
+  /* A group that is multiplexed must be scaled, and only read() has the times for that. */
+  return reading[0] - reading[1] == group->stalled_ns;
 }
 
+/* This also overwrites the word before the reading. */
 OPSTAT_FAST_ int opstat_read_by_syscall_(const struct opstat_group_* group, uint64_t* reading) {
   const long bytes = 8 * (3 + (long)group->counters);
-  return opstat_syscall_(SYS_read, group->fd, (long)reading, bytes, 0, 0) == bytes;
+  return opstat_syscall_(SYS_read, group->fd, (long)(reading - 1), bytes, 0, 0) == bytes;
+}
+
+/* Returns the marker's flags, which are 0 if it failed. */
+OPSTAT_FAST_ uint32_t opstat_read_group_(const struct opstat_group_* group, uint64_t* reading) {
+  if (group->pages && opstat_read_by_register_(group, reading)) {
+    return OPSTAT_HAS_READING | OPSTAT_STALE_TIMES;
+  }
+  return opstat_read_by_syscall_(group, reading) ? (uint32_t)OPSTAT_HAS_READING : 0;
+}
+
+static inline int opstat_is_enabled_(const struct opstat_group_* group, uint32_t turn) {
+  return !turn || !group->turn || group->turn == turn;
+}
+
+/* Returns the end of the readings, or NULL. */
+static inline uint64_t* opstat_read_groups_(const struct opstat_counters_* counters,
+                                            uint64_t* reading) {
+  uint32_t i = 0;
+  for (i = 0; i < counters->group_count; ++i) {
+    const struct opstat_group_* group = &counters->groups[i];
+    const uint64_t before = reading[-1];
+    if (!opstat_is_enabled_(group, counters->turn)) continue;
+    if (!opstat_read_by_syscall_(group, reading)) return NULL;
+    reading[-1] = before;
+    reading += 2 + group->counters;
+  }
+  return reading;
 }
 
 static inline uint64_t opstat_event_id_(int fd) {
@@ -82,64 +116,101 @@ static inline uint64_t opstat_event_id_(int fd) {
   return id;
 }
 
-static inline void opstat_unmap_counters_(struct opstat_group_* group) {
+/* Enables the groups of one turn, or all for 0. The others go first, to make room. */
+static inline void opstat_enable_turn_(struct opstat_counters_* counters, uint32_t turn) {
+  uint32_t enabled = 0;
   uint32_t i = 0;
-  for (i = 0; i < OPSTAT_MAX_COUNTERS && group->pages[i]; ++i) {
-    munmap((void*)(uintptr_t)group->pages[i], 1);
-    group->pages[i] = NULL;
-  }
-  group->by_register = 0;
-}
-
-static inline void opstat_close_group_(struct opstat_group_* group) {
-  opstat_unmap_counters_(group);
-  if (group->id && opstat_event_id_(group->fd) == group->id) opstat_close_(group->fd);
-  group->id = 0;
-  group->counters = 0;
-}
-
-/* The least time that a reading takes, in CPU ticks, or UINT64_MAX if it fails. */
-static inline uint64_t opstat_time_reading_(const struct opstat_group_* group, int by_register) {
-  uint64_t reading[3 + OPSTAT_MAX_COUNTERS];
-  uint64_t least = UINT64_MAX;
-  int i = 0;
-  for (i = 0; i < 4; ++i) {
-    const uint64_t before = opstat_cpu_ticks_();
-    const int worked = by_register ? opstat_read_by_register_(group, reading)
-                                   : opstat_read_by_syscall_(group, reading);
-    const uint64_t ticks = opstat_cpu_ticks_() - before;
-    if (worked && ticks < least) least = ticks;
-  }
-  return least;
-}
-
-/* Takes over the descriptors and keeps only the leader's. Returns an opstat_read_by. */
-static inline uint32_t opstat_open_group_(struct opstat_group_* group, const int* fds,
-                                          uint32_t counters, int may_use_registers) {
-  int mapped = may_use_registers;
-  uint32_t i = 0;
-  for (i = 0; i < counters; ++i) {
-    if (mapped) {
-      group->pages[i] = (const volatile struct opstat_counter_page_*)opstat_map_(
-          NULL, 1, PROT_READ, MAP_SHARED, fds[i]);
-      mapped = group->pages[i] != NULL;
+  int enabling = 0;
+  for (enabling = 0; enabling < 2; ++enabling) {
+    for (i = 0; i < counters->group_count; ++i) {
+      struct opstat_group_* group = &counters->groups[i];
+      if (opstat_is_enabled_(group, turn) != enabling) continue;
+      if (group->turn && opstat_event_id_(group->fd) == group->id) {
+        opstat_syscall_(SYS_ioctl, group->fd, 0x2401 /* PERF_EVENT_IOC_DISABLE */ - enabling, 0, 0,
+                        0);
+      }
+      if (!enabling) continue;
+      if (group->pages)
+        group->stalled_ns = group->pages[0]->time_enabled - group->pages[0]->time_running;
+      counters->only = ++enabled == 1 ? group : NULL;
     }
-    if (i > 0) opstat_close_(fds[i]);
   }
-  group->fd = opstat_move_high_(fds[0]);
-  if (group->fd < 0) {
-    opstat_unmap_counters_(group);
+  counters->turn = turn;
+}
+
+static inline void opstat_unmap_counters_(struct opstat_counters_* counters) {
+  uint32_t i = 0;
+  for (i = 0; i < OPSTAT_MAX_COUNTERS && counters->pages[i]; ++i) {
+    munmap((void*)(uintptr_t)counters->pages[i], 1);
+    counters->pages[i] = NULL;
+  }
+  for (i = 0; i < counters->group_count; ++i) counters->groups[i].pages = NULL;
+}
+
+static inline void opstat_close_counters_(struct opstat_counters_* counters) {
+  opstat_unmap_counters_(counters);
+  while (counters->group_count) {
+    const struct opstat_group_* group = &counters->groups[--counters->group_count];
+    if (group->id && opstat_event_id_(group->fd) == group->id) opstat_close_(group->fd);
+  }
+  counters->only = NULL;
+  counters->readable = counters->turn = counters->turns = counters->turns_tried = 0;
+}
+
+/* Under a hypervisor each register read may trap, and then one system call is cheaper. */
+static inline int opstat_registers_are_cheaper_(const struct opstat_counters_* counters) {
+  uint64_t words[3 + OPSTAT_MAX_COUNTERS];
+  uint64_t least[2] = {UINT64_MAX, UINT64_MAX};
+  uint32_t i = 0;
+  for (i = 0; i < 8 * counters->group_count; ++i) {
+    struct opstat_group_ group = counters->groups[i / 8];
+    uint64_t ticks = 0;
+    int worked = 0;
+    group.stalled_ns = group.pages[0]->time_enabled - group.pages[0]->time_running;
+    ticks = opstat_cpu_ticks_();
+    worked = i % 2 ? opstat_read_by_register_(&group, words + 1)
+                   : opstat_read_by_syscall_(&group, words + 1);
+    ticks = (opstat_cpu_ticks_() - ticks) / group.counters;
+    if (worked && ticks < least[i % 2]) least[i % 2] = ticks;
+  }
+  return least[1] < least[0];
+}
+
+/* Takes over the descriptors and keeps only the leaders'. Returns an opstat_read_by. */
+static inline uint32_t opstat_open_counters_(struct opstat_counters_* counters,
+                                             const struct opstat_welcome* welcome, const int* fds) {
+  const int may_map = (welcome->capabilities & OPSTAT_CAN_READ_REGISTERS) != 0;
+  const volatile struct opstat_counter_page_** page = counters->pages;
+  int mapped = may_map;
+  uint32_t i = 0;
+  counters->readable = 1;
+  for (; counters->group_count < welcome->group_count; ++counters->group_count) {
+    struct opstat_group_* group = &counters->groups[counters->group_count];
+    group->counters = welcome->groups[counters->group_count].counters;
+    group->turn = welcome->groups[counters->group_count].turn;
+    group->pages = page;
+    for (i = 0; i < group->counters; ++i) {
+      if (mapped) {
+        *page = (const volatile struct opstat_counter_page_*)opstat_map_(NULL, 1, PROT_READ,
+                                                                         MAP_SHARED, fds[i]);
+        mapped = *page++ != NULL;
+      }
+      if (i > 0) opstat_close_(fds[i]);
+    }
+    group->fd = opstat_move_high_(fds[0]);
+    group->id = opstat_event_id_(group->fd);
+    fds += group->counters;
+    if (group->fd < 0) counters->readable = 0;
+    if (group->turn > counters->turns) counters->turns = group->turn;
+  }
+  if (!counters->readable) {
+    opstat_close_counters_(counters);
     return OPSTAT_READ_NO_DESCRIPTOR;
   }
-  group->id = opstat_event_id_(group->fd);
-  group->counters = counters;
-  /* Under a hypervisor each register read may trap, and then one system call is cheaper. */
-  if (mapped && opstat_time_reading_(group, 1) < opstat_time_reading_(group, 0)) {
-    group->by_register = 1;
-    return OPSTAT_READ_BY_REGISTER;
-  }
-  opstat_unmap_counters_(group);
-  return may_use_registers && !mapped ? OPSTAT_READ_BY_SYSCALL_UNMAPPED : OPSTAT_READ_BY_SYSCALL;
+  if (!mapped || !opstat_registers_are_cheaper_(counters)) opstat_unmap_counters_(counters);
+  opstat_enable_turn_(counters, 0);
+  if (counters->pages[0]) return OPSTAT_READ_BY_REGISTER;
+  return may_map && !mapped ? OPSTAT_READ_BY_SYSCALL_UNMAPPED : OPSTAT_READ_BY_SYSCALL;
 }
 
 #endif

@@ -40,6 +40,10 @@ static inline void opstat_iteration_begin(void) {
   earlier = __atomic_load_n(&thread->link->iterations, __ATOMIC_RELAXED);
   if (!earlier) earlier = __atomic_exchange_n(&thread->link->iterations, 1, __ATOMIC_RELAXED);
   opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, earlier, 0);
+  /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
+  if (earlier && thread->counters.turns) {
+    opstat_take_turn_(thread, 1 + thread->iterations++ % thread->counters.turns);
+  }
 }
 
 static inline void opstat_iteration_end(void) { opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0); }
@@ -56,14 +60,19 @@ static inline opstat_call opstat_current(void) {
   struct opstat_thread_* thread = opstat_find_thread_();
   uint32_t ticket = 0;
   if (!thread || !thread->depth) return 0;
-  if (thread->ring) ticket = __atomic_add_fetch(&thread->link->tickets, 1, __ATOMIC_RELAXED);
+  if (!thread->idle_second)
+    ticket = __atomic_add_fetch(&thread->link->tickets, 1, __ATOMIC_RELAXED);
   if (ticket) opstat_mark_(OPSTAT_MARK_TICKET, ticket, 0);
   /* Never 0: the helpers of a call that the daemon missed must not pass for unmarked workers. */
-  return UINT64_C(1) << 32 | ticket;
+  return (uint64_t)(1 + thread->counters.turn) << 32 | ticket;
 }
 
 static inline void opstat_help_begin(opstat_call call) {
-  if (call) opstat_mark_(OPSTAT_MARK_HELP_BEGIN, (uint32_t)call, 1);
+  struct opstat_thread_* thread = opstat_this_thread_;
+  const uint32_t turn = (uint32_t)(call >> 32) - 1; /* a helper counts what the caller counts */
+  if (!call) return;
+  if (thread && thread->counters.turn != turn) opstat_take_turn_(thread, turn);
+  opstat_mark_(OPSTAT_MARK_HELP_BEGIN, (uint32_t)call, 1);
 }
 
 static inline void opstat_help_end(opstat_call call) {

@@ -6,13 +6,14 @@
 
 /* In all of these, `step` is 1 for a marker that opens a call, -1 for one that ends it, else 0. */
 OPSTAT_FAST_ void opstat_step_(struct opstat_thread_* thread, int step) {
-  if (step > 0) ++thread->depth;
-  if (step < 0 && thread->depth) --thread->depth;
+  /* With no branch, so that a begin and an end run the same instructions. */
+  const int32_t depth = (int32_t)(thread->depth + (uint32_t)step);
+  thread->depth = (uint32_t)(depth & ~(depth >> 31));
 }
 
 /* Only before a call does a marker stop to check the link, so that the call does not pay for it. */
 OPSTAT_FAST_ int opstat_check_is_due_(const struct opstat_thread_* thread, uint64_t now, int step) {
-  return step >= 0 && now - thread->checked >= thread->period;
+  return now - thread->checked >= thread->period && step >= 0;
 }
 
 OPSTAT_FAST_ uint64_t* opstat_next_marker_(const struct opstat_thread_* thread) {
@@ -31,46 +32,40 @@ OPSTAT_FAST_ void opstat_commit_(struct opstat_thread_* thread, uint32_t kind_an
   __atomic_store_n(&thread->ring->head, head, __ATOMIC_RELEASE);
 }
 
-/* Reads the counters into the next marker. The first word lands where its timestamp will go. */
-OPSTAT_FAST_ int opstat_take_reading_(struct opstat_thread_* thread) {
-  struct opstat_group_* group = &thread->group;
-  uint64_t* reading = opstat_next_marker_(thread) + 1;
-  if (!group->counters) return 0;
-  if (group->by_register && opstat_read_by_register_(group, reading)) return 1;
-  if (opstat_read_by_syscall_(group, reading)) return 1;
-  group->counters = 0; /* the descriptor may no longer be ours */
+static inline void opstat_stop_reading_(struct opstat_thread_* thread) {
+  thread->counters.readable = 0; /* a descriptor may no longer be ours */
+  thread->counters.only = NULL;
+  opstat_set_limit_(thread, thread->limit);
   __atomic_store_n(&thread->ring->read_by, OPSTAT_READ_FAILED, __ATOMIC_RELAXED);
-  return 0;
 }
 
-/* The reading stands outside the call's timestamps, so that its wall time leaves the reading out.
- */
+/* Writes a marker with any clock and any groups. The caller has made sure of the room.
+ * The reading stands outside a call's timestamps, so that its wall time leaves the reading out. */
 OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, uint32_t argument,
                                 int step) {
-  const uint64_t before = step < 0 ? opstat_ticks_(thread) : 0;
-  const int read = opstat_take_reading_(thread);
-  opstat_commit_(thread, read ? kind | OPSTAT_HAS_READING << 8 : kind,
-                 read ? 32 + 8 * thread->group.counters : 16, argument,
-                 step < 0 ? before : opstat_ticks_(thread));
+  const struct opstat_counters_* counters = &thread->counters;
+  uint64_t* reading = opstat_next_marker_(thread) + 2;
+  const uint64_t* end = reading;
+  const uint64_t before = opstat_ticks_(thread);
+  uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
+  uint64_t after = 0;
+  if (counters->readable) end = opstat_read_groups_(counters, reading);
+  if (!end) {
+    opstat_stop_reading_(thread);
+    end = reading;
+  }
+  after = opstat_ticks_(thread);
+  if (end != reading) flags |= OPSTAT_HAS_READING;
+  opstat_commit_(thread, kind | flags << 8, 16 + 8 * (uint32_t)(end - reading), argument,
+                 step < 0 ? before : after);
+  thread->next_flags = 0;
+  opstat_step_(thread, step);
 }
 
-static inline void opstat_start_ring_(struct opstat_thread_* thread) {
-  uint64_t least = UINT32_MAX;
-  int round = 0;
-  int i = 0;
-  opstat_advise_(thread->ring, opstat_ring_bytes_(thread->mask + 1), OPSTAT_MADV_POPULATE_WRITE_);
-  for (round = 0; round < 3; ++round) {
-    const uint64_t before = opstat_ticks_(thread);
-    uint64_t after = before;
-    for (i = 0; i < 4; ++i) {
-      opstat_take_reading_(thread);
-      after = opstat_ticks_(thread);
-    }
-    if ((after - before) / 4 < least) least = (after - before) / 4;
-  }
-  __atomic_store_n(&thread->ring->marker_ticks, (uint32_t)least, __ATOMIC_RELAXED);
-  opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
-  opstat_write_(thread, OPSTAT_MARK_PHASE, thread->phase, 0);
+/* Writes one of opstat's own markers, after work that no op should be charged for. */
+static inline void opstat_note_(struct opstat_thread_* thread, uint32_t kind, uint32_t argument) {
+  thread->next_flags = OPSTAT_AFTER_OWN_WORK;
+  opstat_write_(thread, kind, argument, 0);
 }
 
 static inline void opstat_wake_daemon_(struct opstat_link_* link) {
@@ -98,18 +93,16 @@ static inline int opstat_make_room_(struct opstat_thread_* thread) {
                   opstat_at_most_16_bits_(thread->gap_ended) << 16 |
                       opstat_at_most_16_bits_(thread->gap_open),
                   0);
-    opstat_write_(thread, OPSTAT_MARK_PHASE, thread->phase, 0);
-  } else if (used > size - size / 16) {
-    opstat_write_(thread, OPSTAT_MARK_GAP, 0, -1);
-    thread->limit = thread->plain_limit = 0;
+    opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
+  } else if (used > size - size / 8) {
+    opstat_write_(thread, OPSTAT_MARK_GAP, 0, 0);
+    opstat_set_limit_(thread, 0);
     thread->gap_ended = thread->gap_open = 0;
     thread->dropping = 1;
     return 0;
   }
-  /* A step of a 32nd always leaves room for the marker that crosses the limit, and for a GAP. */
-  thread->limit = thread->head + size / 32;
-  thread->plain_limit =
-      thread->clock == OPSTAT_CLOCK_CPU && !thread->group.counters ? thread->limit : 0;
+  /* A step of a 32nd always leaves room for the few markers that cross the limit. */
+  opstat_set_limit_(thread, thread->head + size / 32);
   return 1;
 }
 
@@ -130,22 +123,36 @@ static inline void opstat_drop_(struct opstat_thread_* thread, uint32_t kind, in
   }
 }
 
-OPSTAT_SLOW_ void opstat_mark_slowly_(uint32_t kind, uint32_t argument, int step) {
-  struct opstat_thread_* thread = opstat_find_thread_();
-  int due = 0;
-  if (!thread) return;
-  if (thread->ring) {
-    due = step >= 0 && opstat_check_is_due_(thread, opstat_ticks_(thread), step);
-  } else {
-    due = (step >= 0 || !thread->depth) && thread->ringless_second != time(NULL);
+static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_t argument,
+                                                          int step);
+
+/* The marker of a thread with one group. Its instructions before and after the reading are the same
+ * every time, so the daemon can take them out exactly. Anything rarer stands between two readings.
+ */
+OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint32_t kind,
+                                       uint32_t argument, int step) {
+  const struct opstat_group_* group = thread->counters.only;
+  const uint64_t before = opstat_cpu_ticks_();
+  const uint32_t read = opstat_read_group_(group, opstat_next_marker_(thread) + 2);
+  const uint64_t after = opstat_cpu_ticks_();
+  const uint32_t flags = (read | thread->next_flags | thread->counters.turn << OPSTAT_TURN_SHIFT)
+                         << 8;
+  const uint32_t bytes = 32 + 8 * group->counters;
+  if (OPSTAT_LIKELY_(read && thread->head + 2 * bytes < thread->limit &&
+                     (thread->next_flags || !opstat_check_is_due_(thread, before, step)))) {
+    opstat_commit_(thread, kind | flags, bytes, argument, step < 0 ? before : after);
+    thread->next_flags = 0;
+    opstat_step_(thread, step);
+    return;
   }
-  if (due && opstat_check_thread_(thread)) opstat_start_ring_(thread);
-  if (thread->head < thread->limit || (thread->ring && opstat_make_room_(thread))) {
-    opstat_write_(thread, kind, argument, step);
+  if (read) {
+    opstat_commit_(thread, OPSTAT_MARK_READING | flags, bytes, 0, before);
+    thread->next_flags = OPSTAT_AFTER_OWN_WORK;
   } else {
-    opstat_drop_(thread, kind, step);
+    opstat_stop_reading_(thread);
   }
-  opstat_step_(thread, step);
+  opstat_set_limit_(thread, 0);
+  opstat_mark_slowly_(kind, argument, step);
 }
 
 OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
@@ -153,17 +160,90 @@ OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
   if (OPSTAT_LIKELY_(thread)) {
     if (OPSTAT_LIKELY_(thread->head < thread->plain_limit)) {
       const uint64_t now = opstat_cpu_ticks_();
-      if (OPSTAT_LIKELY_(!opstat_check_is_due_(thread, now, step))) {
+      if (OPSTAT_LIKELY_(step < 0 || !opstat_check_is_due_(thread, now, step))) {
         opstat_commit_(thread, kind, sizeof(struct opstat_marker), argument, now);
         opstat_step_(thread, step);
         return;
       }
+    } else if (thread->one_group) {
+      opstat_mark_counted_(thread, kind, argument, step);
+      return;
     } else if (thread->idle_second && (step < 0 || thread->idle_second == time(NULL))) {
       opstat_step_(thread, step);
       return;
     }
   }
   opstat_mark_slowly_(kind, argument, step);
+}
+
+/* Empty calls, compiled as the program's own are, from which the daemon learns what one counts. */
+OPSTAT_SLOW_ void opstat_run_trials_(uint32_t op) {
+  int i = 0;
+  for (i = 0; i < 4; ++i) {
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, 1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, -1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, 1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, -1);
+  }
+}
+
+static inline void opstat_start_ring_(struct opstat_thread_* thread) {
+  opstat_advise_(thread->ring, opstat_ring_bytes_(thread->mask + 1), OPSTAT_MADV_POPULATE_WRITE_);
+  thread->next_flags = 0;
+  opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
+  opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
+  thread->checked = opstat_ticks_(thread);
+  opstat_make_room_(thread);
+  opstat_run_trials_(thread->tid);
+  opstat_note_(thread, OPSTAT_MARK_READING, 0);
+  thread->next_flags = thread->counters.readable ? (uint32_t)OPSTAT_AFTER_OWN_WORK : 0;
+}
+
+/* Switches the counters to those of one turn, so that none of them is multiplexed. */
+OPSTAT_SLOW_ void opstat_take_turn_(struct opstat_thread_* thread, uint32_t turn) {
+  struct opstat_counters_* counters = &thread->counters;
+  if (!counters->readable || turn > counters->turns || !opstat_make_room_(thread)) return;
+  opstat_write_(thread, OPSTAT_MARK_READING, 0, 0);
+  opstat_enable_turn_(counters, turn);
+  opstat_set_limit_(thread, thread->limit);
+  opstat_note_(thread, OPSTAT_MARK_READING, 0);
+  if (counters->turns_tried >> turn & 1) return;
+  counters->turns_tried |= 1U << turn;
+  opstat_run_trials_(thread->tid);
+  opstat_note_(thread, OPSTAT_MARK_READING, 0);
+}
+
+static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_t argument,
+                                                          int step) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  const struct opstat_process_* process = opstat_find_process_();
+  int due = 0;
+  if (!thread) return;
+  if (process->hook) {
+    if (!thread->tid) {
+      thread->tid = (uint32_t)opstat_syscall_(SYS_gettid, 0, 0, 0, 0, 0);
+      process->hook(OPSTAT_MARK_START, 0);
+      opstat_run_trials_(thread->tid);
+      process->hook(OPSTAT_MARK_READING, 0);
+    }
+    opstat_step_(thread, step);
+    process->hook(kind, argument);
+    return;
+  }
+  if (thread->ring) {
+    due = opstat_check_is_due_(thread, opstat_ticks_(thread), step);
+  } else {
+    due = (step >= 0 || !thread->depth) && thread->ringless_second != time(NULL);
+  }
+  if (due && opstat_check_thread_(thread)) opstat_start_ring_(thread);
+  if (thread->head >= thread->limit && !(thread->ring && opstat_make_room_(thread))) {
+    opstat_drop_(thread, kind, step);
+    opstat_step_(thread, step);
+  } else if (thread->one_group) {
+    opstat_mark_counted_(thread, kind, argument, step);
+  } else {
+    opstat_write_(thread, kind, argument, step);
+  }
 }
 
 #endif

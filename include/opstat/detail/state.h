@@ -2,8 +2,8 @@
  *
  * Libraries built with different versions of this header share these structs, so fields may only
  * be added at their ends, where the memory is zero. The memory is mapped and holds no pointer into
- * a library, so that it outlives dlclose. What belongs to one process alone is wiped by fork, and
- * all zeros means "not attached yet". */
+ * a library but the hook, so that it outlives dlclose. What belongs to one process alone is wiped
+ * by fork, and all zeros means "not attached yet". */
 #ifndef OPSTAT_DETAIL_STATE_H
 #define OPSTAT_DETAIL_STATE_H
 
@@ -29,12 +29,24 @@ struct opstat_counter_page_ {
   uint16_t pmc_width;
 };
 
-/* A thread's perf_event group. */
+/* One of a thread's perf_event groups. */
 struct opstat_group_ {
-  uint32_t counters; /* 0 when there is nothing to read */
-  uint32_t by_register;
+  const volatile struct opstat_counter_page_** pages; /* NULL unless it is read by register */
+  uint32_t counters;
+  uint32_t turn;
+  uint64_t stalled_ns; /* how long it has been enabled but not running, as far as we know */
+  uint64_t id;         /* of the leader, to know the descriptor by */
   int fd;
-  uint64_t id; /* of the leader, to know the descriptor by; 0 when there is none */
+};
+
+struct opstat_counters_ {
+  struct opstat_group_* only; /* if just one group is enabled */
+  uint32_t readable;
+  uint32_t turn;
+  uint32_t turns;
+  uint32_t turns_tried; /* one bit each */
+  uint32_t group_count;
+  struct opstat_group_ groups[OPSTAT_MAX_GROUPS];
   const volatile struct opstat_counter_page_* pages[OPSTAT_MAX_COUNTERS];
 };
 
@@ -51,6 +63,7 @@ struct opstat_thread_ {
   uint32_t phase;
   int64_t idle_second; /* while time() gives this, markers have nothing to do */
 
+  uint64_t one_group;      /* a marker is a CPU timestamp and the reading of counters.only */
   uint64_t limit;          /* any marker below this position has room */
   int64_t ringless_second; /* while time() gives this, calls are counted as lost */
   uint32_t clock;
@@ -61,7 +74,9 @@ struct opstat_thread_ {
   uint32_t generation;
   struct opstat_link_* link;
   struct opstat_thread_* next;
-  struct opstat_group_ group;
+  uint32_t iterations;
+  uint32_t next_flags;
+  struct opstat_counters_ counters;
 };
 
 /* Wiped by fork. */
@@ -93,6 +108,8 @@ struct opstat_process_ {
   uint32_t catalog_bytes;
   uint32_t handles;
   uint32_t refused_entries;
+  /* If set, it gets every marker in the daemon's place. It must never be unloaded. */
+  void (*hook)(uint32_t kind, uint32_t argument);
   uint32_t buckets[OPSTAT_BUCKETS_]; /* an entry's offset plus 1 */
 };
 

@@ -46,6 +46,14 @@ OPSTAT_FAST_ uint64_t opstat_ticks_(const struct opstat_thread_* thread) {
   return thread->clock == OPSTAT_CLOCK_CPU ? opstat_cpu_ticks_() : opstat_kernel_ns_();
 }
 
+/* The faster ways of marking get the limit too, where they apply. */
+static inline void opstat_set_limit_(struct opstat_thread_* thread, uint64_t limit) {
+  const uint64_t fast_limit = thread->clock == OPSTAT_CLOCK_CPU ? limit : 0;
+  thread->limit = limit;
+  thread->plain_limit = thread->counters.readable ? 0 : fast_limit;
+  thread->one_group = thread->counters.only && fast_limit;
+}
+
 static inline size_t opstat_ring_bytes_(uint64_t marker_bytes) {
   return OPSTAT_HEADER_BYTES + marker_bytes + OPSTAT_MAX_MARKER_BYTES;
 }
@@ -54,7 +62,7 @@ static inline size_t opstat_ring_bytes_(uint64_t marker_bytes) {
 static inline void opstat_detach_thread_(struct opstat_thread_* thread) {
   if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread->mask + 1));
   thread->ring = NULL;
-  opstat_close_group_(&thread->group);
+  opstat_close_counters_(&thread->counters);
 }
 
 /* Nothing of ours runs when a thread ends, so the living look for the dead, a few at a time. */
@@ -76,6 +84,8 @@ static inline void opstat_sweep_threads_(struct opstat_link_* link, int most) {
 
 static inline void opstat_take_ring_(struct opstat_thread_* thread, struct opstat_reply_* reply) {
   const struct opstat_welcome* welcome = &reply->welcome;
+  uint32_t fds = 1;
+  uint32_t i = 0;
   if (welcome->status != OPSTAT_ACCEPTED || !reply->fd_count) return;
   thread->ring = (struct opstat_ring*)opstat_map_shared_(NULL, opstat_ring_bytes_(welcome->bytes),
                                                          reply->fds[0]);
@@ -86,11 +96,13 @@ static inline void opstat_take_ring_(struct opstat_thread_* thread, struct opsta
   thread->dropping = 0;
   thread->clock = welcome->clock;
   thread->period = welcome->ticks_per_second;
-  if (welcome->counters) {
+  for (i = 0; i < welcome->group_count && i < OPSTAT_MAX_GROUPS; ++i) {
+    fds += welcome->groups[i].counters;
+  }
+  if (welcome->group_count) {
     uint32_t read_by = OPSTAT_READ_NO_DESCRIPTOR;
-    if (reply->fd_count == 1U + welcome->counters && welcome->counters <= OPSTAT_MAX_COUNTERS) {
-      read_by = opstat_open_group_(&thread->group, reply->fds + 1, welcome->counters,
-                                   (welcome->capabilities & OPSTAT_CAN_READ_REGISTERS) != 0);
+    if (reply->fd_count == fds && fds <= 1 + OPSTAT_MAX_COUNTERS && i == welcome->group_count) {
+      read_by = opstat_open_counters_(&thread->counters, welcome, reply->fds + 1);
       reply->fd_count = 1;
     }
     __atomic_store_n(&thread->ring->read_by, read_by, __ATOMIC_RELAXED);
@@ -133,7 +145,7 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
     opstat_check_link_(process, thread->tid, deadline);
     if (!thread->ring || thread->generation != link->generation ||
         __atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED)) {
-      thread->limit = thread->plain_limit = 0;
+      opstat_set_limit_(thread, 0);
       thread->generation = link->generation;
       opstat_detach_thread_(thread);
       if (link->state == OPSTAT_LINKED_) opstat_attach_thread_(process, thread, deadline);

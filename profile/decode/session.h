@@ -7,26 +7,21 @@
 #include "os/mapping.h"
 #include "profile/names.h"
 
-namespace opstat::daemon {
+namespace opstat::profile {
 
-// The daemon's side of a program's session: the catalog, and what its handles mean.
+// The reader's side of a program's session: the catalog, and what its markers mean.
 class Session {
  public:
-  struct Meaning {
-    profile::OpId op = profile::kOtherOp;
-    profile::LabelId label = profile::kNoLabel;  // a shape or a phase
-  };
   static constexpr size_t kBytes = size_t{OPSTAT_HEADER_BYTES} + OPSTAT_CATALOG_BYTES;
 
-  Session(os::Mapping memory, profile::Names& names) : memory_(std::move(memory)), names_(names) {}
+  Session(os::Mapping memory, Names& names) : memory_(std::move(memory)), names_(names) {}
 
   // Takes in the entries that are new. An error means that the program broke the protocol.
   Result<> read_catalog();
 
-  // Of a handle that read_catalog has seen. Any other names an op that says so.
-  Meaning meaning(uint32_t handle) {
-    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : undefined();
-  }
+  // Fills in all but the input's time and thread, from the entries that read_catalog has seen.
+  // Returns false for a kind of marker that is newer than this program.
+  bool decode(const opstat_marker& marker, Input& input);
 
   // Since the last call.
   uint64_t take_lost_calls();
@@ -34,12 +29,20 @@ class Session {
   void set_parked(bool parked);
 
  private:
+  struct Meaning {
+    OpId op = kOtherOp;
+    LabelId label = kNoLabel;  // a shape or a phase
+  };
+
+  Meaning meaning(uint32_t handle) {
+    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : undefined();
+  }
   opstat_session& header() const { return memory_.header<opstat_session>(); }
   Meaning undefined();
   Result<> read_entry(const opstat_entry& entry, std::string_view texts);
 
   os::Mapping memory_;
-  profile::Names& names_;
+  Names& names_;
   uint64_t read_bytes_ = 0;
   uint64_t lost_calls_ = 0;
   std::vector<Meaning> meanings_;
@@ -48,4 +51,4 @@ class Session {
 // How much a counter that the program writes has risen above `seen`, which it updates.
 uint64_t take_rise(const uint64_t& shared, uint64_t& seen);
 
-}  // namespace opstat::daemon
+}  // namespace opstat::profile

@@ -1,11 +1,11 @@
-#include "daemon/attach/session.h"
+#include "profile/decode/session.h"
 
 #include <atomic>
 #include <cstring>
 
 #include "os/text.h"
 
-namespace opstat::daemon {
+namespace opstat::profile {
 namespace {
 
 // The fence keeps the compiler from reading the program's memory again in place of the copy.
@@ -52,13 +52,32 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
     made.label = names_.intern_label(first);
   } else if (entry.kind == OPSTAT_ENTRY_DETAIL) {
     names_.set_detail(meaning(entry.parent).op, first, os::valid_utf8(second));
-  } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= sizeof(profile::Work)) {
+  } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= sizeof(Work)) {
     std::array<uint64_t, 2> work{};
     std::memcpy(work.data(), second.data(), sizeof work);
     names_.set_work(meaning(entry.parent).op, {work[0], work[1]});
   }
   if (entry.handle) meanings_.push_back(made);
   return {};
+}
+
+bool Session::decode(const opstat_marker& marker, Input& input) {
+  if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_TRIAL) return false;
+  static_assert(OPSTAT_MARK_TRIAL - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kTrial));
+  input.kind = static_cast<InputKind>(marker.kind - OPSTAT_MARK_BEGIN);
+  input.first = marker.argument;
+  input.after_own_work = (marker.flags & OPSTAT_AFTER_OWN_WORK) != 0;
+  if (input.kind == InputKind::kBegin || input.kind == InputKind::kEnd) {
+    const Meaning meant = meaning(marker.argument);
+    input.first = meant.op;
+    input.second = meant.label;
+  } else if (input.kind == InputKind::kPhase && marker.argument) {
+    input.first = meaning(marker.argument).label;
+  } else if (input.kind == InputKind::kResume) {
+    input.first = marker.argument >> 16;
+    input.second = marker.argument & 0xffff;
+  }
+  return true;
 }
 
 Session::Meaning Session::undefined() { return {names_.intern_op("(undefined handle)", "")}; }
@@ -77,9 +96,9 @@ void Session::set_parked(bool parked) {
 }
 
 uint64_t take_rise(const uint64_t& shared, uint64_t& seen) {
-  const uint64_t rise = profile::minus_or_zero(__atomic_load_n(&shared, __ATOMIC_RELAXED), seen);
+  const uint64_t rise = minus_or_zero(__atomic_load_n(&shared, __ATOMIC_RELAXED), seen);
   seen += rise;
   return rise;
 }
 
-}  // namespace opstat::daemon
+}  // namespace opstat::profile

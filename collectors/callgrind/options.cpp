@@ -1,0 +1,87 @@
+#include "collectors/callgrind/options.h"
+
+#include <bit>
+#include <map>
+
+#include "os/text.h"
+
+namespace opstat::collectors {
+namespace {
+
+constexpr uint64_t kLineBytes = 64;
+
+struct Cache {
+  uint64_t bytes = 0;
+  uint64_t ways = 0;
+};
+
+// SIZE[/WAYS]. Without ways, it takes the usual number, or more until the sets are a power of two.
+Result<Cache> parse_cache(std::string_view text, uint64_t usual_ways) {
+  const std::map<std::string_view, int> shifts{{"", 0},   {"k", 10},  {"kb", 10}, {"kib", 10},
+                                               {"m", 20}, {"mb", 20}, {"mib", 20}};
+  const auto parts = os::split(text, '/');
+  const std::string_view size = os::trim(parts[0]);
+  const size_t digits = std::min(size.find_first_not_of("0123456789"), size.size());
+  const auto number = os::parse_number(size.substr(0, digits));
+  const auto shift = shifts.find(os::trim(size.substr(digits)));
+  const auto ways = parts.size() > 1 ? os::parse_number(os::trim(parts[1])) : usual_ways;
+  if (!number || *number >> 30 || shift == shifts.end() || !ways || *ways == 0 || *ways > 64 ||
+      parts.size() > 2) {
+    return fail("a cache is written SIZE or SIZE/WAYS, such as 32K or 8M/16, with at most 64 ways");
+  }
+  const uint64_t bytes = *number << shift->second;
+  if (bytes < 1024 || bytes > 1 << 30) return fail("a cache has from 1K to 1024M");
+  for (uint64_t tried = *ways; tried <= (parts.size() > 1 ? *ways : 64); ++tried) {
+    const uint64_t set_bytes = tried * kLineBytes;
+    if (bytes % set_bytes == 0 && std::has_single_bit(bytes / set_bytes))
+      return Cache{bytes, tried};
+  }
+  return fail("its size, over its ways and a line's 64 bytes, must be a power of two");
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> cache_options(std::string_view caches) {
+  if (os::trim(caches).empty()) return {};
+  // What is not named is fixed too, so that the result is the same on every machine.
+  std::map<std::string, Cache> chosen{
+      {"I1", {32 << 10, 8}}, {"D1", {32 << 10, 8}}, {"LL", {8 << 20, 16}}};
+  const std::map<std::string_view, std::string> levels{{"l1", "D1"}, {"l1d", "D1"}, {"l1i", "I1"},
+                                                       {"ll", "LL"}, {"llc", "LL"}, {"l3", "LL"}};
+  const std::string lower = os::lower_case(caches);
+  for (const std::string_view item : os::split(lower, ',')) {
+    const auto sides = os::split(item, '=');
+    const auto level = levels.find(os::trim(sides[0]));
+    const auto cache = sides.size() != 2 || level == levels.end()
+                           ? fail("name l1, l1i or ll, as in l1=32K,ll=8M")
+                           : parse_cache(sides[1], chosen[level->second].ways);
+    if (!cache) return fail("--cache '{}': {}", os::printable(item), cache.error().message);
+    chosen[level->second] = *cache;
+  }
+  std::vector<std::string> options;
+  options.reserve(chosen.size());
+  for (const auto& [level, cache] : chosen)
+    options.push_back(fmt::format("--{}={},{},{}", level, cache.bytes, cache.ways, kLineBytes));
+  return options;
+}
+
+std::vector<std::string> callgrind_command(const std::string& folder,
+                                           const std::vector<std::string>& cache_options) {
+  std::vector<std::string> command{"valgrind",
+                                   "--command-line-only=yes",
+                                   "--tool=callgrind",
+                                   "--quiet",
+                                   "--vgdb=no",
+                                   "--trace-children=yes",
+                                   "--fair-sched=yes",
+                                   "--cache-sim=yes",
+                                   "--separate-threads=yes",
+                                   "--combine-dumps=yes",
+                                   "--dump-line=no",
+                                   "--callgrind-out-file=" + folder + "/dumps.%p",
+                                   "--log-file=" + folder + "/log.%p"};
+  command.insert(command.end(), cache_options.begin(), cache_options.end());
+  return command;
+}
+
+}  // namespace opstat::collectors

@@ -1,0 +1,149 @@
+#include "collectors/callgrind/replay.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "os/text.h"
+
+namespace opstat::collectors {
+namespace {
+
+using profile::InputKind;
+
+// Each event is the sum of some of Callgrind's columns.
+const std::vector<std::string_view>& columns_of(const Event& event) {
+  static const std::map<std::string_view, std::vector<std::string_view>> kColumns{
+      {"", {}},
+      {"instructions", {"Ir"}},
+      {"L1-dcache-loads", {"Dr"}},
+      {"L1-dcache-stores", {"Dw"}},
+      {"L1-dcache-load-misses", {"D1mr"}},
+      {"L1-dcache-store-misses", {"D1mw"}},
+      {"L1-icache-load-misses", {"I1mr"}},
+      {"l1d-misses", {"D1mr", "D1mw"}},
+      {"LLC-load-misses", {"DLmr"}},
+      {"llc-misses", {"ILmr", "DLmr", "DLmw"}},
+      {"cache-references", {"I1mr", "D1mr", "D1mw"}},
+      {"cache-misses", {"ILmr", "DLmr", "DLmw"}}};
+  return kColumns.at(kColumns.contains(event.generic_name) ? std::string_view(event.generic_name)
+                                                           : "");
+}
+
+profile::EventMask simulated(const std::vector<Event>& events) {
+  profile::EventMask mask = 0;
+  for (size_t index = 0; index < events.size(); ++index)
+    mask |= events[index].unavailable.empty() ? profile::bit(index) : 0;
+  return mask;
+}
+
+uint64_t hex(std::string_view digits) {
+  return os::parse_number(fmt::format("0x{}", digits)).value_or(0);
+}
+
+}  // namespace
+
+profile::EventLayout CallgrindReplay::plan(std::vector<Event>& events) {
+  for (Event& event : events) {
+    const auto& columns = columns_of(event);
+    const std::string_view last = columns.empty() ? "" : columns.back();
+    event.unavailable = columns.empty() ? "only instructions and caches are simulated" : "";
+    event.level = event.generic_name == "cache-references" ? ""
+                  : last.starts_with("DL")                 ? "LL"
+                  : last.starts_with("D1")                 ? "L1D"
+                                                           : "";
+    event.meaning = event.generic_name == "cache-references" ? "simulated last-level accesses" : "";
+  }
+  return {.count = events.size(), .faults = {}, .cpu_time = {}, .group = simulated(events)};
+}
+
+Result<> CallgrindReplay::read(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) return fail_errno("cannot read " + path);
+  for (std::string line; std::getline(file, line);) read_line(line);
+  if (file.bad()) return fail_errno("cannot read " + path);
+  end_dump();
+  for (const auto& [slot, thread] : threads_) {
+    push({now_, thread.tid, InputKind::kThreadExit}, thread.marks ? &thread.reading : nullptr);
+  }
+  return {};
+}
+
+// Most lines are counts by function, which have no colon after their first word.
+void CallgrindReplay::read_line(std::string_view line) {
+  const size_t colon = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
+  if (colon == std::string_view::npos || line[colon] != ':') return;
+  const std::string_view key = line.substr(0, colon);
+  const std::string_view value = os::trim(line.substr(colon + 1));
+  if (key == "cmd") {
+    command_ = os::valid_utf8(os::split(os::split(value, ' ').front(), '/').back());
+  } else if (key == "part" && value != dump_) {
+    end_dump();
+    dump_ = value;
+  } else if (key == "thread") {
+    slot_ = os::parse_number(value).value_or(0);
+  } else if (key == "events") {
+    const auto names = os::split(value, ' ');
+    columns_.assign(names.begin(), names.end());
+  } else if (key == "desc" && value.starts_with("Trigger: ")) {
+    trigger_ = value.substr(9);
+  } else if (key == "desc" && value.find(" cache: ") == 2) {
+    caches_[std::string(value.substr(0, 2))] = os::valid_utf8(value.substr(10));
+  } else if (key == "totals") {
+    add_counts(value);
+  }
+}
+
+void CallgrindReplay::add_counts(std::string_view totals) {
+  if (totals == "0") return;
+  Thread& thread = threads_[slot_];
+  if (!thread.tid) {
+    thread.tid = ++last_tid_;
+    thread.reading.events = simulated(events_);
+    push({now_, thread.tid, InputKind::kSampling, thread.reading.events, 0});
+  }
+  if (trigger_.starts_with("Client Request: opstat-thread ")) {
+    slots_[hex(os::split(trigger_, ' ').back())] = slot_;
+    target_.on_marking_thread(thread.tid);
+  }
+  const auto values = os::split(totals, ' ');  // without the zeros at its end
+  profile::for_each_event(thread.reading.events, [&](size_t event) {
+    const auto& wanted = columns_of(events_[event]);
+    uint64_t count = 0;
+    for (size_t column = 0; column < std::min(values.size(), columns_.size()); ++column) {
+      if (std::count(wanted.begin(), wanted.end(), columns_[column]) > 0)
+        count += os::parse_number(values[column]).value_or(0);
+    }
+    if (thread.marks) {
+      thread.reading.values[event] += count;
+    } else if (count) {
+      push({now_, thread.tid, InputKind::kSample, static_cast<uint32_t>(event), 0, count});
+    }
+  });
+}
+
+// A dump's marker comes after all its parts: "dump opstat THREAD KIND ARGUMENT TIME".
+void CallgrindReplay::end_dump() {
+  const auto words = os::split(trigger_, ' ');
+  if (words.size() != 6 || words[1] != "opstat" || !target_.session) return;
+  const auto slot = slots_.find(hex(words[2]));
+  if (slot == slots_.end()) return;
+  Thread& thread = threads_[slot->second];
+  thread.marks = true;
+  now_ = std::max(now_, hex(words[5]));
+  const opstat_marker marker{static_cast<uint8_t>(hex(words[3])), 0, 0,
+                             static_cast<uint32_t>(hex(words[4])), 0};
+  profile::Input input{now_, thread.tid, InputKind::kThreadExit};
+  const bool ends = !target_.session->decode(marker, input);
+  push(input, &thread.reading);
+  if (ends) {
+    threads_.erase(slot->second);
+    slots_.erase(slot);
+  }
+  target_.on_progress(now_);
+}
+
+void CallgrindReplay::push(profile::Input input, const profile::Reading* reading) {
+  target_.timeline.daemon_stream().push(input, reading);
+}
+
+}  // namespace opstat::collectors

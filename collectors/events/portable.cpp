@@ -1,0 +1,162 @@
+#include "collectors/events/portable.h"
+
+#include <fmt/format.h>
+#include <linux/perf_event.h>
+
+#include <algorithm>
+#include <array>
+
+#include "collectors/events/generic.h"
+#include "os/text.h"
+
+namespace opstat::collectors {
+namespace {
+
+struct Portable {
+  std::string_view name;
+  std::string_view generic;  // stands in on a CPU that the table lacks
+  std::string_view level;
+  std::string_view meaning;
+};
+
+constexpr std::array<Portable, 11> kPortable{{
+    {"l1d-misses", "L1-dcache-load-misses", "L1D", "L1D misses"},
+    {"l2-misses", "", "L2", "L2 misses"},
+    {"llc-misses", "LLC-load-misses", "LL", "last-level misses"},
+    {"dtlb-misses", "dTLB-load-misses", "", "data TLB misses"},
+    {"itlb-misses", "iTLB-load-misses", "", "instruction TLB misses"},
+    {"td-slots", "", "", "issue slots"},
+    {"td-frontend", "stalled-cycles-frontend", "", "front-end stalls"},
+    {"td-backend", "stalled-cycles-backend", "", "back-end stalls"},
+    {"td-issued", "", "", "micro-ops issued"},
+    {"td-retired", "", "", "micro-ops retired"},
+    {"td-recovery", "", "", "cycles of recovery"},
+}};
+
+constexpr std::array<std::string_view, 4> kSets{"cache", "tlb", "branch", "topdown"};
+
+std::optional<EventCode> generic_code(const Event& event, const CoreKind& kind, bool hybrid) {
+  EventCode code = event.code;
+  if (!hybrid || !code.is_hardware()) return code;
+  if (!kind.arm) {
+    code.config |= uint64_t{kind.pmu.type} << 32;
+    return code;
+  }
+  // Before Linux 6.6, only an architectural number can be aimed at one of Arm's PMUs.
+  const std::map<std::string_view, uint64_t> numbers{{"cycles", 0x11},
+                                                     {"instructions", 0x08},
+                                                     {"cache-references", 0x04},
+                                                     {"cache-misses", 0x03},
+                                                     {"branches", 0x21},
+                                                     {"branch-misses", 0x10},
+                                                     {"L1-dcache-loads", 0x04},
+                                                     {"L1-dcache-load-misses", 0x03},
+                                                     {"LLC-load-misses", 0x37},
+                                                     {"dTLB-load-misses", 0x05},
+                                                     {"iTLB-load-misses", 0x02},
+                                                     {"L1-icache-load-misses", 0x01},
+                                                     {"stalled-cycles-frontend", 0x23},
+                                                     {"stalled-cycles-backend", 0x24}};
+  const auto found = numbers.find(event.generic_name);
+  if (found == numbers.end()) return std::nullopt;
+  return EventCode{.type = kind.pmu.type, .config = found->second};
+}
+
+// What the kernel makes of cache-misses and cache-references differs by maker.
+void explain_cache_event(const CoreKind& kind, Event& event) {
+  const bool misses = event.generic_name == "cache-misses";
+  if (!misses && event.generic_name != "cache-references") return;
+  const std::string level = kind.core ? kind.core->cache_misses : kind.arm ? "L1D" : "";
+  if (misses) event.level = level;
+  event.meaning = level.empty() ? "at a cache level that opstat does not know for this CPU"
+                                : fmt::format("{} {}{}", level, misses ? "misses" : "accesses",
+                                              level == "L2" ? ", without the prefetcher's" : "");
+}
+
+Event resolve_generic(Event event, const Machine& machine) {
+  for (const CoreKind& kind : machine.kinds)
+    event.codes.push_back(generic_code(event, kind, machine.hybrid()));
+  explain_cache_event(machine.kinds.front(), event);
+  return event;
+}
+
+Event resolve_portable(const Portable& portable, const Machine& machine) {
+  Event event;
+  event.code.type = PERF_TYPE_RAW;
+  std::vector<std::string> makers_names;
+  event.level = portable.level;
+  for (const CoreKind& kind : machine.kinds) {
+    event.codes.emplace_back();
+    if (!kind.core || !kind.core->events.contains(std::string(portable.name))) continue;
+    const Core::RawEvent& raw = kind.core->events.at(std::string(portable.name));
+    event.codes.back() = event.code = {.type = kind.pmu.type, .config = raw.config};
+    if (makers_names.empty() || makers_names.back() != raw.name) makers_names.push_back(raw.name);
+    if (portable.level == "LL") event.level = kind.core->last_level;
+  }
+  if (makers_names.empty() && !portable.generic.empty()) {
+    event = resolve_generic(find_generic_event(portable.generic).value(), machine);
+    event.level = portable.level;
+    makers_names.push_back(fmt::format("perf's {}", portable.generic));
+  }
+  event.name = event.generic_name = portable.name;
+  if (makers_names.empty()) {
+    event.unavailable =
+        "opstat knows no such event for this CPU; name a raw one, or one of libpfm4's";
+    return event;
+  }
+  // AMD's L3 has no counter for a thread, so there it is what comes from beyond the L3.
+  event.meaning =
+      fmt::format("{} ({})", event.level == "DRAM" ? "fills from DRAM" : portable.meaning,
+                  fmt::join(makers_names, ", "));
+  return event;
+}
+
+}  // namespace
+
+std::optional<Event> find_named_event(std::string_view name, const Machine& machine) {
+  const auto generic = find_generic_event(name);
+  const Core* core = machine.kinds.front().core;
+  const bool stands_in =
+      generic && generic->name == "LLC-load-misses" && core && core->last_level == "DRAM";
+  if (generic && !stands_in) return resolve_generic(*generic, machine);
+
+  const std::string wanted = stands_in ? "llc-misses" : os::lower_case(name);
+  for (const Portable& portable : kPortable) {
+    if (portable.name != wanted) continue;
+    Event event = resolve_portable(portable, machine);
+    if (stands_in) event.name = generic->name;
+    return event;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> find_set(std::string_view name, const Machine& machine) {
+  const std::string set = os::lower_case(name);
+  if (std::count(kSets.begin(), kSets.end(), set) == 0) return {};
+  std::vector<std::string> names{"cycles", "instructions"};
+  if (set == "cache") {
+    names.insert(names.end(), {"l1d-misses", "l2-misses", "llc-misses"});
+    // Some CPUs have no generic last-level event, but all have this one.
+    if (!machine.kinds.front().core) names[3] = "cache-misses";
+  }
+  if (set == "tlb") names.insert(names.end(), {"dtlb-misses", "itlb-misses"});
+  if (set == "branch") names.insert(names.end(), {"branches", "branch-misses"});
+  for (const Portable& portable : kPortable) {
+    if (set == "topdown" && portable.name.starts_with("td-") &&
+        resolve_portable(portable, machine).unavailable.empty()) {
+      names.emplace_back(portable.name);
+    }
+  }
+  names.emplace_back("task-clock");
+  return names;
+}
+
+std::vector<std::string> known_names() {
+  std::vector<std::string> names(kSets.begin(), kSets.end());
+  for (const Portable& portable : kPortable) names.emplace_back(portable.name);
+  const std::vector<std::string> generic = generic_event_names();
+  names.insert(names.end(), generic.begin(), generic.end());
+  return names;
+}
+
+}  // namespace opstat::collectors

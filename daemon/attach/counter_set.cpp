@@ -1,0 +1,100 @@
+#include "daemon/attach/counter_set.h"
+
+#include "os/clock.h"
+
+namespace opstat::daemon {
+
+using collectors::ThreadCounters;
+using profile::InputKind;
+
+Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
+                          const std::function<bool()>& verify) {
+  if (const auto known = entries_.find(tid); known != entries_.end()) {
+    if (!marks || !known->second.counters.sampled()) {
+      known->second.marks = known->second.marks || marks;
+      return {};
+    }
+    close(tid, os::now_ns());
+  }
+  const bool sampled = !marks && plan_.options.follow_workers && plan_.no_records.empty();
+  auto counters = ThreadCounters::open(opener_, plan_.groups, {tid, from_exec, sampled});
+  // A PMU with no interrupt, or no memory for a ring: its counts are still in the totals.
+  if (!counters && sampled)
+    counters = ThreadCounters::open(opener_, plan_.groups, {tid, from_exec, false});
+  if (!counters) return fail(counters.error());
+  if (!verify()) return fail_errno("the thread has ended", ESRCH);
+
+  Entry& entry = entries_.emplace(tid, Entry{std::move(*counters), marks, {}}).first->second;
+  if (!entry.counters.sampled()) return {};
+  entry.watch = loop_.watch(entry.counters.waker(), EventLoop::Trigger::kOnChange, [] {});
+  timeline_.daemon_stream().push({os::now_ns(), tid, InputKind::kSampling, plan_.layout.group,
+                                  entry.counters.estimated_events()});
+  return {};
+}
+
+std::vector<int> CounterSet::fds(uint32_t tid) const {
+  const auto found = entries_.find(tid);
+  if (found == entries_.end() || found->second.counters.sampled()) return {};
+  return found->second.counters.fds();
+}
+
+std::vector<uint32_t> CounterSet::threads() const {
+  std::vector<uint32_t> tids;
+  for (const auto& [tid, entry] : entries_) tids.push_back(tid);
+  return tids;
+}
+
+double CounterSet::drain() {
+  double fullest = 0;
+  for (auto& [tid, entry] : entries_) {
+    if (entry.counters.sampled()) fullest = std::max(fullest, entry.counters.drain(timeline_));
+  }
+  return fullest;
+}
+
+std::optional<profile::Reading> CounterSet::close(uint32_t tid, uint64_t time) {
+  auto node = entries_.extract(tid);
+  if (!node) return std::nullopt;
+  ThreadCounters& counters = node.mapped().counters;
+  if (counters.sampled()) counters.drain(timeline_);
+  std::optional<profile::Reading> last = counters.read();
+  if (!last) return last;
+  add_to(ended_, counters, *last);
+  if (node.mapped().marks) return last;
+
+  profile::for_each_event(last->events, [&](size_t event) {
+    last->values[event] = profile::minus_or_zero(last->values[event], counters.in_samples()[event]);
+  });
+  // Just before the thread's exit, after which its inputs are ignored.
+  timeline_.sample_stream(tid).push({time - 1, tid, InputKind::kUnsampled}, &*last);
+  return std::nullopt;
+}
+
+void CounterSet::add_to(Sum& sum, const ThreadCounters& counters, const profile::Reading& reading) {
+  // Only a thread that has run for many samples' time can show that they do not come.
+  constexpr uint64_t kTellingNs = 20 * os::kMillisecond;
+  constexpr uint64_t kTellingCount = 1000;
+  sum.values += reading.values;
+  sum.running_ns += reading.running_ns;
+  sum.in_samples += counters.in_samples();
+  sum.samples += counters.samples();
+  profile::for_each_event(reading.events, [&](size_t event) {
+    if (counters.sampled() && reading.running_ns[event] > kTellingNs &&
+        reading.values[event] > kTellingCount &&
+        counters.in_samples()[event] < reading.values[event] / 2) {
+      sum.badly_sampled |= profile::bit(event);
+    }
+  });
+}
+
+CounterSet::Sum CounterSet::read() const {
+  Sum sum = ended_;
+  for (const auto& [tid, entry] : entries_) {
+    const auto reading = entry.counters.read();
+    if (reading) add_to(sum, entry.counters, *reading);
+    if (reading && entry.marks) sum.of_marking_threads += reading->values;
+  }
+  return sum;
+}
+
+}  // namespace opstat::daemon

@@ -1,0 +1,58 @@
+// The groups of all the threads of one process.
+#pragma once
+
+#include <map>
+
+#include "collectors/perf/thread_counters.h"
+#include "daemon/attach/plan.h"
+#include "daemon/event_loop.h"
+
+namespace opstat::daemon {
+
+class CounterSet {
+ public:
+  // Over the threads that have ended too.
+  struct Sum {
+    profile::Counts values;
+    profile::Counts of_marking_threads;  // those that live
+    profile::Counts running_ns;
+    profile::Counts in_samples;
+    profile::Counts samples;
+    profile::EventMask badly_sampled = 0;
+  };
+
+  CounterSet(const Plan& plan, collectors::EventOpener& opener, EventLoop& loop,
+             profile::Timeline& timeline)
+      : plan_(plan), opener_(opener), loop_(loop), timeline_(timeline) {}
+
+  // Samples a thread until it marks, and from then on counts it. `verify` is asked after opening.
+  Result<> open(uint32_t tid, bool marks, bool from_exec, const std::function<bool()>& verify);
+  // Those to give to a thread that marks.
+  std::vector<int> fds(uint32_t tid) const;
+  std::vector<uint32_t> threads() const;
+
+  // Returns how full the fullest ring of samples was.
+  double drain();
+  // Returns its last reading, if it is one that the thread's markers lead up to.
+  std::optional<profile::Reading> close(uint32_t tid, uint64_t time);
+
+  Sum read() const;
+
+ private:
+  struct Entry {
+    collectors::ThreadCounters counters;
+    bool marks = false;
+    EventLoop::Watch watch;
+  };
+  static void add_to(Sum& sum, const collectors::ThreadCounters& counters,
+                     const profile::Reading& reading);
+
+  const Plan& plan_;
+  collectors::EventOpener& opener_;
+  EventLoop& loop_;
+  profile::Timeline& timeline_;
+  std::map<uint32_t, Entry> entries_;
+  Sum ended_;
+};
+
+}  // namespace opstat::daemon

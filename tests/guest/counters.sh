@@ -1,0 +1,25 @@
+# shellcheck shell=sh
+# Runs in the guest: ops of known length, in every way that they can be counted.
+count() {
+  name=$1 events=$2
+  shift 2
+  opstat run -e "$events" --format json --report "$name.json" -- scenarios "$@"
+}
+both=cycles,instructions
+twelve=$(for i in 1 2 3 4 5 6; do printf 'cycles/name=c%s/,instructions/name=i%s/,' "$i" "$i"; done)
+
+for way in read mrs; do
+  if [ $way = mrs ]; then echo 1 >/proc/sys/kernel/perf_user_access; fi
+  # It takes the one CPU from them, again and again.
+  timeout 1 sh -c 'while :; do :; done' &
+  count known-$way $both known
+  wait
+  count helping-$way $both workers 1
+  count turns-$way "$twelve" turns 1
+  count wrap-$way $both wrap
+done
+count sampled $both,task-clock workers 0
+count multiplexed "$twelve" turns 0
+count raw r11,r17 loop 100000 5
+opstat run -e "$twelve" -- scenarios turns 1 2>turns.txt
+opstat run -e $both,task-clock -- scenarios workers 0 2>sampled.txt

@@ -1,0 +1,55 @@
+"""`opstat run --simulate`, against arithmetic."""
+
+import pytest
+
+SIMULATE = ["--simulate", "--cache", "L1 = 32KB, ll=1m"]
+MISSES = "L1-dcache-load-misses"
+
+
+def test_matrix_by_rows_and_by_columns(machine):
+    first, second = (machine.run("matrix", options=SIMULATE) for _ in range(2))
+    for op, misses in {"by rows": 65_536, "by columns": 1_048_576}.items():
+        print(op, first.count(op, MISSES))
+        assert first.count(op, MISSES)[0] == pytest.approx(misses, rel=0.01)
+        assert first.ops[op]["counters"] == second.ops[op]["counters"]
+    assert first.count("by rows", "cache-misses")[0] == pytest.approx(65_536, rel=0.01)
+    assert first.count("by a worker", MISSES)[2] == pytest.approx(65_536, rel=0.01)
+    assert "32768 B, 64 B, 8-way" in first.event(MISSES)["meaning"]
+
+
+def test_instructions_of_a_known_loop(machine):
+    process = machine.run("loop", 100_000, 3, options=SIMULATE)
+    print(process.count("loop", "instructions"))
+    assert process.count("loop", "instructions")[0] == pytest.approx(300_000, abs=30)
+
+
+def test_helpers_children_and_exit_status(machine):
+    script = "scenarios fork; scenarios workers 1; exit 3"
+    processes = machine.run_all("sh", "-c", script, options=SIMULATE, status=3)
+    parent, child, helped = (process for process in processes if process["has_markers"])
+    assert (parent.calls, child.calls) == ({"shared-handle": 7}, {"shared-handle": 5})
+    assert helped.count("large", "instructions")[2] == pytest.approx(10_000_000, abs=200)
+
+
+def test_every_output_says_simulated(machine):
+    (process,) = machine.run_all("hello", options=["--simulate", "-e", "instructions,cycles"])
+    assert process["mode"] == process.event("instructions")["source"] == "simulated"
+    assert process.ops["fill"]["counters"]["instructions"]["method"] == "simulated"
+    assert not process.event("cycles")["available"]
+    for command in ("hello", "true"):
+        for form in ("table", "csv"):
+            assert "simulated" in machine.call("opstat", "run", "--simulate", "--format", form, command).stderr
+
+
+def test_resnet_gets_misses_for_each_layer(machine):
+    (process,) = machine.run_all("resnet", 1, 32, options=SIMULATE)
+    convolutions = [op for op in process["ops"] if op["type"] == "conv2d"]
+    assert len(convolutions) == 20
+    assert all(op["counters"]["cache-misses"]["self"] > 0 for op in convolutions)
+    # At least the weights that fall on a 2 by 2 image must be read.
+    assert process.count("layer3.1.conv1", "cache-misses")[0] >= 256 * 256 * 4 * 4 / 64
+
+
+def test_missing_valgrind_is_named(machine):
+    machine.env["PATH"] = str(machine.installed / "bin")
+    assert "install the package valgrind" in machine.call("opstat", "run", "--simulate", "hello", status=125).stderr
