@@ -1,4 +1,4 @@
-opstat_program(bench-markers SOURCES markers.cpp USES opstat_header)
+opstat_program(bench-markers SOURCES contenders.cpp markers.cpp USES opstat_header)
 find_library(PAPI_LIBRARY papi)
 if(PAPI_LIBRARY)
   target_link_libraries(bench-markers PRIVATE ${PAPI_LIBRARY})

@@ -100,7 +100,8 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::optional<std::string> nearest(std::string_view given, const std::vector<std::string>& names) {
   const std::string typed = lower_case(given);
   std::optional<std::string> best;
-  // A letter left out costs 1, and a wrong or extra one 2: people shorten names more than they garble.
+  // A letter left out costs 1, and a wrong or extra one 2: people shorten names more than they
+  // garble.
   size_t fewest = typed.size() * 2 / 3 + 3;
   for (const std::string& name : names) {
     std::vector<size_t> edits(typed.size() + 1);  // Levenshtein's, a row at a time
@@ -108,7 +109,8 @@ std::optional<std::string> nearest(std::string_view given, const std::vector<std
     for (const char letter : lower_case(name)) {
       size_t diagonal = edits[0]++;
       for (size_t i = 1; i < edits.size(); ++i) {
-        const size_t replaced = std::exchange(diagonal, edits[i]) + (letter == typed[i - 1] ? 0 : 2);
+        const size_t replaced =
+            std::exchange(diagonal, edits[i]) + (letter == typed[i - 1] ? 0 : 2);
         edits[i] = std::min({replaced, edits[i] + 1, edits[i - 1] + 2});
       }
     }

@@ -74,6 +74,7 @@ struct Call {
   EventMask sampled = 0;
   EventMask scaled = 0;   // made up for the time that they were not on the PMU
   EventMask skipped = 0;  // never on it: their counts are 0, and other calls stand in
+  std::array<float, kMaxEvents> missed{};  // the share of its time, for those last two
 };
 
 // What a thread counted that went to no call.

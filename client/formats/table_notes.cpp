@@ -20,8 +20,12 @@ std::string left_out(const View& view) {
   for (const auto& [stage, name] :
        {std::pair(v1::STAGE_LOAD, "load"), std::pair(v1::STAGE_FIRST, "first inference")}) {
     if (const v1::Summary* summary = find_summary(view.process, stage)) {
-      parts.push_back(fmt::format("{} {}", name,
-                                  duration_text(static_cast<double>(summary->time_ns().total()))));
+      // Under Callgrind, times mean nothing.
+      parts.push_back(
+          view.process.mode() == v1::MODE_SIMULATED
+              ? name
+              : fmt::format("{} {}", name,
+                            duration_text(static_cast<double>(summary->time_ns().total()))));
     }
   }
   return parts.empty() ? "" : fmt::format("Left out: {}. ", fmt::join(parts, ", "));

@@ -83,15 +83,11 @@ class Packer {
     return turns_;
   }
 
-  bool crowded = false;
-
  private:
   bool fits(EventMask chosen) {
     for (size_t kind = 0; kind < events_.front().codes.size(); ++kind) {
       const GroupSpec group = group_on(events_, chosen, kind, 0);
-      const auto works = group.codes.size() < 2 ? Result<>() : probe_(kind, group.codes);
-      crowded = crowded || (!works && works.error().code == EBUSY);
-      if (!works) return false;
+      if (group.codes.size() > 1 && !probe_(kind, group.codes)) return false;
     }
     return true;
   }
@@ -129,7 +125,6 @@ GroupPlan GroupPlan::make(std::vector<Event>& events, EventMask wanted, const Pr
 
   const size_t kinds = events.front().codes.size();
   std::vector<EventMask> turns = packer.pack(plan.events & ~software);
-  plan.crowded = packer.crowded;
   plan.turns = turns.size() > 1 ? static_cast<uint32_t>(turns.size()) : 0;
   // Software events must not stop when a hardware group does.
   if (turns.size() == 1 && kinds == 1) turns[0] |= std::exchange(software, 0);

@@ -16,8 +16,7 @@ struct GroupSpec {
 };
 
 struct GroupPlan {
-  // Whether these can be counted together on one kind of core. An error's code is EBUSY if they
-  // open but never run.
+  // Whether these can be counted together on one kind of core: they must open, and also run.
   using Probe = std::function<Result<>(size_t kind, std::span<const EventCode> codes)>;
 
   // Places the `wanted` events. One that cannot be counted even alone gets the reason.
@@ -32,7 +31,6 @@ struct GroupPlan {
   profile::EventMask events = 0;
   profile::EventMask on_some_kinds = 0;  // and not on all
   uint32_t turns = 0;
-  bool crowded = false;  // a group had to be split because something else holds a counter
 };
 
 }  // namespace opstat::collectors

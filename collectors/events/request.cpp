@@ -108,7 +108,7 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:
-      if (has_pmu) return "this CPU has no such counter; `opstat events` lists those that it has";
+      if (has_pmu) return "this CPU has no such counter (see `opstat events`)";
       return "this machine has no PMU, like most virtual ones; `opstat run --simulate` gives "
              "instructions and cache misses without one";
     case EMFILE:

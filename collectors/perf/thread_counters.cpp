@@ -157,7 +157,7 @@ Result<> try_group(EventOpener& opener, std::span<const EventCode> codes,
   if (!cpus.empty() && sched_setaffinity(0, sizeof its_cpus, &its_cpus) != 0)
     return {};  // cannot tell
   // Long enough for its turn to come, if another profiler's groups are only multiplexed with it.
-  const uint64_t deadline = os::now_ns(CLOCK_THREAD_CPUTIME_ID) + 25 * os::kMillisecond;
+  const uint64_t deadline = os::now_ns(CLOCK_THREAD_CPUTIME_ID) + 12 * os::kMillisecond;
   bool ran = false;
   while (!ran && os::now_ns(CLOCK_THREAD_CPUTIME_ID) < deadline) {
     ran = counters->read().value_or(profile::Reading{}).running_ns[0] > 0;

@@ -85,7 +85,9 @@ void Process::add_notes(const profile::Closing& closing, v1::Process& out) const
     out.add_notes(fmt::format(
         "The events do not fit the PMU together{}, so they take {} turns: by iteration where the "
         "program marks those, and otherwise by time.",
-        groups.crowded ? ", where the NMI watchdog or another profiler holds a counter" : "",
+        os::read_file("/proc/sys/kernel/nmi_watchdog") == "1"
+            ? ", where the NMI watchdog holds a counter"
+            : "",
         groups.turns));
   }
   if (const std::string some = names(plan_->layout.unscalable); !some.empty()) {

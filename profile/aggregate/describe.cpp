@@ -21,8 +21,11 @@ void describe_times(const Histogram& wall, v1::Times& out) {
 
 // The calls in which an event had its turn stand for those in which it did not.
 uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
-  const uint64_t counted = minus_or_zero(row.wall_ns.count(), row.tallies[event].skipped_calls);
-  return counted ? scale_up(count, counted, row.wall_ns.count()) : count;
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double missed = row.tallies[event].missed_calls;
+  if (missed <= 0 || missed >= calls) return count;
+  return static_cast<uint64_t>(
+      std::min(static_cast<double>(count) * calls / (calls - missed) + 0.5, 1e19));
 }
 
 class Describer {
@@ -74,7 +77,7 @@ class Describer {
       bool is_scaled = has(rest.coverage.gaps, event);
       for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
         total += for_all_calls(row, event, row.tallies[event].self);
-        is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].skipped_calls > 0;
+        is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].missed_calls > 0;
       }
       balance.set_total(total);
       balance.set_method(closing_.simulated ? v1::METHOD_SIMULATED
@@ -91,7 +94,9 @@ class Describer {
     const bool sampled = has(row.sampled, event);
     const uint64_t partial_calls =
         sampled && has(closing_.badly_sampled, event) ? calls : tally.partial_calls;
-    if (partial_calls + tally.skipped_calls >= calls && tally.self + tally.nested == 0) return;
+    if (static_cast<double>(partial_calls) + tally.missed_calls >= static_cast<double>(calls) &&
+        tally.self + tally.nested == 0)
+      return;
 
     v1::Count& count = *out.add_counts();
     count.set_event(static_cast<uint32_t>(event));
@@ -102,7 +107,7 @@ class Describer {
     count.set_workers(for_all_calls(row, event, tally.workers));
     count.set_partial_calls(partial_calls);
     if (closing_.simulated) return count.set_method(v1::METHOD_SIMULATED);
-    if (has(row.scaled, event) || tally.skipped_calls > 0)
+    if (has(row.scaled, event) || tally.missed_calls > 0)
       return count.set_method(v1::METHOD_SCALED);
     count.set_method(sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
     // One more sample's worth, so that no samples does not pass for certainly nothing.

@@ -17,7 +17,7 @@ void Row::merge(const Row& other) {
     tally.nested += added.nested;
     tally.recursed += added.recursed;
     tally.partial_calls += added.partial_calls;
-    tally.skipped_calls += added.skipped_calls;
+    tally.missed_calls += added.missed_calls;
     tally.variance += added.variance;
   }
 }
@@ -40,6 +40,10 @@ void Batch::add(const Call& call, size_t events) {
   const bool whole = call.part == Call::Part::kWhole;
   const Role role = call.part == Call::Part::kAboveLateHelp ? Role::kAboveHelp : Role::kCaller;
   Row& row = cell({call.site, call.tid, role}, events);
+  const auto weighed = [&](const Counts& counts, size_t event) {
+    if (call.missed[event] == 0) return counts[event];
+    return static_cast<uint64_t>(static_cast<double>(counts[event]) * (1.0 - call.missed[event]));
+  };
   row.sampled |= call.sampled;
   row.scaled |= call.scaled;
   if (whole) {
@@ -49,16 +53,16 @@ void Batch::add(const Call& call, size_t events) {
   }
   for (size_t event = 0; event < events; ++event) {
     Tally& tally = row.tallies[event];
-    tally.self += call.self[event];
-    tally.nested += call.nested[event];
-    tally.recursed += call.recursed[event];
+    tally.self += weighed(call.self, event);
+    tally.nested += weighed(call.nested, event);
+    tally.recursed += weighed(call.recursed, event);
     tally.partial_calls += has(call.partial, event);
-    tally.skipped_calls += has(call.skipped, event);
+    tally.missed_calls += call.missed[event];
   }
   for (const WorkerShare& share : call.workers) {
     Row& worker = cell({{.op = call.site.op}, share.tid, Role::kThreadOnly}, events);
     for (size_t event = 0; event < events; ++event) {
-      row.tallies[event].workers += share.counts[event];
+      row.tallies[event].workers += weighed(share.counts, event);
       worker.tallies[event].self += share.counts[event];
       worker.tallies[event].workers += share.counts[event];
       worker.tallies[event].partial_calls += has(call.partial | call.skipped, event);
@@ -101,7 +105,7 @@ void Tables::absorb(Batch& batch) {
       for (Tally& tally : cell.tallies) {
         tally = {.self = tally.self - tally.workers,
                  .partial_calls = tally.partial_calls,
-                 .skipped_calls = tally.skipped_calls};
+                 .missed_calls = tally.missed_calls};
       }
       cell.sampled = 0;
     }

@@ -8,6 +8,9 @@ void make_up_for_gaps(Frame& frame, size_t event) {
   Call& call = frame.call;
   const uint64_t own_ns = frame.own.counted_ns(event);
   const uint64_t nested_ns = frame.of_nested.counted_ns(event);
+  call.missed[event] =
+      1 - static_cast<float>(own_ns + nested_ns) /
+              static_cast<float>(std::max<uint64_t>(frame.own.ns + frame.of_nested.ns, 1));
   if (own_ns + nested_ns == 0) {
     call.skipped |= bit(event);
     call.partial &= ~bit(event);

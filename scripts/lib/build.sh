@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 . scripts/lib/packages.sh
 
-step() { printf '\n== %s\n' "$*"; }
+step() { printf '\n== %s%s\n' "$*" "${CI:+ (at $SECONDS s)}"; }
 
 # build PRESET [TARGET...]
 build() {

@@ -116,7 +116,6 @@ TEST_CASE("Too many events take turns, with each ratio in one") {
         "cycles,cache-misses,instructions,cache-references");
   CHECK(names(events, plan.groups[2].events) == "branches,branch-misses");
   CHECK(plan.reading_words(2) == 3 + 4);
-  CHECK_FALSE(plan.crowded);
 }
 
 TEST_CASE(
@@ -125,7 +124,6 @@ TEST_CASE(
   auto events = events_on("sapphire-rapids", "cycles,instructions,cache-references,cache-misses");
   const GroupPlan split = plan_for(events, 4, 3);
   CHECK(split.turns == 2);
-  CHECK(split.crowded);
   CHECK(plan_for(events, 4, 0).groups.empty());
   CHECK(events[0].unavailable == "never runs");
 }

@@ -32,6 +32,11 @@ struct Rig {
                    RingReader::Setup{1, nullptr, false});
   }
 
+  void write(uint32_t kind, uint32_t bytes, uint32_t argument) {
+    opstat_commit_(&writer, opstat_next_marker_(&writer), opstat_word_(kind, 0, bytes, argument),
+                   0);
+  }
+
   std::vector<profile::Input> inputs() {
     std::vector<profile::Input> all;
     timeline.release(UINT64_MAX, [&](const profile::Input& input, const profile::Reading*) {
@@ -89,8 +94,8 @@ TEST_CASE("Markers arrive in order, and those that do not are counted") {
 TEST_CASE("A marker of an unknown kind is skipped, also where it runs past the ring's end") {
   Rig rig;
   for (uint32_t ticket = 1; ticket < 1000; ++ticket) {
-    opstat_commit_(&rig.writer, 200, 248, 0, 0);
-    opstat_commit_(&rig.writer, OPSTAT_MARK_TICKET, 24, ticket, 0);
+    rig.write(200, 248, 0);
+    rig.write(OPSTAT_MARK_TICKET, 24, ticket);
     REQUIRE(rig.reader->drain(rig.clock, rig.timeline));
     const auto inputs = rig.inputs();
     REQUIRE(inputs.size() == 1);
@@ -101,7 +106,7 @@ TEST_CASE("A marker of an unknown kind is skipped, also where it runs past the r
 TEST_CASE("Impossible sizes and positions end the reading") {
   for (const uint32_t bytes : {8U, 20U, 1032U}) {
     Rig rig;
-    opstat_commit_(&rig.writer, OPSTAT_MARK_BEGIN, bytes, 1, 0);
+    rig.write(OPSTAT_MARK_BEGIN, bytes, 1);
     CHECK_FALSE(rig.reader->drain(rig.clock, rig.timeline));
   }
   for (const uint64_t head : {uint64_t{3}, uint64_t{kRingBytes + 16}, ~uint64_t{0}}) {

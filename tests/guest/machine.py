@@ -35,6 +35,9 @@ WorkingDirectory=/results
 ExecStart=/bin/sh -c 'sh -x /script >log 2>&1; echo RESULTS; tar cz . | base64; echo END'
 StandardOutput=tty
 """
+SUDOERS = """Defaults !fqdn,!pam_session,!pam_setcred,!pam_acct_mgmt
+user ALL=NOPASSWD: ALL
+"""
 FILES = {
     "init": INIT,
     "etc/systemd/system/default.target": "[Unit]\nRequires=test.service\n",
@@ -44,7 +47,7 @@ FILES = {
     "etc/systemd/system/test.service": UNIT,
     "etc/passwd": "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/results:/bin/sh\n",
     "etc/group": "root:x:0:\nuser:x:1000:\n",
-    "etc/sudoers": "Defaults !fqdn,!pam_session,!pam_setcred,!pam_acct_mgmt\nuser ALL=NOPASSWD: ALL\n",
+    "etc/sudoers": SUDOERS,
     "etc/pam.d/sudo": "",
     "etc/hosts": "127.0.0.1 localhost\n",
     "etc/hostname": "localhost\n",

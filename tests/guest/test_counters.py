@@ -26,7 +26,9 @@ def report(results, name):
 def check_exact(process, truths, part="self", threads=1):
     for op, truth in truths.items():
         counters = process.ops[op]["counters"]
-        instructions, cycles = (counters[e][part] / process.calls[op] / threads for e in ("instructions", "cycles"))
+        instructions, cycles = (
+            counters[e][part] / process.calls[op] / threads for e in ("instructions", "cycles")
+        )
         print(op, part, instructions - truth, cycles - 2 * truth)
         assert instructions == pytest.approx(truth, abs=10)
         assert cycles == pytest.approx(2 * truth, abs=20)
@@ -41,7 +43,11 @@ def test_known_lengths_nested_across_sleeps_and_preemption(results, way):
     check_exact(process, {"outer": 8000}, "total")
     assert process.ops["10000000"]["time_ns"]["max"] > 1.2 * 20_000_000  # it was preempted
     assert process.ops["outer"]["counters"]["instructions"]["method"] == "exact"
-    assert process["outside_ops"]["instructions"] > process["marker_overhead"]["instructions"] > 5000 * 100
+    assert (
+        process["outside_ops"]["instructions"]
+        > process["marker_overhead"]["instructions"]
+        > 5000 * 100
+    )
 
 
 @BOTH_WAYS
@@ -75,7 +81,9 @@ def test_twelve_events_on_seven_counters(results, name):
     assert len(process["total"]) == 12
     for op in process["ops"] + sum(steady, []):
         truth = op["calls"] * {"long": 3_000_000, "short": 20_000}[op["name"]]
-        shares = {e: c["self"] / truth / (2 if e[0] == "c" else 1) for e, c in op["counters"].items()}
+        shares = {
+            e: c["self"] / truth / (2 if e[0] == "c" else 1) for e, c in op["counters"].items()
+        }
         print(op["name"], min(shares.values()), max(shares.values()))
         assert shares == pytest.approx(dict.fromkeys(process["total"], 1), rel=0.02)
         assert {counter["method"] for counter in op["counters"].values()} == {"scaled"}

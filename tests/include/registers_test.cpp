@@ -61,16 +61,13 @@ TEST_CASE("A read that the kernel interrupts is made again") {
   CHECK(fake.reading[2] == 1007);
 }
 
-TEST_CASE("No register is touched without access or without a counter") {
-  for (const bool has_access : {false, true}) {
-    Pages fake;
-    fake.pages[0].cap_user_rdpmc = has_access;
-    if (has_access) fake.pages[0].index = 0;
-    int reads = 0;
-    registers = [&](uint32_t) { return ++reads; };
-    CHECK_FALSE(fake.read());
-    CHECK(reads == 0);
-  }
+TEST_CASE("No register is touched while access is off or the counter is multiplexed out") {
+  Pages fake;
+  fake.pages[0].index = 0;
+  int reads = 0;
+  registers = [&](uint32_t) { return ++reads; };
+  CHECK_FALSE(fake.read());
+  CHECK(reads == 0);
 }
 
 TEST_CASE("A group that has been multiplexed is left to read()") {

@@ -1,4 +1,4 @@
-"""collectors/events/cores.json against the kernel's own lists, which scripts/get-kernel-events unpacks."""
+"""The table of cores against the kernel's own lists, which scripts/get-kernel-events unpacks."""
 
 import fnmatch
 import json
@@ -51,13 +51,21 @@ def test_codes_are_the_kernels(core):
 
 def first_match(cpu, pmu):
     return next(
-        (core for core in CORES if core.get("pmu", pmu) == pmu and any(re.fullmatch(each, cpu) for each in core["ids"])),
+        (
+            core
+            for core in CORES
+            if core.get("pmu", pmu) == pmu and any(re.fullmatch(each, cpu) for each in core["ids"])
+        ),
         None,
     )
 
 
 def test_each_cpu_is_checked_against_the_list_that_the_kernel_gives_it():
-    cpus = [f"{maker}-{model:X}" for model in range(256) for maker in ("GenuineIntel-6", "AuthenticAMD-23", "AuthenticAMD-25", "AuthenticAMD-26")]
+    cpus = [
+        f"{maker}-{model:X}"
+        for model in range(256)
+        for maker in ("GenuineIntel-6", "AuthenticAMD-23", "AuthenticAMD-25", "AuthenticAMD-26")
+    ]
     x86 = [line.split(",") for line in (LISTS / "x86/mapfile.csv").read_text().splitlines()[1:]]
     arm = [line.split(",") for line in (LISTS / "arm64/mapfile.csv").read_text().splitlines()]
     kernels = {row[0][-8:]: f"arm64/{row[2]}" for row in arm if row[0].startswith("0x")}

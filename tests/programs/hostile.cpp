@@ -26,7 +26,8 @@ const Scenario kVandal("vandal", [] {
   }
   for (int i = 0; way == 3 && i < 50'000; ++i) {
     const auto argument = static_cast<uint32_t>(random() % 2 ? random() : random() % 3);
-    opstat_commit_(&thread, static_cast<uint32_t>(random() % 14), 16, argument,
+    const auto kind = static_cast<uint32_t>(random() % 16);
+    opstat_commit_(&thread, opstat_next_marker_(&thread), opstat_word_(kind, 0, 16, argument),
                    random() >> random() % 64);
   }
   pause_at("done");

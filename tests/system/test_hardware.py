@@ -8,7 +8,9 @@ import pytest
 
 @pytest.fixture
 def has_pmu(machine):
-    return "not supported" not in machine.call("perf", "stat", "-e", "instructions:u", "true").stderr
+    return (
+        "not supported" not in machine.call("perf", "stat", "-e", "instructions:u", "true").stderr
+    )
 
 
 @pytest.fixture
@@ -82,4 +84,8 @@ def test_totals_are_those_of_perf_stat(machine, pmu):
     counts = [line.split(",")[0] for line in perf.stderr.splitlines()]
     process = machine.run("workers", 0, options=["-e", "instructions"])
     # On a hybrid CPU perf scales each kind of core's count to the whole run.
-    assert any(process["total"]["instructions"] == pytest.approx(int(count), rel=0.02) for count in counts if count.isdigit())
+    assert any(
+        process["total"]["instructions"] == pytest.approx(int(count), rel=0.02)
+        for count in counts
+        if count.isdigit()
+    )

@@ -133,7 +133,17 @@ def test_options_as_people_type_them(machine):
 
 
 @pytest.mark.parametrize(
-    "command", ["opstat", "opstat run", "opstat ps", "opstat watch", "opstat report", "opstat events", "opstat doctor", "opstatd"]
+    "command",
+    [
+        "opstat",
+        "opstat run",
+        "opstat ps",
+        "opstat watch",
+        "opstat report",
+        "opstat events",
+        "opstat doctor",
+        "opstatd",
+    ],
 )
 def test_help_has_examples_and_fits(machine, command):
     text = machine.call(*command.split(), "--help").stdout

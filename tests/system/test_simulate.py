@@ -38,7 +38,10 @@ def test_every_output_says_simulated(machine):
     assert not process.event("cycles")["available"]
     for command in ("hello", "true"):
         for form in ("table", "csv"):
-            assert "simulated" in machine.call("opstat", "run", "--simulate", "--format", form, command).stderr
+            assert (
+                "simulated"
+                in machine.call("opstat", "run", "--simulate", "--format", form, command).stderr
+            )
 
 
 def test_resnet_gets_misses_for_each_layer(machine):
@@ -52,4 +55,7 @@ def test_resnet_gets_misses_for_each_layer(machine):
 
 def test_missing_valgrind_is_named(machine):
     machine.env["PATH"] = str(machine.installed / "bin")
-    assert "install the package valgrind" in machine.call("opstat", "run", "--simulate", "hello", status=125).stderr
+    assert (
+        "install the package valgrind"
+        in machine.call("opstat", "run", "--simulate", "hello", status=125).stderr
+    )

@@ -64,7 +64,7 @@ OPSTAT_FAST_ int opstat_read_by_register_(const struct opstat_group_* group, uin
       lock = page->lock;
       index = page->index;
       /* 0: access is off, or the counter is multiplexed out. The read would raise a signal. */
-      if (!index || !(page->capabilities & 4 /* cap_user_rdpmc */)) return 0;
+      if (!index) return 0;
       unused_bits = -(unsigned)page->pmc_width & 63;
       *value =
           (uint64_t)page->offset +
@@ -116,24 +116,29 @@ static inline uint64_t opstat_event_id_(int fd) {
   return id;
 }
 
-/* Enables the groups of one turn, or all for 0. The others go first, to make room. */
+static inline void opstat_switch_group_(const struct opstat_group_* group, int on) {
+  const long request = on ? 0x2400 /* PERF_EVENT_IOC_ENABLE */ : 0x2401;
+  if (group->turn && opstat_event_id_(group->fd) == group->id) {
+    opstat_syscall_(SYS_ioctl, group->fd, request, 0, 0, 0);
+  }
+}
+
+/* Enables the groups of one turn, or all for 0. All are stopped first: the kernel puts a group on
+ * the PMU when it is enabled, but not when room is made for one that waits. */
 static inline void opstat_enable_turn_(struct opstat_counters_* counters, uint32_t turn) {
   uint32_t enabled = 0;
   uint32_t i = 0;
-  int enabling = 0;
-  for (enabling = 0; enabling < 2; ++enabling) {
-    for (i = 0; i < counters->group_count; ++i) {
-      struct opstat_group_* group = &counters->groups[i];
-      if (opstat_is_enabled_(group, turn) != enabling) continue;
-      if (group->turn && opstat_event_id_(group->fd) == group->id) {
-        opstat_syscall_(SYS_ioctl, group->fd, 0x2401 /* PERF_EVENT_IOC_DISABLE */ - enabling, 0, 0,
-                        0);
-      }
-      if (!enabling) continue;
-      if (group->pages)
-        group->stalled_ns = group->pages[0]->time_enabled - group->pages[0]->time_running;
-      counters->only = ++enabled == 1 ? group : NULL;
-    }
+  for (i = 0; i < counters->group_count; ++i) {
+    if (opstat_is_enabled_(&counters->groups[i], counters->turn))
+      opstat_switch_group_(&counters->groups[i], 0);
+  }
+  for (i = 0; i < counters->group_count; ++i) {
+    struct opstat_group_* group = &counters->groups[i];
+    if (!opstat_is_enabled_(group, turn)) continue;
+    opstat_switch_group_(group, 1);
+    if (group->pages)
+      group->stalled_ns = group->pages[0]->time_enabled - group->pages[0]->time_running;
+    counters->only = ++enabled == 1 ? group : NULL;
   }
   counters->turn = turn;
 }

@@ -20,12 +20,17 @@ OPSTAT_FAST_ uint64_t* opstat_next_marker_(const struct opstat_thread_* thread) 
   return (uint64_t*)(void*)(thread->markers + (thread->head & thread->mask));
 }
 
-/* Fills in a struct opstat_marker as two words, and hands it to the daemon. */
-OPSTAT_FAST_ void opstat_commit_(struct opstat_thread_* thread, uint32_t kind_and_flags,
-                                 uint32_t bytes, uint32_t argument, uint64_t ticks) {
-  uint64_t* words = opstat_next_marker_(thread);
-  const uint64_t head = thread->head + bytes;
-  words[0] = kind_and_flags | bytes << 16 | (uint64_t)argument << 32;
+/* A struct opstat_marker is this word and then its ticks. */
+OPSTAT_FAST_ uint64_t opstat_word_(uint32_t kind, uint32_t flags, uint32_t bytes,
+                                   uint32_t argument) {
+  return kind | flags << 8 | bytes << 16 | (uint64_t)argument << 32;
+}
+
+/* Fills in the next marker, which is at `words`, and hands it to the daemon. */
+OPSTAT_FAST_ void opstat_commit_(struct opstat_thread_* thread, uint64_t* words, uint64_t word,
+                                 uint64_t ticks) {
+  const uint64_t head = thread->head + ((uint32_t)word >> 16);
+  words[0] = word;
   words[1] = ticks;
   thread->head = head;
   /* Release: pairs with the daemon's acquire in RingReader::drain. */
@@ -56,7 +61,8 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   }
   after = opstat_ticks_(thread);
   if (end != reading) flags |= OPSTAT_HAS_READING;
-  opstat_commit_(thread, kind | flags << 8, 16 + 8 * (uint32_t)(end - reading), argument,
+  opstat_commit_(thread, reading - 2,
+                 opstat_word_(kind, flags, 16 + 8 * (uint32_t)(end - reading), argument),
                  step < 0 ? before : after);
   thread->next_flags = 0;
   opstat_step_(thread, step);
@@ -129,30 +135,25 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
 /* The marker of a thread with one group. Its instructions before and after the reading are the same
  * every time, so the daemon can take them out exactly. Anything rarer stands between two readings.
  */
-OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint32_t kind,
-                                       uint32_t argument, int step) {
-  const struct opstat_group_* group = thread->counters.only;
+OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint64_t word, int step) {
+  uint64_t* words = opstat_next_marker_(thread);
   const uint64_t before = opstat_cpu_ticks_();
-  const uint32_t read = opstat_read_group_(group, opstat_next_marker_(thread) + 2);
+  const uint32_t read = opstat_read_group_(thread->counters.only, words + 2);
   const uint64_t after = opstat_cpu_ticks_();
-  const uint32_t flags = (read | thread->next_flags | thread->counters.turn << OPSTAT_TURN_SHIFT)
-                         << 8;
-  const uint32_t bytes = 32 + 8 * group->counters;
-  if (OPSTAT_LIKELY_(read && thread->head + 2 * bytes < thread->limit &&
-                     (thread->next_flags || !opstat_check_is_due_(thread, before, step)))) {
-    opstat_commit_(thread, kind | flags, bytes, argument, step < 0 ? before : after);
-    thread->next_flags = 0;
+  word |= thread->one_group | read << 8;
+  if (OPSTAT_LIKELY_(read && thread->head < thread->limit &&
+                     !opstat_check_is_due_(thread, before, step))) {
+    opstat_commit_(thread, words, word, step < 0 ? before : after);
     opstat_step_(thread, step);
     return;
   }
   if (read) {
-    opstat_commit_(thread, OPSTAT_MARK_READING | flags, bytes, 0, before);
+    opstat_commit_(thread, words, (word & 0xffffff00U) | OPSTAT_MARK_READING, before);
     thread->next_flags = OPSTAT_AFTER_OWN_WORK;
   } else {
     opstat_stop_reading_(thread);
   }
-  opstat_set_limit_(thread, 0);
-  opstat_mark_slowly_(kind, argument, step);
+  opstat_mark_slowly_((uint8_t)word, (uint32_t)(word >> 32), step);
 }
 
 OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
@@ -161,14 +162,15 @@ OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
     if (OPSTAT_LIKELY_(thread->head < thread->plain_limit)) {
       const uint64_t now = opstat_cpu_ticks_();
       if (OPSTAT_LIKELY_(step < 0 || !opstat_check_is_due_(thread, now, step))) {
-        opstat_commit_(thread, kind, sizeof(struct opstat_marker), argument, now);
+        opstat_commit_(thread, opstat_next_marker_(thread), opstat_word_(kind, 0, 16, argument),
+                       now);
         opstat_step_(thread, step);
         return;
       }
     } else if (thread->one_group) {
-      opstat_mark_counted_(thread, kind, argument, step);
+      opstat_mark_counted_(thread, opstat_word_(kind, 0, 0, argument), step);
       return;
-    } else if (thread->idle_second && (step < 0 || thread->idle_second == time(NULL))) {
+    } else if (thread->idle_second && (step < 0 || thread->idle_second == opstat_second_())) {
       opstat_step_(thread, step);
       return;
     }
@@ -177,13 +179,14 @@ OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
 }
 
 /* Empty calls, compiled as the program's own are, from which the daemon learns what one counts. */
-OPSTAT_SLOW_ void opstat_run_trials_(uint32_t op) {
+OPSTAT_SLOW_ void opstat_run_trials_(void) {
+  volatile uint32_t op = 1; /* fetched and tested for each marker, as a handle is */
   int i = 0;
   for (i = 0; i < 4; ++i) {
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, 1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, -1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, 1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, -1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, 1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, -1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, 1);
+    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, -1);
   }
 }
 
@@ -194,7 +197,7 @@ static inline void opstat_start_ring_(struct opstat_thread_* thread) {
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
   thread->checked = opstat_ticks_(thread);
   opstat_make_room_(thread);
-  opstat_run_trials_(thread->tid);
+  opstat_run_trials_();
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
   thread->next_flags = thread->counters.readable ? (uint32_t)OPSTAT_AFTER_OWN_WORK : 0;
 }
@@ -209,7 +212,7 @@ OPSTAT_SLOW_ void opstat_take_turn_(struct opstat_thread_* thread, uint32_t turn
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
   if (counters->turns_tried >> turn & 1) return;
   counters->turns_tried |= 1U << turn;
-  opstat_run_trials_(thread->tid);
+  opstat_run_trials_();
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
 }
 
@@ -223,7 +226,7 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
     if (!thread->tid) {
       thread->tid = (uint32_t)opstat_syscall_(SYS_gettid, 0, 0, 0, 0, 0);
       process->hook(OPSTAT_MARK_START, 0);
-      opstat_run_trials_(thread->tid);
+      opstat_run_trials_();
       process->hook(OPSTAT_MARK_READING, 0);
     }
     opstat_step_(thread, step);
@@ -231,16 +234,18 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
     return;
   }
   if (thread->ring) {
-    due = opstat_check_is_due_(thread, opstat_ticks_(thread), step);
+    due = step >= 0 && opstat_check_is_due_(thread, opstat_ticks_(thread), step);
   } else {
-    due = (step >= 0 || !thread->depth) && thread->ringless_second != time(NULL);
+    due = (step >= 0 || !thread->depth) && thread->ringless_second != opstat_second_();
   }
   if (due && opstat_check_thread_(thread)) opstat_start_ring_(thread);
   if (thread->head >= thread->limit && !(thread->ring && opstat_make_room_(thread))) {
     opstat_drop_(thread, kind, step);
     opstat_step_(thread, step);
   } else if (thread->one_group) {
-    opstat_mark_counted_(thread, kind, argument, step);
+    const uint64_t word = opstat_word_(kind, thread->next_flags, 0, argument);
+    thread->next_flags = 0;
+    opstat_mark_counted_(thread, word, step);
   } else {
     opstat_write_(thread, kind, argument, step);
   }

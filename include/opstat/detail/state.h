@@ -61,11 +61,12 @@ struct opstat_thread_ {
   struct opstat_ring* ring;
   uint32_t depth;
   uint32_t phase;
-  int64_t idle_second; /* while time() gives this, markers have nothing to do */
+  int64_t idle_second; /* during this second, markers have nothing to do */
 
-  uint64_t one_group;      /* a marker is a CPU timestamp and the reading of counters.only */
+  /* If a marker is a CPU timestamp and the reading of counters.only: its flags and its size. */
+  uint64_t one_group;
   uint64_t limit;          /* any marker below this position has room */
-  int64_t ringless_second; /* while time() gives this, calls are counted as lost */
+  int64_t ringless_second; /* during this second, calls are counted as lost */
   uint32_t clock;
   uint32_t dropping;
   uint32_t gap_ended;

@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define OPSTAT_FAST_ static inline __attribute__((always_inline, unused))
 #define OPSTAT_SLOW_ static __attribute__((noinline, unused))
@@ -68,6 +69,18 @@ OPSTAT_FAST_ uint64_t opstat_cpu_ticks_(void) {
   uint64_t ticks;
   __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
   return ticks;
+#endif
+}
+
+/* Changes once a second and is never 0. On x86-64 time() is one load; on arm64, 100 instructions.
+ */
+OPSTAT_FAST_ int64_t opstat_second_(void) {
+#ifdef __x86_64__
+  return time(NULL);
+#else
+  uint64_t ticks_per_second;
+  __asm__("mrs %0, cntfrq_el0" : "=r"(ticks_per_second));
+  return (int64_t)(opstat_cpu_ticks_() / ticks_per_second) + 1;
 #endif
 }
 

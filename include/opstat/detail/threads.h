@@ -2,8 +2,6 @@
 #ifndef OPSTAT_DETAIL_THREADS_H
 #define OPSTAT_DETAIL_THREADS_H
 
-#include <time.h>
-
 #include "counters.h"
 #include "link.h"
 
@@ -49,9 +47,12 @@ OPSTAT_FAST_ uint64_t opstat_ticks_(const struct opstat_thread_* thread) {
 /* The faster ways of marking get the limit too, where they apply. */
 static inline void opstat_set_limit_(struct opstat_thread_* thread, uint64_t limit) {
   const uint64_t fast_limit = thread->clock == OPSTAT_CLOCK_CPU ? limit : 0;
+  const struct opstat_group_* only = thread->counters.only;
   thread->limit = limit;
   thread->plain_limit = thread->counters.readable ? 0 : fast_limit;
-  thread->one_group = thread->counters.only && fast_limit;
+  thread->one_group = only && fast_limit ? thread->counters.turn << OPSTAT_TURN_SHIFT << 8 |
+                                               (32 + 8 * only->counters) << 16
+                                         : 0;
 }
 
 static inline size_t opstat_ring_bytes_(uint64_t marker_bytes) {
@@ -127,7 +128,7 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
   struct opstat_process_* process = opstat_find_process_();
   struct opstat_link_* link = thread->link;
   const uint64_t deadline = opstat_kernel_ns_() + OPSTAT_ATTACH_WAIT_NS_;
-  const int64_t second = time(NULL);
+  const int64_t second = opstat_second_();
   int fresh = 0;
   int wanted = 0;
   /* A thread that has a ring does not wait behind another's handshake, nor does one that retries.
