@@ -83,6 +83,7 @@ struct Remainder {
   IterationId iteration = 0;
   Counts outside_ops;
   Counts marker_overhead;  // a part of that
+  Counts from_samples;     // another, to which the coverage does not apply
   Counts unattributed;
   Coverage coverage;  // of the time outside ops
 };

@@ -30,6 +30,7 @@ Outcome count_command(const RunOptions& options) {
   v1::RunRequest request;
   const auto pid = static_cast<uint32_t>(child->pid());
   request.set_pid(pid);
+  request.set_command(os::valid_utf8(os::split(options.command.front(), '/').back()));
   request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
   v1::CountingOptions& counting = *request.mutable_options();
   counting.set_events(os::valid_utf8(options.events));

@@ -112,6 +112,8 @@ Result<v1::Report> make_report(const Simulation& simulation, uint32_t root) {
   report.set_host(os::valid_utf8(host.nodename));
   report.set_duration_ns(simulation.end_ns - simulation.start_ns);
   report.set_start_unix_ns(static_cast<int64_t>(os::now_ns(CLOCK_REALTIME) - report.duration_ns()));
+  if (access(fmt::format("{}/log.{}", simulation.folder, root).c_str(), F_OK) != 0)
+    return fail("the command did not start under Valgrind");
   if (const auto added = add_process(simulation, root, *report.add_processes()); !added) {
     const std::string log =
         os::read_file(fmt::format("{}/log.{}", simulation.folder, root)).value_or("");

@@ -42,7 +42,7 @@ std::optional<EventCode> generic_code(const Event& event, const CoreKind& kind, 
     code.config |= uint64_t{kind.pmu.type} << 32;
     return code;
   }
-  // Before Linux 6.6, only an architectural number can be aimed at one of Arm's PMUs.
+  // On Linux 6.1, only an architectural number can be aimed at one of Arm's PMUs.
   const std::map<std::string_view, uint64_t> numbers{{"cycles", 0x11},
                                                      {"instructions", 0x08},
                                                      {"cache-references", 0x04},

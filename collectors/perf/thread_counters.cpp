@@ -94,6 +94,15 @@ std::optional<profile::Reading> ThreadCounters::read() const {
   return reading;
 }
 
+std::optional<uint64_t> ThreadCounters::scale(const profile::Reading& times, size_t event,
+                                              uint64_t count) const {
+  const uint64_t running = times.running_ns[event];
+  const uint64_t enabled = times.enabled_ns[event];
+  if (running == 0 || running >= enabled / 100 * 99 || profile::has(plan_->on_some_kinds, event))
+    return std::nullopt;
+  return profile::scale_up(count, running, enabled);
+}
+
 std::vector<int> ThreadCounters::fds() const {
   std::vector<int> fds;
   for (const auto& group : groups_) {
@@ -114,29 +123,32 @@ profile::EventMask ThreadCounters::estimated_events() const {
 
 double ThreadCounters::drain(profile::Timeline& timeline) {
   std::optional<profile::Reading> times;  // for scaling; read only if there are samples
+  const auto add_loss = [&](uint64_t from, uint64_t to) {
+    timeline.sample_stream(tid_).push({from, 0, InputKind::kLossBegin, 1});
+    timeline.sample_stream(tid_).push({to, 0, InputKind::kLossEnd, 1});
+  };
   const auto drained = ring_->drain([&](std::span<const std::byte> bytes) {
     Sample sample{};
     std::memcpy(&sample, bytes.data(), std::min(bytes.size(), sizeof sample));
+    // The kernel stops a counter that overflows too often, until its next tick. These records have
+    // their time where a sample has its id.
+    if (sample.header.type == PERF_RECORD_THROTTLE) throttled_ns_ = sample.id;
+    if (sample.header.type == PERF_RECORD_THROTTLE || sample.header.type == PERF_RECORD_UNTHROTTLE)
+      add_loss(throttled_ns_, sample.id);
     const auto found = std::find_if(events_by_id_.begin(), events_by_id_.end(),
                                     [&](const auto& each) { return each.first == sample.id; });
     if (sample.header.type != PERF_RECORD_SAMPLE || found == events_by_id_.end()) return;
     if (!times) times = read().value_or(profile::Reading{});
     const size_t event = found->second;
-    const uint64_t running = times->running_ns[event];
-    const bool scaled = running > 0 && running < times->enabled_ns[event] / 100 * 99 &&
-                        !profile::has(plan_->on_some_kinds, event);
+    const auto scaled = scale(*times, event, sample.period);
     in_samples_[event] += sample.period;
     ++samples_[event];
     last_sample_ns_ = sample.time;
-    timeline.sample_stream(tid_).push(
-        {sample.time, tid_, InputKind::kSample, static_cast<uint32_t>(event), scaled,
-         scaled ? profile::scale_up(sample.period, running, times->enabled_ns[event])
-                : sample.period});
+    timeline.sample_stream(tid_).push({sample.time, tid_, InputKind::kSample,
+                                       static_cast<uint32_t>(event), scaled.has_value(),
+                                       scaled.value_or(sample.period)});
   });
-  if (drained.overflowed) {
-    timeline.sample_stream(tid_).push({last_sample_ns_, 0, InputKind::kLossBegin, 1});
-    timeline.sample_stream(tid_).push({os::now_ns(), 0, InputKind::kLossEnd, 1});
-  }
+  if (drained.overflowed) add_loss(last_sample_ns_, os::now_ns());
   return drained.fullness;
 }
 

@@ -24,6 +24,9 @@ class ThreadCounters {
 
   std::optional<profile::Reading> read() const;
 
+  // A count made up for the time that the event was multiplexed out; nothing if it hardly was.
+  std::optional<uint64_t> scale(const profile::Reading& times, size_t event, uint64_t count) const;
+
   // In the plan's order. Only those that are not sampled may leave the daemon.
   std::vector<int> fds() const;
 
@@ -48,6 +51,7 @@ class ThreadCounters {
   profile::Counts in_samples_;
   profile::Counts samples_;
   uint64_t last_sample_ns_ = 0;
+  uint64_t throttled_ns_ = 0;
 };
 
 // A GroupPlan::Probe that tries the events on the calling thread, moved to one of `cpus` if any.

@@ -16,7 +16,7 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
     }
     close(tid, os::now_ns());
   }
-  const bool sampled = !marks && plan_.options.follow_workers && plan_.no_records.empty();
+  const bool sampled = !marks && plan_.no_records.empty();
   auto counters = ThreadCounters::open(opener_, plan_.groups, {tid, from_exec, sampled});
   // A PMU with no interrupt, or no memory for a ring: its counts are still in the totals.
   if (!counters && sampled)
@@ -59,7 +59,7 @@ std::optional<profile::Reading> CounterSet::close(uint32_t tid, uint64_t time) {
   if (counters.sampled()) counters.drain(timeline_);
   std::optional<profile::Reading> last = counters.read();
   if (!last) return last;
-  add_to(ended_, counters, *last);
+  add_to(ended_, node.mapped(), *last);
   if (node.mapped().marks) return last;
 
   profile::for_each_event(last->events, [&](size_t event) {
@@ -70,15 +70,19 @@ std::optional<profile::Reading> CounterSet::close(uint32_t tid, uint64_t time) {
   return std::nullopt;
 }
 
-void CounterSet::add_to(Sum& sum, const ThreadCounters& counters, const profile::Reading& reading) {
+void CounterSet::add_to(Sum& sum, const Entry& entry, const profile::Reading& reading) const {
+  const ThreadCounters& counters = entry.counters;
   // Only a thread that has run for many samples' time can show that they do not come.
   constexpr uint64_t kTellingNs = 20 * os::kMillisecond;
   constexpr uint64_t kTellingCount = 1000;
-  sum.values += reading.values;
   sum.running_ns += reading.running_ns;
   sum.in_samples += counters.in_samples();
   sum.samples += counters.samples();
   profile::for_each_event(reading.events, [&](size_t event) {
+    const auto scaled =
+        entry.marks ? std::nullopt : counters.scale(reading, event, reading.values[event]);
+    sum.values[event] += scaled.value_or(reading.values[event]);
+    if (scaled) sum.multiplexed |= profile::bit(event);
     if (counters.sampled() && reading.running_ns[event] > kTellingNs &&
         reading.values[event] > kTellingCount &&
         counters.in_samples()[event] < reading.values[event] / 2) {
@@ -91,7 +95,7 @@ CounterSet::Sum CounterSet::read() const {
   Sum sum = ended_;
   for (const auto& [tid, entry] : entries_) {
     const auto reading = entry.counters.read();
-    if (reading) add_to(sum, entry.counters, *reading);
+    if (reading) add_to(sum, entry, *reading);
     if (reading && entry.marks) sum.of_marking_threads += reading->values;
   }
   return sum;

@@ -19,6 +19,7 @@ class CounterSet {
     profile::Counts in_samples;
     profile::Counts samples;
     profile::EventMask badly_sampled = 0;
+    profile::EventMask multiplexed = 0;  // on threads without markers, whose values are scaled here
   };
 
   CounterSet(const Plan& plan, collectors::EventOpener& opener, EventLoop& loop,
@@ -44,8 +45,7 @@ class CounterSet {
     bool marks = false;
     EventLoop::Watch watch;
   };
-  static void add_to(Sum& sum, const collectors::ThreadCounters& counters,
-                     const profile::Reading& reading);
+  void add_to(Sum& sum, const Entry& entry, const profile::Reading& reading) const;
 
   const Plan& plan_;
   collectors::EventOpener& opener_;

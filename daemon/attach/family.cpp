@@ -8,8 +8,8 @@ namespace opstat::daemon {
 
 using collectors::Record;
 
-Family::Family(Services services, const CountingOptions& options, Root root, size_t ring_bytes,
-               Listener on_process)
+Family::Family(Services services, const CountingOptions& options, const Root& root,
+               size_t ring_bytes, Listener on_process)
     : services_(services), root_(root), on_process_(std::move(on_process)) {
   std::string no_records = "counting is off";
   if (!options.off) {
@@ -26,7 +26,7 @@ Family::Family(Services services, const CountingOptions& options, Root root, siz
     watches_.push_back(services_.loop.watch(fd, EventLoop::Trigger::kOnChange, [] {}));
   }
   plan_ = std::make_shared<Plan>(Plan::make(options, services_.opener, no_records));
-  const std::shared_ptr<Process> process = add(root.pid, "", now);
+  const std::shared_ptr<Process> process = add(root.pid, root.name, now);
   collect_records();
   process->start(now, root.launched);
   if (!root.launched) process->find_running_threads();

@@ -13,11 +13,12 @@ class Family {
     uint32_t pid = 0;
     uid_t owner = 0;
     bool launched = false;  // it has yet to exec
+    std::string name{};     // empty for the one in /proc
   };
   using Listener = std::function<void(const std::shared_ptr<Process>&)>;
 
   // `on_process` hears of each member as it joins.
-  Family(Services services, const CountingOptions& options, Root root, size_t ring_bytes,
+  Family(Services services, const CountingOptions& options, const Root& root, size_t ring_bytes,
          Listener on_process);
 
   const Root& root() const { return root_; }

@@ -62,6 +62,7 @@ void Process::report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Pro
   closing.end_ns = finished_ns_.value_or(now);
   closing.available = describe_events(out);
   closing.badly_sampled = last_groups_.badly_sampled;
+  closing.multiplexed = last_groups_.multiplexed;
   closing.brief = brief;
   profile::for_each_event(plan_->layout.group, [&](size_t event) {
     closing.sample_size[event] =

@@ -38,7 +38,7 @@ size_t Registry::kernel_ring_bytes(bool launched) const {
   return std::bit_floor(std::clamp(share, os::page_size(), most));
 }
 
-Result<std::shared_ptr<Family>> Registry::add_family(Family::Root root,
+Result<std::shared_ptr<Family>> Registry::add_family(const Family::Root& root,
                                                      const CountingOptions& options) {
   if (std::count_if(families_.begin(), families_.end(), [&](const auto& family) {
         return family->root().owner == root.owner;
@@ -88,15 +88,11 @@ Result<std::shared_ptr<Process>> Registry::admit(const os::Peer& peer) {
   return fail("it is no longer the user's who connected");
 }
 
-Result<std::shared_ptr<Family>> Registry::launch(uint32_t pid, uid_t owner,
-                                                 const CountingOptions& options) {
-  return add_family({pid, owner, true}, options);
-}
-
 void Registry::collect(uint64_t now) {
   services_.clock.recalibrate(now);
   for (const auto& family : families_) {
     fullest_ = std::max(fullest_, family->collect(now));
+    family->for_each_living([&](Process& process) { process.profile().advance(now); });
     if (family->members().front()->finished_ns()) family->close();
   }
   families_.remove_if([](const auto& family) { return family->closed(); });
@@ -113,10 +109,7 @@ int Registry::pump() {
     interval_ms_ = std::min(interval_ms_ * 2, kLongestSleepMs);
   }
   for (const auto& family : families_) {
-    family->for_each_living([&](Process& process) {
-      process.profile().advance(now);
-      process.set_parked(interval_ms_ > 1);
-    });
+    family->for_each_living([&](Process& process) { process.set_parked(interval_ms_ > 1); });
   }
   forget_ended(now);
   if (!families_.empty()) return interval_ms_;

@@ -19,11 +19,12 @@ class Registry {
   // The process behind a marker connection: in the family that launched it, or in a new one.
   Result<std::shared_ptr<Process>> admit(const os::Peer& peer);
   // The family lasts until its root ends or it is closed.
-  Result<std::shared_ptr<Family>> launch(uint32_t pid, uid_t owner, const CountingOptions& options);
+  Result<std::shared_ptr<Family>> add_family(const Family::Root& root,
+                                             const CountingOptions& options);
 
   // Drains and attributes. Returns the milliseconds until it should run again, or -1.
   int pump();
-  // Only drains, so that all threads and processes so far are known.
+  // The same out of turn, so that all threads and processes so far are known.
   void collect(uint64_t now);
   // Makes every profile current, for a report, and returns the time that they are current to.
   uint64_t catch_up();
@@ -34,7 +35,6 @@ class Registry {
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }
 
  private:
-  Result<std::shared_ptr<Family>> add_family(Family::Root root, const CountingOptions& options);
   std::shared_ptr<Process> find_in_families(const os::Peer& peer);
   size_t kernel_ring_bytes(bool launched) const;
   void forget_ended(uint64_t now);

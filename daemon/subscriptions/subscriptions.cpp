@@ -138,8 +138,8 @@ Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::Run
       fmt::format("the daemon sees no process {} of yours; in a container, use --private", pid),
       ESRCH});
   if (!is_callers()) return foreign;
-  auto family = registry_.launch(
-      pid, caller.uid,
+  auto family = registry_.add_family(
+      {pid, caller.uid, true, request.command()},
       {std::move(*events), asked.mode() == v1::MODE_OFF, asked.scope() != v1::SCOPE_THREAD});
   if (!family) return fail(Error{family.error().message, EAGAIN});
   if (!is_callers()) {  // again, now that its events are open

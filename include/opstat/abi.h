@@ -150,7 +150,7 @@ enum opstat_marker_kind {
   OPSTAT_MARK_GAP = 10,            /* nothing */
   OPSTAT_MARK_RESUME = 11,         /* earlier calls that the gap ended << 16 | those it left open */
   OPSTAT_MARK_READING = 12,        /* nothing: it only cuts opstat's own work off from the op's */
-  OPSTAT_MARK_TRIAL = 13           /* nothing: a run of these shows what a marker itself counts */
+  OPSTAT_MARK_TRIAL = 13           /* anything: a run of these shows what a marker itself counts */
 };
 
 enum opstat_marker_flag {

@@ -63,18 +63,19 @@ class Describer {
     const Rest& rest = tables.rest();
     for_each_event(closing_.available, [&](size_t event) {
       const uint64_t counted_ns = rest.coverage.counted_ns(event);
-      const auto scaled = [&](const Counts& counts) {
-        return counted_ns ? scale_up(counts[event], counted_ns, rest.coverage.ns) : counts[event];
+      const auto scaled = [&](uint64_t count) {
+        return counted_ns ? scale_up(count, counted_ns, rest.coverage.ns) : count;
       };
       v1::Balance balance;
       balance.set_event(static_cast<uint32_t>(event));
-      balance.set_outside_ops(scaled(rest.outside_ops) +
+      balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
+                              rest.from_samples[event] +
                               (closes ? closing_.outside_ops[event] : 0));
-      balance.set_marker_overhead(scaled(rest.marker_overhead));
+      balance.set_marker_overhead(scaled(rest.marker_overhead[event]));
       balance.set_unattributed(rest.unattributed[event] +
                                (closes ? closing_.unattributed[event] : 0));
       uint64_t total = balance.outside_ops() + balance.unattributed();
-      bool is_scaled = has(rest.coverage.gaps, event);
+      bool is_scaled = has(rest.coverage.gaps | closing_.multiplexed, event);
       for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
         total += for_all_calls(row, event, row.tallies[event].self);
         is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].missed_calls > 0;

@@ -17,7 +17,8 @@ struct Closing {
   Counts unattributed;
   // Events of which the samples fell far short of the counters.
   EventMask badly_sampled = 0;
-  Counts sample_size;  // the mean count that a sample stands for
+  EventMask multiplexed = 0;  // on threads without markers
+  Counts sample_size;         // the mean count that a sample stands for
   bool simulated = false;
   bool brief = false;  // no ops, rows or misuses
 };

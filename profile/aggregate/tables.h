@@ -40,12 +40,14 @@ struct Rest {
   void add(const Part& part) {
     outside_ops += part.outside_ops;
     marker_overhead += part.marker_overhead;
+    from_samples += part.from_samples;
     unattributed += part.unattributed;
     coverage += part.coverage;
   }
 
   Counts outside_ops;
   Counts marker_overhead;
+  Counts from_samples;
   Counts unattributed;
   Coverage coverage;
 };

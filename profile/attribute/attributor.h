@@ -100,7 +100,8 @@ class Attributor {
   void deliver_help(const Thread& helper, Frame& help);
   void issue_ticket(Thread& thread, uint32_t ticket);
   std::optional<CallRef> redeem(uint32_t ticket) const;
-  Frame& close(Thread& thread, size_t index, uint64_t time);
+  Frame* open_call(const Frame& help) const;
+  Frame& close(Thread& thread, size_t index, uint64_t time, bool scale = true);
   void give_up(Thread& thread, size_t index, uint64_t time);
   void give_up_one(Thread& thread, uint64_t time);
   void cut_short_above(Thread& thread, size_t index, uint64_t time);
@@ -138,6 +139,7 @@ class Attributor {
 
   uint64_t next_serial_ = 1;
   std::vector<std::pair<uint32_t, CallRef>> tickets_;  // the latest, by ticket modulo the size
+  bool saw_first_iteration_ = false;                   // since the last exec
   IterationId next_iteration_ = 1;
   std::vector<IterationId> open_iterations_;
 };

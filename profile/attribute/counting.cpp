@@ -73,6 +73,7 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
       exit_times_[input.tid] = now_;
       break;
     case InputKind::kExec:
+      saw_first_iteration_ = false;
       charge_running_threads();
       for (auto& [tid, each] : threads_) {
         give_up_all(each, 0);
@@ -140,6 +141,7 @@ void Attributor::charge(Thread& thread, size_t event, uint64_t amount) {
   } else {
     counted_[event] += amount;
     remainder_of(thread).outside_ops[event] += amount;
+    if (!thread.marks) thread.remainder.from_samples[event] += amount;
   }
 }
 
@@ -174,7 +176,7 @@ void Attributor::charge_overhead(Thread& thread, size_t event, uint64_t amount) 
 
 // A call that an unmarked thread has worked for is as well known as that thread's counts are.
 void Attributor::note_worker(const Thread& worker, Frame& frame) const {
-  frame.call.partial |= layout_.group & ~worker.sampling;
+  frame.call.partial |= (layout_.group & ~worker.sampling) | layout_.unscalable;
   frame.call.sampled |= worker.estimated;
 }
 
@@ -208,12 +210,12 @@ void Attributor::charge_sample(Thread& thread, const Input& input) {
 
 void Attributor::charge_unsampled(Thread& thread, const Reading& left_over) {
   const bool may_have_worked = !thread.marks && follow_workers_ && saw_calls();
-  for_each_event(left_over.events, [&](size_t event) {
-    counted_[event] += left_over.values[event];
-    Remainder& remainder = remainder_of(thread);
-    (may_have_worked ? remainder.unattributed : remainder.outside_ops)[event] +=
-        left_over.values[event];
-  });
+  Remainder remainder;  // of its whole life, and so of no iteration
+  remainder.tid = thread.tid;
+  counted_ += left_over.values;
+  (may_have_worked ? remainder.unattributed : remainder.outside_ops) = left_over.values;
+  remainder.from_samples = remainder.outside_ops;
+  sink_.on_remainder(remainder);
 }
 
 void Attributor::charge_cpu_time(Thread& thread, uint64_t overhead_ns) {

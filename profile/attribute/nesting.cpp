@@ -117,11 +117,11 @@ void Attributor::push_nameless(Thread& thread, Kind kind, uint64_t repeats, uint
   if (repeats) push(thread, kind, time).repeats = repeats;
 }
 
-Frame& Attributor::close(Thread& thread, size_t index, uint64_t time) {
+Frame& Attributor::close(Thread& thread, size_t index, uint64_t time, bool scale) {
   Frame& frame = thread.stack.at(index);
   if (frame.record_losses != record_losses_.count) frame.call.partial |= record_events_;
   if (frame.sample_losses != sample_losses_.count) frame.call.partial |= layout_.group;
-  return thread.stack.remove(index, time, true);
+  return thread.stack.remove(index, time, scale);
 }
 
 void Attributor::give_up(Thread& thread, size_t index, uint64_t time) {
@@ -215,7 +215,10 @@ void Attributor::resume(Thread& thread, const Input& input) {
   CallStack& stack = thread.stack;
   if (stack.empty() || stack.top().kind != Kind::kGap) return;
   give_up_one(thread, input.time);
-  for (uint32_t ended = 0; ended < input.first && !stack.empty(); ++ended) {
+  for (uint64_t ended = input.first; ended > 0 && !stack.empty();) {
+    const uint64_t here = std::min(ended, stack.top().repeats);
+    ended -= here;
+    stack.top().repeats -= here - 1;
     give_up_one(thread, input.time);
   }
   if (!stack.empty()) stack.top().call.partial |= layout_.group | record_events_;
@@ -263,21 +266,31 @@ void Attributor::end_help(Thread& thread, uint64_t time) {
   }
   cut_short_above(thread, *index, time);
   if (!stack.top().known()) return give_up_one(thread, time);
-  deliver_help(thread, close(thread, *index, time));
+  // Help for the thread's own call is scaled later, with the rest of that call.
+  const bool own = stack.top().call.tid == thread.tid && open_call(stack.top());
+  deliver_help(thread, close(thread, *index, time, !own));
+}
+
+Frame* Attributor::open_call(const Frame& help) const {
+  const auto owner = threads_.find(help.call.tid);
+  if (owner == threads_.end()) return nullptr;
+  const CallStack& stack = owner->second.stack;
+  const auto index = stack.find(
+      [&](const Frame& frame) { return frame.kind == Kind::kCall && frame.serial == help.serial; });
+  return index ? &stack.at(*index) : nullptr;
 }
 
 void Attributor::deliver_help(const Thread& helper, Frame& help) {
   Call& done = help.call;
-  Frame* open = nullptr;
-  if (const auto owner = threads_.find(done.tid); owner != threads_.end()) {
-    const CallStack& stack = owner->second.stack;
-    const auto index = stack.find([&](const Frame& frame) {
-      return frame.kind == Kind::kCall && frame.serial == help.serial;
-    });
-    if (index) open = &stack.at(*index);
-  }
+  Frame* open = open_call(help);
   // A pool's first thread is often the caller itself. It is then no worker, and took no time out.
   const bool own = helper.tid == done.tid;
+  if (open && own) {
+    open->own += help.own;
+    open->of_nested += help.of_nested;
+  } else if (open) {
+    open->of_nested.ns += help.of_nested.ns;  // and is scaled already
+  }
   if (open && own && open == &helper.stack.top()) {
     open->call.nested_wall_ns -= minus_or_zero(done.wall_ns, done.nested_wall_ns);
     open->call.recursed_wall_ns += done.recursed_wall_ns;
@@ -338,7 +351,9 @@ void Attributor::begin_iteration(Thread& thread, const Input& input) {
   }
   charge_running_threads();
   flush_remainders();
-  thread.iteration = {next_iteration_++, input.first == 0, input.time, 0};
+  thread.iteration = {next_iteration_++,
+                      input.first == 0 && !std::exchange(saw_first_iteration_, true), input.time,
+                      0};
   open_iterations_.push_back(thread.iteration->id);
   sink_.on_iteration_begin(*thread.iteration);
 }

@@ -18,6 +18,7 @@ for way in read mrs; do
   count turns-$way "$twelve" turns 1
   count wrap-$way $both wrap
 done
+opstat run -e $both --format json --report unoptimised.json -- scenarios-unoptimised known
 count sampled $both,task-clock workers 0
 count multiplexed "$twelve" turns 0
 count raw r11,r17 loop 100000 5

@@ -110,7 +110,11 @@ def make_root(root: Path) -> None:
     install = ["env", f"DESTDIR={root}", "cmake", "--install", str(BUILD), "--strip"]
     subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
     programs = root / "usr/local/bin"
-    for program in (*programs.iterdir(), BUILD / "test-bin/scenarios", BUILD / "bin/bench-markers"):
+    for program in (
+        *programs.iterdir(),
+        *BUILD.glob("test-bin/scenarios*"),
+        BUILD / "bin/bench-markers",
+    ):
         copy_program(program, programs / program.name, root)
 
 

@@ -50,6 +50,12 @@ def test_known_lengths_nested_across_sleeps_and_preemption(results, way):
     )
 
 
+def test_unoptimised_markers_are_taken_out_too(results):
+    process = report(results, "unoptimised")
+    # There the loop takes 10 instructions to set up.
+    check_exact(process, {"1000": 1010, "100000": 100_010, "inner": 5010})
+
+
 @BOTH_WAYS
 def test_counters_that_wrap_at_32_bits(results, way):
     process = report(results, f"wrap-{way}")

@@ -69,6 +69,22 @@ TEST_CASE(
   CHECK(counter_of(report, "parent").method() == v1::METHOD_SCALED);
 }
 
+TEST_CASE("A caller's help for its own call, and a worker's scaled samples, are scaled only once") {
+  Script script;
+  script.profile.timeline().sample_stream(9).push({0, 9, Kind::kSample, kCounter, 1, 1000});
+  run(script, 3, 10, 5);
+  script.begin(1, "op");
+  script.mark(1, Kind::kTicket, 1);
+  script.mark(1, Kind::kHelpBegin, 1);
+  run(script, 100, 10, 5);
+  script.mark(1, Kind::kHelpEnd, 1);
+  run(script, 10, 10, 5);
+  script.end(1, "op");
+  const v1::Process report = script.report();
+  CHECK(counter_of(report, "op").self() == 220);
+  CHECK(balance_of(report, kCounter).outside_ops() == 1000 + 6);
+}
+
 TEST_CASE("Times from the register page are not used for scaling") {
   Script script;
   script.reading(1).stale_times = true;

@@ -3,11 +3,13 @@
 add_executable(scenarios scenario.cpp cpu_time.cpp faults.cpp hostile.cpp instructions.cpp lifecycle.cpp misuse.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
+add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)
+target_compile_options(scenarios-unoptimised PRIVATE -O0)
 add_executable(every-function every_function.c plugin.c)
 add_executable(host host.c)
 add_executable(refusing refusing.c)
 add_library(plugin MODULE plugin.c)
-foreach(target scenarios every-function host refusing plugin)
+foreach(target scenarios scenarios-unoptimised every-function host refusing plugin)
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

@@ -102,7 +102,8 @@ const Scenario kExec("exec", [] {
   execl("/proc/self/exe", "scenarios", "recursion", nullptr);
 });
 
-// As daemons do, and then it reuses every number for a file that must stay as it is.
+// It closes our descriptors, as daemons do, and reuses each number for a file that must not be
+// read.
 const Scenario kCloseAll("close-all", [] {
   const opstat_op op = opstat_define("op", "");
   call(op);
@@ -110,13 +111,12 @@ const Scenario kCloseAll("close-all", [] {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     if (const int fd = std::stoi(entry.path().filename()); fd > 100) taken.push_back(fd);
   }
-  for (const int fd : taken) close(fd);
-  call(op);
   const int file = memfd_create("own", 0);
+  if (ftruncate(file, 4096) != 0) std::abort();
   for (const int fd : taken) dup2(file, fd);
   outwait_check();
-  call(op);
-  bool intact = !taken.empty() && lseek(file, 0, SEEK_END) == 0;
+  call(op, 2);
+  bool intact = !taken.empty();
   for (const int fd : taken) intact = intact && lseek(fd, 0, SEEK_CUR) == 0;
   say(intact ? "intact" : "damaged");
 });

@@ -43,6 +43,7 @@ def test_program_without_markers_gets_totals_and_a_hint(machine):
 def test_mode_off_counts_nothing(machine):
     process = machine.run("nested", options=["--mode", "OFF"])
     assert (process["mode"], process["ops"], process["total"]) == ("off", [], {})
+    assert process["command"] == "scenarios"
 
 
 def test_daemon_that_is_off_still_serves_runs(machine):

@@ -77,18 +77,43 @@ OPSTAT_FAST_ int opstat_read_by_register_(const struct opstat_group_* group, uin
   return reading[0] - reading[1] == group->stalled_ns;
 }
 
-/* This also overwrites the word before the reading. */
-OPSTAT_FAST_ int opstat_read_by_syscall_(const struct opstat_group_* group, uint64_t* reading) {
-  const long bytes = 8 * (3 + (long)group->counters);
-  return opstat_syscall_(SYS_read, group->fd, (long)(reading - 1), bytes, 0, 0) == bytes;
+/* Unless it is `wanted`, this runs all the same instructions but the system call, and leaves *id.
+ */
+OPSTAT_FAST_ void opstat_ask_id_(int fd, uint64_t* id, long wanted) {
+  const long request = 0x80082407L; /* PERF_EVENT_IOC_ID */
+#ifdef __x86_64__
+  long number = SYS_ioctl;
+  __asm__ volatile("test %4, %4\n jz 1f\n syscall\n 1:"
+                   : "+a"(number)
+                   : "D"(fd), "S"(request), "d"(id), "r"(wanted)
+                   : "rcx", "r11", "cc", "memory");
+#else
+  register long x8 __asm__("x8") = SYS_ioctl;
+  register long x0 __asm__("x0") = fd;
+  register long x1 __asm__("x1") = request;
+  register uint64_t* x2 __asm__("x2") = id;
+  __asm__ volatile("cbz %4, 1f\n svc 0\n 1:"
+                   : "+r"(x0)
+                   : "r"(x8), "r"(x1), "r"(x2), "r"(wanted)
+                   : "memory");
+#endif
 }
 
-/* Returns the marker's flags, which are 0 if it failed. */
-OPSTAT_FAST_ uint32_t opstat_read_group_(const struct opstat_group_* group, uint64_t* reading) {
-  if (group->pages && opstat_read_by_register_(group, reading)) {
-    return OPSTAT_HAS_READING | OPSTAT_STALE_TIMES;
-  }
-  return opstat_read_by_syscall_(group, reading) ? (uint32_t)OPSTAT_HAS_READING : 0;
+static inline uint64_t opstat_event_id_(int fd) {
+  uint64_t id = 0;
+  opstat_ask_id_(fd, &id, 1);
+  return id;
+}
+
+/* If `verify` is 1, it first makes sure that the program has not closed and reused the descriptor.
+ * It also overwrites the word before the reading. */
+OPSTAT_FAST_ int opstat_read_by_syscall_(const struct opstat_group_* group, uint64_t* reading,
+                                         int verify) {
+  const long bytes = 8 * (3 + (long)group->counters);
+  reading[0] = group->id + (uint64_t)verify;
+  opstat_ask_id_(group->fd, reading, verify);
+  return reading[0] == group->id &&
+         opstat_syscall_(SYS_read, group->fd, (long)(reading - 1), bytes, 0, 0) == bytes;
 }
 
 static inline int opstat_is_enabled_(const struct opstat_group_* group, uint32_t turn) {
@@ -97,23 +122,29 @@ static inline int opstat_is_enabled_(const struct opstat_group_* group, uint32_t
 
 /* Returns the end of the readings, or NULL. */
 static inline uint64_t* opstat_read_groups_(const struct opstat_counters_* counters,
-                                            uint64_t* reading) {
+                                            uint64_t* reading, int verify) {
   uint32_t i = 0;
   for (i = 0; i < counters->group_count; ++i) {
     const struct opstat_group_* group = &counters->groups[i];
     const uint64_t before = reading[-1];
     if (!opstat_is_enabled_(group, counters->turn)) continue;
-    if (!opstat_read_by_syscall_(group, reading)) return NULL;
+    if (!opstat_read_by_syscall_(group, reading, verify)) return NULL;
     reading[-1] = before;
     reading += 2 + group->counters;
   }
   return reading;
 }
 
-static inline uint64_t opstat_event_id_(int fd) {
-  uint64_t id = 0;
-  opstat_syscall_(SYS_ioctl, fd, 0x80082407L /* PERF_EVENT_IOC_ID */, (long)&id, 0, 0);
-  return id;
+static inline uint64_t opstat_stalled_ns_(const struct opstat_group_* group) {
+  return group->pages ? group->pages[0]->time_enabled - group->pages[0]->time_running : 0;
+}
+
+/* A group that has not been multiplexed since the check before goes back to the registers. */
+static inline void opstat_check_stalls_(struct opstat_counters_* counters) {
+  const uint64_t stalled_ns = counters->only ? opstat_stalled_ns_(counters->only) : 0;
+  if (counters->only && stalled_ns == counters->last_stalled_ns)
+    counters->only->stalled_ns = stalled_ns;
+  counters->last_stalled_ns = stalled_ns;
 }
 
 static inline void opstat_switch_group_(const struct opstat_group_* group, int on) {
@@ -136,8 +167,7 @@ static inline void opstat_enable_turn_(struct opstat_counters_* counters, uint32
     struct opstat_group_* group = &counters->groups[i];
     if (!opstat_is_enabled_(group, turn)) continue;
     opstat_switch_group_(group, 1);
-    if (group->pages)
-      group->stalled_ns = group->pages[0]->time_enabled - group->pages[0]->time_running;
+    group->stalled_ns = opstat_stalled_ns_(group);
     counters->only = ++enabled == 1 ? group : NULL;
   }
   counters->turn = turn;
@@ -171,10 +201,10 @@ static inline int opstat_registers_are_cheaper_(const struct opstat_counters_* c
     struct opstat_group_ group = counters->groups[i / 8];
     uint64_t ticks = 0;
     int worked = 0;
-    group.stalled_ns = group.pages[0]->time_enabled - group.pages[0]->time_running;
+    group.stalled_ns = opstat_stalled_ns_(&group);
     ticks = opstat_cpu_ticks_();
     worked = i % 2 ? opstat_read_by_register_(&group, words + 1)
-                   : opstat_read_by_syscall_(&group, words + 1);
+                   : opstat_read_by_syscall_(&group, words + 1, 0);
     ticks = (opstat_cpu_ticks_() - ticks) / group.counters;
     if (worked && ticks < least[i % 2]) least[i % 2] = ticks;
   }

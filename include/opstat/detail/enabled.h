@@ -48,11 +48,11 @@ static inline void opstat_iteration_begin(void) {
 
 static inline void opstat_iteration_end(void) { opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0); }
 
-static inline void opstat_begin(opstat_op op) {
+OPSTAT_FAST_ void opstat_begin(opstat_op op) {
   if (op) opstat_mark_(OPSTAT_MARK_BEGIN, op, 1);
 }
 
-static inline void opstat_end(opstat_op op) {
+OPSTAT_FAST_ void opstat_end(opstat_op op) {
   if (op) opstat_mark_(OPSTAT_MARK_END, op, -1);
 }
 
@@ -67,7 +67,7 @@ static inline opstat_call opstat_current(void) {
   return (uint64_t)(1 + thread->counters.turn) << 32 | ticket;
 }
 
-static inline void opstat_help_begin(opstat_call call) {
+OPSTAT_FAST_ void opstat_help_begin(opstat_call call) {
   struct opstat_thread_* thread = opstat_this_thread_;
   const uint32_t turn = (uint32_t)(call >> 32) - 1; /* a helper counts what the caller counts */
   if (!call) return;
@@ -75,7 +75,7 @@ static inline void opstat_help_begin(opstat_call call) {
   opstat_mark_(OPSTAT_MARK_HELP_BEGIN, (uint32_t)call, 1);
 }
 
-static inline void opstat_help_end(opstat_call call) {
+OPSTAT_FAST_ void opstat_help_end(opstat_call call) {
   if (call) opstat_mark_(OPSTAT_MARK_HELP_END, (uint32_t)call, -1);
 }
 

@@ -54,7 +54,8 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   const uint64_t before = opstat_ticks_(thread);
   uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
   uint64_t after = 0;
-  if (counters->readable) end = opstat_read_groups_(counters, reading);
+  if (counters->readable)
+    end = opstat_read_groups_(counters, reading, opstat_check_is_due_(thread, before, 0));
   if (!end) {
     opstat_stop_reading_(thread);
     end = reading;
@@ -135,12 +136,22 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
 /* The marker of a thread with one group. Its instructions before and after the reading are the same
  * every time, so the daemon can take them out exactly. Anything rarer stands between two readings.
  */
-OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint64_t word, int step) {
+OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint32_t kind_and_flags,
+                                       uint32_t argument, int step) {
+  const struct opstat_group_* group = thread->counters.only;
   uint64_t* words = opstat_next_marker_(thread);
   const uint64_t before = opstat_cpu_ticks_();
-  const uint32_t read = opstat_read_group_(thread->counters.only, words + 2);
-  const uint64_t after = opstat_cpu_ticks_();
-  word |= thread->one_group | read << 8;
+  uint32_t read = (OPSTAT_HAS_READING | OPSTAT_STALE_TIMES) << 8;
+  uint64_t after = 0;
+  uint64_t word = 0;
+  if (!OPSTAT_LIKELY_(group->pages && opstat_read_by_register_(group, words + 2))) {
+    read = (uint32_t)opstat_read_by_syscall_(group, words + 2,
+                                             opstat_check_is_due_(thread, before, 0)) *
+               OPSTAT_HAS_READING
+           << 8;
+  }
+  after = opstat_cpu_ticks_();
+  word = (uint64_t)argument << 32 | thread->one_group | kind_and_flags | read;
   if (OPSTAT_LIKELY_(read && thread->head < thread->limit &&
                      !opstat_check_is_due_(thread, before, step))) {
     opstat_commit_(thread, words, word, step < 0 ? before : after);
@@ -153,7 +164,7 @@ OPSTAT_SLOW_ void opstat_mark_counted_(struct opstat_thread_* thread, uint64_t w
   } else {
     opstat_stop_reading_(thread);
   }
-  opstat_mark_slowly_((uint8_t)word, (uint32_t)(word >> 32), step);
+  opstat_mark_slowly_((uint8_t)kind_and_flags, argument, step);
 }
 
 OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
@@ -168,7 +179,7 @@ OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
         return;
       }
     } else if (thread->one_group) {
-      opstat_mark_counted_(thread, opstat_word_(kind, 0, 0, argument), step);
+      opstat_mark_counted_(thread, kind, argument, step);
       return;
     } else if (thread->idle_second && (step < 0 || thread->idle_second == opstat_second_())) {
       opstat_step_(thread, step);
@@ -178,15 +189,24 @@ OPSTAT_FAST_ void opstat_mark_(uint32_t kind, uint32_t argument, int step) {
   opstat_mark_slowly_(kind, argument, step);
 }
 
-/* Empty calls, compiled as the program's own are, from which the daemon learns what one counts. */
+/* A trial marker, compiled as the program's own are. */
+OPSTAT_FAST_ void opstat_trial_(uint32_t op, int step) {
+#if defined(__aarch64__) && defined(__OPTIMIZE__)
+  /* In a run of markers the compiler works the thread's address out once; elsewhere, each time. */
+  __asm__ volatile("nop\n nop\n nop");
+#endif
+  if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, step);
+}
+
+/* Empty calls, from which the daemon learns what a marker itself counts. */
 OPSTAT_SLOW_ void opstat_run_trials_(void) {
   volatile uint32_t op = 1; /* fetched and tested for each marker, as a handle is */
   int i = 0;
   for (i = 0; i < 4; ++i) {
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, 1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, -1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, 1);
-    if (op) opstat_mark_(OPSTAT_MARK_TRIAL, 0, -1);
+    opstat_trial_(op, 1);
+    opstat_trial_(op, -1);
+    opstat_trial_(op, 1);
+    opstat_trial_(op, -1);
   }
 }
 
@@ -243,9 +263,9 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
     opstat_drop_(thread, kind, step);
     opstat_step_(thread, step);
   } else if (thread->one_group) {
-    const uint64_t word = opstat_word_(kind, thread->next_flags, 0, argument);
+    const uint32_t flags = thread->next_flags;
     thread->next_flags = 0;
-    opstat_mark_counted_(thread, word, step);
+    opstat_mark_counted_(thread, kind | flags << 8, argument, step);
   } else {
     opstat_write_(thread, kind, argument, step);
   }

@@ -41,6 +41,7 @@ struct opstat_group_ {
 
 struct opstat_counters_ {
   struct opstat_group_* only; /* if just one group is enabled */
+  uint64_t last_stalled_ns;
   uint32_t readable;
   uint32_t turn;
   uint32_t turns;

@@ -160,6 +160,7 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
   }
   thread->idle_second = !thread->ring && !wanted ? second : 0;
   thread->ringless_second = !thread->ring && wanted ? second : 0;
+  opstat_check_stalls_(&thread->counters);
   if (thread->ring) thread->checked = opstat_ticks_(thread);
   return fresh;
 }
