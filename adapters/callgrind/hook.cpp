@@ -14,9 +14,12 @@ namespace {
 const char* folder = nullptr;
 pthread_key_t exit_key;
 
-// The same instructions for any value, so that every marker counts alike.
+// The same instructions and the same memory for any value, so that every marker counts alike.
 void put_hex(char* text, int digits, uint64_t value) {
-  for (; digits-- > 0; value >>= 4) text[digits] = "0123456789abcdef"[value & 15];
+  for (; digits-- > 0; value >>= 4) {
+    const uint64_t digit = value & 15;
+    text[digits] = static_cast<char>('0' + digit + (digit + 6) / 16 * ('a' - '9' - 1));
+  }
 }
 
 // The header mirrors its catalog into this file, as it would into the daemon's memory.

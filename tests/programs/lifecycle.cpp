@@ -32,7 +32,7 @@ const Scenario kThreadsInTurn("threads-in-turn", [] {
 const Scenario kManyThreads("many-threads", [] {
   const long count = argument(0, 400);
   const opstat_op op = opstat_define("crowd", "");
-  std::latch inside(count);
+  std::barrier inside(2);
   std::latch done(1);
   std::vector<std::thread> threads;
   for (long i = 0; i < count; ++i) {
@@ -41,11 +41,11 @@ const Scenario kManyThreads("many-threads", [] {
       warm_stack();
       const opstat_scope scope(op);
       pages.touch(2);
-      inside.count_down();
+      inside.arrive_and_wait();
       done.wait();
     });
+    inside.arrive_and_wait();  // all at once, they could outwait their attaching on a busy machine
   }
-  inside.wait();
   int opened = 0;
   while (opened < 500 && open("/dev/null", O_RDONLY) >= 0) ++opened;
   say("opened " + std::to_string(opened));

@@ -53,7 +53,7 @@ OPSTAT_FAST_ int opstat_read_by_register_(const struct opstat_group_* group, uin
   const volatile struct opstat_counter_page_** next = group->pages;
   uint64_t* value = reading + 2;
   const uint64_t* end = value + group->counters;
-  const volatile struct opstat_counter_page_* page = *next;
+  const volatile struct opstat_counter_page_* page = NULL;
   opstat_finish_earlier_work_();
   do {
     uint32_t lock = 0;
