@@ -46,7 +46,9 @@ def test_many_threads_under_a_descriptor_limit(machine, events):
     assert 400 - 256 <= len(left_out) < 400
     assert any("ulimit -n" in note for note in process["notes"])
     counted = process.ops["crowd"]["counters"]["minor-faults"]
-    assert counted["self"] == 2 * (process.calls["crowd"] - counted["partial_calls"])
+    # The main thread works for the first call, while that is the only one.
+    own = counted["self"] - counted["workers"]
+    assert own == 2 * (process.calls["crowd"] - counted["partial_calls"])
 
 
 def test_little_locked_memory_means_smaller_rings(machine):
