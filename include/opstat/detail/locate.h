@@ -85,7 +85,8 @@ static inline void opstat_drop_anchor_(struct opstat_process_* process) {
   opstat_close_((int)fd);
 }
 
-static inline struct opstat_process_* opstat_find_anchor_(void) {
+/* The kernel orders this read after the mapping, where ThreadSanitizer cannot see it. */
+OPSTAT_SLOW_ __attribute__((no_sanitize_thread)) struct opstat_process_* opstat_find_anchor_(void) {
   static const char name[] = " /memfd:opstat-anchor ";
   const long fd = opstat_syscall_(SYS_openat, 0, (long)"/proc/self/maps", OPSTAT_CLOEXEC_, 0, 0);
   char text[1024] = {0};
