@@ -1,15 +1,30 @@
 # The libraries that `opstat run` preloads. They are never sanitized and need no libstdc++, since they
 # go into programs that bring their own.
-add_library(opstat-adapters MODULE preload.cpp pytorch/pytorch.cpp)
+add_library(opstat-adapters MODULE
+  common/models.cpp loader/module.cpp loader/preload.cpp
+  ggml/ggml.cpp ggml/node.cpp
+  itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
+  onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp
+  openmp/openmp.cpp python/bridge.cpp
+  pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp)
 add_library(opstat-callgrind MODULE callgrind/hook.cpp)
 
 foreach(library opstat-adapters opstat-callgrind)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE opstat_header ${CMAKE_DL_LIBS})
-  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti)
-  target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:-z,now)
+  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+  target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${library} PROPERTIES
+    LINKER_LANGUAGE C
     CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/opstat)
   install(TARGETS ${library} DESTINATION lib/opstat)
 endforeach()
+
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(script ${scripts})
+  configure_file(${script} ${PROJECT_BINARY_DIR}/lib/opstat/${script} COPYONLY)
+endforeach()
+install(DIRECTORY python DESTINATION lib/opstat FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)

@@ -1,6 +1,7 @@
 // The command line of `opstat`.
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
+#include "client/launch/adapters.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -45,6 +46,13 @@ constexpr const char* kEventsExamples = R"(Examples:
   opstat events
   opstat run -e cache -- ./resnet      a set that it lists)";
 
+constexpr const char* kEnvExamples = R"text(Examples:
+  env $(opstat env) python server.py
+  eval "$(opstat env --export)"           for all that this shell starts
+  opstat env --adapter ggml > opstat.env  for a unit's EnvironmentFile=
+
+A list such as PYTHONPATH keeps what it has here. The opstat service does the counting.)text";
+
 constexpr const char* kDoctorExamples = R"(Examples:
   opstat doctor
   opstat doctor --sudo
@@ -77,8 +85,8 @@ void add_output(CLI::App& command, OutputOptions& output) {
       .add_option("--sort", view.sort,
                   "An event, or name, calls, wall, cpu, p50, p99, max, ipc, mpki")
       ->type_name("KEY");
-  add_choice(command, "--by", view.by, {"op", "type", "shape", "thread", "phase"},
-             "What a row stands for (op)");
+  add_choice(command, "--by", view.by, {"layer", "op", "type", "shape", "thread", "phase"},
+             "What a row stands for (a table has layers)");
   command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
   command
       .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
@@ -94,6 +102,18 @@ void add_daemon_options(CLI::App& command, DaemonOptions& options) {
   command.add_flag("--sudo", options.sudo, "As --private, and open the counters through sudo");
 }
 
+void add_adapter(CLI::App& command, std::string& list) {
+  const auto normalise = [](std::string& given) -> std::string {
+    const auto parsed = parse_adapters(given);
+    if (parsed) given = *parsed;
+    return parsed ? "" : parsed.error().message;
+  };
+  command
+      .add_option("--adapter", list, "none, or of pytorch, ggml, onnxruntime, itt, openmp (auto)")
+      ->transform(CLI::Validator(normalise, ""))
+      ->type_name("LIST");
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   CLI::App& run = *app.add_subcommand("run", "Count a command and its children, and report per op");
   run.footer(kRunExamples);
@@ -104,8 +124,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   os::add_events(run, options.events);
   add_choice(run, "--mode", options.mode, {"exact", "off"}, "off counts nothing, for a baseline");
   os::add_scope(run, options.scope);
-  add_choice(run, "--adapter", options.adapter, {"auto", "none"},
-             "none preloads no adapter for PyTorch");
+  add_adapter(run, options.adapter);
   add_daemon_options(run, options.daemon);
   CLI::Option* simulate = run.add_flag("--simulate", options.simulate,
                                        "Simulate the caches with Callgrind; needs no PMU");
@@ -123,6 +142,7 @@ int run_main(int argc, char** argv) {
   WatchOptions watch_options;
   OutputOptions output;
   uint32_t pid = 0;
+  bool exported = false;
 
   CLI::App app("Hardware counters per op for ML inference.", "opstat");
   app.footer(kExamples);
@@ -151,6 +171,9 @@ int run_main(int argc, char** argv) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
+  CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
+  add_adapter(*env->footer(kEnvExamples), run_options.adapter);
+  env->add_flag("--export", exported, "As commands for a shell");
   app.add_subcommand("self-test")->group("")->callback(run_self_test);
 
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
@@ -160,6 +183,7 @@ int run_main(int argc, char** argv) {
   if (report->parsed()) return report_command(pid, output);
   if (events->parsed()) return events_command(run_options.daemon);
   if (doctor->parsed()) return doctor_command(run_options.daemon);
+  if (env->parsed()) return env_command(run_options.adapter, exported);
   if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;

@@ -23,6 +23,7 @@ struct Site {
 struct WorkerShare {
   uint32_t tid = 0;
   Counts counts;
+  Counts waiting;                             // a part of that
   std::array<double, kMaxEvents> variance{};  // of the counts that are sampled
 };
 
@@ -55,7 +56,7 @@ struct Call {
     for (auto share = workers.rbegin(); share != workers.rend(); ++share) {
       if (share->tid == worker) return *share;
     }
-    return workers.emplace_back(WorkerShare{worker, {}, {}});
+    return workers.emplace_back(WorkerShare{worker, {}, {}, {}});
   }
 
   Part part = Part::kWhole;
@@ -67,6 +68,7 @@ struct Call {
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
   Counts self;
+  Counts waiting;  // a part of `self`
   Counts nested;
   Counts recursed;                   // the part of `nested` that calls of the same op have reported
   std::vector<WorkerShare> workers;  // parts of `self`
@@ -90,7 +92,8 @@ struct Remainder {
 
 struct Iteration {
   IterationId id = 0;
-  bool first = false;
+  bool first = false;      // of a model
+  bool ends_load = false;  // all before it was loading
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
 };

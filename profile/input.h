@@ -28,13 +28,21 @@ enum class InputKind : uint8_t {
   kHelpEnd,         //
   kTicket,          // a ticket
   kPhase,           // a label
-  kIterationBegin,  // 0 for the process's first
+  kIterationBegin,  // an opstat_iteration_kind
   kIterationEnd,    //
   kStart,           // the calls that are open already; whether an iteration may be
   kGap,             //
   kResume,          // the earlier calls that ended in the gap; those that it left open
   kReading,
   kTrial,
+  kEndAs,        // the op; its shape
+  kHelpOpBegin,  // the same
+  kWaitBegin,
+  kWaitEnd,
+  kIdle,
+  // These two are at the span's own times.
+  kSpanBegin,  // the op; its shape; `amount` is its length
+  kSpanEnd,
 
   // From the kernel.
   kFault,

@@ -59,8 +59,34 @@ void Names::set_detail(OpId op, const std::string& key, const std::string& value
   }
 }
 
-void Names::set_work(OpId op, Work work) {
-  if (op != kOtherOp) ops_[op].work = work;
+void Names::set_work(OpId op, LabelId shape, Work work) {
+  if (op == kOtherOp || shape == kOtherLabel) return;
+  if (shape == kNoLabel) {
+    ops_[op].work = work;
+  } else if (admit(work_of_shapes_.size() < kMostWorkEntries, 0)) {
+    work_of_shapes_[uint64_t{op} << 32 | shape] = work;
+  }
+}
+
+std::optional<Work> Names::work_of_shape(OpId op, LabelId shape) const {
+  const auto found = work_of_shapes_.find(uint64_t{op} << 32 | shape);
+  return found == work_of_shapes_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Names::set_role(OpId op, Role role) {
+  if (op != kOtherOp) ops_[op].role = role;
+}
+
+void Names::set_runtime(const std::string& name, const std::string& version) {
+  if (admit(runtimes_.contains(name) || runtimes_.size() < kMostNotes,
+            name.size() + version.size()))
+    runtimes_[name] = version;
+}
+
+void Names::add_note(const std::string& note) {
+  if (std::count(notes_.begin(), notes_.end(), note) == 0 &&
+      admit(notes_.size() < kMostNotes, note.size()))
+    notes_.push_back(note);
 }
 
 }  // namespace opstat::profile

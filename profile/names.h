@@ -26,11 +26,15 @@ struct Work {
   uint64_t bytes = 0;
 };
 
+// Those of <opstat/adapter.h>.
+enum class Role : uint8_t { kLayer, kKernel, kOpaque };
+
 struct Op {
   std::string name;
   std::string type;
   std::vector<std::pair<std::string, std::string>> details;
   std::optional<Work> work;
+  Role role = Role::kLayer;
 };
 
 struct Path {
@@ -47,6 +51,8 @@ class Names {
   static constexpr size_t kMostPaths = 65'536;
   static constexpr size_t kDeepestPath = 256;
   static constexpr size_t kMostDetails = 64;  // of one op
+  static constexpr size_t kMostNotes = 16;    // and runtimes
+  static constexpr size_t kMostWorkEntries = 262'144;
   static constexpr size_t kMostTextBytes = size_t{64} << 20;
 
   Names();
@@ -55,11 +61,18 @@ class Names {
   LabelId intern_label(const std::string& text);
   PathId intern_path(PathId parent, OpId op);
   void set_detail(OpId op, const std::string& key, const std::string& value);
-  void set_work(OpId op, Work work);
+  // Of the calls with this shape, or with kNoLabel of all others.
+  void set_work(OpId op, LabelId shape, Work work);
+  void set_role(OpId op, Role role);
+  void set_runtime(const std::string& name, const std::string& version);
+  void add_note(const std::string& note);
 
   const Op& op(OpId id) const { return ops_[id]; }
   const std::string& label(LabelId id) const { return labels_[id]; }
   const Path& path(PathId id) const { return paths_[id]; }
+  std::optional<Work> work_of_shape(OpId op, LabelId shape) const;
+  const std::map<std::string, std::string>& runtimes() const { return runtimes_; }
+  const std::vector<std::string>& notes() const { return notes_; }
 
   // Whether anything was past a limit.
   bool overflowed() const { return overflowed_; }
@@ -73,6 +86,9 @@ class Names {
   std::unordered_map<std::string, LabelId> label_ids_;
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, PathId> path_ids_;
+  std::unordered_map<uint64_t, Work> work_of_shapes_;
+  std::map<std::string, std::string> runtimes_;  // each with its version
+  std::vector<std::string> notes_;
   size_t text_bytes_ = 0;
   bool overflowed_ = false;
 };

@@ -58,7 +58,7 @@ Counts Profile::shortfall(bool pending) const {
 Counts Profile::totals() const { return attributor_.counted() + shortfall(true); }
 
 void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
-  viewers_.try_emplace(id, Viewer{Aggregator(events_, start_ns), shortfall(false)});
+  viewers_.try_emplace(id, Viewer{Aggregator(events_, names_, start_ns), shortfall(false)});
 }
 
 void Profile::report(ViewerId id, Closing closing, v1::Process& out) {

@@ -1,19 +1,19 @@
 // Marks PyTorch's ops through at::addGlobalCallback, the hook that its own profiler uses.
 //
-// It finds two functions by name and includes none of PyTorch's headers, so that one binary serves
+// It finds its functions by name and includes none of PyTorch's headers, so that one binary serves
 // whichever version the user has.
 #include "adapters/pytorch/pytorch.h"
 
-#include <dlfcn.h>
-#include <opstat/opstat.h>
+#include <opstat/adapter.h>
 
-#include <cstdio>
-#include <cstring>
+#include "adapters/common/choice.h"
+#include "adapters/common/memo.h"
+#include "adapters/pytorch/arithmetic.h"
 
 namespace opstat::adapters {
 namespace {
 
-struct RecordFunction;
+using namespace pytorch;
 
 // An empty std::unique_ptr<at::ObserverContext>. Its destructor makes it be returned as one is.
 struct NoContext {
@@ -27,43 +27,133 @@ struct Callback {
   void (*end)(const RecordFunction&, void*);
   double sampling_probability;
   bool scopes[10];
-  bool needs_inputs_and_more[30];  // beyond its end, in case a later version's is longer
+  bool needs_inputs;
+  bool more[29];  // beyond its end, in case a later version's is longer
 };
 
-const char* (*name_of)(const RecordFunction*) = nullptr;
+constexpr size_t kTorchScriptScope = 2;
 
-// "aten::conv2d" is of the type "conv2d".
+const char* (*name_of)(const RecordFunction*) = nullptr;
+Memo memo;
+
+// "aten::conv2d" is a kernel of the type "conv2d". A record_function block is a layer.
+opstat_op define(const char* name) {
+  const std::string_view text = name;
+  const std::string_view type = split_at(text, "::").second;
+  const opstat_op op = opstat_define(name, type.data());
+  if (!type.empty()) opstat_set_role(op, OPSTAT_KERNEL);
+  if (text.starts_with("Torch-Compiled Region") || text.starts_with("## Call CompiledFxGraph"))
+    opstat_set_role(op, OPSTAT_OPAQUE);
+  return op;
+}
+
 opstat_op op_of(const RecordFunction& function) {
   const char* name = name_of(&function);
-  const char* scope_end = name ? std::strstr(name, "::") : nullptr;
-  return opstat_define(name, scope_end ? scope_end + 2 : "");
+  return memo.find(Hash().text(name), [&] { return define(name); });
+}
+
+// A list counts only as the first input, as in aten::cat.
+template <typename Visit>
+void for_each_tensor(Values inputs, Visit&& visit) {
+  if (!inputs.empty() && !inputs[0].is_tensor()) {
+    if (const Values list = tensors_of(inputs[0]); !list.empty()) inputs = list;
+  }
+  for (const Value& input : inputs) {
+    if (const auto tensor = tensor_of(input)) visit(*tensor);
+  }
+}
+
+void add_to(Hash& hash, const Tensor& tensor) {
+  hash.number(tensor.sizes.size() << 16 | tensor.scalar_type);
+  for (const int64_t size : tensor.sizes) hash.number(size);
+}
+
+opstat_op define_shaped(const char* name, Values inputs) {
+  const opstat_op op = define(name);
+  Text<> shape;
+  for_each_tensor(inputs,
+                  [&](const Tensor& tensor) { add_sizes(shape, tensor.type(), tensor.sizes); });
+  if (shape.empty()) return op;
+  const std::optional<Work> work = describe_arithmetic(name, inputs, shape);
+  const opstat_op shaped = opstat_shaped(op, shape.c_str());
+  if (work && shaped != op) opstat_work(shaped, work->flops, work->bytes);
+  return shaped;
 }
 
 NoContext on_start(const RecordFunction& function) {
-  opstat_begin(op_of(function));
+  const char* name = name_of(&function);
+  const std::string_view text = name;
+  const Values inputs = inputs_of(function);
+  Hash hash = Hash().text(text);
+  for_each_tensor(inputs, [&](const Tensor& tensor) { add_to(hash, tensor); });
+  for (const Value& input : has_parameters(text) ? inputs : Values{}) {
+    if (input.is_int()) hash.number(input.payload);
+    for (const Value& each : ints_of(input)) hash.number(each.payload);
+  }
+  opstat_begin(memo.find(hash, [&] { return define_shaped(name, inputs); }));
   return {};
 }
 
 void on_end(const RecordFunction& function, void* /*context*/) { opstat_end(op_of(function)); }
 
+// A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
+bool is_forward(const RecordFunction& function) {
+  return std::string_view(name_of(&function)) == "forward";
+}
+
+NoContext on_script_start(const RecordFunction& function) {
+  if (is_forward(function)) opstat_inference_begin(0);
+  return on_start(function);
+}
+
+void on_script_end(const RecordFunction& function, void* context) {
+  on_end(function, context);
+  if (is_forward(function)) opstat_inference_end();
+}
+
+void name_runtime(const Module& library) {
+  uint64_t (*abi_version)() = nullptr;
+  const uint64_t version = library.find("aoti_torch_abi_version", abi_version) ? abi_version() : 0;
+  const Text<> text(version >> 56, ".", version >> 48 & 0xff, ".", version >> 40 & 0xff);
+  opstat_runtime("PyTorch", version ? text.c_str() : "");
+}
+
 }  // namespace
 
-void start_pytorch(const char* library_path) {
-  void* library = dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD);
-  if (!library || name_of) return;
-  const auto add_callback = reinterpret_cast<uint64_t (*)(Callback)>(
-      dlsym(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"));
-  name_of = reinterpret_cast<decltype(name_of)>(dlsym(library, "_ZNK2at14RecordFunction4nameEv"));
-  if (!add_callback || !name_of) {
-    static_cast<void>(std::fprintf(
-        stderr,
-        "opstat: %s lacks the profiling hooks of PyTorch 1.13 and later; its ops are not marked\n",
-        library_path));
-    return;
+void start_pytorch(const Module& library) {
+  uint64_t (*add_callback)(Callback) = nullptr;
+  if (name_of) return;
+  if (!library.find("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add_callback) ||
+      !library.find("_ZNK2at14RecordFunction4nameEv", name_of)) {
+    return complain(library.path(),
+                    " lacks the profiling hooks of PyTorch 2.1 and later; its ops are not marked");
   }
-  Callback callback{on_start, on_end, 1.0, {}, {}};
-  for (bool& scope : callback.scopes) scope = true;
-  add_callback(callback);
+  library.keep_loaded();
+  name_runtime(library);
+  const bool has_shapes = learn_layouts(library);
+  if (!has_shapes)
+    opstat_note("opstat does not understand this PyTorch's tensors, so ops have no shapes.");
+
+  Callback ops{on_start, on_end, 1.0, {}, has_shapes, {}};
+  for (bool& scope : ops.scopes) scope = true;
+  Callback scripts{on_script_start, on_script_end, 1.0, {}, has_shapes, {}};
+  std::swap(ops.scopes[kTorchScriptScope], scripts.scopes[kTorchScriptScope]);
+  add_callback(ops);
+  add_callback(scripts);
+}
+
+// For _opstat_adapters/pytorch.py: begins a call of a module. `input` is a c10::TensorImpl, or
+// null.
+OPSTAT_EXPORT void opstat_pytorch_begin(opstat_op module, const void* input) {
+  const std::optional<Tensor> tensor = tensor_at(input);
+  if (!tensor) return opstat_begin(module);
+  Hash hash = Hash().number(module);
+  add_to(hash, *tensor);
+  opstat_begin(memo.find(hash, [&] {
+    Text<> shape;
+    add_sizes(shape, tensor->type(), tensor->sizes);
+    return opstat_shaped(module, shape.c_str());
+  }));
 }
 
 }  // namespace opstat::adapters

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "adapters/loader/module.h"
+
 namespace opstat::adapters {
 
-// Marks every op of the libtorch_cpu.so that has been loaded from this path.
-void start_pytorch(const char* library_path);
+// Marks every op of a libtorch_cpu.so whose constructors have run.
+void start_pytorch(const Module& library);
 
 }  // namespace opstat::adapters

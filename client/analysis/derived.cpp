@@ -55,7 +55,10 @@ void derive_top_down(const v1::TopDown& top_down, const Count& count, Derived& o
 Derived derive(const View& view, const Line& line) {
   const auto count_at = [&](std::optional<size_t> event) -> Value {
     const std::optional<Sum> sum = event ? line.counts[*event] : std::nullopt;
-    return sum ? Value(static_cast<double>(view.inclusive ? sum->total : sum->self)) : std::nullopt;
+    if (!sum) return std::nullopt;
+    // A spin loop's IPC and miss rate say nothing of the op.
+    return static_cast<double>(profile::minus_or_zero(view.inclusive ? sum->total : sum->self,
+                                                      sum->waiting + sum->nested_waiting));
   };
   const auto count = [&](const char* name) { return count_at(view.known.find(name)); };
   Derived derived;

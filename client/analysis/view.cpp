@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <cmath>
 
+#include "client/analysis/layers.h"
 #include "client/analysis/ranking.h"
 #include "os/text.h"
 
@@ -14,35 +14,9 @@ namespace {
 struct Node {
   Line line;
   std::map<std::string, Node> children;
+  std::vector<uint64_t> nested_waiting;  // by event
+  bool folded = false;                   // only what is nested in it shows
 };
-
-const v1::Op& op_at(const v1::Process& process, uint32_t index) {
-  return process.ops(static_cast<int>(index));
-}
-
-Line empty_line(const v1::Process& process, std::string name) {
-  Line line;
-  line.name = std::move(name);
-  line.counts.resize(static_cast<size_t>(process.events_size()));
-  return line;
-}
-
-Line line_of(const v1::Process& process, const v1::Row& row) {
-  Line line = empty_line(process, row.has_op() ? op_at(process, row.op()).name() : "(no op)");
-  line.op = row.has_op() ? &op_at(process, row.op()) : nullptr;
-  line.row = &row;
-  line.tid = row.tid();
-  line.calls = row.calls();
-  line.self_ns = row.time_ns().self();
-  line.total_ns = row.time_ns().total();
-  for (const v1::Count& count : row.counts()) {
-    line.counts.at(count.event()) = {
-        count.self(),    count.total(),
-        count.workers(), count.partial_calls(),
-        count.method(),  count.has_error() ? std::optional(count.error()) : std::nullopt};
-  }
-  return line;
-}
 
 bool matches(const std::string& text, const std::string& filter) {
   return os::lower_case(text).find(os::lower_case(filter)) != std::string::npos ||
@@ -50,21 +24,34 @@ bool matches(const std::string& text, const std::string& filter) {
 }
 
 // In a tree, also what is nested in a match.
-bool passes(const v1::Process& process, const v1::Row& row, const std::string& filter) {
+bool passes(const v1::Process& process, const Line& line, const std::string& filter) {
   if (filter.empty()) return true;
-  const auto op_matches = [&](uint32_t index) {
-    return matches(op_at(process, index).name(), filter) ||
-           matches(op_at(process, index).type(), filter);
+  const auto op_matches = [&](const v1::Op& op) {
+    return matches(op.name(), filter) || matches(op.type(), filter);
   };
-  return row.has_op() &&
-         (op_matches(row.op()) || std::any_of(row.path().begin(), row.path().end(), op_matches));
+  return line.op &&
+         (op_matches(*line.op) || matches(line.name, filter) || matches(line.type, filter) ||
+          (line.row && std::any_of(line.row->path().begin(), line.row->path().end(),
+                                   [&](uint32_t op) { return op_matches(op_at(process, op)); })));
 }
 
 v1::Breakdown breakdown_for(const ViewOptions& options) {
   if (options.by == "shape") return v1::BREAKDOWN_SHAPE;
   if (options.by == "thread") return v1::BREAKDOWN_THREAD;
   if (options.by == "phase") return v1::BREAKDOWN_PHASE;
-  return options.by == "op" && options.tree ? v1::BREAKDOWN_PATH : v1::BREAKDOWN_OP;
+  return options.by != "type" && options.tree ? v1::BREAKDOWN_PATH : v1::BREAKDOWN_OP;
+}
+
+std::vector<Line> lines_for(const v1::Process& process, v1::Stage stage,
+                            const ViewOptions& options) {
+  if (options.by == "type" || (options.by == "layer" && !options.tree))
+    return fold_into_layers(process, stage);
+  std::vector<Line> lines;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() == stage && row.breakdown() == breakdown_for(options))
+      lines.emplace_back(process, row);
+  }
+  return lines;
 }
 
 // Puts each row under its type, thread or phase, or under the ops around it.
@@ -75,39 +62,52 @@ class Grouper {
     for (const v1::Thread& thread : process.threads()) thread_names_[thread.tid()] = thread.name();
   }
 
-  void add(const v1::Row& row, Line line) {
+  void add(Line line) {
+    if (breakdown_for(options_) == v1::BREAKDOWN_PATH) return add_to_tree(std::move(line));
     Node* parent = &root;
-    for (const uint32_t index : row.path()) parent = &child(*parent, index, "");
-    if (const auto name = group_name(row, line)) {
-      const auto [entry, added] = root.children.try_emplace(fmt::format("{} {}", row.tid(), *name));
+    if (const auto name = group_name(line)) {
+      const auto [entry, added] = root.children.try_emplace(fmt::format("{} {}", line.tid, *name));
       parent = &entry->second;
-      if (added) parent->line = empty_line(process_, *name);
-      parent->line.tid = row.tid();
+      if (added) parent->line = Line(process_, *name);
+      parent->line.tid = line.tid;
       parent->line.add(line);
       if (!options_.tree) return;
     }
-    (row.has_op() ? child(*parent, row.op(), row.label()) : parent->children[""]).line =
-        std::move(line);
+    parent->children[fmt::format("{:08}", parent->children.size())].line = std::move(line);
   }
 
   Node root;
 
  private:
+  void add_to_tree(Line line) {
+    Node* parent = &root;
+    for (const uint32_t op : line.row->path()) {
+      parent = &child(*parent, op);
+      parent->nested_waiting.resize(line.counts.size());
+      for (size_t event = 0; event < line.counts.size(); ++event)
+        parent->nested_waiting[event] += line.counts[event].value_or(Sum{}).waiting;
+    }
+    Node& node = child(*parent, line.row->op());
+    node.folded = options_.by == "layer" && is_inside_kernel(process_, *line.row);
+    node.line = std::move(line);
+  }
+
   // An op that encloses others has no row of its own while its call is still open.
-  Node& child(Node& parent, uint32_t op, const std::string& label) {
-    const auto [entry, added] = parent.children.try_emplace(fmt::format("{} {}", op, label));
+  Node& child(Node& parent, uint32_t op) {
+    const auto [entry, added] = parent.children.try_emplace(std::to_string(op));
     if (added) {
-      entry->second.line = empty_line(process_, op_at(process_, op).name());
-      entry->second.line.op = &op_at(process_, op);
+      Line& line = entry->second.line = Line(process_, op_at(process_, op).name());
+      line.op = &op_at(process_, op);
+      line.type = line.op->type();
     }
     return entry->second;
   }
 
-  std::optional<std::string> group_name(const v1::Row& row, const Line& line) {
-    if (options_.by == "type") return line.op->type().empty() ? "(no type)" : line.op->type();
-    if (options_.by == "phase") return row.label().empty() ? "(no phase)" : row.label();
+  std::optional<std::string> group_name(const Line& line) {
+    if (options_.by == "type") return line.type.empty() ? "(no type)" : line.type;
+    if (options_.by == "phase") return line.row->label().empty() ? "(no phase)" : line.row->label();
     if (options_.by != "thread") return std::nullopt;
-    const auto found = thread_names_.find(row.tid());
+    const auto found = thread_names_.find(line.tid);
     return found == thread_names_.end() ? "(other)" : found->second;
   }
 
@@ -123,9 +123,12 @@ std::vector<Line> flatten(Node& root, const Ranking& ranking) {
   while (!pending.empty()) {
     const auto [node, depth] = pending.back();
     pending.pop_back();
-    if (depth > 0) lines.emplace_back(std::move(node->line)).depth = depth - 1;
+    for (size_t event = 0; event < node->nested_waiting.size(); ++event) {
+      if (auto& sum = node->line.counts[event]) sum->nested_waiting = node->nested_waiting[event];
+    }
+    if (depth > 0 && !node->folded) lines.emplace_back(std::move(node->line)).depth = depth - 1;
     const auto first = static_cast<ptrdiff_t>(pending.size());
-    for (auto& [key, child] : node->children) pending.emplace_back(&child, depth + 1);
+    for (auto& [key, child] : node->children) pending.emplace_back(&child, depth + !node->folded);
     std::stable_sort(pending.begin() + first, pending.end(), [&](const auto& a, const auto& b) {
       return ranking(b.first->line, a.first->line);
     });
@@ -157,27 +160,6 @@ std::vector<bool> choose(const std::vector<Line>& lines, const Ranking& ranking,
 
 }  // namespace
 
-void Line::add(const Line& other) {
-  calls += other.calls;
-  self_ns += other.self_ns;
-  total_ns = self_ns;  // totals overlap where ops nest, so they have no sum
-  for (size_t event = 0; event < counts.size(); ++event) {
-    const std::optional<Sum>& added = other.counts[event];
-    if (!added) continue;
-    Sum sum = counts[event].value_or(Sum{});
-    sum.total = sum.self += added->self;
-    sum.workers += added->workers;
-    sum.partial_calls += added->partial_calls;
-    sum.method = std::max(sum.method, added->method);
-    if (sum.error && added->error) {
-      sum.error = static_cast<uint64_t>(std::hypot(*sum.error, *added->error));
-    } else {
-      sum.error.reset();
-    }
-    counts[event] = sum;
-  }
-}
-
 KnownEvents::KnownEvents(const v1::Process& process) {
   for (size_t index = 0; const v1::Event& event : process.events()) {
     if (event.available()) by_name.try_emplace(event.generic_name(), index);
@@ -200,17 +182,18 @@ View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
       summary(find_summary(of, stage) ? *find_summary(of, stage) : of.summaries(0)),
       known(of),
       inclusive(breakdown_for(options) == v1::BREAKDOWN_PATH),
-      hidden(empty_line(of, "")),
+      hidden(of, ""),
       all_ops(hidden) {
   Grouper grouper(process, options);
   for (const v1::Row& row : process.rows()) {
-    if (row.stage() != summary.stage()) continue;
-    if (row.breakdown() == v1::BREAKDOWN_OP) all_ops.add(line_of(process, row));
-    if (row.breakdown() != breakdown_for(options)) continue;
-    if (passes(process, row, options.filter)) {
-      grouper.add(row, line_of(process, row));
+    if (row.stage() == summary.stage() && row.breakdown() == v1::BREAKDOWN_OP)
+      all_ops.add(Line(process, row));
+  }
+  for (Line& line : lines_for(process, summary.stage(), options)) {
+    if (passes(process, line, options.filter)) {
+      grouper.add(std::move(line));
     } else {
-      hidden.add(line_of(process, row));
+      hidden.add(line);
       ++hidden_lines;
     }
   }
@@ -252,7 +235,7 @@ std::string word_for(const std::string& enumerator) {
 }
 
 Line balance_line(const View& view, std::string name, BalancePart part) {
-  Line line = empty_line(view.process, std::move(name));
+  Line line(view.process, std::move(name));
   for (const v1::Balance& balance : view.summary.balances()) {
     line.counts.at(balance.event()) =
         Sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}};
@@ -267,23 +250,6 @@ std::vector<std::string> event_names(const v1::Report& report) {
       if (std::count(names.begin(), names.end(), event.name()) == 0) names.push_back(event.name());
     }
   }
-  return names;
-}
-
-std::string shape_of(const Line& line) {
-  if (line.row && line.row->breakdown() == v1::BREAKDOWN_SHAPE && !line.row->label().empty()) {
-    return line.row->label();
-  }
-  for (const v1::Op::Detail& detail : line.op->details()) {
-    if (detail.key() == "Input 0") return detail.value();
-  }
-  return "";
-}
-
-std::vector<std::string> path_of(const v1::Process& process, const Line& line) {
-  std::vector<std::string> names;
-  for (const uint32_t index : line.row->path()) names.push_back(op_at(process, index).name());
-  names.push_back(line.name);
   return names;
 }
 

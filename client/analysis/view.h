@@ -5,34 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "client/analysis/line.h"
 #include "client/analysis/view_options.h"
-#include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
-
-struct Sum {
-  uint64_t self = 0;
-  uint64_t total = 0;
-  uint64_t workers = 0;
-  uint64_t partial_calls = 0;
-  v1::Method method = v1::METHOD_EXACT;
-  std::optional<uint64_t> error = 0;
-};
-
-// One row of the report, or several added up.
-struct Line {
-  void add(const Line& other);
-
-  std::string name;
-  const v1::Op* op = nullptr;    // unless it is of several
-  const v1::Row* row = nullptr;  // the same
-  uint32_t tid = 0;
-  size_t depth = 0;
-  uint64_t calls = 0;
-  uint64_t self_ns = 0;
-  uint64_t total_ns = 0;
-  std::vector<std::optional<Sum>> counts;  // by event; nothing where it was not counted
-};
 
 // The indices of the available events that have a meaning of their own.
 struct KnownEvents {
@@ -73,11 +49,5 @@ Line balance_line(const View& view, std::string name, BalancePart part);
 
 // Of all the report's processes, each name once.
 std::vector<std::string> event_names(const v1::Report& report);
-
-// Of one op's line: the shape that its calls were made with, or else its detail "Input 0".
-std::string shape_of(const Line& line);
-
-// The names of the ops around a line of a tree, and then its own.
-std::vector<std::string> path_of(const v1::Process& process, const Line& line);
 
 }  // namespace opstat::client

@@ -9,7 +9,7 @@
 namespace opstat::client {
 
 struct ViewOptions {
-  std::string by = "op";  // or type, shape, thread or phase
+  std::string by;  // layer, op, type, shape, thread or phase; empty for the format's own choice
   bool tree = false;
   std::string sort;   // empty for cache misses, or the next best
   std::string stage;  // all, load, first or steady; empty for the format's own choice

@@ -36,6 +36,7 @@ struct WatchOptions {
 int run_command(RunOptions options, const OutputOptions& output);
 int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options);
+int env_command(const std::string& adapters, bool exported);
 int ps_command(const OutputOptions& output);
 int report_command(uint32_t pid, const OutputOptions& output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);

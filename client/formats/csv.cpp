@@ -30,7 +30,9 @@ std::string record(const Cells& cells) { return fmt::format("{}\n", fmt::join(ce
 class Csv {
  public:
   Csv(const v1::Report& report, const ViewOptions& options)
-      : report_(report), options_(options), events_(event_names(report)) {}
+      : report_(report), options_(options), events_(event_names(report)) {
+    if (options_.by.empty()) options_.by = "op";
+  }
 
   std::string header() const {
     Cells cells{"start", "pid", "command", "stage", "iterations", "name", "type"};
@@ -39,7 +41,7 @@ class Csv {
                                "p99_ns", "max_ns"});
     for (const std::string& event : events_) {
       for (const char* part :
-           {"", ":total", ":workers", ":partial_calls", ":error", ":method", ":level"})
+           {"", ":total", ":workers", ":waiting", ":partial_calls", ":error", ":method", ":level"})
         cells.push_back(text_cell(event + part));
     }
     return record(cells);
@@ -59,18 +61,20 @@ class Csv {
   }
 
  private:
+  bool nests_ops() const { return options_.by == "op" || options_.by == "layer"; }
+
   std::string key_heading() const {
     if (options_.by == "thread") return "tid";
     if (options_.by == "shape" || (options_.by == "phase" && options_.tree)) return options_.by;
-    return options_.by == "op" && options_.tree ? "path" : "";
+    return nests_ops() && options_.tree ? "path" : "";
   }
 
   std::string key_cell(const View& view, const Line& line) const {
     if (options_.by == "thread") return std::to_string(line.tid);
     if (!line.row) return "";
-    if (options_.by == "op")
+    if (nests_ops())
       return text_cell(fmt::format("{}", fmt::join(path_of(view.process, line), " > ")));
-    return text_cell(options_.by == "shape" ? shape_of(line) : line.row->label());
+    return text_cell(options_.by == "shape" ? line.shape : line.row->label());
   }
 
   Cells line_cells(const View& view, const Line& line, bool timed = true) const {
@@ -82,7 +86,7 @@ class Csv {
                 stage_name(view.summary.stage()),
                 iterations ? std::to_string(iterations) : "",
                 text_cell(line.name),
-                line.op ? text_cell(line.op->type()) : ""};
+                text_cell(line.type)};
     if (!key_heading().empty()) cells.push_back(key_cell(view, line));
     const auto add = [&](bool known, std::initializer_list<uint64_t> numbers) {
       for (const uint64_t number : numbers) cells.push_back(known ? std::to_string(number) : "");
@@ -100,7 +104,8 @@ class Csv {
           std::tie(sum, level) = std::pair(line.counts[index], event.level());
       }
       const Sum value = sum.value_or(Sum{});
-      add(sum.has_value(), {value.self, value.total, value.workers, value.partial_calls});
+      add(sum.has_value(),
+          {value.self, value.total, value.workers, value.waiting, value.partial_calls});
       add(sum && sum->error, {value.error.value_or(0)});
       cells.insert(cells.end(),
                    {sum ? word_for(v1::Method_Name(value.method)) : "", sum ? level : ""});
@@ -113,7 +118,7 @@ class Csv {
   }
 
   const v1::Report& report_;
-  const ViewOptions& options_;
+  ViewOptions options_;
   std::vector<std::string> events_;
 };
 

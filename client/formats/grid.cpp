@@ -30,6 +30,25 @@ size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
   return sum - kGap;
 }
 
+// Layers differ in their numbers and their last words, so a path's first words are cut first:
+// "transformer.h.3.attn" becomes "tra~.h.3.attn".
+std::string abbreviated(std::string path, size_t width) {
+  constexpr size_t kKept = 3;
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  size_t excess = path.size() > width ? std::max(os::display_width(path), width) - width : 0;
+  for (size_t start = path.find_first_of(kLetters); excess > 0 && start != std::string::npos;) {
+    size_t end = path.find_first_not_of(kLetters, start);
+    if (path.find_first_of("./", end) == std::string::npos) break;
+    if (end - start > kKept + 1) {
+      path.replace(start + kKept, end - start - kKept, "~");
+      excess -= std::min(excess, end - start - kKept - 1);
+      end = start + kKept;
+    }
+    start = path.find_first_of(kLetters, end);
+  }
+  return path;
+}
+
 std::string print_block(std::vector<Fitted> columns) {
   while (total(columns, &Fitted::width) > kPageWidth) {
     const auto slackest = std::max_element(columns.begin(), columns.end(), [](auto& a, auto& b) {
@@ -41,7 +60,8 @@ std::string print_block(std::vector<Fitted> columns) {
   std::string text;
   for (size_t row = 0; row < columns.front().cells.size(); ++row) {
     for (const Fitted& column : columns) {
-      const std::string cell = os::shorten(column.cells[row], column.width);
+      const std::string cell =
+          os::shorten(abbreviated(column.cells[row], column.width), column.width);
       const std::string padding(column.width - os::display_width(cell), ' ');
       text +=
           (column.kind == Kind::kText ? cell + padding : padding + cell) + std::string(kGap, ' ');

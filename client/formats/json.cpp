@@ -32,9 +32,18 @@ Json derived_of(const Derived& derived) {
 
 Json line_of(const v1::Process& process, const Line& line) {
   Json json{{"name", line.name}};
-  if (line.op) json["type"] = line.op->type();
+  if (line.op) {
+    json["type"] = line.type;
+    json["role"] = word_for(v1::Op::Role_Name(line.op->role()));
+    json["shape"] = line.shape;
+  }
+  if (line.work && line.calls) {
+    json["work"] = {{"flops", line.work->flops / line.calls},
+                    {"bytes", line.work->bytes / line.calls}};
+  }
   json["calls"] = line.calls;
-  json["time_ns"] = line.row ? times_of(line.row->time_ns()) : Json{{"self", line.self_ns}};
+  json["time_ns"] = line.row ? times_of(line.row->time_ns()) : Json::object();
+  json["time_ns"]["self"] = line.self_ns;  // a layer's has its kernels' in it
   Json& counters = json["counters"] = Json::object();
   for (size_t event = 0; event < line.counts.size(); ++event) {
     const std::optional<Sum>& sum = line.counts[event];
@@ -43,6 +52,7 @@ Json line_of(const v1::Process& process, const Line& line) {
     counter = {{"total", sum->total},
                {"self", sum->self},
                {"workers", sum->workers},
+               {"waiting", sum->waiting},
                {"method", word_for(v1::Method_Name(sum->method))}};
     if (sum->error) counter["error"] = *sum->error;
     if (sum->partial_calls) counter["partial_calls"] = sum->partial_calls;
@@ -84,34 +94,25 @@ class Breakdowns {
   Breakdowns(const v1::Process& process, const ViewOptions& options)
       : process_(process), options_(options) {}
 
-  Json ops(v1::Stage stage) const {
+  // By "op" or by "layer".
+  Json ops(const char* by, v1::Stage stage) const {
     Json all = Json::array();
-    const View view = view_of("op", false, stage);
+    const View view = view_of(by, false, stage);
     for (const Line& line : view.lines) {
       Json json = line_of(process_, line);
       json["derived"] = derived_of(derive(view, line));
       Json& details = json["details"] = Json::object();
       for (const v1::Op::Detail& detail : line.op->details())
         details[detail.key()] = detail.value();
-      if (line.op->has_flops())
-        json["work"] = {{"flops", line.op->flops()}, {"bytes", line.op->bytes()}};
       all.push_back(std::move(json));
     }
     return all;
   }
 
-  Json types() const {
+  // By "type" or by "shape".
+  Json plain(const char* by) const {
     Json all = Json::array();
-    for (const Line& line : lines("type", false)) all.push_back(line_of(process_, line));
-    return all;
-  }
-
-  Json shapes() const {
-    Json all = Json::array();
-    for (const Line& line : lines("shape", false)) {
-      all.push_back(line_of(process_, line));
-      all.back()["shape"] = shape_of(line);
-    }
+    for (const Line& line : lines(by, false)) all.push_back(line_of(process_, line));
     return all;
   }
 
@@ -179,6 +180,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
             {"pid", process.pid()},
             {"uid", process.uid()},
             {"command", process.command()},
+            {"runtimes", process.runtimes()},
             {"mode", word_for(v1::Mode_Name(process.mode()))},
             {"scope", word_for(v1::Scope_Name(process.scope()))},
             {"running", process.running()},
@@ -200,9 +202,10 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
   add_balances(process, process.summaries(0), json);
 
   const Breakdowns breakdowns(process, options);
-  json["ops"] = breakdowns.ops(v1::STAGE_ALL);
-  json["types"] = breakdowns.types();
-  json["shapes"] = breakdowns.shapes();
+  json["ops"] = breakdowns.ops("op", v1::STAGE_ALL);
+  json["layers"] = breakdowns.ops("layer", v1::STAGE_ALL);
+  json["types"] = breakdowns.plain("type");
+  json["shapes"] = breakdowns.plain("shape");
   json["threads"] = breakdowns.threads();
   json["phases"] = breakdowns.groups("phase");
   json["paths"] = breakdowns.paths();
@@ -214,7 +217,8 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
                {"time_ns", times_of(summary.time_ns())}};
     stage["time_ns"].erase("self");
     add_balances(process, summary, stage);
-    stage["ops"] = breakdowns.ops(summary.stage());
+    stage["ops"] = breakdowns.ops("op", summary.stage());
+    stage["layers"] = breakdowns.ops("layer", summary.stage());
     json["stages"].push_back(std::move(stage));
   }
   return json;

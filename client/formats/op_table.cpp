@@ -8,25 +8,12 @@
 #include "client/analysis/derived.h"
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
+#include "client/formats/shapes.h"
 
 namespace opstat::client {
 namespace {
 
 using Kind = Column::Kind;
-
-// "f32[1,3,224,224]" takes less room as 1x3x224x224.
-std::string compact_shape(std::string shape) {
-  const size_t open = shape.find('[');
-  if (open == std::string::npos || shape.size() < open + 3 ||
-      shape.find_first_not_of("0123456789, ", open + 1) != shape.size() - 1 ||
-      shape.back() != ']') {
-    return shape;
-  }
-  shape = shape.substr(open + 1, shape.size() - open - 2);
-  std::erase(shape, ' ');
-  std::replace(shape.begin(), shape.end(), ',', 'x');
-  return shape;
-}
 
 class OpTable {
  public:
@@ -38,9 +25,6 @@ class OpTable {
     for (const v1::Row& row : view.process.rows()) {
       if (row.stage() != view.summary.stage()) continue;
       if (row.breakdown() == v1::BREAKDOWN_THREAD && row.calls() > 0) callers_.insert(row.tid());
-      if (row.breakdown() == v1::BREAKDOWN_SHAPE && !row.label().empty()) {
-        shapes_[&view.process.ops(static_cast<int>(row.op()))].push_back(row.label());
-      }
     }
     add_closing_entries();
   }
@@ -103,6 +87,7 @@ class OpTable {
       const Sum of_ops = view_.all_ops.counts[event].value_or(Sum{});
       if (auto& sum = total.line.counts[event]) {
         sum->workers = of_ops.workers;
+        sum->waiting = of_ops.waiting;
         // Only the total over all calls is the counter's own reading.
         if (view_.summary.stage() == v1::STAGE_ALL) continue;
         sum->partial_calls = of_ops.partial_calls;
@@ -118,21 +103,10 @@ class OpTable {
     columns_.push_back(std::move(column));
   }
 
-  std::string input_of(const Line& line) const {
-    if (!line.op) return "";
-    if (options_.by == "shape") return shape_of(line);
-    const auto found = shapes_.find(line.op);
-    if (found == shapes_.end()) return compact_shape(shape_of(line));
-    const std::vector<std::string>& shapes = found->second;
-    return shapes.size() == 1 ? compact_shape(shapes[0]) : plural(shapes.size(), "shape");
-  }
-
   void add_name_columns() {
-    const std::map<std::string_view, const char*> headings{{"op", "LAYER"},
-                                                           {"shape", "LAYER"},
-                                                           {"type", "OP"},
-                                                           {"thread", "THREAD"},
-                                                           {"phase", "PHASE"}};
+    const std::map<std::string_view, const char*> headings{
+        {"layer", "LAYER"}, {"op", "LAYER"},      {"shape", "LAYER"},
+        {"type", "OP"},     {"thread", "THREAD"}, {"phase", "PHASE"}};
     add_column(headings.at(options_.by), Kind::kText, [](const Entry& entry) {
       const Line& line = entry.line;
       constexpr size_t kDeepestIndent = 12;
@@ -140,10 +114,14 @@ class OpTable {
       return std::string(2 * std::min(line.depth, kDeepestIndent), ' ') + line.name;
     });
     if (options_.by != "type") {
-      add_column("OP", Kind::kText,
-                 [](const Entry& entry) { return entry.line.op ? entry.line.op->type() : ""; });
+      add_column("OP", Kind::kText, [](const Entry& entry) {
+        const v1::Op* op = entry.line.op;
+        return op && op->role() == v1::Op::ROLE_OPAQUE ? "(opaque)" : entry.line.type;
+      });
     }
-    add_column("INPUT", Kind::kText, [&](const Entry& entry) { return input_of(entry.line); });
+    add_column("INPUT", Kind::kText, [&](const Entry& entry) {
+      return options_.by == "shape" ? entry.line.shape : compact_shape(entry.line.shape);
+    });
   }
 
   uint64_t wall(const Line& line) const { return view_.inclusive ? line.total_ns : line.self_ns; }
@@ -180,15 +158,28 @@ class OpTable {
       const double share = 100 * amount(*sum) / static_cast<double>(whole.self);
       return fixed_text(share, share >= 99.95 ? 0 : 1);
     });
-    if (whole.workers == 0 || options_.by == "thread") return;
-    add_column("WORKERS", Kind::kNumber, [&](const Entry& entry) -> std::string {
+    if (whole.workers > 0 && options_.by != "thread") {
+      const Kind kind = whole.waiting > 0 ? Kind::kExtra : Kind::kNumber;
+      add_share_column("WORKERS", kind, cpu, [&](const Sum& sum) -> std::optional<double> {
+        // Only the op's own part is split into the caller's and the workers'.
+        if (amount(sum) > 2 * static_cast<double>(sum.self)) return std::nullopt;
+        return static_cast<double>(sum.workers) / static_cast<double>(sum.self);
+      });
+    }
+    if (whole.waiting > 0) {
+      add_share_column("WAIT", Kind::kNumber, cpu, [&](const Sum& sum) -> std::optional<double> {
+        return static_cast<double>(sum.waiting + sum.nested_waiting) / amount(sum);
+      });
+    }
+  }
+
+  void add_share_column(const char* heading, Kind kind, size_t cpu,
+                        const std::function<std::optional<double>(const Sum&)>& share_of) {
+    add_column(heading, kind, [&](const Entry& entry) -> std::string {
       const std::optional<Sum>& sum = entry.line.counts[cpu];
       const bool of_ops = entry.has_calls || &entry == &entries_.back();
-      // Only the op's own part is split into the caller's and the workers'.
-      if (!sum || !of_ops || sum->self == 0 || amount(*sum) > 2 * static_cast<double>(sum->self))
-        return "";
-      return fmt::format(
-          "{:.0f}%", 100.0 * static_cast<double>(sum->workers) / static_cast<double>(sum->self));
+      const auto share = sum && of_ops && amount(*sum) > 0 ? share_of(*sum) : std::nullopt;
+      return share ? fmt::format("{:.0f}%", 100 * *share) : "";
     });
   }
 
@@ -250,9 +241,8 @@ class OpTable {
     if (view_.process.mode() == v1::MODE_SIMULATED) return;
     add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
       const Line& line = entry.line;
-      if (!line.op || line.op->flops() == 0 || line.total_ns == 0) return std::string();
-      return fixed_text(static_cast<double>(line.op->flops()) * static_cast<double>(line.calls) /
-                            static_cast<double>(line.total_ns),
+      if (!line.work || line.work->flops == 0 || line.total_ns == 0) return std::string();
+      return fixed_text(static_cast<double>(line.work->flops) / static_cast<double>(line.total_ns),
                         1);
     });
   }
@@ -263,7 +253,6 @@ class OpTable {
   double per_ = 1;
   std::pair<double, std::string> unit_{1e6, "ms"};
   std::set<uint32_t> callers_;
-  std::map<const v1::Op*, std::vector<std::string>> shapes_;
   std::vector<Entry> entries_;
   std::vector<Column> columns_;
 };

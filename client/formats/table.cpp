@@ -1,4 +1,5 @@
 // A report for people: a table of ops for each process that marks, and the totals of the others.
+#include <fmt/format.h>
 #include <pwd.h>
 
 #include <algorithm>
@@ -17,6 +18,8 @@ using Kind = Column::Kind;
 using Processes = std::vector<const v1::Process*>;
 
 constexpr size_t kDefaultLimit = 30;
+constexpr size_t kLimitBesideOps =
+    5;  // a compiler's hundred children must not push the ops off the screen
 
 std::string mode_name(const v1::Process& process) {
   return word_for(v1::Mode_Name(process.mode()));
@@ -33,11 +36,16 @@ std::string title(const View& view) {
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
   if (process.mode() == v1::MODE_SIMULATED) window = "all calls";
   if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";
-  if (summary.stage() == v1::STAGE_FIRST) window = "the first inference";
+  if (summary.stage() == v1::STAGE_FIRST) {
+    window = summary.iterations() > 1
+                 ? fmt::format("per first inference, mean of {}", summary.iterations())
+                 : "the first inference";
+  }
   if (summary.stage() == v1::STAGE_STEADY)
     window = fmt::format("per inference, mean of {}", summary.iterations());
   return paragraph(fmt::format(
-      "{} {}   {}   {}{}   {}", process.command(), process.pid(),
+      "{} {}   {}{}{}   {}{}   {}", process.command(), process.pid(),
+      fmt::join(process.runtimes(), ", "), process.runtimes().empty() ? "" : "   ",
       plural(threads.empty() ? process.thread_count() : threads.size(), "thread"),
       mode_name(process), process.scope() == v1::SCOPE_THREAD ? ", thread scope" : "", window));
 }
@@ -105,6 +113,7 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   if (report.processes().empty()) return kNobody;
   ViewOptions limited = options;
   limited.limit = options.limit.value_or(kDefaultLimit);
+  if (limited.by.empty()) limited.by = "layer";
   std::string text;
   Processes without_ops;
   for (const v1::Process& process : report.processes()) {
@@ -119,7 +128,8 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   if (without_ops.empty()) return text;
 
   const v1::Process& first = *without_ops.front();
-  const std::string totals = totals_table(without_ops, *limited.limit);
+  const std::string totals = totals_table(
+      without_ops, options.limit.value_or(text.empty() ? kDefaultLimit : kLimitBesideOps));
   if (!text.empty()) {
     text += "\nWithout ops:\n" + totals;
     for (const std::string& note : first.notes()) text += paragraph(note);
@@ -128,7 +138,9 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   if (first.mode() == v1::MODE_OFF) return totals + "Counting is off (--mode off).\n";
   return totals + process_notes(first) +
          "No markers came. For counts per op, include <opstat/opstat.h> and put each op between\n"
-         "  opstat_begin and opstat_end. PyTorch needs no change under `opstat run`.\n";
+         "  opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, oneDNN and OpenVINO "
+         "need no\n"
+         "  change under `opstat run`.\n";
 }
 
 std::string process_list_of(const v1::Report& report) {

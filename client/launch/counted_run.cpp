@@ -2,8 +2,8 @@
 
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "client/launch/adapters.h"
 #include "client/launch/child.h"
-#include "client/launch/environment.h"
 #include "os/procfs.h"
 #include "os/text.h"
 
@@ -20,11 +20,12 @@ Result<ChosenDaemon> ChosenDaemon::choose(const DaemonOptions& options) {
 Outcome count_command(const RunOptions& options) {
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
-  Environment environment(daemon->folder);
-  const bool adapters = options.adapter != "none" && options.mode != "off";
-  auto child = (adapters ? environment.preload("adapters") : Result<>()).and_then([&] {
-    return Child::fork_held(options.command, environment.entries());
-  });
+  Environment environment;
+  environment.use_daemon(daemon->folder);
+  auto child =
+      add_adapters(environment, options.mode == "off" ? "none" : options.adapter).and_then([&] {
+        return Child::fork_held(options.command, environment.entries());
+      });
   if (!child) return {fail(child.error()), {}};
 
   v1::RunRequest request;

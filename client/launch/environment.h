@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,22 +9,30 @@
 
 namespace opstat::client {
 
-// The command's environment: our own, with what leads it to the daemon.
+// Our own environment, with changes for a command.
 class Environment {
  public:
-  explicit Environment(const std::string& daemon_folder);
-
+  std::optional<std::string> get(std::string_view name) const;
   void set(std::string_view name, std::string_view value);
+  // These add to a list with colons between, unless it has the item.
+  void append(std::string_view name, std::string_view item) { add(name, item, false); }
+  void prepend(std::string_view name, std::string_view item) { add(name, item, true); }
+
+  void use_daemon(const std::string& folder);
   // Of lib/opstat/libopstat-NAME.so.
   Result<> preload(std::string_view name);
 
-  const std::vector<std::string>& entries() const { return entries_; }
+  // Each as "NAME=value".
+  std::vector<std::string> entries() const;
+  const std::map<std::string, std::string, std::less<>>& changes() const { return changes_; }
 
  private:
-  std::string& entry(std::string_view name);
-  void append(std::string_view name, std::string_view item);
+  void add(std::string_view name, std::string_view item, bool in_front);
 
-  std::vector<std::string> entries_;
+  std::map<std::string, std::string, std::less<>> changes_;
 };
+
+// The path of what is installed in lib/opstat, if a list with colons between can hold it.
+Result<std::string> installed_file(std::string_view name);
 
 }  // namespace opstat::client

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <set>
 
+#include "client/launch/adapters.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
-#include "client/launch/environment.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/callgrind/replay.h"
 #include "os/clock.h"
@@ -143,7 +143,8 @@ Result<v1::Report> make_report(const Simulation& simulation, uint32_t root) {
 }
 
 Outcome simulate_in(Simulation& simulation, const RunOptions& options) {
-  Environment environment(simulation.folder);  // where no daemon is
+  Environment environment;
+  environment.use_daemon(simulation.folder);  // where no daemon is
   environment.set("OPSTAT_SIMULATION", simulation.folder);
   // A pool that spins would hold up the one thread that Valgrind runs, and count for it.
   environment.set("OMP_WAIT_POLICY", "passive");
@@ -151,9 +152,7 @@ Outcome simulate_in(Simulation& simulation, const RunOptions& options) {
     std::vector<std::string> command = collectors::callgrind_command(simulation.folder, caches);
     command.insert(command.end(), options.command.begin(), options.command.end());
     return environment.preload("callgrind")
-        .and_then([&] {
-          return options.adapter == "none" ? Result<>() : environment.preload("adapters");
-        })
+        .and_then([&] { return add_adapters(environment, options.adapter); })
         .and_then([&] { return Child::fork_held(command, environment.entries()); });
   });
   if (!child) return {fail(child.error()), {}};

@@ -11,6 +11,15 @@ using profile::InputKind;
 
 uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
 
+void push_span(profile::Input begin, uint64_t age_ns, uint64_t ns, profile::Timeline& timeline) {
+  age_ns = std::min(age_ns, begin.time);
+  begin.time -= age_ns;
+  begin.amount = std::min(ns, age_ns);
+  profile::Timeline::Stream& stream = timeline.span_stream(begin.tid);
+  stream.push(begin);
+  stream.push({begin.time + begin.amount, begin.tid, InputKind::kSpanEnd});
+}
+
 }  // namespace
 
 Result<RingReader::Drained> RingReader::drain(const TickClock& clock, profile::Timeline& timeline) {
@@ -33,7 +42,8 @@ Result<RingReader::Drained> RingReader::drain(const TickClock& clock, profile::T
     const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
     const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
     const size_t reading_words = has_reading ? setup_.groups->reading_words(turn) : 0;
-    if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words ||
+    const bool is_span = marker.kind == OPSTAT_MARK_SPAN;
+    if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (is_span ? 16 : 0) ||
         marker.bytes > std::min<uint64_t>(OPSTAT_MAX_MARKER_BYTES, head - tail_)) {
       return fail("a marker in its ring has an impossible size");
     }
@@ -45,7 +55,11 @@ Result<RingReader::Drained> RingReader::drain(const TickClock& clock, profile::T
     profile::Input input{clock.to_ns(marker.ticks, now), setup_.tid};
     if (session_->decode(marker, input)) {
       if (input.kind == InputKind::kStart) input.second = setup_.after_iterations;
-      stream.push(input, has_reading ? &reading : nullptr);
+      if (is_span) {
+        push_span(input, load(words[2]), load(words[3]), timeline);
+      } else {
+        stream.push(input, has_reading ? &reading : nullptr);
+      }
     }
     tail_ += marker.bytes;
   }

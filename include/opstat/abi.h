@@ -98,11 +98,14 @@ struct opstat_session {
 };
 
 enum opstat_entry_kind {
-  OPSTAT_ENTRY_OP = 1,     /* handle; name and type */
-  OPSTAT_ENTRY_SHAPE = 2,  /* handle, parent; the shape */
-  OPSTAT_ENTRY_PHASE = 3,  /* handle; the name */
-  OPSTAT_ENTRY_DETAIL = 4, /* parent; key and value */
-  OPSTAT_ENTRY_WORK = 5    /* parent; no text, then FLOPs and bytes as two uint64_t */
+  OPSTAT_ENTRY_OP = 1,      /* handle; name and type */
+  OPSTAT_ENTRY_SHAPE = 2,   /* handle, parent; the shape */
+  OPSTAT_ENTRY_PHASE = 3,   /* handle; the name */
+  OPSTAT_ENTRY_DETAIL = 4,  /* parent; key and value */
+  OPSTAT_ENTRY_WORK = 5,    /* parent; no text, then FLOPs and bytes as two uint64_t */
+  OPSTAT_ENTRY_ROLE = 6,    /* parent; no text, then an opstat_role as one byte */
+  OPSTAT_ENTRY_RUNTIME = 7, /* handle; its name and version */
+  OPSTAT_ENTRY_NOTE = 8     /* handle; a sentence */
 };
 
 struct opstat_entry {
@@ -144,13 +147,28 @@ enum opstat_marker_kind {
   OPSTAT_MARK_HELP_END = 4,        /* a ticket */
   OPSTAT_MARK_TICKET = 5,          /* a new ticket, which from now on names the innermost call */
   OPSTAT_MARK_PHASE = 6,           /* a phase's handle, or 0 */
-  OPSTAT_MARK_ITERATION_BEGIN = 7, /* 0 for the process's first, else 1 */
+  OPSTAT_MARK_ITERATION_BEGIN = 7, /* an opstat_iteration_kind */
   OPSTAT_MARK_ITERATION_END = 8,   /* nothing */
   OPSTAT_MARK_START = 9,           /* first in a ring: how many calls are open already */
   OPSTAT_MARK_GAP = 10,            /* nothing */
   OPSTAT_MARK_RESUME = 11,         /* earlier calls that the gap ended << 16 | those it left open */
   OPSTAT_MARK_READING = 12,        /* nothing: it only cuts opstat's own work off from the op's */
-  OPSTAT_MARK_TRIAL = 13           /* anything: a run of these shows what a marker itself counts */
+  OPSTAT_MARK_TRIAL = 13,          /* anything: a run of these shows what a marker itself counts */
+  OPSTAT_MARK_END_AS = 14,         /* the handle of what the innermost call turned out to be */
+  OPSTAT_MARK_HELP_OP_BEGIN = 15,  /* an op's handle; HELP_END ends it */
+  OPSTAT_MARK_WAIT_BEGIN = 16,     /* nothing */
+  OPSTAT_MARK_WAIT_END = 17,       /* nothing */
+  OPSTAT_MARK_IDLE = 18,           /* nothing */
+  /* An op's handle. It has no reading, but two uint64_t: how many nanoseconds before the marker the
+   * call began, and how many it took. */
+  OPSTAT_MARK_SPAN = 19
+};
+
+enum opstat_iteration_kind {
+  OPSTAT_ITERATION_FIRST = 0, /* of the process */
+  OPSTAT_ITERATION_STEADY = 1,
+  OPSTAT_ITERATION_MODELS_FIRST = 2,  /* of a further model */
+  OPSTAT_ITERATION_PROGRAMS_FIRST = 3 /* the earlier ones were an adapter's, and count as load */
 };
 
 enum opstat_marker_flag {

@@ -1,20 +1,73 @@
-/* What the adapter for a runtime needs beyond <opstat/opstat.h>. */
+/* What the adapter for a runtime needs beyond <opstat/opstat.h>, whose rules hold here too. */
 #ifndef OPSTAT_ADAPTER_H
 #define OPSTAT_ADAPTER_H
 
 #include "opstat.h"
 
-/* Returns a handle for the calls of `op` that have this input shape, such as "f32[1,3,224,224]".
- * Begin a call with it, and end the call with either handle. Reports add all shapes up under the
- * op, and --by shape keeps them apart. When there is no room for more names, returns `op`. */
-static inline opstat_op opstat_shaped(opstat_op op, const char* shape) {
+/* Describing */
+
+/* Names a runtime in the report's title. `version` may be empty; a later one replaces it. */
+static inline void opstat_runtime(const char* name, const char* version);
+
+/* Puts a sentence under the report, once: what the adapter cannot see, and the remedy. */
+static inline void opstat_note(const char* sentence);
+
+/* Returns a handle for the calls of `op` that have these inputs, such as "f32[1,3,224,224]
+ * f32[64,3,7,7] stride=[2,2]". Begin a call with it, and end the call with either handle;
+ * opstat_work on it holds for that shape alone. Reports add all shapes up under the op, with the
+ * range of each number in brackets. When there is no room for more names, returns `op`. */
+static inline opstat_op opstat_shaped(opstat_op op, const char* shape);
+
+enum opstat_role {
+  OPSTAT_LAYER = 0,  /* what users think in, as every op is at first */
+  OPSTAT_KERNEL = 1, /* how a layer is done: the table folds it into the op around it */
+  OPSTAT_OPAQUE = 2  /* a compiled graph: its own counts are of kernels that have no name */
+};
+static inline void opstat_set_role(opstat_op op, enum opstat_role role);
+
+/* Marking */
+
+/* Enclose what the runtime takes for one inference. They nest, and only the outermost pair is an
+ * iteration; none is once the program has marked an iteration itself. `models_first` keeps a
+ * model's first inference out of the steady ones, when another model has run before it. */
+static inline void opstat_inference_begin(int models_first);
+static inline void opstat_inference_end(void);
+
+/* Whether this thread has a call open, or is helping. */
+static inline int opstat_in_call(void);
+
+/* Ends this thread's innermost call and makes it a call of `op`, for a runtime that names a call
+ * only at its end. What was nested in it stays listed under the op that it was begun with. */
+static inline void opstat_end_as(opstat_op op);
+
+/* Reports a call that has ended, by its times on CLOCK_MONOTONIC, as nested in what was open on
+ * this thread then. Report spans in order, none overlapping. A span gets CPU time and page faults
+ * unless the daemon is already past its begin, which it usually is after 200 ms. The thread's
+ * hardware counts stay with the call around it. --simulate leaves spans out. */
+static inline void opstat_span(opstat_op op, uint64_t begin_ns, uint64_t end_ns);
+
+/* Thread pools */
+
+/* As opstat_help_begin and opstat_help_end, for a worker that knows the op but has no handle of the
+ * call. The help goes to the call with this op and shape that another thread has open when the help
+ * ends, or else has just ended. So the worker may be first to start. */
+static inline void opstat_help_op_begin(opstat_op op);
+static inline void opstat_help_op_end(opstat_op op);
+
+/* Enclose a wait for other threads, such as a barrier, inside a call or help. Its counts stay the
+ * call's, and are reported as its waiting. */
+static inline void opstat_wait_begin(void);
+static inline void opstat_wait_end(void);
+
+/* Says, after help has ended, that this thread only waits for more from the same caller. Until its
+ * next marker, or opstat_idle_end, its CPU time is waiting of whichever call that caller is in. */
+static inline void opstat_idle_begin(void);
+static inline void opstat_idle_end(void);
+
 #if OPSTAT_ENABLED
-  const opstat_op shaped = op ? opstat_intern_text_(OPSTAT_ENTRY_SHAPE, op, shape, "") : 0;
-  return shaped ? shaped : op;
+#include "detail/adapter_enabled.h"
 #else
-  (void)shape;
-  return op;
+#include "detail/adapter_disabled.h"
 #endif
-}
 
 #endif

@@ -3,7 +3,9 @@
 namespace opstat::profile {
 
 void Aggregator::on_iteration_begin(const Iteration& iteration) {
-  if (iteration.first) {
+  if (iteration.ends_load) {
+    window_.first = window_.steady = {};
+    open_.clear();
     window_.load = {window().all, {}};
     window_.load.wall_ns.add(minus_or_zero(iteration.begin_ns, window_.start_ns));
   }
@@ -18,7 +20,7 @@ void Aggregator::on_iteration_end(const Iteration& iteration, bool whole) {
     return;
   }
   Stage& stage = iteration.first ? window_.first : window_.steady;
-  stage.tables.absorb(ended.mapped().batch);
+  stage.tables.absorb(ended.mapped().batch, names_);
   if (ended.mapped().overflow) stage.tables.merge(*ended.mapped().overflow);
   stage.wall_ns.add(minus_or_zero(iteration.end_ns, iteration.begin_ns));
 }
@@ -33,7 +35,7 @@ void Aggregator::on_mishap(const Mishap& mishap) {
 }
 
 const Window& Aggregator::window() {
-  window_.all.absorb(all_);
+  window_.all.absorb(all_, names_);
   return window_;
 }
 

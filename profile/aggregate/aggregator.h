@@ -29,7 +29,10 @@ struct Window {
 
 class Aggregator final : public CallSink {
  public:
-  Aggregator(size_t events, uint64_t start_ns) : events_(events) { window_.start_ns = start_ns; }
+  Aggregator(size_t events, const Names& names, uint64_t start_ns)
+      : events_(events), names_(names) {
+    window_.start_ns = start_ns;
+  }
 
   void on_call(const Call& call) override { add(call); }
   void on_remainder(const Remainder& remainder) override { add(remainder); }
@@ -51,15 +54,16 @@ class Aggregator final : public CallSink {
   template <typename Counted>
   void add(const Counted& counted) {
     all_.add(counted, events_);
-    if (all_.full()) window_.all.absorb(all_);
+    if (all_.full()) window_.all.absorb(all_, names_);
     const auto found = open_.find(counted.iteration);
     if (found == open_.end()) return;
     auto& [batch, overflow] = found->second;
     batch.add(counted, events_);
-    if (batch.full()) (overflow ? *overflow : overflow.emplace()).absorb(batch);
+    if (batch.full()) (overflow ? *overflow : overflow.emplace()).absorb(batch, names_);
   }
 
   size_t events_;
+  const Names& names_;
   Window window_;
   Batch all_;
   std::map<IterationId, OpenIteration> open_;

@@ -106,6 +106,7 @@ class Describer {
         count.self() +
         for_all_calls(row, event, minus_or_zero(tally.nested, once ? tally.recursed : 0)));
     count.set_workers(for_all_calls(row, event, tally.workers));
+    count.set_waiting(std::min(count.self(), for_all_calls(row, event, tally.waiting)));
     count.set_partial_calls(partial_calls);
     if (closing_.simulated) return count.set_method(v1::METHOD_SIMULATED);
     if (has(row.scaled, event) || tally.missed_calls > 0)
@@ -131,6 +132,7 @@ class Describer {
     if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
     if (by == Breakdown::kThread) out.set_tid(key.label);
     if (by == Breakdown::kPath) add_path(key.label, out);
+    if (key.op != RowKey::kNoOp) add_inputs(names_.op(key.op), row, out);
 
     // Each level of a recursion has a path of its own, so there nothing is counted twice.
     const bool once = by != Breakdown::kPath;
@@ -141,6 +143,15 @@ class Describer {
     if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
 
     for_each_event(closing_.available, [&](size_t event) { add_count(row, event, once, out); });
+  }
+
+  static void add_inputs(const Op& op, const Row& row, v1::Row& out) {
+    out.set_shape(row.shapes.text());
+    const uint64_t other_calls = row.wall_ns.count() - row.calls_with_work;
+    if (row.wall_ns.count() == 0 || (other_calls > 0 && !op.work)) return;
+    const Work each = op.work.value_or(Work{});
+    out.mutable_work()->set_flops(row.work.flops + other_calls * each.flops);
+    out.mutable_work()->set_bytes(row.work.bytes + other_calls * each.bytes);
   }
 
   void add_path(PathId path, v1::Row& out) {
@@ -164,10 +175,7 @@ class Describer {
       detail.set_key(key);
       detail.set_value(value);
     }
-    if (op.work) {
-      out.set_flops(op.work->flops);
-      out.set_bytes(op.work->bytes);
-    }
+    out.set_role(static_cast<v1::Op::Role>(op.role));
     return entry->second;
   }
 
@@ -214,6 +222,9 @@ void describe(const Window& window, const Names& names, const Closing& closing, 
   out.set_unmatched_markers(window.unmatched_markers);
   out.set_incomplete_calls(window.incomplete_calls);
   if (!closing.brief) describe_misuses(window, names, out);
+  for (const auto& [name, version] : names.runtimes())
+    out.add_runtimes(version.empty() ? name : name + ' ' + version);
+  for (const std::string& note : names.notes()) out.add_notes(note);
   if (window.spoiled_iterations) {
     out.add_notes("Inferences that did not end or that lost calls are in no mean: " +
                   std::to_string(window.spoiled_iterations) + ".");

@@ -8,12 +8,15 @@
 
 #include "profile/aggregate/histogram.h"
 #include "profile/call.h"
+#include "profile/shape_range.h"
 
 namespace opstat::profile {
 
 struct Tally {
   uint64_t self = 0;
   uint64_t workers = 0;
+  uint64_t waiting = 0;
+  uint64_t workers_waiting = 0;
   uint64_t nested = 0;
   uint64_t recursed = 0;
   uint64_t partial_calls = 0;
@@ -31,6 +34,9 @@ struct Row {
   uint64_t recursed_wall_ns = 0;
   EventMask sampled = 0;
   EventMask scaled = 0;
+  ShapeRange shapes;
+  Work work;  // of the calls whose shapes have their own
+  uint64_t calls_with_work = 0;
   std::vector<Tally> tallies;  // by event
 };
 
@@ -77,11 +83,11 @@ class Batch {
   friend class Tables;
   static constexpr size_t kMostCells = 16'384;
 
-  enum class Role : uint8_t { kCaller, kAboveHelp, kThreadOnly };
+  enum class Part : uint8_t { kCaller, kAboveHelp, kThreadOnly };
   struct Key {
     Site site;
     uint32_t tid = 0;
-    Role role = Role::kCaller;
+    Part part = Part::kCaller;
 
     bool operator==(const Key&) const = default;
   };
@@ -100,7 +106,7 @@ class Tables {
   static constexpr size_t kMostRows = 32'768;
 
   // Leaves the batch empty.
-  void absorb(Batch& batch);
+  void absorb(Batch& batch, const Names& names);
   void merge(const Tables& other);
 
   const std::map<RowKey, Row>& rows(Breakdown by) const { return rows_[static_cast<size_t>(by)]; }

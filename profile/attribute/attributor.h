@@ -2,10 +2,12 @@
 //
 //  1. A thread's count goes to the innermost call that is open on it, begun or helped there.
 //  2. A thread that never marks works for the one thread that has a call open, if there is one.
+//     An idle one waits for the thread that it last helped.
 //  3. Where no call applies, the count is outside_ops.
 //  4. Where it cannot be known which does, the count is unattributed.
 //
-// counting.cpp has the rule and the sources of counts; nesting.cpp matches markers into calls.
+// counting.cpp has the rule and the sources of counts; nesting.cpp matches markers into calls;
+// helping.cpp brings helpers' counts to them.
 #pragma once
 
 #include <optional>
@@ -50,6 +52,9 @@ class Attributor {
     CallStack stack;
     LabelId phase = kNoLabel;
     std::vector<OpId> cut_short;  // by the end of a call around them; their own ends may follow
+    uint32_t last_helped = 0;
+    bool idle = false;
+    uint64_t open_span = 0;  // its serial
 
     std::optional<Iteration> iteration;
     bool may_be_in_iteration = false;  // whose begin was not seen
@@ -68,6 +73,7 @@ class Attributor {
   // counting.cpp
   Thread& thread(uint32_t tid);
   void set_marks(Thread& thread);
+  void set_idle(Thread& thread, bool idle);
   void consume_record(const Input& input, const Reading* reading);
   Frame* innermost_for(const Thread& thread) const;
   void charge(Thread& thread, size_t event, uint64_t amount);
@@ -90,17 +96,16 @@ class Attributor {
 
   // nesting.cpp
   void consume_marker(const Input& input, const Reading* reading);
+  void apply_marker(Thread& marking, const Input& input);
   Frame& push(Thread& thread, Frame::Kind kind, uint64_t time);
   void push_nameless(Thread& thread, Frame::Kind kind, uint64_t repeats, uint64_t time);
   void begin_call(Thread& thread, const Input& input);
   void end_call(Thread& thread, const Input& input);
   void end_stray(Thread& thread, OpId op);
-  void begin_help(Thread& thread, const Input& input);
-  void end_help(Thread& thread, uint64_t time);
-  void deliver_help(const Thread& helper, Frame& help);
-  void issue_ticket(Thread& thread, uint32_t ticket);
-  std::optional<CallRef> redeem(uint32_t ticket) const;
-  Frame* open_call(const Frame& help) const;
+  void end_call_as(Thread& thread, const Input& input);
+  void report_call(Thread& thread, size_t index, uint64_t time);
+  void begin_span(Thread& thread, const Input& input);
+  void end_span(Thread& thread, uint64_t time);
   Frame& close(Thread& thread, size_t index, uint64_t time, bool scale = true);
   void give_up(Thread& thread, size_t index, uint64_t time);
   void give_up_one(Thread& thread, uint64_t time);
@@ -111,6 +116,17 @@ class Attributor {
   void end_iteration(Thread& thread, uint64_t time, bool whole);
   IterationId iteration_for(const Thread& thread) const;
   void update_callers(Thread& thread);
+
+  // helping.cpp
+  void issue_ticket(Thread& thread, uint32_t ticket);
+  std::optional<CallRef> redeem(uint32_t ticket) const;
+  std::optional<CallRef> latest_call(const Thread& helper, const Site& site) const;
+  void begin_help(Thread& thread, const Input& input);
+  void begin_help_by_op(Thread& thread, const Input& input);
+  void end_help(Thread& thread, uint64_t time);
+  Frame* open_call(const Frame& help) const;
+  void deliver_help(const Thread& helper, Frame& help);
+  void deliver_late_help(Call& late);
 
   EventLayout layout_;
   bool follow_workers_;
@@ -127,6 +143,7 @@ class Attributor {
   std::vector<Thread*> callers_;  // those with a call of their own open
   std::vector<Thread*> running_;  // those on a CPU
   size_t running_workers_ = 0;    // how many of these never mark
+  size_t idle_threads_ = 0;
   std::vector<Thread*> with_remainder_;
 
   struct Losses {
@@ -139,7 +156,9 @@ class Attributor {
 
   uint64_t next_serial_ = 1;
   std::vector<std::pair<uint32_t, CallRef>> tickets_;  // the latest, by ticket modulo the size
-  bool saw_first_iteration_ = false;                   // since the last exec
+  std::array<CallRef, 64> ended_;                      // the latest, for help by op
+  size_t ended_count_ = 0;
+  uint32_t loads_ended_ = 0;  // since the last exec: one bit for each kind of iteration that can
   IterationId next_iteration_ = 1;
   std::vector<IterationId> open_iterations_;
 };

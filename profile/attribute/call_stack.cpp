@@ -14,16 +14,20 @@ void make_up_for_gaps(Frame& frame, size_t event) {
   if (own_ns + nested_ns == 0) {
     call.skipped |= bit(event);
     call.partial &= ~bit(event);
-    call.self[event] = call.nested[event] = call.recursed[event] = 0;
-    for (WorkerShare& share : call.workers) share.counts[event] = 0;
+    call.self[event] = call.waiting[event] = call.nested[event] = call.recursed[event] = 0;
+    for (WorkerShare& share : call.workers) share.counts[event] = share.waiting[event] = 0;
     return;
   }
   call.scaled |= bit(event);
   if (own_ns == 0 || (nested_ns == 0 && frame.of_nested.ns > 0)) call.partial |= bit(event);
-  uint64_t workers = 0;
-  for (const WorkerShare& share : call.workers) workers += share.counts[event];
-  if (own_ns)
-    call.self[event] = workers + scale_up(call.self[event] - workers, own_ns, frame.own.ns);
+  // The workers' parts are scaled already.
+  for (const auto& [whole, part] : {std::pair(&Call::self, &WorkerShare::counts),
+                                    std::pair(&Call::waiting, &WorkerShare::waiting)}) {
+    uint64_t workers = 0;
+    for (const WorkerShare& share : call.workers) workers += (share.*part)[event];
+    uint64_t& count = (call.*whole)[event];
+    if (own_ns) count = workers + scale_up(count - workers, own_ns, frame.own.ns);
+  }
   if (nested_ns) call.nested[event] = scale_up(call.nested[event], nested_ns, frame.of_nested.ns);
 }
 

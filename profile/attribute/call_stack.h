@@ -32,6 +32,8 @@ struct Frame {
   bool is_help() const { return kind == Kind::kHelp || kind == Kind::kUnknownHelp; }
 
   Kind kind = Kind::kCall;
+  bool waiting = false;
+  bool by_op = false;          // help whose call is looked for when it ends
   uint64_t repeats = 1;        // calls with no name share a frame
   uint64_t serial = 0;         // of the call, or of the one it helps
   uint32_t ticket = 0;         // the first that named it
@@ -41,6 +43,10 @@ struct Frame {
   Coverage of_nested;
   Call call;  // so far
 };
+
+inline CallRef reference_to(const Frame& frame) {
+  return {frame.serial, frame.call.tid, frame.call.site, frame.call.iteration};
+}
 
 class CallStack {
  public:

@@ -34,6 +34,11 @@ void Attributor::set_marks(Thread& thread) {
   running_workers_ -= thread.running_since.has_value();
 }
 
+void Attributor::set_idle(Thread& thread, bool idle) {
+  idle_threads_ -= std::exchange(thread.idle, idle);
+  idle_threads_ += idle;
+}
+
 void Attributor::consume(const Input& input, const Reading* reading) {
   now_ = std::max(now_, input.time);
   if (input.kind < InputKind::kFault) {
@@ -73,10 +78,11 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
       exit_times_[input.tid] = now_;
       break;
     case InputKind::kExec:
-      saw_first_iteration_ = false;
+      loads_ended_ = 0;
       charge_running_threads();
       for (auto& [tid, each] : threads_) {
         give_up_all(each, 0);
+        set_idle(each, false);
         if (tid != input.tid) stop_running(each);
       }
       if (!thread(input.tid).running_since) start_running(thread(input.tid));
@@ -121,6 +127,9 @@ void Attributor::consume_loss(const Input& input) {
 Frame* Attributor::innermost_for(const Thread& thread) const {
   if (!thread.stack.empty()) return &thread.stack.top();
   if (!thread.marks && follow_workers_ && callers_.size() == 1) return &callers_[0]->stack.top();
+  for (size_t index = 0; thread.idle && index < callers_.size(); ++index) {
+    if (callers_[index]->tid == thread.last_helped) return &callers_[index]->stack.top();
+  }
   return nullptr;
 }
 
@@ -129,10 +138,15 @@ void Attributor::charge(Thread& thread, size_t event, uint64_t amount) {
   if (frame && frame->known()) {
     counted_[event] += amount;
     frame->call.self[event] += amount;
-    if (!thread.marks) {
-      frame->call.share_of(thread.tid).counts[event] += amount;
-      note_worker(thread, *frame);
+    const bool from_outside = thread.stack.empty();
+    const uint64_t waiting = (from_outside ? thread.idle : frame->waiting) ? amount : 0;
+    frame->call.waiting[event] += waiting;
+    if (from_outside) {
+      WorkerShare& share = frame->call.share_of(thread.tid);
+      share.counts[event] += amount;
+      share.waiting[event] += waiting;
     }
+    if (!thread.marks) note_worker(thread, *frame);
   } else if (frame) {
     frame->call.nested[event] += amount;  // it is still inside the calls around this frame
     charge_unattributed(thread, event, amount);
@@ -260,6 +274,7 @@ EventMask Attributor::uncertain_events() const {
 void Attributor::end_thread(Thread& thread, const Reading* last_reading) {
   charge_running_threads();
   stop_running(thread);
+  set_idle(thread, false);
   if (last_reading)
     charge_reading(thread, {now_, thread.tid, InputKind::kThreadExit}, last_reading);
   give_up_all(thread, 0);

@@ -1,4 +1,6 @@
 // Matches markers into calls and iterations, and names those that do not match.
+#include <opstat/abi.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -11,12 +13,6 @@ using Fate = Mishap::Fate;
 using Kind = Frame::Kind;
 using Misuse = Mishap::Misuse;
 
-constexpr size_t kTicketsKept = 16'384;
-
-CallRef reference_to(const Frame& frame) {
-  return {frame.serial, frame.call.tid, frame.call.site, frame.call.iteration};
-}
-
 // How many begins of calls a frame stands for.
 uint64_t calls_in(const Frame& frame) {
   return frame.is_help() || frame.kind == Kind::kGap ? 0 : frame.repeats;
@@ -28,8 +24,16 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
   Thread& marking = thread(input.tid);
   set_marks(marking);
   if (marking.maybe_running) start_running(marking);
+  if (input.kind >= InputKind::kSpanBegin) {  // the thread ran no marker at that time
+    charge_running_threads();
+    input.kind == InputKind::kSpanBegin ? begin_span(marking, input)
+                                        : end_span(marking, input.time);
+    return update_callers(marking);
+  }
   charge_cpu_time(marking, marking.meter.overhead_ns(input));
-  if (running_workers_) charge_running_threads();
+  if (running_workers_ || idle_threads_) charge_running_threads();
+  // Before the reading: that spans many of the caller's calls, and cannot be split among them.
+  set_idle(marking, false);
   // What a thread counted before its ring belongs to the calls that were open then.
   if (input.kind == InputKind::kStart) {
     give_up_all(marking, input.first);
@@ -37,7 +41,11 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
     marking.may_be_in_iteration = input.second != 0;
   }
   charge_reading(marking, input, reading);
+  apply_marker(marking, input);
+  update_callers(marking);
+}
 
+void Attributor::apply_marker(Thread& marking, const Input& input) {
   switch (input.kind) {
     case InputKind::kBegin:
       begin_call(marking, input);
@@ -47,6 +55,19 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
       break;
     case InputKind::kHelpBegin:
       begin_help(marking, input);
+      break;
+    case InputKind::kHelpOpBegin:
+      begin_help_by_op(marking, input);
+      break;
+    case InputKind::kEndAs:
+      end_call_as(marking, input);
+      break;
+    case InputKind::kWaitBegin:
+    case InputKind::kWaitEnd:
+      if (!marking.stack.empty()) marking.stack.top().waiting = input.kind == InputKind::kWaitBegin;
+      break;
+    case InputKind::kIdle:
+      set_idle(marking, follow_workers_ && marking.stack.empty());
       break;
     case InputKind::kHelpEnd:
       end_help(marking, input.time);
@@ -79,7 +100,6 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
     default:
       break;
   }
-  update_callers(marking);
 }
 
 void Attributor::update_callers(Thread& thread) {
@@ -182,12 +202,51 @@ void Attributor::end_call(Thread& thread, const Input& input) {
     end_stray(thread, input.first);
   } else if (thread.stack.at(*index).known()) {
     cut_short_above(thread, *index, input.time);
-    sink_.on_call(close(thread, *index, input.time).call);
+    report_call(thread, *index, input.time);
   } else {
     sink_.on_mishap(
         {thread.stack.top().kind == Kind::kBeginLost ? Fate::kLost : Fate::kIncomplete});
     give_up_one(thread, input.time);
   }
+}
+
+void Attributor::report_call(Thread& thread, size_t index, uint64_t time) {
+  const Frame& frame = close(thread, index, time);
+  ended_[ended_count_++ % ended_.size()] = reference_to(frame);
+  sink_.on_call(frame.call);
+}
+
+void Attributor::end_call_as(Thread& thread, const Input& input) {
+  const CallStack& stack = thread.stack;
+  if (!stack.empty() && stack.top().kind == Kind::kCall) {
+    Site& site = stack.top().call.site;
+    const PathId parent =
+        stack.depth() > 1 ? stack.at(stack.depth() - 2).call.site.path : kRootPath;
+    site = {input.first, input.second, site.phase, names_.intern_path(parent, input.first)};
+  }
+  end_call(thread, input);
+}
+
+void Attributor::begin_span(Thread& thread, const Input& input) {
+  const bool late = input.time < now_;
+  begin_call(thread, input);
+  Frame& frame = thread.stack.top();
+  frame.call.partial |= layout_.group | (late ? record_events_ : 0);
+  thread.open_span = frame.serial;
+  if (!late) return;
+  // What it counted has gone to the call around it, which may have ended since.
+  end_span(thread, input.time + input.amount);
+}
+
+void Attributor::end_span(Thread& thread, uint64_t time) {
+  const uint64_t serial = std::exchange(thread.open_span, 0);
+  const auto index = thread.stack.find(
+      [&](const Frame& frame) { return frame.kind == Kind::kCall && frame.serial == serial; });
+  if (!index) return;
+  if (*index + 1 == thread.stack.depth()) return report_call(thread, *index, time);
+  // Its times overlap a marked call's. The markers are the better witness.
+  sink_.on_mishap({Fate::kIncomplete, 1, Misuse::kNotNested, thread.stack.at(*index).call.site.op});
+  give_up(thread, *index, time);
 }
 
 void Attributor::end_stray(Thread& thread, OpId op) {
@@ -225,119 +284,6 @@ void Attributor::resume(Thread& thread, const Input& input) {
   push_nameless(thread, Kind::kBeginLost, input.second, input.time);
 }
 
-void Attributor::issue_ticket(Thread& thread, uint32_t ticket) {
-  if (thread.stack.empty() || !thread.stack.top().known()) return;
-  Frame& frame = thread.stack.top();
-  if (!frame.ticket) frame.ticket = ticket;
-  const size_t slot = ticket % kTicketsKept;
-  if (tickets_.size() <= slot) tickets_.resize(slot + 1);
-  tickets_[slot] = {ticket, reference_to(frame)};
-}
-
-std::optional<CallRef> Attributor::redeem(uint32_t ticket) const {
-  if (!ticket) return std::nullopt;
-  const size_t slot = ticket % kTicketsKept;
-  if (slot < tickets_.size() && tickets_[slot].first == ticket) return tickets_[slot].second;
-  for (const Thread* caller : callers_) {  // a long call may have outlived the table
-    const auto index = caller->stack.find(
-        [&](const Frame& frame) { return frame.known() && frame.ticket == ticket; });
-    if (index) return reference_to(caller->stack.at(*index));
-  }
-  return std::nullopt;
-}
-
-void Attributor::begin_help(Thread& thread, const Input& input) {
-  const std::optional<CallRef> helped = redeem(input.first);
-  Frame& frame = push(thread, helped ? Kind::kHelp : Kind::kUnknownHelp, input.time);
-  if (!helped) return;
-  frame.serial = helped->serial;
-  frame.call.tid = helped->tid;
-  frame.call.site = helped->site;
-  frame.call.iteration = helped->iteration;
-}
-
-void Attributor::end_help(Thread& thread, uint64_t time) {
-  CallStack& stack = thread.stack;
-  if (!stack.empty() && !stack.top().known()) return give_up_one(thread, time);
-  const auto index = stack.find([](const Frame& frame) { return frame.is_help(); });
-  if (!index) {
-    sink_.on_mishap({Fate::kUnmatched, 1, Misuse::kEndWithoutBegin, Mishap::kHelp});
-    return;
-  }
-  cut_short_above(thread, *index, time);
-  if (!stack.top().known()) return give_up_one(thread, time);
-  // Help for the thread's own call is scaled later, with the rest of that call.
-  const bool own = stack.top().call.tid == thread.tid && open_call(stack.top());
-  deliver_help(thread, close(thread, *index, time, !own));
-}
-
-Frame* Attributor::open_call(const Frame& help) const {
-  const auto owner = threads_.find(help.call.tid);
-  if (owner == threads_.end()) return nullptr;
-  const CallStack& stack = owner->second.stack;
-  const auto index = stack.find(
-      [&](const Frame& frame) { return frame.kind == Kind::kCall && frame.serial == help.serial; });
-  return index ? &stack.at(*index) : nullptr;
-}
-
-void Attributor::deliver_help(const Thread& helper, Frame& help) {
-  Call& done = help.call;
-  Frame* open = open_call(help);
-  // A pool's first thread is often the caller itself. It is then no worker, and took no time out.
-  const bool own = helper.tid == done.tid;
-  if (open && own) {
-    open->own += help.own;
-    open->of_nested += help.of_nested;
-  } else if (open) {
-    open->of_nested.ns += help.of_nested.ns;  // and is scaled already
-  }
-  if (open && own && open == &helper.stack.top()) {
-    open->call.nested_wall_ns -= minus_or_zero(done.wall_ns, done.nested_wall_ns);
-    open->call.recursed_wall_ns += done.recursed_wall_ns;
-  }
-
-  Call late;
-  Call& call = open ? open->call : late;
-  call.self += done.self;
-  call.nested += done.nested;
-  call.recursed += done.recursed;
-  call.partial |= done.partial | done.skipped;
-  call.sampled |= done.sampled;
-  call.scaled |= done.scaled;
-  Counts helpers_own = done.self;
-  for (const WorkerShare& share : done.workers) {
-    WorkerShare& kept = call.share_of(share.tid);
-    kept.counts += share.counts;
-    for (size_t event = 0; event < layout_.count; ++event) {
-      helpers_own[event] -= share.counts[event];
-      kept.variance[event] += share.variance[event];
-    }
-  }
-  if (!own) call.share_of(helper.tid).counts += helpers_own;
-  if (open) return;
-
-  late.part = Call::Part::kLateHelp;
-  late.partial = done.partial;  // what it skipped, its call skipped too
-  late.site = done.site;
-  late.tid = done.tid;
-  late.iteration = done.iteration;
-  sink_.on_call(late);
-
-  late.part = Call::Part::kAboveLateHelp;
-  late.nested += std::exchange(late.self, {});
-  late.workers.clear();
-  std::vector<OpId> passed{done.site.op};
-  for (PathId path = names_.path(done.site.path).parent; path != kRootPath;
-       path = names_.path(path).parent) {
-    late.site.op = names_.path(path).op;
-    late.site.path = path;
-    const bool recursion = std::find(passed.begin(), passed.end(), late.site.op) != passed.end();
-    late.recursed = recursion ? late.nested : Counts{};
-    passed.push_back(late.site.op);
-    sink_.on_call(late);
-  }
-}
-
 // A thread without an iteration of its own works for the oldest that is open.
 IterationId Attributor::iteration_for(const Thread& thread) const {
   if (thread.iteration) return thread.iteration->id;
@@ -351,9 +297,13 @@ void Attributor::begin_iteration(Thread& thread, const Input& input) {
   }
   charge_running_threads();
   flush_remainders();
-  thread.iteration = {next_iteration_++,
-                      input.first == 0 && !std::exchange(saw_first_iteration_, true), input.time,
-                      0};
+  const uint32_t kind = input.first;
+  const bool may_end_load =
+      kind == OPSTAT_ITERATION_FIRST || kind == OPSTAT_ITERATION_PROGRAMS_FIRST;
+  const bool ends_load = may_end_load && !has(loads_ended_, kind);
+  if (ends_load) loads_ended_ |= bit(kind);
+  thread.iteration = {next_iteration_++, ends_load || kind == OPSTAT_ITERATION_MODELS_FIRST,
+                      ends_load, input.time, 0};
   open_iterations_.push_back(thread.iteration->id);
   sink_.on_iteration_begin(*thread.iteration);
 }

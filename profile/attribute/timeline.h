@@ -35,6 +35,7 @@ class Timeline {
   Stream& thread_stream(uint32_t tid) { return streams_[uint64_t{1} << 32 | tid]; }
   Stream& cpu_stream(uint32_t cpu) { return streams_[cpu]; }
   Stream& sample_stream(uint32_t tid) { return streams_[uint64_t{3} << 32 | tid]; }
+  Stream& span_stream(uint32_t tid) { return streams_[uint64_t{4} << 32 | tid]; }
   // For what the daemon itself observes.
   Stream& daemon_stream() { return streams_[uint64_t{2} << 32]; }
 

@@ -55,19 +55,28 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
   } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= sizeof(Work)) {
     std::array<uint64_t, 2> work{};
     std::memcpy(work.data(), second.data(), sizeof work);
-    names_.set_work(meaning(entry.parent).op, {work[0], work[1]});
+    names_.set_work(meaning(entry.parent).op, meaning(entry.parent).label, {work[0], work[1]});
+  } else if (entry.kind == OPSTAT_ENTRY_ROLE && second.size() == 1) {
+    const auto role = static_cast<Role>(second[0]);
+    if (role <= Role::kOpaque) names_.set_role(meaning(entry.parent).op, role);
+  } else if (entry.kind == OPSTAT_ENTRY_RUNTIME) {
+    names_.set_runtime(first, os::valid_utf8(second));
+  } else if (entry.kind == OPSTAT_ENTRY_NOTE) {
+    names_.add_note(first);
   }
   if (entry.handle) meanings_.push_back(made);
   return {};
 }
 
 bool Session::decode(const opstat_marker& marker, Input& input) {
-  if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_TRIAL) return false;
-  static_assert(OPSTAT_MARK_TRIAL - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kTrial));
+  if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_SPAN) return false;
+  static_assert(OPSTAT_MARK_SPAN - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kSpanBegin));
   input.kind = static_cast<InputKind>(marker.kind - OPSTAT_MARK_BEGIN);
   input.first = marker.argument;
   input.after_own_work = (marker.flags & OPSTAT_AFTER_OWN_WORK) != 0;
-  if (input.kind == InputKind::kBegin || input.kind == InputKind::kEnd) {
+  if (input.kind == InputKind::kBegin || input.kind == InputKind::kEnd ||
+      input.kind == InputKind::kEndAs || input.kind == InputKind::kHelpOpBegin ||
+      input.kind == InputKind::kSpanBegin) {
     const Meaning meant = meaning(marker.argument);
     input.first = meant.op;
     input.second = meant.label;

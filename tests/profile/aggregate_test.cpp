@@ -52,7 +52,8 @@ TEST_CASE("The timeline releases any streams in time order") {
 
 TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
   constexpr uint32_t kCalls = Tables::kMostRows + 5000;
-  Aggregator aggregator(1, 0);
+  const Names names;
+  Aggregator aggregator(1, names, 0);
   aggregator.on_iteration_begin({1, false, 0, 0});
   Call call;
   call.iteration = 1;

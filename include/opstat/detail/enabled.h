@@ -33,17 +33,32 @@ static inline void opstat_phase(const char* name) {
   opstat_mark_(OPSTAT_MARK_PHASE, thread->phase, 0);
 }
 
+static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32_t kind) {
+  struct opstat_link_* link = thread->link;
+  if (!__atomic_load_n(&link->iterations, __ATOMIC_RELAXED) &&
+      !__atomic_exchange_n(&link->iterations, 1, __ATOMIC_RELAXED)) {
+    kind = OPSTAT_ITERATION_FIRST;
+  }
+  opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind, 0);
+  /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
+  if (kind != OPSTAT_ITERATION_FIRST && thread->counters.turns) {
+    opstat_take_turn_(thread, kind == OPSTAT_ITERATION_STEADY
+                                  ? 1 + thread->iterations++ % thread->counters.turns
+                                  : 0);
+    __atomic_store_n(&link->turn, thread->counters.turn, __ATOMIC_RELAXED);
+  }
+}
+
 static inline void opstat_iteration_begin(void) {
   struct opstat_thread_* thread = opstat_find_thread_();
-  uint32_t earlier = 0;
   if (!thread) return;
-  earlier = __atomic_load_n(&thread->link->iterations, __ATOMIC_RELAXED);
-  if (!earlier) earlier = __atomic_exchange_n(&thread->link->iterations, 1, __ATOMIC_RELAXED);
-  opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, earlier, 0);
-  /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
-  if (earlier && thread->counters.turns) {
-    opstat_take_turn_(thread, 1 + thread->iterations++ % thread->counters.turns);
-  }
+  if (thread->in_inference) opstat_iteration_end();
+  thread->in_inference = 0;
+  opstat_start_iteration_(
+      thread, __atomic_load_n(&thread->link->program_iterates, __ATOMIC_RELAXED) ||
+                      __atomic_exchange_n(&thread->link->program_iterates, 1, __ATOMIC_RELAXED)
+                  ? OPSTAT_ITERATION_STEADY
+                  : OPSTAT_ITERATION_PROGRAMS_FIRST);
 }
 
 static inline void opstat_iteration_end(void) { opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0); }

@@ -113,14 +113,20 @@ static inline int opstat_make_room_(struct opstat_thread_* thread) {
   return 1;
 }
 
-static inline void opstat_drop_(struct opstat_thread_* thread, uint32_t kind, int step) {
+static inline void opstat_lose_call_(struct opstat_thread_* thread) {
   struct opstat_ring* ring = thread->ring;
-  const int ends_call = kind == OPSTAT_MARK_END && thread->depth;
-  if (!ring) {
-    if (ends_call && thread->ringless_second) opstat_count_lost_(thread->link, 1);
-    return;
+  if (ring) {
+    __atomic_store_n(&ring->lost_calls, ring->lost_calls + 1, __ATOMIC_RELAXED);
+  } else if (thread->ringless_second) {
+    opstat_count_lost_(thread->link, 1);
   }
-  if (ends_call) __atomic_store_n(&ring->lost_calls, ring->lost_calls + 1, __ATOMIC_RELAXED);
+}
+
+static inline void opstat_drop_(struct opstat_thread_* thread, uint32_t kind, int step) {
+  if ((kind == OPSTAT_MARK_END || kind == OPSTAT_MARK_END_AS) && thread->depth) {
+    opstat_lose_call_(thread);
+  }
+  if (!thread->ring) return;
   if (step > 0) {
     ++thread->gap_open;
   } else if (step < 0 && thread->gap_open) {

@@ -79,6 +79,8 @@ struct opstat_thread_ {
   uint32_t iterations;
   uint32_t next_flags;
   struct opstat_counters_ counters;
+  uint32_t inferences;   /* how deep an adapter's are nested */
+  uint32_t in_inference; /* whether the outermost of them is marked as an iteration */
 };
 
 /* Wiped by fork. */
@@ -98,6 +100,8 @@ struct opstat_link_ {
 
   uint32_t iterations;
   uint32_t tickets;
+  uint32_t program_iterates; /* so adapters do not */
+  uint32_t turn;             /* of the latest iteration */
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */

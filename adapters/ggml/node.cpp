@@ -1,0 +1,124 @@
+#include "adapters/ggml/node.h"
+
+#include <opstat/adapter.h>
+
+#include "adapters/common/memo.h"
+#include "adapters/common/tensor.h"
+
+namespace opstat::adapters::ggml {
+namespace {
+
+const char* (*op_name)(const Tensor*);
+const char* (*type_name)(int);
+size_t (*bytes_of)(const Tensor*);
+Memo memo;
+
+// "blk.7.ffn_up.weight" is the ffn_up of layer 7.
+struct Weight {
+  explicit Weight(const Tensor& node) {
+    for (const Tensor* source : node.sources) {
+      if (!tensor && source && std::string_view(source->name).ends_with(".weight")) tensor = source;
+    }
+    if (!tensor) return;
+    part = tensor->name;
+    part.remove_suffix(std::strlen(".weight"));
+    if (part.starts_with("blk.")) std::tie(layer, part) = split_at(split_at(part, ".").second, ".");
+  }
+
+  const Tensor* tensor = nullptr;
+  std::string_view layer;
+  std::string_view part;
+};
+
+// llama.cpp calls a node of layer 7 "ffn_up-7", and a cache "cache_k_l7 (view)".
+std::string_view layer_in(std::string_view name) {
+  name = split_at(name, " ").first;
+  const size_t last = name.find_last_not_of("0123456789");
+  const bool numbered =
+      last != std::string_view::npos &&
+      (name[last] == '-' || std::string_view(name.data(), last + 1).ends_with("_l"));
+  name.remove_prefix(numbered ? last + 1 : name.size());
+  return name;
+}
+
+uint64_t flops_of(const Tensor& node, std::string_view type) {
+  const Tensor* const* in = node.sources;
+  const auto size = [](int64_t number) { return static_cast<uint64_t>(number); };
+  if (type == "MUL_MAT" || type == "MUL_MAT_ID")
+    return 2 * size(in[0]->sizes[0]) * product(node.sizes);
+  if (type != "FLASH_ATTN_EXT") return 0;
+  // Queries, keys and values. What the mask hides is counted too.
+  return 2 * product(Sizes(in[0]->sizes).subspan(1)) * size(in[1]->sizes[1]) *
+         size(in[0]->sizes[0] + in[2]->sizes[0]);
+}
+
+opstat_op define(const Tensor& node, const Tensor* fused, const Model* model) {
+  const std::string_view kind = op_name(&node);
+  const Weight weight(node);
+  Text<> type(fused ? op_name(fused) : "", fused ? "+" : "", kind);
+  if (weight.tensor && kind.starts_with("MUL_MAT")) type.add(" ", weight.part);
+  const opstat_op op =
+      opstat_define(Text<>(model ? model->prefix : "", node.name).c_str(), type.c_str());
+
+  const std::string_view layer = weight.layer.empty() ? layer_in(node.name) : weight.layer;
+  if (!layer.empty()) opstat_detail(op, "Layer", Text<>(layer).c_str());
+  if (fused) opstat_detail(op, "Fused with", fused->name);
+  if (weight.tensor) {
+    opstat_detail(op, "Weight", weight.tensor->name);
+    opstat_detail(op, "Weight type", type_name(weight.tensor->type));
+  }
+
+  Text<> shape;
+  uint64_t bytes = bytes_of(&node);
+  for (const Tensor* source : node.sources) {
+    if (!source) continue;
+    // ggml does not know a rank. At least two, so that one token has the form of many.
+    size_t rank = std::size(source->sizes);
+    while (rank > 2 && source->sizes[rank - 1] == 1) --rank;
+    add_sizes(shape, type_name(source->type), Sizes(source->sizes, rank));
+    bytes += bytes_of(source);
+  }
+  const opstat_op shaped = opstat_shaped(op, shape.c_str());
+  const uint64_t flops = flops_of(node, kind);
+  // Of a mixture of experts only those that are chosen are read, and the shapes do not say which.
+  if (flops && shaped != op) opstat_work(shaped, flops, kind == "MUL_MAT_ID" ? 0 : bytes);
+  return shaped;
+}
+
+}  // namespace
+
+bool learn_tensors(const Module& module) {
+  decltype(op_name) its_op_name = nullptr;
+  const char* (*name_of)(const Tensor*) = nullptr;
+  const Tensor probe{};
+  if (!module.find("ggml_op_desc", its_op_name)) return false;
+  if (op_name) return its_op_name == op_name;
+  if (!module.find("ggml_get_name", name_of) || name_of(&probe) != probe.name ||
+      !module.find("ggml_type_name", type_name) || !module.find("ggml_nbytes", bytes_of)) {
+    return false;
+  }
+  op_name = its_op_name;
+  if (const auto base = Module::at(reinterpret_cast<void*>(op_name))) base->keep_loaded();
+  return true;
+}
+
+opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model) {
+  Hash hash;
+  hash.text(node.name).number(reinterpret_cast<uintptr_t>(op_name(&node)));
+  hash.number(reinterpret_cast<uintptr_t>(model) + (fused != nullptr));
+  for (const Tensor* source : node.sources) {
+    if (!source) continue;
+    hash.number(source->type);
+    for (const int64_t size : source->sizes) hash.number(size);
+  }
+  if (node.sources[0]) hash.text(node.sources[0]->name);  // a matmul's type is its weight's name
+  return memo.find(hash, [&] { return define(node, fused, model); });
+}
+
+bool is_view(const Tensor& node) {
+  const std::string_view kind = op_name(&node);
+  return kind == "NONE" || kind == "VIEW" || kind == "RESHAPE" || kind == "PERMUTE" ||
+         kind == "TRANSPOSE";
+}
+
+}  // namespace opstat::adapters::ggml

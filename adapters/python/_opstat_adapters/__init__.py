@@ -1,0 +1,1 @@
+"""The parts of opstat's adapters that must be in Python. sitecustomize.py starts them."""

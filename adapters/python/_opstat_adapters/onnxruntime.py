@@ -1,0 +1,99 @@
+"""Gives every session opstat's provider, and has every run profiled, as c_api.cpp does for C++."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import sys
+import weakref
+from typing import Any, Callable
+
+from . import native
+
+PROVIDER = "OpstatExecutionProvider"
+
+# Where each way of running takes its RunOptions.
+RUNS = {
+    "run": 2,
+    "run_async": 4,
+    "run_with_iobinding": 1,
+    "run_with_ort_values": 2,
+    "run_with_ortvaluevector": 0,
+}
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """The wrapper gets the original method, and then its arguments."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, method)
+
+
+class Adapter:
+    def __init__(self, runtime: Any) -> None:
+        self.runtime = runtime
+        self.registered = False
+        self.usual_options = runtime.RunOptions()
+        self.profiled_options: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.sessions_to_profile: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def profiled(self, options: Any) -> Any:
+        if isinstance(options, self.runtime.RunOptions) and options not in self.profiled_options:
+            # An object of pybind11's starts with the address of the one that it stands for.
+            inner = ctypes.c_void_p.from_address(id(options) + object.__basicsize__)
+            native.library.opstat_onnxruntime_profile(inner)
+            self.profiled_options.add(options)
+        return options
+
+    def create(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
+        path, contents = session._model_path, session._model_bytes or b""
+        native.library.opstat_onnxruntime_expect(
+            os.fsencode(path) if path else None, contents, ctypes.c_size_t(len(contents))
+        )
+        return original(session, *args, **kwargs)
+
+    def initialize(self, original: Any, session: Any, providers: Any, options: Any, *more: Any) -> Any:
+        try:
+            if not providers and session.session_options.has_providers():
+                raise RuntimeError("its SessionOptions have providers; name them in providers= instead")
+            if not self.registered:
+                self.runtime.register_execution_provider_library("opstat-python", native.PATH)
+                self.registered = True
+        except Exception as error:
+            print(f"opstat: this ONNX Runtime session's nodes are not marked: {error}", file=sys.stderr)
+            return original(session, providers, options, *more)
+        # A session that the program profiles calls the profiler anyway.
+        if not session.session_options.enable_profiling:
+            self.sessions_to_profile.add(session)
+        return original(session, [*providers, PROVIDER], [*options, {}], *more)
+
+    def run(self, place: int, original: Any, session: Any, *args: Any) -> Any:
+        if session in self.sessions_to_profile and place < len(args):
+            options = self.profiled(self.usual_options if args[place] is None else args[place])
+            args = (*args[:place], options, *args[place + 1 :])
+        return original(session, *args)
+
+
+def mark_sessions(runtime: Any) -> None:
+    if tuple(map(int, runtime.__version__.split(".")[:2])) < (1, 25):
+        raise RuntimeError(f"it is {runtime.__version__}, and opstat needs 1.25 or later")
+    if type(runtime.RunOptions).__name__ != "pybind11_type":
+        raise RuntimeError("its classes are not pybind11's, as those of 1.25 to 1.32 are")
+    adapter = Adapter(runtime)
+    session = runtime.capi._pybind_state.InferenceSession
+    wrap(runtime.InferenceSession, "_create_inference_session", adapter.create)
+    wrap(session, "initialize_session", adapter.initialize)
+    for name, place in RUNS.items():
+        wrap(session, name, functools.partial(adapter.run, place))
+    # Programs compare these with what they asked for, and pass them back.
+    wrap(session, "get_providers", lambda get, own: [name for name in get(own) if name != PROVIDER])
+    wrap(
+        session,
+        "get_provider_options",
+        lambda get, own: {name: value for name, value in get(own).items() if name != PROVIDER},
+    )

@@ -1,0 +1,140 @@
+#include "adapters/pytorch/values.h"
+
+namespace opstat::adapters::pytorch {
+namespace {
+
+// In the order of c10::ScalarType, which saved models depend on.
+constexpr std::array<std::pair<std::string_view, uint64_t>, 16> kTypes{{{"u8", 1},
+                                                                        {"i8", 1},
+                                                                        {"i16", 2},
+                                                                        {"i32", 4},
+                                                                        {"i64", 8},
+                                                                        {"f16", 2},
+                                                                        {"f32", 4},
+                                                                        {"f64", 8},
+                                                                        {"c32", 4},
+                                                                        {"c64", 8},
+                                                                        {"c128", 16},
+                                                                        {"bool", 1},
+                                                                        {"qi8", 1},
+                                                                        {"qu8", 1},
+                                                                        {"qi32", 4},
+                                                                        {"bf16", 2}}};
+
+// A part of c10::TensorImpl.
+struct Geometry {
+  static constexpr size_t kInlineRank = 5;
+
+  size_t rank;
+  std::array<int64_t, 2 * kInlineRank> sizes_and_strides;  // or, past that rank, their address
+  int64_t storage_offset;
+  int64_t elements;
+  uint16_t scalar_type;
+};
+
+// In words; 0 while unknown.
+size_t inputs_place = 0;
+size_t geometry_place = 0;
+const void* undefined_tensor = nullptr;
+bool (*is_int_list)(const Value*);
+bool (*is_tensor_list)(const Value*);
+
+const Geometry& geometry_at(const void* tensor, size_t place) {
+  return *reinterpret_cast<const Geometry*>(static_cast<const int64_t*>(tensor) + place);
+}
+
+// The undefined tensor has one size of 0 with a stride of 1, and the last type.
+size_t find_geometry() {
+  constexpr size_t kLatestPlace = 10;
+  for (size_t place = 1; place <= kLatestPlace; ++place) {
+    const Geometry& geometry = geometry_at(undefined_tensor, place);
+    if (geometry.rank == 1 &&
+        geometry.sizes_and_strides == decltype(Geometry::sizes_and_strides){0, 0, 0, 0, 0, 1} &&
+        geometry.storage_offset == 0 && geometry.scalar_type >= kTypes.size() &&
+        geometry.scalar_type < 128) {
+      return place;
+    }
+  }
+  return 0;
+}
+
+// In a new record they follow a sequence number of -1. Its own count of them is the proof.
+size_t find_inputs(const Module& library) {
+  void (*construct)(void*, uint8_t) = nullptr;
+  void (*destroy)(void*) = nullptr;
+  size_t (*count)(const void*) = nullptr;
+  if (!library.find("_ZN2at14RecordFunctionC1ENS_11RecordScopeE", construct) ||
+      !library.find("_ZN2at14RecordFunctionD1Ev", destroy) ||
+      !library.find("_ZNK2at14RecordFunction10num_inputsEv", count)) {
+    return 0;
+  }
+  alignas(64) std::array<int64_t, 512> record{};
+  construct(record.data(), 0);
+  size_t place =
+      static_cast<size_t>(std::find(record.begin(), record.end(), -1) - record.begin()) + 1;
+  if (place + 2 <= record.size() && record[place] == 0 && record[place + 1] == 0) {
+    record[place + 1] = 7;
+    const bool proven = count(record.data()) == 7;
+    record[place + 1] = 0;
+    if (!proven) place = 0;
+  } else {
+    place = 0;
+  }
+  destroy(record.data());
+  return place;
+}
+
+// A c10::detail::ListImpl has its std::vector after its reference counts, which took two words
+// in older versions and take one now.
+Values elements_of(const Value& list) {
+  const auto* words = reinterpret_cast<const Value* const*>(list.payload) + 2;
+  const auto first = reinterpret_cast<uintptr_t>(words[0]);
+  if (first != 0 && first < 4096) ++words;
+  return {words[0], words[1]};
+}
+
+}  // namespace
+
+std::string_view Tensor::type() const {
+  return scalar_type < kTypes.size() ? kTypes[scalar_type].first : "other";
+}
+
+uint64_t Tensor::element_bytes() const {
+  return scalar_type < kTypes.size() ? kTypes[scalar_type].second : 1;
+}
+
+bool learn_layouts(const Module& library) {
+  if (!library.find("_ZN3c1019UndefinedTensorImpl10_singletonE", undefined_tensor) ||
+      !library.find("_ZNK3c106IValue9isIntListEv", is_int_list) ||
+      !library.find("_ZNK3c106IValue12isTensorListEv", is_tensor_list)) {
+    return false;
+  }
+  geometry_place = find_geometry();
+  inputs_place = geometry_place ? find_inputs(library) : 0;
+  return inputs_place != 0;
+}
+
+Values inputs_of(const RecordFunction& function) {
+  if (!inputs_place) return {};
+  const auto* words = reinterpret_cast<const uintptr_t*>(&function) + inputs_place;
+  return {reinterpret_cast<const Value*>(words[0]), words[1]};
+}
+
+std::optional<Tensor> tensor_at(const void* implementation) {
+  if (!inputs_place || !implementation || implementation == undefined_tensor) return std::nullopt;
+  const Geometry& geometry = geometry_at(implementation, geometry_place);
+  const int64_t* sizes = geometry.sizes_and_strides.data();
+  if (geometry.rank > Geometry::kInlineRank) sizes = reinterpret_cast<const int64_t*>(*sizes);
+  const Tensor tensor{{sizes, geometry.rank}, geometry.scalar_type};
+  // A nested or symbolic tensor keeps its sizes elsewhere.
+  if (product(tensor.sizes) != static_cast<uint64_t>(geometry.elements)) return std::nullopt;
+  return tensor;
+}
+
+Values ints_of(const Value& value) { return is_int_list(&value) ? elements_of(value) : Values{}; }
+
+Values tensors_of(const Value& value) {
+  return is_tensor_list(&value) ? elements_of(value) : Values{};
+}
+
+}  // namespace opstat::adapters::pytorch

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace opstat::client {
+
+// For a table's cell: the first input but a bias, and the first whose size varies.
+// "f32[1,3,224,224]" becomes 1x3x224x224, and other data types are named. Text of any other form
+// stays as it is.
+std::string compact_shape(std::string_view shape);
+
+}  // namespace opstat::client

@@ -1,0 +1,13 @@
+// Which adapters a command gets, and the variables that give them to it.
+#pragma once
+
+#include "client/launch/environment.h"
+
+namespace opstat::client {
+
+// Turns what a user typed into "auto", "none", or adapters' own names with commas between.
+Result<std::string> parse_adapters(std::string_view typed);
+
+Result<> add_adapters(Environment& environment, const std::string& parsed);
+
+}  // namespace opstat::client
