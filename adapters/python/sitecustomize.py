@@ -38,7 +38,9 @@ class Watcher:
     """A finder that leaves the finding to the others."""
 
     def __init__(self, adapters: str) -> None:
-        self.watched = {name: how for name, how in WATCHED.items() if adapters == "auto" or how[0] in adapters}
+        self.watched = {
+            name: how for name, how in WATCHED.items() if adapters == "auto" or how[0] in adapters
+        }
         self.asking: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -47,7 +49,9 @@ class Watcher:
         self.asking.add(name)  # another finder may do as this one does
         try:
             finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
-            spec = next(filter(None, (each.find_spec(name, path, target) for each in finders)), None)
+            spec = next(
+                filter(None, (each.find_spec(name, path, target) for each in finders)), None
+            )
         finally:
             self.asking.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):

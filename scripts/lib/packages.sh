@@ -7,7 +7,7 @@ LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev li
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
 TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux)
-SLOW_TEST_TOOLS=(clang clang-format clang-tidy lld shellcheck python3-venv git
+SLOW_TEST_TOOLS=(clang clang-format clang-tidy libomp-dev lld shellcheck python3-venv git
   qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio)
 
 os_release() { (. /etc/os-release && echo "${!1:-}"); }

@@ -19,6 +19,7 @@ for way in read mrs; do
   count wrap-$way $both wrap
 done
 opstat run -e $both --format json --report unoptimised.json -- scenarios-unoptimised known
+opstat run -e $both --format json --report openmp.json -- counted-team
 count sampled $both,task-clock workers 0
 count multiplexed "$twelve" turns 0
 count raw r11,r17 loop 100000 5

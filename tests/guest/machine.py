@@ -114,6 +114,7 @@ def make_root(root: Path) -> None:
         *programs.iterdir(),
         *BUILD.glob("test-bin/scenarios*"),
         BUILD / "bin/bench-markers",
+        BUILD / "test-bin/counted-team",
     ):
         copy_program(program, programs / program.name, root)
 

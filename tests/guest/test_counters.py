@@ -63,6 +63,14 @@ def test_counters_that_wrap_at_32_bits(results, way):
     check_exact(process, {"10000000": 10_000_000})
 
 
+def test_openmp_workers_mark_themselves_and_are_exact(results):
+    counter = report(results, "openmp").ops["region"]["counters"]["instructions"]
+    print(counter)
+    assert counter["method"] == "exact"
+    # The adapter's own few instructions are among them.
+    assert counter["workers"] / 10 / 2 == pytest.approx(1_000_000, abs=100)
+
+
 @BOTH_WAYS
 def test_helping_workers_are_as_exact(results, way):
     process = report(results, f"helping-{way}")

@@ -19,7 +19,8 @@ void check_sums(const v1::Process& report) {
       for (const v1::Row& row : report.rows()) {
         if (row.stage() != summary.stage()) continue;
         const v1::Count count = count_of(row, balance.event());
-        ordered = ordered && count.workers() <= count.self() && count.self() <= count.total() &&
+        ordered = ordered && count.workers() <= count.self() && count.waiting() <= count.self() &&
+                  count.self() <= count.total() &&
                   row.time_ns().self() <= report.summaries(0).time_ns().total() * 1000;
         sums[row.breakdown()] += count.self();
       }
@@ -92,8 +93,10 @@ class Chaos {
     if (roll < 65) return script.mark(tid, Kind::kBegin, op, label);
     if (roll < 80) return script.mark(tid, Kind::kEnd, op);
     if (roll < 82) return script.mark(tid, Kind::kPhase, label);
-    const auto kind = static_cast<Kind>(static_cast<uint32_t>(Kind::kHelpBegin) + pick(11));
-    script.mark(tid, kind, kind == Kind::kPhase ? label : pick(3), pick(3));
+    const auto kind = static_cast<Kind>(static_cast<uint32_t>(Kind::kHelpBegin) + pick(18));
+    if (kind == Kind::kEndAs || kind == Kind::kHelpOpBegin || kind == Kind::kSpanBegin)
+      return script.mark(tid, kind, op, label);
+    script.mark(tid, kind, kind == Kind::kPhase ? label : pick(4), pick(3));
   }
 
   std::mt19937 random_;

@@ -1,6 +1,7 @@
 # Never sanitized: shadow memory would add faults of its own. tests/system/test_toolchains.py runs
 # sanitized builds of them, and checks their calls.
-add_executable(scenarios scenario.cpp cpu_time.cpp faults.cpp hostile.cpp instructions.cpp lifecycle.cpp misuse.cpp)
+add_executable(scenarios scenario.cpp adapting.cpp cpu_time.cpp faults.cpp hostile.cpp instructions.cpp
+  lifecycle.cpp misuse.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
 add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)
@@ -9,7 +10,15 @@ add_executable(every-function every_function.c plugin.c)
 add_executable(host host.c)
 add_executable(refusing refusing.c)
 add_library(plugin MODULE plugin.c)
-foreach(target scenarios scenarios-unoptimised every-function host refusing plugin)
+add_executable(teams teams.c)
+add_library(teams-library MODULE teams.c)
+set_target_properties(teams-library PROPERTIES OUTPUT_NAME teams)
+add_executable(counted-team counted_team.c)
+foreach(target teams teams-library counted-team)
+  target_compile_options(${target} PRIVATE -fopenmp)
+  target_link_options(${target} PRIVATE -fopenmp)
+endforeach()
+foreach(target scenarios scenarios-unoptimised every-function host refusing plugin teams teams-library counted-team)
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

@@ -15,8 +15,20 @@ int main(void) {
   call = opstat_current();
   opstat_help_begin(call);
   opstat_help_end(call);
+  opstat_runtime("runtime", "1");
+  opstat_note("A note.");
+  opstat_set_role(op, OPSTAT_LAYER);
+  opstat_inference_begin(0);
   plugin_begin(plugin_define());
-  opstat_end(plugin_define());
+  opstat_wait_begin();
+  opstat_wait_end();
+  opstat_end_as(plugin_define());
+  opstat_inference_end();
+  opstat_span(0, 0, 0);
+  opstat_help_op_begin(0);
+  opstat_help_op_end(0);
+  if (!opstat_in_call()) opstat_idle_begin();
+  opstat_idle_end();
   opstat_end(op);
   opstat_iteration_end();
 #ifdef __cplusplus

@@ -1,36 +1,193 @@
-"""The trained timm/resnet18.a1_in1k on a stock PyTorch, against torch.profiler."""
+"""A stock PyTorch with trained models, against torch.profiler and the modules' own hooks."""
 
 import collections
 import json
-import os
+import re
 
-from tests.system.harness import SOURCE
+import pytest
 
-PYTHON = os.environ.get("OPSTAT_TEST_PYTHON", SOURCE / ".cache/pytorch/bin/python")
-SCRIPT = [PYTHON, SOURCE / "tests/runtimes/infer.py", 5]
+from tests.runtimes.stock import (
+    PROGRAMS,
+    ROOT,
+    TORCH,
+    answer,
+    beside_another_library,
+    compile_against,
+    marking,
+    named_share,
+)
+
+MODELS = [TORCH, PROGRAMS / "torch_models.py"]
+CASES = PROGRAMS / "torch_cases.py"
+VERSIONS = pytest.mark.parametrize(
+    "python", [TORCH, ROOT / "oldest-pytorch/bin/python"], ids=["pinned", "oldest"]
+)
 
 
-def test_ops_are_the_profilers_and_the_output_is_unchanged(machine):
-    profiled = json.loads(machine.call(*SCRIPT, "--profile").stdout)
-    plain = json.loads(machine.call(*SCRIPT).stdout)
-    (process,) = (each for each in machine.run_all(*SCRIPT) if each["has_markers"])
-    assert json.loads(machine.output)["output"] == plain["output"]
-
+def calls_in_loop(process):
     calls = collections.Counter()
     for row in process["paths"]:
         if "the loop" in row["path"]:
             calls[row["name"]] += row["calls"]
-    print(f"{len(calls)} ops, {calls.total()} calls")
-    assert calls == profiled["ops"]
-    assert calls["aten::conv2d"] == 5 * 20
-    assert process.mishaps == (0, 0, 0)
-    own, _, workers = process.count("aten::mkldnn_convolution", "task-clock")
-    assert 0 < workers < own
+    return calls
 
 
-def test_unknown_pytorch_gets_a_message_and_runs_on(machine):
-    (machine.folder / "empty.c").write_text("int nothing;")
-    (machine.folder / "main.c").write_text("extern int nothing; int main() { return nothing; }")
-    machine.call("cc", "-shared", "-fPIC", "empty.c", "-o", "libtorch_cpu.so")
-    machine.call("cc", "main.c", "./libtorch_cpu.so")
-    assert "lacks the profiling hooks" in machine.call("opstat", "run", "./a.out").stderr
+def layer(process, name, kind):
+    (row,) = (
+        row
+        for row in process.stage("steady")["layers"]
+        if (row["name"], row["type"]) == (name, kind)
+    )
+    return row
+
+
+@pytest.mark.parametrize("model", ["resnet", "gpt"])
+def test_ops_are_the_profilers_and_the_output_is_unchanged(machine, model):
+    own = answer(machine, *MODELS, model, 8, "--profile", "--hooks")
+    beside_another_library(machine)
+    process = marking(machine, *MODELS, model, 8)
+    assert json.loads(machine.output)["output"] == own["output"]
+
+    calls = calls_in_loop(process)
+    print(f"{len(own['ops'])} ops, {len(own['modules'])} modules, {calls.total()} calls")
+    assert calls == own["ops"] | own["modules"]
+    for name in {"aten::conv2d", "aten::addmm", "aten::mm"} & set(calls):
+        assert process.ops[name]["work"]["flops"] == own["flops"][name] // calls[name]
+    assert process.stage("steady")["iterations"] == 7
+    assert named_share(process) >= 0.95
+    assert sum(thread.get("marks", False) for thread in process["threads"]) >= 2
+
+    if model == "gpt":
+        row = layer(process, "transformer.h.0.attn", "scaled_dot_product_attention")
+        assert row["shape"].startswith("f32[1,12,1,64] f32[1,12,6..12,64]")
+    else:
+        row = layer(process, "layer4.1.conv2", "conv2d")
+        assert (row["shape"], row["details"]["stride"]) == ("f32[1,512,7,7]", "(1, 1)")
+        assert row["work"] == {
+            "flops": 2 * 512 * 512 * 9 * 49,
+            "bytes": 4 * (2 * 512 * 49 + 512 * 512 * 9),
+        }
+
+
+def test_default_table_has_resnets_twenty_convolutions(machine):
+    machine.call("opstat", "run", "--report=table", *MODELS, "resnet", 10)
+    title, _, *rows = (machine.folder / "table").read_text().splitlines()
+    assert re.search(r"PyTorch 2\.\S+ +2 threads +exact +per inference, mean of 9", title)
+    convolutions = {row.split()[0]: row.split()[3] for row in rows if " conv2d " in row}
+    assert len(convolutions) == 20
+    assert set(convolutions.values()) == {"1"}
+    assert {"conv1", "layer4.1.conv2", "layer2.0.downsample.0"} < set(convolutions)
+    assert "aten::" not in "".join(rows)
+
+
+def test_two_requests_each_get_their_own_workers(machine):
+    process = marking(machine, TORCH, CASES, "two_requests")
+    steady = process.stage("steady")
+    share = steady["unattributed"]["task-clock"] / steady["total"]["task-clock"]
+    print(f"{share:.2%} unattributed")
+    assert share < 0.05
+    assert process["unattributed"]["task-clock"] < 0.05 * process["total"]["task-clock"]
+
+    def threads_of(name):
+        return {
+            thread["tid"]
+            for thread in process["threads"]
+            if name in (op["name"] for op in thread.get("ops", []))
+        }
+
+    resnet, gpt = threads_of("aten::mkldnn_convolution"), threads_of("aten::mm")
+    assert (len(resnet), len(gpt), resnet & gpt) == (2, 2, set())
+    for name, kind in (("layer1.0.conv1", "conv2d"), ("lm_head", "linear")):
+        cpu = layer(process, name, kind)["counters"]["task-clock"]
+        assert 0.2 < cpu["workers"] / cpu["self"] < 0.8
+
+
+def test_compiled_kernels_have_names_and_the_rest_is_opaque(machine):
+    machine.env["TORCHINDUCTOR_CACHE_DIR"] = str(machine.folder / "inductor")
+    process = marking(machine, *MODELS, "resnet", 10, "--compile")
+    output = json.loads(machine.output)["output"]
+    (code,) = (
+        text
+        for path in machine.folder.glob("inductor/*/*.py")
+        if "def call" in (text := path.read_text())
+    )
+    expected = collections.Counter(re.findall(r"^ +(cpp_fused\w+)\(", code, re.MULTILINE))
+    steady = process.stage("steady")
+    assert {
+        op["name"]: op["calls"] / 9 for op in steady["ops"] if op["type"] == "inductor"
+    } == expected
+    assert any(op["role"] == "opaque" for op in steady["layers"])
+    assert named_share(process) >= 0.9
+    assert output == answer(machine, *MODELS, "resnet", 10, "--compile")["output"]
+
+
+@VERSIONS
+def test_compiler_gets_the_same_graphs(machine, python):
+    process = marking(machine, python, CASES, "compiled")
+    assert machine.output == machine.call(python, CASES, "compiled").stdout
+    assert process.calls["Broken"] == 2
+
+
+def test_libtorch_program(machine):
+    machine.call(TORCH, CASES, "save_script")
+    prefix = ROOT / "pytorch"
+    libraries = [prefix / f"lib/lib{name}.so" for name in ("torch_cpu", "c10")]
+    program = compile_against(
+        "script.cpp", machine.folder / "script", [prefix / "include"], libraries, "-O0"
+    )
+    process = marking(machine, program, "resnet.pt", 6)
+    assert machine.output == machine.call(program, "resnet.pt", 6).stdout
+    steady = process.stage("steady")
+    assert steady["iterations"] == 5
+    assert {op["name"]: op["calls"] for op in steady["ops"]}["aten::conv2d"] == 5 * 20
+    assert "f32[1,3,224,224] f32[64,3,7,7] stride=[2,2] padding=[3,3] dilation=[1,1] groups=1" in [
+        row["shape"] for row in process["shapes"]
+    ]
+    assert process.count("aten::mkldnn_convolution", "task-clock")[2] > 0
+
+
+@VERSIONS
+def test_shapes_and_flops(machine, python):
+    process = marking(machine, python, CASES, "arithmetic")
+    expected = json.loads(machine.output)
+    assert {name: process.ops[name]["work"]["flops"] for name in expected} == expected
+    assert process.ops["aten::neg"]["shape"] == "bf16[1,2,1,2,1,2,3]"
+
+
+@VERSIONS
+def test_two_models_with_the_same_names_are_two_rows(machine, python):
+    process = marking(machine, python, CASES, "same_names")
+    convolutions = {op["name"]: op["calls"] for op in process["ops"] if op["type"] == "Conv2d"}
+    assert convolutions == {"0": 3, "Sequential#2/0": 3, "Sequential#3/0": 20}
+
+
+@VERSIONS
+def test_parts_temporaries_exceptions_and_copies(machine, python):
+    process = marking(machine, python, CASES, "awkward")
+    assert machine.output == "raised\n"
+    modules = {op["name"]: op["calls"] for op in process["ops"] if op["role"] == "layer"}
+    assert modules == {"Model": 3, "encoder": 4, "Model.Softmax": 2, "Identity": 3}
+    assert process.stage("steady")["iterations"] == 2
+
+
+@VERSIONS
+def test_fused_path_stays_on(machine, python):
+    assert (
+        marking(machine, python, CASES, "fused").calls["aten::_transformer_encoder_layer_fwd"] == 1
+    )
+
+
+def test_shapes_of_temporaries_cost_no_memory(machine):
+    plain_kb = int(machine.call(TORCH, CASES, "temporaries").stdout)
+    process = marking(machine, TORCH, CASES, "temporaries", options=["-e", "task-clock"])
+    assert (process.calls["aten::slice"], process.ops["aten::slice"]["shape"]) == (
+        1000,
+        "f32[25000000]",
+    )
+    assert int(machine.output) < plain_kb + 20_000  # the ring; a tensor is 100,000
+
+
+def test_forked_workers(machine):
+    processes = [each for each in machine.run_all(TORCH, CASES, "forked") if each["calls"]]
+    assert [each.calls["0"] for each in processes] == [1, 5, 5]
+    assert [each.stage("steady")["iterations"] for each in processes[1:]] == [4, 4]

@@ -1,5 +1,6 @@
 """Runs the real programs, in a folder of their own, and checks what every report must satisfy."""
 
+import itertools
 import json
 import os
 import signal
@@ -25,8 +26,8 @@ def wait_until(condition):
 
 
 def check_conservation(sums):
-    for event, total in sums["total"].items():
-        in_ops = sum(op["counters"].get(event, {"self": 0})["self"] for op in sums["ops"])
+    for (event, total), rows in itertools.product(sums["total"].items(), ("ops", "layers")):
+        in_ops = sum(op["counters"].get(event, {"self": 0})["self"] for op in sums[rows])
         assert in_ops + sums["outside_ops"][event] + sums["unattributed"][event] == total
 
 
@@ -48,12 +49,25 @@ class Process(dict):  # type: ignore[type-arg]
         counter = self.ops[op]["counters"][event]
         return counter["self"], counter["total"], counter["workers"]
 
+    def stage(self, name):
+        return next(stage for stage in self["stages"] if stage["name"] == name)
+
     def event(self, name):
         return next(event for event in self["events"] if event["name"] == name)
 
 
 def processes_in(text):
     return [Process(fields) for fields in json.loads(text)["processes"]]
+
+
+def check_teams(process, output):
+    """Of tests/programs/teams.c. A runtime's own first steps fault a few times too."""
+    assert output.split() == ["24960"] * 2
+    assert process.mishaps == (0, 0, 0)
+    for op, pages in (("small", 1000), ("large", 3000)):
+        own, _, workers = process.count(op)
+        assert 2 * pages <= workers < 2 * pages + 20
+        assert pages <= own - workers < pages + 20
 
 
 def needs_root():

@@ -30,7 +30,7 @@ def test_table_shows_the_steady_iterations_per_iteration(machine):
         == "LAYER OP INPUT CALLS WALL ms CPU ms CPU% FAULTS"
     )
     rows = [line.split() for line in lines]
-    assert rows[0][:5] + rows[0][-1:] == ["attention/qkv", "MatMul", "2", "shapes", "4", "20"]
+    assert rows[0][:4] + rows[0][-1:] == ["attention/qkv", "MatMul", "1..8x64", "4", "20"]
     assert rows[1][:3] + rows[1][-1:] == ["softmax", "touch", "3", "6"]
     assert (rows[2][0], rows[2][-1]) == ("(between", "1")
     assert (rows[3][0], rows[3][-1]) == ("TOTAL", "27")

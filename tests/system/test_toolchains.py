@@ -1,8 +1,10 @@
 """The header under other compilers, standards, linkers and sanitizers."""
 
+import sys
+
 import pytest
 
-from tests.system.harness import SOURCE
+from tests.system.harness import SOURCE, check_teams
 
 PROGRAMS = SOURCE / "tests/programs"
 COMMON = [f"-I{SOURCE}/include", "-pthread", "-o", "program"]
@@ -38,6 +40,40 @@ def test_header_compiles_out(machine, compiler, off):
     assert not machine.run_all("./program")[0]["has_markers"]
 
 
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "gcc -O2 -fno-plt -Wl,-z,now,-z,relro",
+        "gcc -fno-pie -no-pie",
+        "clang -O2",
+        "clang -fuse-ld=lld",
+    ],
+)
+def test_openmp_workers_under_other_compilers(machine, compiler):
+    machine.call(*compiler.split(), "-fopenmp", PROGRAMS / "teams.c", *COMMON)
+    (process,) = machine.run_all("./program")
+    check_teams(process, machine.output)
+
+
+def test_two_openmp_runtimes_in_one_process_do_not_mix(machine):
+    """LLVM's has GCC's functions too, so a wrong choice would run each team as one thread."""
+    for compiler in ("gcc", "clang"):
+        machine.call(
+            compiler,
+            "-fopenmp",
+            "-shared",
+            "-fPIC",
+            PROGRAMS / "teams.c",
+            *COMMON[:2],
+            "-o",
+            f"{compiler}.so",
+        )
+    load = "import ctypes as c; both = c.CDLL('./clang.so'), c.CDLL('./gcc.so'); [each.teams() for each in both]"
+    (process,) = machine.run_all(sys.executable, "-c", load)
+    assert machine.output.split() == ["24960"] * 4
+    assert 12_000 <= process.count("large")[2] < 12_040
+
+
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
 def test_header_under_sanitizers(machine, sanitizers):
     flags = ["-std=c++20", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
@@ -51,6 +87,7 @@ def test_header_under_sanitizers(machine, sanitizers):
         "other-thread": 100,
         "too-deep": 1100,
         "names": 10,
+        "team": 10,
         "fork": 12,
         "close-all": 3,
         "flood": 10_000_000,

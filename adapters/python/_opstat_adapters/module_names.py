@@ -23,11 +23,17 @@ class Known:
         kind = type(module).__name__
         compiled = kind == "OptimizedModule"
         self.name = name
-        self.op = native.define(name, getattr(module, "original_name", kind) if is_script(module) else kind, native.OPAQUE if compiled else native.LAYER)
+        self.op = native.define(
+            name,
+            getattr(module, "original_name", kind) if is_script(module) else kind,
+            native.OPAQUE if compiled else native.LAYER,
+        )
         self.is_model = is_model
         self.has_run = False
         # Called as the module dies, before its id can be another's.
-        self.reference = weakref.ref(module, lambda _, key=id(module), drop=known.pop: drop(key, None))  # type: ignore[misc]
+        self.reference = weakref.ref(
+            module, lambda _, key=id(module), drop=known.pop: drop(key, None)
+        )  # type: ignore[misc]
         for key in PARAMETERS:
             value = vars(module).get(key)
             if isinstance(value, (int, str, tuple)):
@@ -76,7 +82,11 @@ def learn_model(root: Any) -> None:
     inner = vars(root).get("_modules", {}).get("_orig_mod", root)
     title = getattr(inner, "original_name", "") if is_script(inner) else type(inner).__name__
     # A transform or a loss has no state, and running it is no inference.
-    is_model = is_script(inner) or any(True for _ in root.parameters()) or any(True for _ in root.buffers())
+    is_model = (
+        is_script(inner)
+        or any(True for _ in root.parameters())
+        or any(True for _ in root.buffers())
+    )
     children = [(without_wrapper(path), module) for path, module in root.named_modules() if path]
     if id(inner) in known and inner is not root:  # it has run before it was compiled
         known[id(root)] = Known(root, known[id(inner)].name, is_model)
@@ -115,6 +125,9 @@ def learn(module: Any, base: type) -> Known:
             return known[id(module)]
         # Added later, or made inside a forward.
         parent = known[id(outer[0])]
-        path = next((path for path, each in outer[0].named_modules() if each is module), type(module).__name__)
+        path = next(
+            (path for path, each in outer[0].named_modules() if each is module),
+            type(module).__name__,
+        )
         known[id(module)] = Known(module, f"{parent.name}.{without_wrapper(path)}", False)
         return known[id(module)]

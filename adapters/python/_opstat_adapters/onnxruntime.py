@@ -57,15 +57,22 @@ class Adapter:
         )
         return original(session, *args, **kwargs)
 
-    def initialize(self, original: Any, session: Any, providers: Any, options: Any, *more: Any) -> Any:
+    def initialize(
+        self, original: Any, session: Any, providers: Any, options: Any, *more: Any
+    ) -> Any:
         try:
             if not providers and session.session_options.has_providers():
-                raise RuntimeError("its SessionOptions have providers; name them in providers= instead")
+                raise RuntimeError(
+                    "its SessionOptions have providers; name them in providers= instead"
+                )
             if not self.registered:
                 self.runtime.register_execution_provider_library("opstat-python", native.PATH)
                 self.registered = True
         except Exception as error:
-            print(f"opstat: this ONNX Runtime session's nodes are not marked: {error}", file=sys.stderr)
+            print(
+                f"opstat: this ONNX Runtime session's nodes are not marked: {error}",
+                file=sys.stderr,
+            )
             return original(session, providers, options, *more)
         # A session that the program profiles calls the profiler anyway.
         if not session.session_options.enable_profiling:

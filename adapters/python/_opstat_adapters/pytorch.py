@@ -55,7 +55,10 @@ def hide_from_compiler(eval_frame: Any) -> None:
     """Or it would compile the wrapper as a function of the program's."""
     call = sys.modules["torch"].nn.Module.__call__
     if hasattr(call, "_torchdynamo_inline"):
-        skip = getattr(eval_frame, "skip_code", None) or sys.modules["torch"]._C._dynamo.eval_frame.skip_code
+        skip = (
+            getattr(eval_frame, "skip_code", None)
+            or sys.modules["torch"]._C._dynamo.eval_frame.skip_code
+        )
         skip(call.__code__)
 
 

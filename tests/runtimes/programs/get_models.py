@@ -58,9 +58,15 @@ def convert(path):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, values in weights():
         if "q_proj" in name or "k_proj" in name:  # ggml rotates neighbours, not a head's two halves
-            values = values.reshape(-1, 2, head // 2, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(-1, 2, head // 2, values.shape[1])
+                .swapaxes(1, 2)
+                .reshape(values.shape)
+            )
         kind = gguf.GGMLQuantizationType["Q8_0" if values.ndim == 2 else "F32"]
-        writer.add_tensor(names.get_name(name, (".weight",)), gguf.quantize(values, kind), raw_dtype=kind)
+        writer.add_tensor(
+            names.get_name(name, (".weight",)), gguf.quantize(values, kind), raw_dtype=kind
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -69,5 +75,7 @@ def convert(path):
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True)
-shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx")
+shutil.copyfile(
+    hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx"
+)
 convert(folder / "smollm2.gguf")

@@ -27,7 +27,11 @@ def on_onnxruntime(options, inputs):
 
     def nodes():
         events = json.loads(Path(session.end_profiling()).read_text())
-        return [(event["name"].removesuffix("_kernel_time"), event["args"]["op_name"]) for event in events if event["cat"] == "Node"]
+        return [
+            (event["name"].removesuffix("_kernel_time"), event["args"]["op_name"])
+            for event in events
+            if event["cat"] == "Node"
+        ]
 
     return lambda: session.run(None, inputs)[0], nodes
 
@@ -49,7 +53,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("model")
 parser.add_argument("inferences", type=int)
 parser.add_argument("--threads", type=int, default=2)
-parser.add_argument("--tokens", type=int, default=64)
+parser.add_argument("--tokens", type=int, default=128)
 for flag in ("--profile", "--parallel", "--openvino"):
     parser.add_argument(flag, action="store_true")
 options = parser.parse_args()

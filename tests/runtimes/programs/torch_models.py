@@ -31,7 +31,9 @@ def gpt():
 
     def step(model):
         output = model(**state, use_cache=True)
-        state.update(input_ids=output.logits[:, -1:].argmax(-1), past_key_values=output.past_key_values)
+        state.update(
+            input_ids=output.logits[:, -1:].argmax(-1), past_key_values=output.past_key_values
+        )
         return output.logits
 
     return model, step

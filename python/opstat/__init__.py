@@ -1,0 +1,12 @@
+"""Marks ops for opstat, which counts CPU time, page faults and hardware events for each.
+
+    with opstat.iteration():
+        with opstat.op("tokenize"):
+            ...
+
+Run the program as `opstat run -- python program.py`. Without opstat the markers do nothing.
+"""
+
+from ._regions import Call, Op, Region, current, helping, iteration, op, phase
+
+__all__ = ["Call", "Op", "Region", "current", "helping", "iteration", "op", "phase"]

@@ -1,0 +1,158 @@
+"""Ops, iterations, phases and help. Each is a context manager and a decorator."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any, NewType, TypeVar, cast, overload
+
+from ._library import encoded, library
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Call = NewType("Call", int)
+
+_begin, _end = library.py_begin, library.py_end
+
+
+class Region:
+    """A stretch of one thread's work."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        raise NotImplementedError
+
+    def __exit__(self, *exception: object) -> None:
+        raise NotImplementedError
+
+    def __call__(self, function: Function) -> Function:
+        pausing = (
+            inspect.iscoroutinefunction,
+            inspect.isgeneratorfunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(test(function) for test in pausing):
+            raise TypeError(
+                f"{function!r} can pause while its thread does other work, so opstat cannot mark "
+                "it whole: mark the parts between its awaits or yields"
+            )
+
+        @functools.wraps(function)
+        def marked(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        return cast(Function, marked)
+
+
+class Op(Region):
+    """Each use is one call. It may be used by several threads at once, and inside itself."""
+
+    __slots__ = ("_handle",)
+
+    def __init__(self, name: str, type: str = "") -> None:
+        self._handle: int = library.py_define(encoded(name), encoded(type))
+
+    def __enter__(self) -> None:
+        _begin(self._handle)
+
+    def __exit__(self, *exception: object) -> None:
+        _end(self._handle)
+
+    def detail(self, key: str, value: str) -> Op:
+        """Describes the op. The table shows the value of "Input 0" as its shape."""
+        library.py_detail(self._handle, encoded(key), encoded(value))
+        return self
+
+    def work(self, flops: int, bytes: int) -> Op:
+        """States the floating-point operations, and the bytes read and written, of one call."""
+        if not (0 <= flops < 2**64 and 0 <= bytes < 2**64):
+            raise ValueError(f"flops and bytes are from 0 to 2**64 - 1, not {flops} and {bytes}")
+        library.py_work(self._handle, int(flops), int(bytes))
+        return self
+
+
+_known_op = functools.lru_cache(maxsize=4096)(Op)
+
+
+@overload
+def op(name: str, type: str = "") -> Op: ...
+@overload
+def op(name: Function) -> Function: ...
+def op(name: Any, type: str = "") -> Any:
+    """The op with this name and type. As a bare decorator, it is named after the function."""
+    if callable(name):
+        return Op(getattr(name, "__qualname__", repr(name)))(name)
+    return _known_op(name, type)
+
+
+class Iteration(Region):
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        library.py_iteration_begin()
+
+    def __exit__(self, *exception: object) -> None:
+        library.py_iteration_end()
+
+
+@overload
+def iteration() -> Region: ...
+@overload
+def iteration(function: Function) -> Function: ...
+def iteration(function: Any = None) -> Any:
+    """One inference. Iterations do not nest, and they replace those that an adapter would mark."""
+    return Iteration() if function is None else Iteration()(function)
+
+
+class OpenPhases(threading.local):
+    def __init__(self) -> None:
+        self.names = [b""]
+
+
+_phases = OpenPhases()
+
+
+class Phase(Region):
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        self._name = encoded(name)
+
+    def __enter__(self) -> None:
+        _phases.names.append(self._name)
+        library.py_phase(self._name)
+
+    def __exit__(self, *exception: object) -> None:
+        del _phases.names[max(len(_phases.names) - 1, 1) :]
+        library.py_phase(_phases.names[-1])
+
+
+def phase(name: str) -> Region:
+    """Labels the calls that this thread begins inside it, such as "prefill" or "decode"."""
+    return Phase(name)
+
+
+def current() -> Call:
+    """This thread's innermost open call, to hand to the threads that will work for it."""
+    return Call(library.py_current())
+
+
+class Help(Region):
+    __slots__ = ("_call",)
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def __enter__(self) -> None:
+        library.py_help_begin(self._call)
+
+    def __exit__(self, *exception: object) -> None:
+        library.py_help_end(self._call)
+
+
+def helping(call: Call) -> Region:
+    """Work that a pool's thread does for a call. It adds counts to that, and no call."""
+    return Help(call)

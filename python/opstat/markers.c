@@ -1,0 +1,15 @@
+/* The header's functions are inline. These are the ones that the package calls through ctypes, so
+ * that building it needs a C compiler and none of Python's own headers. */
+#include <opstat/opstat.h>
+
+opstat_op py_define(const char* name, const char* type) { return opstat_define(name, type); }
+void py_detail(opstat_op op, const char* key, const char* value) { opstat_detail(op, key, value); }
+void py_work(opstat_op op, uint64_t flops, uint64_t bytes) { opstat_work(op, flops, bytes); }
+void py_phase(const char* name) { opstat_phase(name); }
+void py_iteration_begin(void) { opstat_iteration_begin(); }
+void py_iteration_end(void) { opstat_iteration_end(); }
+void py_begin(opstat_op op) { opstat_begin(op); }
+void py_end(opstat_op op) { opstat_end(op); }
+opstat_call py_current(void) { return opstat_current(); }
+void py_help_begin(opstat_call call) { opstat_help_begin(call); }
+void py_help_end(opstat_call call) { opstat_help_end(call); }

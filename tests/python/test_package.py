@@ -1,0 +1,132 @@
+"""The Python package, as pip installs it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.system.harness import SOURCE
+
+PROGRAM = """
+import concurrent.futures, mmap, opstat
+
+pages = mmap.mmap(-1, 4096 * 20_000)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+def touch(count):
+    pages[pages.tell() : pages.tell() + 4096 * count : 4096] = bytes(count)
+    pages.seek(4096 * count, 1)
+
+@opstat.op
+def bare():
+    touch(100)
+
+@opstat.op("named", "Kind")
+def named(fail):
+    touch(200)
+    if fail:
+        raise KeyError
+
+def work_for(call):
+    with opstat.helping(call):
+        touch(400)
+
+pool = concurrent.futures.ThreadPoolExecutor(1)
+for _ in range(4):
+    with opstat.iteration(), opstat.phase("prefill"):
+        with opstat.phase("decode"):
+            bare()
+        with opstat.op("outer").detail("Input 0", "f32[2,3]").work(2**40, 7):
+            try:
+                named(True)
+            except KeyError:
+                pool.submit(work_for, opstat.current()).result()
+with opstat.op("a\\0b\\udcff"):
+    print(named.__name__)
+"""
+
+
+def install(folder, what):
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", what], check=True)
+    return folder / "bin/python"
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A repository of the files as they are now, so that pip leaves nothing in the real one."""
+    folder = tmp_path_factory.mktemp("checkout")
+    for name in ("include", "python"):
+        shutil.copytree(SOURCE / name, folder / name)
+    for name in ("pyproject.toml", "setup.py"):
+        shutil.copy(SOURCE / name, folder)
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        subprocess.run(git + command, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def python(checkout, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("from-git"), f"git+file://{checkout}")
+
+
+def test_ops_iterations_phases_and_help(machine, python):
+    (process,) = machine.run_all(python, "-c", PROGRAM)
+    assert machine.output == "named\n"
+    assert process.calls == {"bare": 4, "named": 4, "outer": 4, r"a\x00b\udcff": 1}
+    assert process.mishaps == (0, 0, 0)
+    steady = process.stage("steady")
+    assert steady["iterations"] == 3
+    faults = {op["name"]: op["counters"]["page-faults"] for op in steady["ops"]}
+    # Python's own allocations fault now and then.
+    assert 300 <= faults["bare"]["self"] < 310
+    assert 600 <= faults["named"]["self"] < 610
+    assert 1200 <= faults["outer"]["workers"] < 1210
+    assert process.ops["outer"]["work"] == {"flops": 2**40, "bytes": 7}
+    assert (process.ops["outer"]["shape"], process.ops["named"]["type"]) == ("f32[2,3]", "Kind")
+    phases = {phase["name"]: {op["name"] for op in phase["ops"]} for phase in process["phases"]}
+    assert (phases["decode"], phases["prefill"]) == ({"bare"}, {"outer", "named"})
+
+
+def test_from_the_checkout_it_needs_only_libc_and_no_daemon(machine, checkout, tmp_path):
+    assert machine.call(install(tmp_path, checkout), "-c", PROGRAM).stdout == "named\n"
+    (library,) = tmp_path.glob("lib/*/site-packages/opstat/*.so")
+    needed = [
+        line
+        for line in machine.call("readelf", "-d", library).stdout.splitlines()
+        if "NEEDED" in line
+    ]
+    assert all("[libc.so" in line or "[ld-linux" in line for line in needed)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("opstat.op(3)", "names are str, not int"),
+        ("opstat.op('x').work(-1, 0)", "from 0 to"),
+        ("@opstat.op\nasync def f(): pass", "between its awaits or yields"),
+    ],
+)
+def test_misuse_is_named(machine, python, code, message):
+    assert message in machine.call(python, "-c", f"import opstat\n{code}", status=1).stderr
+
+
+def test_decorators_keep_a_functions_type(machine, python):
+    (machine.folder / "typed.py").write_text(
+        "import opstat\n@opstat.op('x')\ndef f(a: int) -> int: return a\nf('text')\n"
+    )
+    mypy = SOURCE / ".cache/python-tools/bin/mypy"
+    found = machine.call(
+        mypy,
+        "--strict",
+        "--python-executable",
+        python,
+        "--cache-dir",
+        os.devnull,
+        "typed.py",
+        status=1,
+    )
+    assert 'typed.py:4: error: Argument 1 to "f" has incompatible type "str"' in found.stdout
+    assert "Found 1 error" in found.stdout

@@ -1,0 +1,166 @@
+"""torch_cases.py CASE: small PyTorch programs, each with one thing that is hard for an adapter."""
+
+import copy
+import json
+import os
+import pickle
+import resource
+import sys
+import threading
+
+import torch
+from torch import nn
+
+
+def two_requests():
+    """Two models at once, each on its own thread and team."""
+    import timm
+    import transformers
+
+    resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    gpt = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
+    together = threading.Barrier(2)
+
+    def serve(model, given):
+        with torch.inference_mode():
+            for _ in range(12):
+                together.wait()
+                model(given)
+
+    inputs = [(resnet, torch.rand(1, 3, 224, 224)), (gpt, torch.arange(16)[None])]
+    threads = [threading.Thread(target=serve, args=each) for each in inputs]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def same_names():
+    def model(channels):
+        return nn.Sequential(nn.Conv2d(3, channels, 3), nn.ReLU())
+
+    image = torch.ones(1, 3, 8, 8)
+    first, second = model(4), model(8)
+    for _ in range(3):
+        first(image), second(image)
+    for _ in range(20):  # one model, loaded again and again
+        model(16)(image)
+
+
+def awkward():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.Linear(4, 4)
+
+        def forward(self, given):
+            return nn.Softmax(dim=1)(self.encoder(given))
+
+        def encode(self, given):
+            return self.encoder(given)
+
+    model = Model()
+    before = set(vars(model.encoder))
+    model.encode(torch.ones(2, 4))
+    for size in (4, 5, 4):
+        try:
+            model(given=nn.Identity()(torch.ones(2, size)))
+        except RuntimeError:
+            print("raised")
+    pickle.dumps(copy.deepcopy(model.encoder))
+    assert set(vars(model.encoder)) == before
+    assert torch.fx.symbolic_trace(model.encoder).graph
+
+
+def arithmetic():
+    """Prints what PyTorch's own counter makes of each op."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    ones, functional = torch.ones, nn.functional
+    cases = {
+        "aten::conv1d": lambda: functional.conv1d(ones(2, 4, 30), ones(6, 2, 3), None, 2, 1, 3, 2),
+        "aten::conv3d": lambda: functional.conv3d(
+            ones(2, 9, 8, 7), ones(3, 2, 1, 2, 3), stride=(1, 2, 3)
+        ),
+        "aten::conv_transpose2d": lambda: functional.conv_transpose2d(
+            ones(1, 4, 5, 6), ones(4, 3, 3, 3), stride=2
+        ),
+        "aten::matmul": lambda: ones(5, 1, 2, 3) @ ones(4, 3, 7),
+        "aten::linear": lambda: functional.linear(ones(2, 3, 8), ones(5, 8), ones(5)),
+        "aten::baddbmm": lambda: torch.baddbmm(ones(2, 3, 5), ones(2, 3, 4), ones(2, 4, 5)),
+    }
+    flops = {}
+    for name, case in cases.items():
+        with FlopCounterMode(display=False) as counter:
+            case()
+        flops[name] = counter.get_total_flops()
+    ones(1, 2, 1, 2, 1, 2, 3, dtype=torch.bfloat16).neg()
+    torch.nested.nested_tensor([ones(2), ones(3)]).relu()
+    print(json.dumps(flops))
+
+
+def fused():
+    layer = nn.TransformerEncoderLayer(64, 4, 128, batch_first=True).eval()
+    with torch.inference_mode():
+        layer(torch.ones(1, 8, 64))
+
+
+def temporaries():
+    for _ in range(1000):
+        torch.empty(25_000_000)[::1024].fill_(1).sum()
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
+def forked():
+    model = nn.Sequential(nn.Linear(8, 8))
+    model(torch.ones(8))
+    for _ in range(2):
+        if os.fork() == 0:
+            for _ in range(5):
+                model(torch.ones(8))
+            os._exit(0)
+        os.wait()
+
+
+def compiled():
+    """Prints the graphs that the compiler gets, with a hook and a break among them."""
+
+    class Broken(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Linear(4, 4), nn.Linear(4, 4)
+            self.first.register_forward_hook(lambda _module, _inputs, output: output + 1)
+
+        def forward(self, given):
+            middle = self.first(given)
+            torch._dynamo.graph_break()
+            return self.second(middle).relu()
+
+    def backend(graph, _inputs):
+        print([node.op if node.op == "placeholder" else node.name for node in graph.graph.nodes])
+        return graph.forward
+
+    whole, in_place, plain = Broken(), Broken(), nn.Sequential(nn.Linear(4, 4), nn.ReLU())
+    in_place.compile(backend=backend)
+    models = [
+        torch.compile(whole, backend=backend),
+        in_place,
+        torch.compile(plain, backend=backend, fullgraph=True),
+    ]
+    for model in [
+        *models,
+        torch.compile(lambda given: plain(given) * 2, backend=backend, fullgraph=True),
+    ]:
+        for _ in range(2):
+            model(torch.ones(4))
+
+
+def save_script():
+    import timm
+
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    torch.jit.script(model).save("resnet.pt")
+
+
+torch.set_num_threads(2)
+globals()[sys.argv[1]]()

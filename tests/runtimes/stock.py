@@ -1,0 +1,60 @@
+"""Where scripts/install-runtimes puts the runtimes, and what the tests of all of them check."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from tests.system.harness import SOURCE
+
+ROOT = SOURCE / ".cache/runtimes"
+PROGRAMS = SOURCE / "tests/runtimes/programs"
+# Another Python tries another build, such as the makers' wheel.
+TORCH = Path(os.environ.get("OPSTAT_TEST_PYTORCH", ROOT / "pytorch/bin/python"))
+WHEELS = Path(os.environ.get("OPSTAT_TEST_ONNXRUNTIME", ROOT / "wheels/bin/python"))
+MINILM = ROOT / "models/minilm.onnx"
+SMOLLM2 = ROOT / "models/smollm2.gguf"
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def compile_against(source, target, includes, libraries, *flags):
+    """With the C++ library that the runtime has beside it, which is newer than the compiler's."""
+    folders = {library.parent for library in libraries}
+    command = ["g++", "-std=c++20", "-O1", PROGRAMS / source, "-o", target, *flags, *libraries]
+    command += [f"-isystem{folder}" for folder in includes]
+    command += [f"-Wl,-rpath,{folder}" for folder in folders]
+    subprocess.run([*command, "-Wl,--allow-shlib-undefined,--disable-new-dtags"], check=True)
+    return target
+
+
+def compile_decoder(target, *flags):
+    libraries = [ROOT / f"llama/lib/lib{name}.so" for name in ("llama", "ggml", "ggml-base")]
+    return compile_against("decode.cpp", target, [ROOT / "llama/include"], libraries, *flags)
+
+
+def answer(machine, *command):
+    """What a program prints when it runs without opstat."""
+    return json.loads(machine.call(*command).stdout)
+
+
+def marking(machine, *command, **more):
+    """The one process with markers, in which nothing is lost."""
+    (process,) = (each for each in machine.run_all(*command, **more) if each["calls"])
+    assert process.mishaps == (0, 0, 0)
+    return process
+
+
+def named_share(process):
+    """Of the CPU time in the steady inferences, what lands on a named op or its waiting."""
+    steady = process.stage("steady")
+    named = (op for op in steady["ops"] if op["role"] != "opaque")
+    share = (
+        sum(op["counters"]["task-clock"]["self"] for op in named) / steady["total"]["task-clock"]
+    )
+    print(f"{share:.1%} of the CPU time is named")
+    return share
+
+
+def beside_another_library(machine):
+    machine.env["LD_PRELOAD"] = str(machine.installed / "test-bin/libplugin.so")

@@ -1,0 +1,82 @@
+"""What is built with ITT: Intel's OpenVINO wheel and oneDNN, against their own profilers."""
+
+import collections
+import json
+
+import pytest
+
+from tests.runtimes.stock import (
+    MINILM,
+    PROGRAMS,
+    ROOT,
+    answer,
+    beside_another_library,
+    marking,
+    named_share,
+)
+
+OPENVINO = [ROOT / "wheels/bin/python", PROGRAMS / "minilm.py", MINILM, 10, "--openvino"]
+
+
+def primitives_in(verbose):
+    """From lines such as onednn_verbose,v1,primitive,exec,cpu,convolution,..."""
+    lines = [
+        line.split(",exec,cpu,")[1].split(",")
+        for line in verbose.splitlines()
+        if ",exec,cpu," in line
+    ]
+    return collections.Counter(line[0] for line in lines)
+
+
+def test_openvinos_nodes_are_its_profilers(machine):
+    own = answer(machine, *OPENVINO, "--profile")
+    beside_another_library(machine)
+    process = marking(machine, *OPENVINO)
+    assert json.loads(machine.output)["output"] == own["output"]
+    nodes = {
+        f"{op['name']} {op['type']}": op["calls"] for op in process["ops"] if op["role"] == "layer"
+    }
+    print(f"{len(nodes)} nodes, {len(own['ops'])} of them in the profile")
+    assert {name: nodes.get(name) for name in own["ops"]} == own["ops"]
+    assert process.stage("steady")["iterations"] == 9
+    assert named_share(process) >= 0.95
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["resnet", 3],
+        [ROOT / "pytorch/bin/python", PROGRAMS / "torch_models.py", "resnet", 3],
+    ],
+    ids=["debians", "conda-forges"],
+)
+def test_onednns_primitives_are_those_of_its_verbose_mode(machine, command):
+    machine.env["ONEDNN_VERBOSE"] = "1"
+    process = marking(machine, *command, options=["--adapter=itt"])
+    primitives = {
+        op["name"]: op["calls"]
+        for op in process["ops"]
+        if op["role"] == "kernel" and op["type"] != "create"
+    }
+    assert primitives == primitives_in(machine.output)
+    assert process.count("convolution", "task-clock")[2] > 0
+    if command[0] != "resnet":  # older versions do not describe a primitive
+        assert process.ops["convolution"]["work"]["flops"] * 20 == pytest.approx(
+            2 * 1.814e9, rel=0.001
+        )
+
+
+def test_forked_worker(machine):
+    program = """if True:
+        import os, torch
+        torch.set_num_threads(1)
+        convolve = lambda: torch.conv2d(torch.ones(2, 16, 64, 64), torch.ones(16, 16, 3, 3))
+        convolve()
+        if os.fork() == 0:
+            convolve(), convolve()
+            os._exit(0)
+        os.wait()"""
+    processes = machine.run_all(
+        ROOT / "pytorch/bin/python", "-c", program, options=["--adapter=itt"]
+    )
+    assert [each.calls["convolution"] for each in processes if each["calls"]] == [1, 2]

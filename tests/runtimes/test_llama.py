@@ -1,0 +1,98 @@
+"""conda-forge's llama.cpp with the trained SmolLM2-135M-Instruct, against its scheduler's graph."""
+
+import collections
+import json
+import sys
+
+import pytest
+
+from tests.runtimes.stock import (
+    ROOT,
+    SMOLLM2,
+    answer,
+    beside_another_library,
+    compile_decoder,
+    marking,
+    named_share,
+)
+
+VIEWS = ("", "NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE")
+
+
+@pytest.fixture(scope="module")
+def decode(tmp_path_factory):
+    return compile_decoder(tmp_path_factory.mktemp("llama") / "decode"), SMOLLM2
+
+
+def nodes_of(process):
+    """As the graph has them: a fused pair is two."""
+    nodes = collections.Counter()
+    for op in process["ops"]:
+        *fused, kind = op["type"].split()[0].split("+")
+        nodes[f"{op['name']}|{kind}"] += op["calls"]
+        for each in fused:
+            nodes[f"{op['details']['Fused with']}|{each}"] += op["calls"]
+    return nodes
+
+
+# A prompt of 40 tokens sends its matmuls to the BLAS back end.
+@pytest.mark.parametrize(("prompt", "threads"), [(40, 2), (4, 1)])
+def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, prompt, threads):
+    command = (*decode, prompt, 16, threads)
+    graph = answer(machine, *command, "graph")["ops"]
+    process = marking(machine, *command)
+    assert json.loads(machine.output)["output"] == answer(machine, *command)["output"]
+    nodes = nodes_of(process)
+    print(f"{len(nodes)} nodes, {nodes.total()} calls")
+    assert nodes == {
+        name: calls for name, calls in graph.items() if name.split("|")[-1] not in VIEWS
+    }
+    assert process.ops["attn_norm-0"]["type"] == "RMS_NORM+MUL"
+    assert process.stage("steady")["iterations"] == 16
+    assert named_share(process) >= 0.95
+
+    phases = {phase["name"]: phase["calls"] for phase in process["phases"]}
+    assert phases == {"prefill": process["calls"] // 17, "decode": process["calls"] // 17 * 16}
+    up = next(op for op in process.stage("steady")["ops"] if op["name"] == "ffn_up-7")
+    assert up["details"] == {"Layer": "7", "Weight": "blk.7.ffn_up.weight", "Weight type": "q8_0"}
+    assert (up["shape"], up["work"]["flops"]) == ("q8_0[576,1536] f32[576,1]", 2 * 576 * 1536)
+    types = {row["name"]: row for row in process["types"]}
+    assert types["MUL_MAT ffn_up"]["calls"] == types["MUL_MAT attn_q"]["calls"] == 30 * 17
+    cpu = types["MUL_MAT ffn_up"]["counters"]["task-clock"]
+    assert (0 < cpu["waiting"] < cpu["self"], cpu["workers"] > 0.2 * cpu["self"]) == (
+        threads > 1,
+    ) * 2
+
+
+def test_stock_program_says_the_same(machine):
+    command = [ROOT / "llama/bin/llama-completion", "-m", SMOLLM2, "-p", "The capital of France is"]
+    command += ["-n", 8, "-t", 2, "--temp", 0, "-no-cnv"]
+    process = marking(machine, *command)
+    assert machine.output == machine.call(*command).stdout
+    assert "Paris" in machine.output
+    assert "llama.cpp" in process["runtimes"]
+
+
+def test_two_models_are_two_rows(machine, decode):
+    process = marking(machine, *decode, 2, 2, 2, "twice")
+    assert process.calls["ffn_up-0"] == process.calls["SmolLM2#2/ffn_up-0"] == 3
+    assert process.count("SmolLM2#2/result_output", "task-clock")[2] > 0
+    assert process.stage("first")["iterations"] == 2
+
+
+def test_loaded_late_beside_another_library_and_forked(machine):
+    library = compile_decoder(machine.folder / "decode.so", "-shared", "-fPIC")
+    words = [b"", bytes(SMOLLM2), b"2", b"3", b"2", b"fork"]
+    load = f"import ctypes as c; c.CDLL('{library}').main(6, (c.c_char_p * 6)(*{words}))"
+    beside_another_library(machine)
+    process = marking(machine, sys.executable, "-c", load)
+    assert process.calls["ffn_up-0"] == 4
+    assert process.count("result_output", "task-clock")[2] > 0
+
+
+def test_simulated_misses_are_the_weights(machine, decode):
+    process = marking(machine, *decode, 1, 1, 2, options=["--simulate", "--cache=ll=1M"])
+    misses = {op["name"]: op["counters"]["cache-misses"] for op in process.stage("steady")["ops"]}
+    for name, weights in (("ffn_up-7", 576 * 1536), ("result_output", 576 * 49152)):
+        assert misses[name]["method"] == "simulated"
+        assert misses[name]["self"] == pytest.approx(weights * 34 / 32 / 64, rel=0.05)
