@@ -32,24 +32,19 @@ struct Callback {
 };
 
 constexpr size_t kTorchScriptScope = 2;
+constexpr size_t kUserScope = 7;  // of torch.profiler.record_function
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
 Memo memo;
 
-// "aten::conv2d" is a kernel of the type "conv2d". A record_function block is a layer.
+// "aten::conv2d" is of the type "conv2d".
 opstat_op define(const char* name) {
-  const std::string_view text = name;
-  const std::string_view type = split_at(text, "::").second;
-  const opstat_op op = opstat_define(name, type.data());
-  if (!type.empty()) opstat_set_role(op, OPSTAT_KERNEL);
-  if (text.starts_with("Torch-Compiled Region") || text.starts_with("## Call CompiledFxGraph"))
-    opstat_set_role(op, OPSTAT_OPAQUE);
-  return op;
+  return opstat_define(name, split_at(name, "::").second.data());
 }
 
 opstat_op op_of(const RecordFunction& function) {
   const char* name = name_of(&function);
-  return memo.find(Hash().text(name), [&] { return define(name); });
+  return memo.find(Hash().number(-1).text(name), [&] { return define(name); });
 }
 
 // A list counts only as the first input, as in aten::cat.
@@ -68,8 +63,12 @@ void add_to(Hash& hash, const Tensor& tensor) {
   for (const int64_t size : tensor.sizes) hash.number(size);
 }
 
-opstat_op define_shaped(const char* name, Values inputs) {
+opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
   const opstat_op op = define(name);
+  const std::string_view text = name;
+  const bool compiled =
+      text.starts_with("Torch-Compiled Region") || text.starts_with("## Call CompiledFxGraph");
+  opstat_set_role(op, compiled ? OPSTAT_OPAQUE : role);
   Text<> shape;
   for_each_tensor(inputs,
                   [&](const Tensor& tensor) { add_sizes(shape, tensor.type(), tensor.sizes); });
@@ -80,6 +79,7 @@ opstat_op define_shaped(const char* name, Values inputs) {
   return shaped;
 }
 
+template <opstat_role kRole>
 NoContext on_start(const RecordFunction& function) {
   const char* name = name_of(&function);
   const std::string_view text = name;
@@ -90,7 +90,7 @@ NoContext on_start(const RecordFunction& function) {
     if (input.is_int()) hash.number(input.payload);
     for (const Value& each : ints_of(input)) hash.number(each.payload);
   }
-  opstat_begin(memo.find(hash, [&] { return define_shaped(name, inputs); }));
+  opstat_begin(memo.find(hash, [&] { return define_shaped(name, kRole, inputs); }));
   return {};
 }
 
@@ -103,7 +103,7 @@ bool is_forward(const RecordFunction& function) {
 
 NoContext on_script_start(const RecordFunction& function) {
   if (is_forward(function)) opstat_inference_begin(0);
-  return on_start(function);
+  return on_start<OPSTAT_LAYER>(function);
 }
 
 void on_script_end(const RecordFunction& function, void* context) {
@@ -134,12 +134,16 @@ void start_pytorch(const Module& library) {
   if (!has_shapes)
     opstat_note("opstat does not understand this PyTorch's tensors, so ops have no shapes.");
 
-  Callback ops{on_start, on_end, 1.0, {}, has_shapes, {}};
-  for (bool& scope : ops.scopes) scope = true;
+  Callback ops{on_start<OPSTAT_KERNEL>, on_end, 1.0, {}, has_shapes, {}};
+  Callback blocks{on_start<OPSTAT_LAYER>, on_end, 1.0, {}, has_shapes, {}};
   Callback scripts{on_script_start, on_script_end, 1.0, {}, has_shapes, {}};
-  std::swap(ops.scopes[kTorchScriptScope], scripts.scopes[kTorchScriptScope]);
-  add_callback(ops);
-  add_callback(scripts);
+  for (size_t scope = 0; scope < std::size(ops.scopes); ++scope) {
+    (scope == kUserScope          ? blocks
+     : scope == kTorchScriptScope ? scripts
+                                  : ops)
+        .scopes[scope] = true;
+  }
+  for (const Callback& callback : {ops, blocks, scripts}) add_callback(callback);
 }
 
 // For _opstat_adapters/pytorch.py: begins a call of a module. `input` is a c10::TensorImpl, or

@@ -1,5 +1,7 @@
 #include "adapters/pytorch/values.h"
 
+#include <sys/auxv.h>
+
 namespace opstat::adapters::pytorch {
 namespace {
 
@@ -104,7 +106,11 @@ uint64_t Tensor::element_bytes() const {
 }
 
 bool learn_layouts(const Module& library) {
-  if (!library.find("_ZN3c1019UndefinedTensorImpl10_singletonE", undefined_tensor) ||
+  constexpr const char* kUndefined = "_ZN3c1019UndefinedTensorImpl10_singletonE";
+  // A program that names this object has the one that is in use.
+  const std::optional<Module> program = Module::at(reinterpret_cast<void*>(getauxval(AT_PHDR)));
+  if (!((program && program->find(kUndefined, undefined_tensor)) ||
+        library.find(kUndefined, undefined_tensor)) ||
       !library.find("_ZNK3c106IValue9isIntListEv", is_int_list) ||
       !library.find("_ZNK3c106IValue12isTensorListEv", is_tensor_list)) {
     return false;

@@ -33,11 +33,15 @@ def test_openvinos_nodes_are_its_profilers(machine):
     beside_another_library(machine)
     process = marking(machine, *OPENVINO)
     assert json.loads(machine.output)["output"] == own["output"]
+    # Its profile has finer types, and leaves out the nodes that take no time.
+    executed = {name.rsplit(" ", 1)[0]: calls for name, calls in own["ops"].items()}
     nodes = {
-        f"{op['name']} {op['type']}": op["calls"] for op in process["ops"] if op["role"] == "layer"
+        op["name"]: op["calls"]
+        for op in process["ops"]
+        if op["role"] == "layer" and op["type"] != "Reshape"
     }
-    print(f"{len(nodes)} nodes, {len(own['ops'])} of them in the profile")
-    assert {name: nodes.get(name) for name in own["ops"]} == own["ops"]
+    print(f"{len(nodes)} nodes")
+    assert nodes == executed
     assert process.stage("steady")["iterations"] == 9
     assert named_share(process) >= 0.95
 

@@ -27,7 +27,11 @@ def nodes_of(process):
 
 def compile_embedder(machine, library, *flags):
     return compile_against(
-        "embed.cpp", machine.folder / "embed", [OLD / "include/onnxruntime"], [library], *flags
+        "embed.cpp",
+        machine.folder / "embed",
+        [OLD / "include/onnxruntime/core/session"],
+        [library],
+        *flags,
     )
 
 

@@ -107,7 +107,7 @@ def fused():
 
 def temporaries():
     for _ in range(1000):
-        torch.empty(25_000_000)[::1024].fill_(1).sum()
+        torch.empty(25_000_000)[::16384].fill_(1).sum()
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 

@@ -1,4 +1,4 @@
-"""torch_models.py resnet|gpt INFERENCES [options]: an ordinary script, which knows nothing of opstat.
+"""torch_models.py resnet|gpt|tiny INFERENCES [options]: a script that knows nothing of opstat.
 
 It prints a digest of its outputs, the time of each inference, and with --profile what
 torch.profiler and the modules' own hooks saw.
@@ -39,6 +39,13 @@ def gpt():
     return model, step
 
 
+def tiny():
+    """Its time is all overhead."""
+    model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(100)))
+    given = torch.ones(1, 8)
+    return model, lambda model: model(given)
+
+
 def count_module_calls(model):
     calls = collections.Counter()
     for path, module in model.named_modules():
@@ -62,7 +69,7 @@ def main():
     result = {"ns": [], "modules": count_module_calls(model) if options.hooks else {}}
     model = torch.compile(model) if options.compile else model
     digest = hashlib.sha256()
-    profiling = torch.profiler.profile(record_shapes=True, with_flops=True)
+    profiling = torch.profiler.profile(record_shapes=True, with_flops=options.hooks)
     with profiling if options.profile else contextlib.nullcontext(), torch.inference_mode():
         with torch.profiler.record_function("the loop"):
             for _ in range(options.inferences):
