@@ -47,7 +47,6 @@ constexpr const char* kEventsExamples = R"(Examples:
   opstat run -e cache -- ./resnet      a set that it lists)";
 
 constexpr const char* kEnvExamples = R"text(Examples:
-  env $(opstat env) python server.py
   eval "$(opstat env --export)"           for all that this shell starts
   opstat env --adapter ggml > opstat.env  for a unit's EnvironmentFile=
 

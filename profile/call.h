@@ -96,6 +96,7 @@ struct Iteration {
   bool ends_load = false;  // all before it was loading
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
+  LabelId phase = kNoLabel;  // of its thread, when it began
 };
 
 // Markers that made no call.

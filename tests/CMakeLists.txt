@@ -1,5 +1,13 @@
 add_subdirectory(programs)
 
+# pip and tests/runtimes compile these. This target only tells clang-tidy how.
+add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c
+  runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/script.cpp)
+target_link_libraries(compiled-elsewhere PRIVATE opstat_header)
+foreach(folder llama/include pytorch/include old-onnxruntime/include/onnxruntime/core/session)
+  target_compile_options(compiled-elsewhere PRIVATE -idirafter${PROJECT_SOURCE_DIR}/.cache/runtimes/${folder})
+endforeach()
+
 find_package(Catch2 QUIET)
 find_program(PYTEST NAMES pytest-3 pytest)
 if(NOT Catch2_FOUND OR NOT PYTEST)

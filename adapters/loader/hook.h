@@ -45,7 +45,7 @@ class Hook<kWrapper> {
   }
 
   static bool install(const Module& module, void** slot, void* original) {
-    static constexpr auto kStubs = stubs(std::make_index_sequence<Originals::kMost>());
+    constexpr auto kStubs = stubs(std::make_index_sequence<Originals::kMost>());
     const std::optional<size_t> index = originals.remember(original);
     return index && module.store(slot, reinterpret_cast<void*>(kStubs[*index]));
   }

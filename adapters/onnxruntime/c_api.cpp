@@ -60,7 +60,10 @@ Status* create_session(void* environment, const void* given, Create&& create) {
                      add_provider(environment, options);
   Status* status = create(ready ? options : given);
   if (options) kReleaseSessionOptions(api, options);
-  return status;
+  if (!status || !ready) return status;
+  // The provider may be the cause, as when the program has added every device that is listed.
+  kReleaseStatus(api, status);
+  return create(given);
 }
 
 template <typename... Rest>

@@ -35,9 +35,8 @@ class Folder {
     for (const v1::Row& row : process.rows()) {
       if (row.stage() != stage) continue;
       if (row.breakdown() == v1::BREAKDOWN_PATH) place(row);
-      if (row.breakdown() != v1::BREAKDOWN_OP) continue;
-      if (!is_kernel(process, row.op())) layers_[row.op()].own = &row;
-      if (row.has_work()) ops_with_work_.insert(row.op());
+      if (row.breakdown() == v1::BREAKDOWN_OP && !is_kernel(process, row.op()))
+        layers_[row.op()].own = &row;
     }
   }
 
@@ -66,9 +65,19 @@ class Folder {
     }
     if (is_kernel(process_, row.op())) {
       layers_[layer].kernels[outermost].push_back(&row);
+      std::vector<uint32_t> path(row.path().begin(), row.path().end());
+      path.push_back(row.op());
+      if (row.has_work()) paths_with_work_.insert(std::move(path));
     } else if (layer != kNoLayer) {
       layers_[layer].holds_layers = layers_[row.op()].nested = true;
     }
+  }
+
+  // A wrapper and the kernel that it calls state the same work.
+  bool is_inside_work(const v1::Row& row) const {
+    std::vector<uint32_t> path(row.path().begin(), row.path().end());
+    while (!path.empty() && !paths_with_work_.contains(path)) path.pop_back();
+    return !path.empty();
   }
 
   Line line_of(uint32_t layer, uint32_t kernel, const Rows& rows) const {
@@ -87,11 +96,8 @@ class Folder {
         line.row = ++outermost_rows == 1 ? row : nullptr;
       }
       line.add(part);
-      // A wrapper and the kernel that it calls state the same work.
-      const bool stated = std::any_of(row->path().begin(), row->path().end(), [&](uint32_t op) {
-        return is_kernel(process_, op) && ops_with_work_.contains(op);
-      });
-      if (row->has_work() && !stated) add_work(line, row->work().flops(), row->work().bytes());
+      if (row->has_work() && !is_inside_work(*row))
+        add_work(line, row->work().flops(), row->work().bytes());
     }
     line.shape = shapes.text();
     return line;
@@ -115,7 +121,7 @@ class Folder {
 
   const v1::Process& process_;
   std::map<uint32_t, Layer> layers_;
-  std::set<uint32_t> ops_with_work_;
+  std::set<std::vector<uint32_t>> paths_with_work_;  // of kernels
 };
 
 }  // namespace

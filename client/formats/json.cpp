@@ -216,6 +216,13 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
                {"iterations", summary.iterations()},
                {"time_ns", times_of(summary.time_ns())}};
     stage["time_ns"].erase("self");
+    stage["phases"] = Json::array();
+    for (const v1::Summary::Phase& phase : summary.phases()) {
+      stage["phases"].push_back({{"name", phase.name()},
+                                 {"iterations", phase.iterations()},
+                                 {"time_ns", times_of(phase.time_ns())}});
+      stage["phases"].back()["time_ns"].erase("self");
+    }
     add_balances(process, summary, stage);
     stage["ops"] = breakdowns.ops("op", summary.stage());
     stage["layers"] = breakdowns.ops("layer", summary.stage());

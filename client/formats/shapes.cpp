@@ -27,9 +27,9 @@ std::optional<std::string> take_tensor(std::string_view& shape) {
 }  // namespace
 
 std::string compact_shape(std::string_view shape) {
-  const std::string whole(shape);
+  const std::string_view whole = shape;
   std::optional<std::string> text = take_tensor(shape);
-  if (!text) return whole;
+  if (!text) return std::string(whole);
   // Some ops take their bias first.
   if (std::string_view rest = shape; text->find('x') == std::string::npos) {
     const std::string second = take_tensor(rest).value_or("");

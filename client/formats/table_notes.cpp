@@ -31,6 +31,21 @@ std::string left_out(const View& view) {
   return parts.empty() ? "" : fmt::format("Left out: {}. ", fmt::join(parts, ", "));
 }
 
+std::string mixed_phases(const View& view) {
+  if (view.summary.phases_size() < 2) return "";
+  std::vector<std::string> parts;
+  for (const v1::Summary::Phase& phase : view.summary.phases()) {
+    const double ns =
+        static_cast<double>(phase.time_ns().total()) / static_cast<double>(phase.iterations());
+    const bool timed = view.process.mode() != v1::MODE_SIMULATED;
+    parts.push_back(fmt::format("{} of {}{}", phase.iterations(),
+                                phase.name().empty() ? "no phase" : phase.name(),
+                                timed ? fmt::format(" ({} each)", duration_text(ns)) : ""));
+  }
+  return paragraph(
+      fmt::format("Every row is a mean over all the inferences: {}.", fmt::join(parts, ", ")));
+}
+
 std::string counters(const v1::Process& process) {
   if (process.summaries(0).balances().empty()) return "";
   if (process.mode() == v1::MODE_SIMULATED) return "Counters: simulated. ";
@@ -142,6 +157,7 @@ std::string notes_under(const View& view, const ViewOptions& options) {
   const v1::Process& process = view.process;
   std::string text =
       paragraph(left_out(view) + counters(process) + losses(process) + overhead(view));
+  text += mixed_phases(view);
   if (view.inclusive) text += paragraph("Each row includes the ops nested in it.");
   if (!options.stage.empty() && options.stage != stage_name(view.summary.stage())) {
     text += paragraph(

@@ -6,7 +6,7 @@ void Aggregator::on_iteration_begin(const Iteration& iteration) {
   if (iteration.ends_load) {
     window_.first = window_.steady = {};
     open_.clear();
-    window_.load = {window().all, {}};
+    window_.load = {window().all, {}, {}};
     window_.load.wall_ns.add(minus_or_zero(iteration.begin_ns, window_.start_ns));
   }
   open_[iteration.id] = {};
@@ -22,7 +22,13 @@ void Aggregator::on_iteration_end(const Iteration& iteration, bool whole) {
   Stage& stage = iteration.first ? window_.first : window_.steady;
   stage.tables.absorb(ended.mapped().batch, names_);
   if (ended.mapped().overflow) stage.tables.merge(*ended.mapped().overflow);
-  stage.wall_ns.add(minus_or_zero(iteration.end_ns, iteration.begin_ns));
+  const uint64_t ns = minus_or_zero(iteration.end_ns, iteration.begin_ns);
+  stage.wall_ns.add(ns);
+  constexpr size_t kMostPhases = 16;
+  auto& phases = stage.wall_ns_by_phase;
+  phases[phases.size() < kMostPhases || phases.contains(iteration.phase) ? iteration.phase
+                                                                         : kOtherLabel]
+      .add(ns);
 }
 
 void Aggregator::on_mishap(const Mishap& mishap) {

@@ -11,6 +11,7 @@ namespace opstat::profile {
 struct Stage {
   Tables tables;
   Histogram wall_ns;  // one entry an iteration; for the load, its length
+  std::map<LabelId, Histogram> wall_ns_by_phase;
 };
 
 struct Window {

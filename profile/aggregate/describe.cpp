@@ -213,6 +213,12 @@ void describe(const Window& window, const Names& names, const Closing& closing, 
     v1::Summary& summary = describer.add_stage(id, stage->tables);
     describe_times(stage->wall_ns, *summary.mutable_time_ns());
     if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
+    for (const auto& [phase, wall_ns] : stage->wall_ns_by_phase) {
+      v1::Summary::Phase& described = *summary.add_phases();
+      described.set_name(names.label(phase));
+      described.set_iterations(wall_ns.count());
+      describe_times(wall_ns, *described.mutable_time_ns());
+    }
   }
 
   uint64_t calls = 0;

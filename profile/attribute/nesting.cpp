@@ -302,8 +302,12 @@ void Attributor::begin_iteration(Thread& thread, const Input& input) {
       kind == OPSTAT_ITERATION_FIRST || kind == OPSTAT_ITERATION_PROGRAMS_FIRST;
   const bool ends_load = may_end_load && !has(loads_ended_, kind);
   if (ends_load) loads_ended_ |= bit(kind);
-  thread.iteration = {next_iteration_++, ends_load || kind == OPSTAT_ITERATION_MODELS_FIRST,
-                      ends_load, input.time, 0};
+  thread.iteration = {next_iteration_++,
+                      ends_load || kind == OPSTAT_ITERATION_MODELS_FIRST,
+                      ends_load,
+                      input.time,
+                      0,
+                      thread.phase};
   open_iterations_.push_back(thread.iteration->id);
   sink_.on_iteration_begin(*thread.iteration);
 }

@@ -29,7 +29,7 @@ static void spin_for_cpu_ms(long ms) {
 #define TEN(x) x(0) x(1) x(2) x(3) x(4) x(5) x(6) x(7) x(8) x(9)
 #define DECLARE(n) long a##n = (n) + each, b##n = (n), c##n = (n), d##n = (n);
 #define CHANGE(n) a##n -= each, ++b##n, ++c##n, ++d##n;
-#define ADD(n) +a##n + b##n + c##n + d##n
+#define ADD(n) sum += a##n + b##n + c##n + d##n;
 
 /* Returns 210, from more shared variables than a call has registers for. */
 static long share_many(long each) {
@@ -38,7 +38,9 @@ static long share_many(long each) {
   if (omp_get_thread_num() == 1) {
     TEN(CHANGE)
   }
-  return TEN(ADD);
+  long sum = 0;
+  TEN(ADD)
+  return sum;
 }
 
 static void* serve(void* name) {

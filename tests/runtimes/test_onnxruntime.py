@@ -73,7 +73,8 @@ def test_program_in_cpp(machine, library):
 
 def test_library_loaded_late(machine, library):
     plugin = compile_embedder(machine, library, "-shared", "-fPIC")
-    load = f"import ctypes as c; c.CDLL('{plugin}').main(3, (c.c_char_p * 3)(b'', {bytes(MINILM)!r}, b'2'))"
+    words = [b"", bytes(MINILM), b"2"]
+    load = f"import ctypes as c; c.CDLL('{plugin}').main(3, (c.c_char_p * 3)(*{words}))"
     assert set(marking(machine, WHEELS, "-c", load).calls.values()) == {2}
 
 

@@ -171,6 +171,23 @@ def test_parts_temporaries_exceptions_and_copies(machine, python):
 
 
 @VERSIONS
+def test_tracing_and_lifetimes_are_left_alone(machine, python):
+    marking(machine, python, CASES, "left_alone")
+    assert machine.output == "True\n"
+
+
+def test_shared_and_sliced_modules_keep_their_names_and_work(machine):
+    process = marking(machine, TORCH, CASES, "shared")
+    rows = {
+        row["name"]: (row["calls"], row["work"]["flops"])
+        for row in process["layers"]
+        if "work" in row
+    }
+    assert rows == {"one.a": (9, 2 * 64 * 36), "one.b": (6, 2 * 64 * 36)}
+    assert process.stage("steady")["iterations"] == 8
+
+
+@VERSIONS
 def test_fused_path_stays_on(machine, python):
     assert (
         marking(machine, python, CASES, "fused").calls["aten::_transformer_encoder_layer_fwd"] == 1

@@ -68,7 +68,7 @@ def test_two_openmp_runtimes_in_one_process_do_not_mix(machine):
             "-o",
             f"{compiler}.so",
         )
-    load = "import ctypes as c; both = c.CDLL('./clang.so'), c.CDLL('./gcc.so'); [each.teams() for each in both]"
+    load = "from ctypes import CDLL\nfor each in CDLL('./clang.so'), CDLL('./gcc.so'): each.teams()"
     (process,) = machine.run_all(sys.executable, "-c", load)
     assert machine.output.split() == ["24960"] * 4
     assert 12_000 <= process.count("large")[2] < 12_040

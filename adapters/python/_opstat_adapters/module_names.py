@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
 import sys
 import threading
 import weakref
-from types import FrameType
+from collections.abc import Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 from . import native
 
-PARAMETERS = (
-    "in_channels out_channels kernel_size stride padding dilation groups in_features out_features"
-).split()
+PARAMETERS = ("kernel_size", "stride", "padding", "dilation", "groups")
+PARAMETERS_OF_SIZE = ("in_channels", "out_channels", "in_features", "out_features")
 
 
 class Known:
-    __slots__ = ("has_run", "is_model", "name", "op", "reference")
+    __slots__ = ("has_run", "is_model", "name", "op", "reference", "root")
 
-    def __init__(self, module: Any, name: str, is_model: bool) -> None:
-        kind = type(module).__name__
-        compiled = kind == "OptimizedModule"
+    def __init__(self, module: Any, name: str, root: Any, is_model: bool = False) -> None:
+        kind = kind_of(module)
         self.name = name
         self.op = native.define(
-            name,
-            getattr(module, "original_name", kind) if is_script(module) else kind,
-            native.OPAQUE if compiled else native.LAYER,
+            name, kind, native.OPAQUE if kind == "OptimizedModule" else native.LAYER
         )
+        self.root = weakref.ref(root)
         self.is_model = is_model
         self.has_run = False
         # Called as the module dies, before its id can be another's.
-        self.reference = weakref.ref(
-            module, lambda _, key=id(module), drop=known.pop: drop(key, None)
-        )  # type: ignore[misc]
-        for key in PARAMETERS:
+        self.reference = weakref.ref(module, functools.partial(known.pop, id(module)))
+        for key in PARAMETERS_OF_SIZE + PARAMETERS:
             value = vars(module).get(key)
             if isinstance(value, (int, str, tuple)):
                 native.detail(self.op, key, str(value))
@@ -59,6 +57,18 @@ def is_script(module: Any) -> bool:
     return "ScriptModule" in type(module).__name__ or "TracedModule" in type(module).__name__
 
 
+def kind_of(module: Any) -> str:
+    kind = type(module).__name__
+    return str(getattr(module, "original_name", kind)) if is_script(module) else kind
+
+
+def has_state(module: Any) -> bool:
+    """A transform or a loss has none, and running it is no inference."""
+    return is_script(module) or any(
+        True for _ in itertools.chain(module.parameters(), module.buffers())
+    )
+
+
 def without_wrapper(path: str) -> str:
     return ".".join(part for part in path.split(".") if part != "_orig_mod")
 
@@ -80,54 +90,56 @@ def claim(root: Any, title: str, paths: list[str]) -> Model:
 
 def learn_model(root: Any) -> None:
     inner = vars(root).get("_modules", {}).get("_orig_mod", root)
-    title = getattr(inner, "original_name", "") if is_script(inner) else type(inner).__name__
-    # A transform or a loss has no state, and running it is no inference.
-    is_model = (
-        is_script(inner)
-        or any(True for _ in root.parameters())
-        or any(True for _ in root.buffers())
-    )
-    children = [(without_wrapper(path), module) for path, module in root.named_modules() if path]
+    title, is_model = kind_of(inner), has_state(inner)
     if id(inner) in known and inner is not root:  # it has run before it was compiled
-        known[id(root)] = Known(root, known[id(inner)].name, is_model)
+        known[id(root)] = Known(root, known[id(inner)].name, root, is_model)
         return
+    children = [(without_wrapper(path), module) for path, module in root.named_modules() if path]
+    inside = {id(module) for _, module in children}
+
+    def is_anothers(module: Any) -> bool:
+        """A shared backbone keeps its names. A part that ran before its model takes the model's."""
+        owner = known[id(module)].root() if id(module) in known else None
+        return owner is not None and id(owner) not in inside
+
+    has_run = bool(inside) and inside <= known.keys()  # as a slice of a Sequential has
+    children = [(path, module) for path, module in children if not is_anothers(module)]
     paths = [path for path, _ in children if path]
     model = claim(root, title, paths) if is_model else Model(root, 0, f"{title}/", title)
-    known[id(root)] = Known(root, model.title, is_model)
+    known[id(root)] = Known(root, model.title, root, is_model)
+    known[id(root)].has_run = has_run
     for path, module in children:
-        known[id(module)] = Known(module, model.prefix + path if path else model.title, False)
+        known[id(module)] = Known(module, model.prefix + path if path else model.title, root)
 
 
-def callers(base: type) -> list[Any]:
-    """The modules whose methods are running on this thread, innermost first."""
-    found = []
+def methods() -> Iterator[FrameType]:
+    """Those that are running on this thread, innermost first."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         if frame.f_code.co_argcount and frame.f_code.co_varnames[0] == "self":
-            owner = frame.f_locals.get("self")
-            if isinstance(owner, base) and "_modules" in vars(owner):
-                found.append(owner)
+            yield frame
         frame = frame.f_back
-    return found
 
 
-def learn(module: Any, base: type) -> Known:
+def learn(module: Any, base: type, wrapper: CodeType) -> Known:
+    """`wrapper` is the code that marks a module's call, and that has called this."""
+    # Before Python 3.13, reading a frame's locals keeps them all alive until it returns. The
+    # wrapper's are alive anyway; the program's are read only for a module with weights, once.
+    callers = (frame.f_locals["self"] for frame in methods() if frame.f_code is wrapper)
+    parent = next((each for each in callers if id(each) in known), None)
     with lock:
-        outer = [each for each in callers(base) if each is not module]
-        # As in model.generate(), which calls the model's parts without calling the model.
-        for owner in reversed(outer):
-            if id(module) not in known and id(owner) not in known:
-                learn_model(owner)
-        if id(module) in known:
-            return known[id(module)]
-        if not outer:
+        if parent is not None:  # it was added later, or made inside a forward
+            paths = (path for path, each in parent.named_modules() if each is module)
+            name = f"{known[id(parent)].name}.{without_wrapper(next(paths, kind_of(module)))}"
+            known[id(module)] = Known(module, name, parent)
+        elif has_state(module) and not any(id(each) in known for each in module.modules()):
+            # As in model.generate(), which calls the model's parts without calling the model.
+            for owner in reversed([frame.f_locals.get("self") for frame in methods()]):
+                is_new = (
+                    isinstance(owner, base) and "_modules" in vars(owner) and id(owner) not in known
+                )
+                if is_new and id(module) not in known:
+                    learn_model(owner)
+        if id(module) not in known:
             learn_model(module)
-            return known[id(module)]
-        # Added later, or made inside a forward.
-        parent = known[id(outer[0])]
-        path = next(
-            (path for path, each in outer[0].named_modules() if each is module),
-            type(module).__name__,
-        )
-        known[id(module)] = Known(module, f"{parent.name}.{without_wrapper(path)}", False)
         return known[id(module)]

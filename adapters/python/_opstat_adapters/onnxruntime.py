@@ -77,6 +77,8 @@ class Adapter:
         # A session that the program profiles calls the profiler anyway.
         if not session.session_options.enable_profiling:
             self.sessions_to_profile.add(session)
+        if PROVIDER in providers:
+            return original(session, providers, options, *more)
         return original(session, [*providers, PROVIDER], [*options, {}], *more)
 
     def run(self, place: int, original: Any, session: Any, *args: Any) -> Any:
@@ -98,6 +100,15 @@ def mark_sessions(runtime: Any) -> None:
     for name, place in RUNS.items():
         wrap(session, name, functools.partial(adapter.run, place))
     # Programs compare these with what they asked for, and pass them back.
+    for owner in (runtime, runtime.capi._pybind_state):
+        wrap(
+            owner,
+            "get_available_providers",
+            lambda get: [name for name in get() if name != PROVIDER],
+        )
+    wrap(
+        runtime, "get_ep_devices", lambda get: [each for each in get() if each.ep_name != PROVIDER]
+    )
     wrap(session, "get_providers", lambda get, own: [name for name in get(own) if name != PROVIDER])
     wrap(
         session,

@@ -6,6 +6,7 @@ ones are traced into compiled graphs.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import sys
@@ -28,10 +29,10 @@ def mark_modules(torch: Any) -> None:
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         module = known.get(id(self))
         if module is None:
-            try:
-                module = learn(self, base)
-            except Exception:  # such as a module that is not yet initialised, which PyTorch reports
-                module = None
+            # It may not be initialised, which PyTorch reports. A tracer would record what we ask.
+            with contextlib.suppress(Exception):
+                if not torch._C._get_tracing_state():
+                    module = learn(self, base, sys._getframe().f_code)
             if module is None:
                 return original(self, *args, **kwargs)
         if module.is_model:

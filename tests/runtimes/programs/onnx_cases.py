@@ -1,4 +1,4 @@
-"""onnx_cases.py CASE: small ONNX Runtime programs, each with one thing that is hard for an adapter."""
+"""onnx_cases.py CASE: small programs, each with one thing that is hard for an adapter."""
 
 import os
 import resource
@@ -15,7 +15,9 @@ def session_of(text):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, onnxruntime.get_available_providers()[::-1]
+    )
 
 
 def ones(*sizes):
@@ -54,7 +56,8 @@ def many_calls():
 def subgraph():
     session = session_of(
         """m (int64 n, bool go, float[2] x) => (float[2] y) {
-             [loop] y = Loop(n, go, x) <body = b (int64 i, bool c, float[2] a) => (bool d, float[2] z) {
+             [loop] y = Loop(n, go, x) <
+               body = b (int64 i, bool c, float[2] a) => (bool d, float[2] z) {
                [keep] d = Identity(c)  [negate] z = Neg(a) }> }"""
     )
     for _ in range(2):
@@ -62,7 +65,7 @@ def subgraph():
 
 
 def ways_to_run():
-    """A run that fails, one with bound inputs, one after new providers, and two threads' 100 each."""
+    """A run that fails, one with bound inputs, one with new providers, and 100 on two threads."""
     session = convolution()
     try:
         session.run(None, {"x": ones(1, 3, 8, 8), "w": ones(4, 3, 3)})

@@ -1,5 +1,6 @@
 """torch_cases.py CASE: small PyTorch programs, each with one thing that is hard for an adapter."""
 
+import collections
 import copy
 import json
 import os
@@ -7,6 +8,7 @@ import pickle
 import resource
 import sys
 import threading
+import weakref
 
 import torch
 from torch import nn
@@ -70,6 +72,35 @@ def awkward():
     pickle.dumps(copy.deepcopy(model.encoder))
     assert set(vars(model.encoder)) == before
     assert torch.fx.symbolic_trace(model.encoder).graph
+
+
+def left_alone():
+    """Tracing gives the same graph twice, and a deleted tensor is freed."""
+
+    class Model(nn.Module):
+        def forward(self, given):
+            large = given * 2
+            reference = weakref.ref(large)
+            result = nn.Tanh()(large)
+            del large
+            print(reference() is None)
+            return result
+
+    torch.jit.trace(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4)), torch.ones(4))
+    with torch.inference_mode():
+        Model()(torch.ones(4))
+
+
+def shared():
+    layers = collections.OrderedDict(
+        a=nn.Conv2d(2, 2, 3, padding="same"), b=nn.Conv2d(2, 2, 3, padding=1)
+    )
+    features = nn.Sequential(layers)
+    model, other = (
+        nn.Sequential(collections.OrderedDict({name: features})) for name in ("one", "two")
+    )
+    for _ in range(3):
+        other(features[:1](model(torch.ones(1, 2, 8, 8))))
 
 
 def arithmetic():

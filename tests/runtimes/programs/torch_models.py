@@ -70,13 +70,16 @@ def main():
     model = torch.compile(model) if options.compile else model
     digest = hashlib.sha256()
     profiling = torch.profiler.profile(record_shapes=True, with_flops=options.hooks)
-    with profiling if options.profile else contextlib.nullcontext(), torch.inference_mode():
-        with torch.profiler.record_function("the loop"):
-            for _ in range(options.inferences):
-                start = time.perf_counter_ns()
-                output = step(model)
-                result["ns"].append(time.perf_counter_ns() - start)
-                digest.update(output.numpy().tobytes())
+    with (
+        profiling if options.profile else contextlib.nullcontext(),
+        torch.inference_mode(),
+        torch.profiler.record_function("the loop"),
+    ):
+        for _ in range(options.inferences):
+            start = time.perf_counter_ns()
+            output = step(model)
+            result["ns"].append(time.perf_counter_ns() - start)
+            digest.update(output.numpy().tobytes())
 
     if options.profile:
         # Its raw events: the tables made from them merge an op with an only child of the same name.
