@@ -12,7 +12,7 @@ add_library(opstat-callgrind MODULE callgrind/hook.cpp)
 foreach(library opstat-adapters opstat-callgrind)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE opstat_header ${CMAKE_DL_LIBS})
-  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti)
   target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${library} PROPERTIES
