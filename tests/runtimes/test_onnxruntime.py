@@ -113,6 +113,12 @@ def test_every_way_to_run(machine):
     assert process.calls == {"Conv_0": 202}
 
 
+def test_providers_in_the_options_are_kept(machine):
+    done = machine.call("opstat", "run", *CASES, "own_provider", MINILM)
+    assert done.stdout == "['AzureExecutionProvider', 'CPUExecutionProvider']\n"
+    assert "name them in providers= instead" in done.stderr
+
+
 def test_forked_worker(machine):
     assert [each.calls for each in machine.run_all(*CASES, "forked") if each["calls"]] == [
         {"Conv_0": 1},

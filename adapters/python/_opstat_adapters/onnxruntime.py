@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import sys
+import threading
 import weakref
 from typing import Any, Callable
 
@@ -38,6 +39,7 @@ class Adapter:
     def __init__(self, runtime: Any) -> None:
         self.runtime = runtime
         self.registered = False
+        self.creating = threading.local()
         self.usual_options = runtime.RunOptions()
         self.profiled_options: weakref.WeakSet[Any] = weakref.WeakSet()
         self.sessions_to_profile: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -55,13 +57,18 @@ class Adapter:
         native.library.opstat_onnxruntime_expect(
             os.fsencode(path) if path else None, contents, ctypes.c_size_t(len(contents))
         )
+        # The inner session's copy of the options does not say this.
+        self.creating.has_providers = bool(
+            session._sess_options and session._sess_options.has_providers()
+        )
         return original(session, *args, **kwargs)
 
     def initialize(
         self, original: Any, session: Any, providers: Any, options: Any, *more: Any
     ) -> Any:
         try:
-            if not providers and session.session_options.has_providers():
+            # Any provider in this list would replace those of the options.
+            if not providers and getattr(self.creating, "has_providers", True):
                 raise RuntimeError(
                     "its SessionOptions have providers; name them in providers= instead"
                 )

@@ -88,6 +88,14 @@ def ways_to_run():
         thread.join()
 
 
+def own_provider():
+    options = onnxruntime.SessionOptions()
+    options.add_provider(
+        "AzureExecutionProvider", {}
+    )  # the wheel's only other; it takes no node here
+    print(onnxruntime.InferenceSession(sys.argv[2], options).get_providers())
+
+
 def forked():
     session = convolution()
     convolve(session)
