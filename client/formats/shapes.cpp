@@ -41,7 +41,7 @@ std::string compact_shape(std::string_view shape) {
   while (!varies(*text)) {
     const std::optional<std::string> next = take_tensor(shape);
     if (!next) break;
-    if (varies(*next)) *text += ", " + *next;
+    if (varies(*next)) text = next;
   }
   return whole.ends_with(" and others") ? *text + " +" : *text;
 }

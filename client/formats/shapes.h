@@ -5,9 +5,9 @@
 
 namespace opstat::client {
 
-// For a table's cell: the first input but a bias, and the first whose size varies.
-// "f32[1,3,224,224]" becomes 1x3x224x224, and other data types are named. Text of any other form
-// stays as it is.
+// For a table's cell: the first input whose size varies, or else the first but a bias.
+// "f32[1,3,224,224]" becomes 1x3x224x224, and other data types are named. Other text stays as it
+// is.
 std::string compact_shape(std::string_view shape);
 
 }  // namespace opstat::client

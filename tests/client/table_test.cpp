@@ -4,6 +4,7 @@
 #include "client/analysis/derived.h"
 #include "client/doctor/checks.h"
 #include "client/formats/printer.h"
+#include "client/formats/shapes.h"
 #include "collectors/events/event.h"
 #include "collectors/events/machine.h"
 #include "opstat/v1/report.pb.h"
@@ -168,6 +169,13 @@ TEST_CASE("The doctor has a remedy for each fault, and believes only right answe
   CHECK(verdicts()["Pointer chase"] == Check::Verdict::kFault);
   found.self_test->mutable_rows(0)->mutable_counts(3)->set_self(100);
   CHECK(verdicts()["Pointer chase"] == Check::Verdict::kOk);
+}
+
+TEST_CASE("A shape's cell has the input that tells the most") {
+  CHECK(compact_shape("f32[1,3,224,224] f32[64,3,7,7] stride=[2,2]") == "1x3x224x224");
+  CHECK(compact_shape("f32[1,12,1,64] f32[1,12,6..13,64]") == "1x12x6..13x64");
+  CHECK(compact_shape("f32[1000] bf16[1,512] and others") == "bf16 1x512 +");
+  CHECK(compact_shape("a [b") == "a [b");
 }
 
 }  // namespace opstat::client
