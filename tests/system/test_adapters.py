@@ -25,6 +25,7 @@ def test_spinning_is_waiting_of_the_op_that_it_waits_for(machine):
 
 def test_library_loaded_late_beside_another_preloaded_one(machine, installed):
     machine.env["LD_PRELOAD"] = str(installed / "test-bin/libplugin.so")
+    machine.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"  # for a sanitized opstat itself
     load = f"import ctypes; ctypes.CDLL('{installed}/test-bin/libteams.so').teams()"
     (process,) = machine.run_all(sys.executable, "-c", load, options=["--adapter", " OpenMP "])
     check_teams(process, machine.output)
