@@ -53,7 +53,7 @@ def main(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         decode = stock.compile_decoder(Path(folder, "decode"))  # type: ignore[no-untyped-call]
         rows: list[tuple[str, Command, str]] = [
-            ("PyTorch, 100 tiny layers", [*torch, "tiny", 300], "--profile"),
+            ("PyTorch, 100 tiny layers", [*torch, "tiny", 100], "--profile"),
             ("PyTorch, ResNet-18", [*torch, "resnet", 20], "--profile"),
             ("PyTorch, distilgpt2", [*torch, "gpt", 30], "--profile"),
             ("llama.cpp, SmolLM2", [decode, stock.SMOLLM2, 4, 60, 1], "profile"),

@@ -1,5 +1,7 @@
 #include "profile/aggregate/describe.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -229,7 +231,7 @@ void describe(const Window& window, const Names& names, const Closing& closing, 
   out.set_incomplete_calls(window.incomplete_calls);
   if (!closing.brief) describe_misuses(window, names, out);
   for (const auto& [name, version] : names.runtimes())
-    out.add_runtimes(version.empty() ? name : name + ' ' + version);
+    out.add_runtimes(fmt::format("{}{}{}", name, version.empty() ? "" : " ", version));
   for (const std::string& note : names.notes()) out.add_notes(note);
   if (window.spoiled_iterations) {
     out.add_notes("Inferences that did not end or that lost calls are in no mean: " +
