@@ -2,6 +2,51 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/choice.h"
+#include "adapters/pytorch/pytorch.h"
+
+namespace {
+
+// Begin and end run for every module, where ctypes would cost several times what they do. So they
+// are built-in functions, by the stable part of Python's C API. They return their `self`, which is
+// None.
+void* (*long_as_pointer)(void* object);
+void (*add_reference)(void* object);
+
+opstat_op op_in(void* number) {
+  return static_cast<opstat_op>(reinterpret_cast<uintptr_t>(long_as_pointer(number)));
+}
+
+// begin(op[, the address of its input's c10::TensorImpl])
+void* begin(void* self, void* const* arguments, ptrdiff_t count) {
+  opstat::adapters::begin_module(op_in(arguments[0]),
+                                 count > 1 ? long_as_pointer(arguments[1]) : nullptr);
+  add_reference(self);
+  return self;
+}
+
+void* end(void* self, void* const* arguments, ptrdiff_t /*count*/) {
+  opstat_end(op_in(arguments[0]));
+  add_reference(self);
+  return self;
+}
+
+struct PyMethodDef {
+  const char* name;
+  decltype(&begin) function;
+  int flags = 0x80;  // METH_FASTCALL
+  const char* doc = nullptr;
+};
+
+}  // namespace
+
+OPSTAT_EXPORT const void* opstat_python_method(int ends, decltype(long_as_pointer) as_pointer,
+                                               decltype(add_reference) refer) {
+  static constexpr PyMethodDef kBegin{"begin", begin};
+  static constexpr PyMethodDef kEnd{"end", end};
+  long_as_pointer = as_pointer;
+  add_reference = refer;
+  return ends ? &kEnd : &kBegin;
+}
 
 OPSTAT_EXPORT opstat_op opstat_python_define(const char* name, const char* type, opstat_role role) {
   const opstat_op op = opstat_define(name, type);
@@ -15,8 +60,6 @@ OPSTAT_EXPORT void opstat_python_detail(opstat_op op, const char* key, const cha
 OPSTAT_EXPORT void opstat_python_runtime(const char* name, const char* version) {
   opstat_runtime(name, version);
 }
-OPSTAT_EXPORT void opstat_python_begin(opstat_op op) { opstat_begin(op); }
-OPSTAT_EXPORT void opstat_python_end(opstat_op op) { opstat_end(op); }
 OPSTAT_EXPORT void opstat_python_inference_begin(int models_first) {
   opstat_inference_begin(models_first);
 }

@@ -146,9 +146,7 @@ void start_pytorch(const Module& library) {
   for (const Callback& callback : {ops, blocks, scripts}) add_callback(callback);
 }
 
-// For _opstat_adapters/pytorch.py: begins a call of a module. `input` is a c10::TensorImpl, or
-// null.
-OPSTAT_EXPORT void opstat_pytorch_begin(opstat_op module, const void* input) {
+void begin_module(opstat_op module, const void* input) {
   const std::optional<Tensor> tensor = tensor_at(input);
   if (!tensor) return opstat_begin(module);
   Hash hash = Hash().number(module);

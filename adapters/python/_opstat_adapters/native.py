@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import ctypes
 import os
+from typing import Callable
 
 PATH = os.path.normpath(os.path.join(__file__, "../../../libopstat-adapters.so"))
 LAYER, KERNEL, OPAQUE = range(3)
 
 library = ctypes.PyDLL(PATH)
-begin = library.opstat_python_begin
-end = library.opstat_python_end
 inference_begin = library.opstat_python_inference_begin
 inference_end = library.opstat_python_inference_end
+
+
+def built_in(ends: bool) -> Callable[..., None]:
+    python, pointer = ctypes.pythonapi, ctypes.c_void_p
+    library.opstat_python_method.restype = pointer
+    method = library.opstat_python_method(ends, python.PyLong_AsVoidPtr, python.Py_IncRef)
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
+    function: Callable[..., None] = prototype(("PyCFunction_NewEx", python))(method, None, None)
+    return function
+
+
+begin, end = built_in(False), built_in(True)
 
 
 def encoded(text: str) -> bytes:

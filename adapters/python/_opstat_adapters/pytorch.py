@@ -7,7 +7,6 @@ ones are traced into compiled graphs.
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
 import sys
 from typing import Any, Callable
@@ -22,8 +21,7 @@ def mark_modules(torch: Any) -> None:
     if not hasattr(base, "_wrapped_call_impl"):
         raise RuntimeError(f"it is {torch.__version__}, and module names need 2.1 or later")
     original = base.__call__
-    begin, end = native.library.opstat_pytorch_begin, native.end
-    begin.argtypes = (ctypes.c_uint32, ctypes.c_void_p)
+    begin, end = native.begin, native.end
 
     @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -38,7 +36,7 @@ def mark_modules(torch: Any) -> None:
         if module.is_model:
             native.inference_begin(not module.has_run)
             module.has_run = True
-        begin(module.op, args[0]._cdata if args and type(args[0]) is tensor else None)
+        begin(module.op, args[0]._cdata if args and type(args[0]) is tensor else 0)
         try:
             return original(self, *args, **kwargs)
         finally:
