@@ -8,6 +8,7 @@ namespace opstat::client {
 namespace {
 
 using os::add_choice;
+using os::add_number;
 
 constexpr const char* kExamples = R"(Examples:
   opstat run -- python infer.py      count one command; no service is needed
@@ -34,12 +35,15 @@ constexpr const char* kPsExamples = R"(Examples:
 constexpr const char* kWatchExamples = R"(Examples:
   opstat watch
   opstat watch --pid 4121 --interval 5s --by type
+  opstat watch --pid 4121 --mode exact -e cache --every 10
   opstat watch --format json --count 10      one report a line)";
 
 constexpr const char* kReportExamples = R"(Examples:
   opstat report
   opstat report --pid 4121 --sort p99 --limit 10
   opstat report --pid 4121 --by thread --filter conv
+  opstat report --pid 4121 --by symbol
+  opstat report --pid 4121 --op layer4.1.conv2 --by address
   opstat report --format csv > ops.csv)";
 
 constexpr const char* kEventsExamples = R"(Examples:
@@ -58,20 +62,6 @@ constexpr const char* kDoctorExamples = R"(Examples:
 
 It also counts a few ops with known answers. The exit status is 1 if it finds a fault.)";
 
-template <typename Number>
-void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t least,
-                const std::string& help) {
-  const auto take = [&value, name, least](const std::string& text) {
-    const auto number = os::parse_number(os::trim(text));
-    if (!number || *number < least || *number > INT32_MAX) {
-      throw CLI::ValidationError(
-          name, fmt::format("'{}' is not a whole number from {} to {}", text, least, INT32_MAX));
-    }
-    value = static_cast<uint32_t>(*number);
-  };
-  app.add_option_function<std::string>(name, take, help)->type_name("N");
-}
-
 void add_format(CLI::App& command, OutputOptions& output) {
   add_choice(command, "--format", output.format, {"table", "json", "csv"},
              "The report's format (table)");
@@ -84,12 +74,16 @@ void add_output(CLI::App& command, OutputOptions& output) {
       .add_option("--sort", view.sort,
                   "An event, or name, calls, wall, cpu, p50, p99, max, ipc, mpki")
       ->type_name("KEY");
-  add_choice(command, "--by", view.by, {"layer", "op", "type", "shape", "thread", "phase"},
-             "What a row stands for (a table has layers)");
+  add_choice(command, "--by", view.by,
+             {"layer", "op", "type", "shape", "thread", "phase", "symbol", "line", "address"},
+             "layer, op, type, shape, thread or phase; or the hot code:\nsymbol, line or address")
+      ->type_name("ROWS");
   command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
   command
       .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
       ->type_name("TEXT");
+  command.add_option("--op", view.op, "Only the op of this name; for hot code, all inside it")
+      ->type_name("NAME");
   add_number(command, "--limit", view.limit, 0, "At most so many rows; 0 for all (a table has 30)");
   add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
              "Which iterations (a table has the steady ones)");
@@ -99,6 +93,14 @@ void add_daemon_options(CLI::App& command, DaemonOptions& options) {
   command.add_flag("--private", options.private_daemon,
                    "Start a daemon of its own, even if the service runs");
   command.add_flag("--sudo", options.sudo, "As --private, and open the counters through sudo");
+}
+
+void add_counting(CLI::App& command, CountingOptions& options,
+                  const std::vector<std::string>& modes, const std::string& help) {
+  os::add_events(command, options.events);
+  add_choice(command, "--mode", options.mode, modes, help);
+  os::add_scope(command, options.scope);
+  os::add_every(command, options.every);
 }
 
 void add_adapter(CLI::App& command, std::string& list) {
@@ -120,9 +122,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
       ->required()
       ->type_name("");
   run.positionals_at_end();
-  os::add_events(run, options.events);
-  add_choice(run, "--mode", options.mode, {"exact", "off"}, "off counts nothing, for a baseline");
-  os::add_scope(run, options.scope);
+  add_counting(run, options.counting, {"exact", "sampled", "off"},
+               "sampled costs least; off is for a baseline (exact)");
   add_adapter(run, options.adapter);
   add_daemon_options(run, options.daemon);
   CLI::Option* simulate = run.add_flag("--simulate", options.simulate,
@@ -154,10 +155,13 @@ int run_main(int argc, char** argv) {
 
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
   add_number(*watch->footer(kWatchExamples), "--pid", pid, 1,
-             "Only this process, and end when it does");
+             "Only this process, with or without markers, until it ends");
   watch->add_option("--interval", watch_options.interval, "Such as 250ms, 5s or 1m (1s)")
       ->type_name("TIME");
   add_number(*watch, "--count", watch_options.count, 1, "End after so many reports");
+  add_counting(*watch, watch_options.counting, {"exact", "sampled"},
+               "Like -e, --scope and --every, it holds while this runs");
+  add_daemon_options(*watch, watch_options.daemon);
   add_output(*watch, output);
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far");

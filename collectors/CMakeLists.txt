@@ -13,6 +13,11 @@ opstat_library(opstat_perf
           perf/tracer.cpp
   USES opstat_events)
 
+opstat_library(opstat_symbols
+  SOURCES symbols/address_space.cpp symbols/binaries.cpp symbols/binary.cpp symbols/elf_file.cpp
+          symbols/naming.cpp symbols/spin_loops.cpp
+  USES opstat_os opstat_proto PkgConfig::libdw PkgConfig::libelf Threads::Threads)
+
 opstat_library(opstat_callgrind
   SOURCES callgrind/options.cpp callgrind/replay.cpp
   USES opstat_attribute opstat_events)

@@ -1,11 +1,11 @@
 opstat_library(opstat_ring
-  SOURCES attach/ring_reader.cpp attach/tick_clock.cpp
+  SOURCES attach/options.cpp attach/ring_reader.cpp attach/tick_clock.cpp
   USES opstat_attribute opstat_events)
 opstat_library(opstat_attach
   SOURCES event_loop.cpp log.cpp broker/client.cpp
           attach/counter_set.cpp attach/family.cpp attach/marker_server.cpp attach/plan.cpp attach/process.cpp
-          attach/process_report.cpp attach/registry.cpp attach/thread_list.cpp
-  USES opstat_perf opstat_profile opstat_ring PkgConfig::spdlog)
+          attach/process_report.cpp attach/registry.cpp attach/ring_set.cpp attach/thread_list.cpp
+  USES opstat_perf opstat_profile opstat_ring opstat_symbols PkgConfig::spdlog)
 
 opstat_program(opstatd
   SOURCES main.cpp daemon.cpp subscriptions/subscriptions.cpp serve/api_server.cpp serve/report_parts.cpp

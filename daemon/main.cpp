@@ -16,7 +16,7 @@ int run(int argc, char** argv) {
   Settings settings;
   settings.dir = "/run/opstat";
   std::string events;
-  std::string mode = "exact";
+  std::string mode = "sampled";
   std::string scope = "process";
   std::string clock = "auto";
   std::string level = "info";
@@ -26,7 +26,9 @@ int run(int argc, char** argv) {
   app.add_option("--dir", settings.dir, "Where the sockets go ($OPSTAT_DIR, or /run/opstat)")
       ->type_name("DIR");
   os::add_events(app, events);
-  add_choice(app, "--mode", mode, {"exact", "off"}, "off counts only what `opstat run` starts");
+  add_choice(app, "--mode", mode, {"sampled", "exact", "off"},
+             "off counts only what is run or watched (sampled)");
+  os::add_every(app, settings.counting.every);
   os::add_scope(app, scope);
   add_choice(app, "--clock", clock, {"auto", "kernel"},
              "kernel makes markers avoid the CPU's own counter");
@@ -42,7 +44,11 @@ int run(int argc, char** argv) {
     log::error(parsed.error().message);
     return 2;
   }
-  settings.counting = {std::move(*parsed), mode == "off", scope == "process"};
+  settings.counting.events = std::move(*parsed);
+  settings.counting.mode = mode == "off"     ? Mode::kOff
+                           : mode == "exact" ? Mode::kExact
+                                             : Mode::kSampled;
+  settings.counting.follow_workers = scope == "process";
   settings.kernel_clock = clock == "kernel";
   const Result<> served = serve(settings);
   if (!served) log::error(served.error().message);

@@ -21,6 +21,20 @@ inline CLI::Option* add_choice(CLI::App& app, const std::string& name, std::stri
       ->type_name(fmt::format("{}", fmt::join(choices, "|")));
 }
 
+template <typename Number>
+void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t least,
+                const std::string& help) {
+  const auto take = [&value, name, least](const std::string& text) {
+    const auto number = parse_number(trim(text));
+    if (!number || *number < least || *number > INT32_MAX) {
+      throw CLI::ValidationError(
+          name, fmt::format("'{}' is not a whole number from {} to {}", text, least, INT32_MAX));
+    }
+    value = static_cast<uint32_t>(*number);
+  };
+  app.add_option_function<std::string>(name, take, help)->type_name("N");
+}
+
 // -e, which may be given several times.
 inline void add_events(CLI::App& app, std::string& list) {
   app.add_option("-e,--events", "Events or sets, with commas between: see `opstat events`")
@@ -32,6 +46,10 @@ inline void add_events(CLI::App& app, std::string& list) {
 inline void add_scope(CLI::App& app, std::string& scope) {
   add_choice(app, "--scope", scope, {"process", "thread"},
              "thread gives ops nothing of unmarked threads");
+}
+
+inline void add_every(CLI::App& app, uint32_t& every) {
+  add_number(app, "--every", every, 1, "Count only one steady inference in N");
 }
 
 // Returns the exit code if the program should end here: after --help, or an error.

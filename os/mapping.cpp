@@ -26,6 +26,18 @@ Mapping::~Mapping() {
   if (data_) munmap(data_, bytes_);
 }
 
+void Mapping::fill(size_t offset, size_t bytes) const {
+  const size_t before = offset % page_size();
+  madvise(data_ + offset - before, bytes + before, MADV_POPULATE_WRITE);
+}
+
+void Mapping::discard(size_t offset, size_t bytes) const {
+  const size_t page = page_size();
+  const size_t start = (offset + page - 1) / page * page;
+  const size_t end = (offset + bytes) / page * page;
+  if (start < end) madvise(data_ + start, end - start, MADV_REMOVE);
+}
+
 Result<SharedMemory> SharedMemory::create(const char* name, size_t bytes) {
   Fd fd(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!fd || ftruncate(fd.get(), static_cast<off_t>(bytes)) != 0 ||

@@ -22,6 +22,10 @@ class Mapping {
   std::byte* data() const { return data_; }
   size_t size() const { return bytes_; }
 
+  // Gives a range its pages now, and takes back those that lie wholly in it.
+  void fill(size_t offset, size_t bytes) const;
+  void discard(size_t offset, size_t bytes) const;
+
   template <typename Header>
   Header& header() const {
     return *reinterpret_cast<Header*>(data_);

@@ -1,6 +1,7 @@
 #include "os/procfs.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -32,16 +33,21 @@ std::vector<uint32_t> status_numbers(uint32_t pid, uint32_t tid, std::string_vie
 
 }  // namespace
 
-std::optional<std::string> read_file(const std::string& path) {
-  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+std::optional<std::string> read_file(const Fd& file, size_t most_bytes) {
   std::string text;
   std::array<char, 4096> buffer{};
-  for (;;) {
-    const ssize_t got = read(fd.get(), buffer.data(), buffer.size());
-    if (got < 0) return std::nullopt;
+  while (text.size() <= most_bytes) {
+    const ssize_t got =
+        pread(file.get(), buffer.data(), buffer.size(), static_cast<off_t>(text.size()));
+    if (got < 0) break;
     if (got == 0) return std::string(trim(text));
     text.append(buffer.data(), static_cast<size_t>(got));
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  return read_file(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)), SIZE_MAX);
 }
 
 std::vector<std::string> list_folder(const std::string& path) {
@@ -72,6 +78,17 @@ std::optional<uid_t> user_of(uint32_t tid) {
   return uids[1];
 }
 
+std::optional<uid_t> who_may_inspect(uint32_t pid) {
+  struct stat status {};
+  if (stat(task_path(pid, pid, "maps").c_str(), &status) != 0) return std::nullopt;
+  return status.st_uid;
+}
+
+uint32_t own_pid_of(uint32_t pid) {
+  const auto ids = status_numbers(pid, pid, "NSpid:");
+  return ids.empty() ? pid : ids.back();
+}
+
 std::vector<uint32_t> threads_of(uint32_t pid) {
   std::vector<uint32_t> tids;
   for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid))) {
@@ -79,6 +96,8 @@ std::vector<uint32_t> threads_of(uint32_t pid) {
   }
   return tids;
 }
+
+bool is_process(uint32_t pid) { return open_pidfd(pid).has_value() && !threads_of(pid).empty(); }
 
 bool has_thread(uint32_t pid, uint32_t tid) {
   return access(task_path(pid, tid, "").c_str(), F_OK) == 0;

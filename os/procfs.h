@@ -15,6 +15,7 @@ namespace opstat::os {
 
 // Without the white space around it.
 std::optional<std::string> read_file(const std::string& path);
+std::optional<std::string> read_file(const Fd& file, size_t most_bytes);
 std::vector<std::string> list_folder(const std::string& path);
 
 struct TaskStat {
@@ -29,8 +30,14 @@ std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid);
 
 // The effective user.
 std::optional<uid_t> user_of(uint32_t tid);
+// The user, unless it is set-uid or has otherwise been closed to that user: then root.
+std::optional<uid_t> who_may_inspect(uint32_t pid);
+// The id that it knows itself by, in its own pid namespace.
+uint32_t own_pid_of(uint32_t pid);
 
 std::vector<uint32_t> threads_of(uint32_t pid);
+// False for the id of any thread but a process's first.
+bool is_process(uint32_t pid);
 bool has_thread(uint32_t pid, uint32_t tid);
 
 // Our id for the thread of `pid` that knows itself as `own_tid`, across pid namespaces.

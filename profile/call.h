@@ -1,6 +1,7 @@
 // The stream of calls: what attribution makes, and aggregation consumes.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "profile/names.h"
@@ -23,8 +24,8 @@ struct Site {
 struct WorkerShare {
   uint32_t tid = 0;
   Counts counts;
-  Counts waiting;                             // a part of that
-  std::array<double, kMaxEvents> variance{};  // of the counts that are sampled
+  Counts waiting;                            // a part of that
+  std::array<float, kMaxEvents> variance{};  // of the counts that are sampled
 };
 
 // How much of a stretch of a thread's time each event was on the PMU for.
@@ -59,6 +60,12 @@ struct Call {
     return workers.emplace_back(WorkerShare{worker, {}, {}, {}});
   }
 
+  void forget(size_t event) {
+    self[event] = waiting[event] = nested[event] = recursed[event] = 0;
+    variance[event] = 0;
+    for (WorkerShare& share : workers) share.counts[event] = share.waiting[event] = 0;
+  }
+
   Part part = Part::kWhole;
   Site site;
   uint32_t tid = 0;
@@ -68,7 +75,8 @@ struct Call {
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
   Counts self;
-  Counts waiting;  // a part of `self`
+  Counts waiting;        // a part of `self`
+  uint64_t spin_ns = 0;  // of its waiting CPU time, what is known only from samples
   Counts nested;
   Counts recursed;                   // the part of `nested` that calls of the same op have reported
   std::vector<WorkerShare> workers;  // parts of `self`
@@ -76,7 +84,48 @@ struct Call {
   EventMask sampled = 0;
   EventMask scaled = 0;   // made up for the time that they were not on the PMU
   EventMask skipped = 0;  // never on it: their counts are 0, and other calls stand in
-  std::array<float, kMaxEvents> missed{};  // the share of its time, for those last two
+  std::array<float, kMaxEvents> missed{};    // the share of its time, for those last two
+  std::array<float, kMaxEvents> variance{};  // of `self`, where that is sampled
+};
+
+// A call that counted nothing but its own thread's CPU time, and is not inside one of the same op.
+struct PlainCall {
+  OpId op = kOtherOp;
+  LabelId shape = kNoLabel;
+  PathId path = kRootPath;
+  uint64_t begin_ns = 0;
+  uint64_t wall_ns = 0;
+  uint64_t nested_wall_ns = 0;
+  uint64_t self_cpu_ns = 0;
+  uint64_t nested_cpu_ns = 0;
+};
+
+// Some in a row on one thread, in the order of their ends.
+struct PlainCalls {
+  struct Context {
+    uint32_t tid = 0;
+    LabelId phase = kNoLabel;
+    EventMask partial = 0;
+    EventMask sampled = 0;
+    std::optional<size_t> cpu_time;  // its event
+
+    bool operator==(const Context&) const = default;
+  };
+
+  Context context;
+  IterationId iteration = 0;
+  std::span<const PlainCall> calls;
+};
+
+// Where a sample fell. Its amount is in a call or a remainder too.
+struct Sample {
+  static constexpr PathId kUnattributed = ~0U;
+
+  PathId path = kRootPath;  // which is outside ops
+  CodeId code = kOtherCode;
+  uint32_t event = 0;
+  IterationId iteration = 0;
+  uint64_t amount = 0;
 };
 
 // What a thread counted that went to no call.
@@ -87,7 +136,17 @@ struct Remainder {
   Counts marker_overhead;  // a part of that
   Counts from_samples;     // another, to which the coverage does not apply
   Counts unattributed;
-  Coverage coverage;  // of the time outside ops
+  Coverage coverage;                         // of the time outside ops
+  std::array<float, kMaxEvents> variance{};  // of the samples outside ops
+};
+
+// How a process has been sampled so far.
+struct Sampling {
+  Counts size;       // what a sample stands for, by event; 0 if it has not been sampled
+  Counts left_over;  // what the counters have seen since their last samples
+  EventMask located_exactly = 0;  // each count of these has its place in the code
+  std::optional<size_t> cpu_time;
+  uint64_t spin_ns = 0;  // what a timer's sample stands for, if any was taken for waiting
 };
 
 struct Iteration {
@@ -117,7 +176,9 @@ class CallSink {
   virtual ~CallSink() = default;
 
   virtual void on_call(const Call& call) = 0;
+  virtual void on_plain_calls(const PlainCalls& calls) = 0;
   virtual void on_remainder(const Remainder& remainder) = 0;
+  virtual void on_sample(const Sample& sample) = 0;
   virtual void on_iteration_begin(const Iteration& iteration) = 0;
   // `whole` is false if its end, or any of its markers, is missing.
   virtual void on_iteration_end(const Iteration& iteration, bool whole) = 0;

@@ -30,9 +30,10 @@ enum class InputKind : uint8_t {
   kPhase,           // a label
   kIterationBegin,  // an opstat_iteration_kind
   kIterationEnd,    //
-  kStart,           // the calls that are open already; whether an iteration may be
-  kGap,             //
-  kResume,          // the earlier calls that ended in the gap; those that it left open
+  kStart,   // the calls that are open already; whether an iteration may be; `amount` if none was
+            // missed
+  kGap,     //
+  kResume,  // the earlier calls that ended in the gap; those that it left open
   kReading,
   kTrial,
   kEndAs,        // the op; its shape
@@ -45,7 +46,8 @@ enum class InputKind : uint8_t {
   kSpanEnd,
 
   // From the kernel.
-  kFault,
+  kFault,  // `amount` of them
+  kTimer,  // a sample of `amount` of CPU time
   kSwitchIn,
   kSwitchOut,
   kThreadStart,
@@ -56,6 +58,7 @@ enum class InputKind : uint8_t {
   kUnsampled,     // its reading has what a thread's samples have left over
   kLossBegin,     // from here on, records may be missing; 1 if only samples
   kLossEnd,       //
+  kThinning,      // whether from here on a record of a fault stands for several
   kMaybeRunning,  // after a loss: the thread may be on a CPU, with no record that says so
 };
 
@@ -67,6 +70,23 @@ struct Input {
   uint32_t second = 0;
   uint64_t amount = 0;
   bool after_own_work = false;  // all since the thread's marker before was opstat's
+  bool has_reading = false;
+  uint64_t address = 0;  // of the instruction at which a sample fell, if that is known
+};
+
+// An index into a process's sampled places in its code.
+using CodeId = uint32_t;
+inline constexpr CodeId kOtherCode = 0;
+
+class CodeLocator {
+ public:
+  struct Place {
+    CodeId code = kOtherCode;
+    bool spins = false;  // it is in a thread pool's loop for waiting
+  };
+
+  virtual ~CodeLocator() = default;
+  virtual Place locate(uint64_t address, uint64_t time) = 0;
 };
 
 // Where each of a process's events gets its counts.

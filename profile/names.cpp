@@ -41,8 +41,16 @@ PathId Names::intern_path(PathId parent, OpId op) {
   if (parent == kOtherPath || depth > kDeepestPath || !admit(paths_.size() < kMostPaths, 0)) {
     return kOtherPath;
   }
-  paths_.push_back({parent, op, depth});
+  PathId outer = parent;
+  while (outer != kRootPath && paths_[outer].op != op) outer = paths_[outer].parent;
+  paths_.push_back({parent, op, depth, outer != kRootPath});
   return path_ids_[key] = static_cast<PathId>(paths_.size() - 1);
+}
+
+void Names::find_plain_path(PathId parent, OpId op) {
+  if (op >= latest_paths_.size()) latest_paths_.resize(op + 1, {kOtherPath, kOtherPath});
+  const PathId path = intern_path(parent, op);
+  latest_paths_[op] = {parent, paths_[path].recursive ? kOtherPath : path};
 }
 
 void Names::set_detail(OpId op, const std::string& key, const std::string& value) {

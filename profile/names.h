@@ -41,6 +41,7 @@ struct Path {
   PathId parent = kRootPath;
   OpId op = kOtherOp;
   uint32_t depth = 0;
+  bool recursive = false;  // its op is also further out
 };
 
 // All text given to it must be valid UTF-8.
@@ -60,6 +61,12 @@ class Names {
   OpId intern_op(const std::string& name, const std::string& type);
   LabelId intern_label(const std::string& text);
   PathId intern_path(PathId parent, OpId op);
+  // The same, but quicker, and kOtherPath if the op is among those around it.
+  PathId intern_plain_path(PathId parent, OpId op) {
+    if (op >= latest_paths_.size() || latest_paths_[op].first != parent)
+      find_plain_path(parent, op);
+    return latest_paths_[op].second;
+  }
   void set_detail(OpId op, const std::string& key, const std::string& value);
   // Of the calls with this shape, or with kNoLabel of all others.
   void set_work(OpId op, LabelId shape, Work work);
@@ -79,6 +86,7 @@ class Names {
 
  private:
   bool admit(bool below_limit, size_t text_bytes);
+  void find_plain_path(PathId parent, OpId op);
 
   std::vector<Op> ops_;
   std::map<std::pair<std::string, std::string>, OpId> op_ids_;
@@ -86,6 +94,8 @@ class Names {
   std::unordered_map<std::string, LabelId> label_ids_;
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, PathId> path_ids_;
+  std::vector<std::pair<PathId, PathId>>
+      latest_paths_;  // by op: a parent, and the plain path under it
   std::unordered_map<uint64_t, Work> work_of_shapes_;
   std::map<std::string, std::string> runtimes_;  // each with its version
   std::vector<std::string> notes_;

@@ -9,7 +9,7 @@ namespace {
 // shows that a new thread marks before its start-up is taken for another thread's work.
 constexpr uint64_t kPatientNs = 200'000'000;
 // With more than so many waiting they wait less, which bounds the memory.
-constexpr size_t kMostWaiting = 100'000;
+constexpr size_t kMostWaiting = 32'768;
 constexpr uint64_t kHurriedNs = 1'000'000;
 
 }  // namespace
@@ -22,15 +22,27 @@ Profile::Profile(const EventLayout& layout, bool follow_workers, uint64_t start_
 }
 
 void Profile::release(uint64_t until) {
-  timeline_.release(until, [this](const Input& input, const Reading* reading) {
-    last_input_ns_ = std::max(last_input_ns_, input.time);
-    attributor_.consume(input, reading);
-  });
+  timeline_.release(
+      until,
+      [this](const Input& input, const Reading* reading) {
+        last_input_ns_ = std::max(last_input_ns_, input.time);
+        attributor_.consume(input, reading);
+      },
+      [this](std::span<const Input> inputs, uint64_t run_end) {
+        const size_t taken = attributor_.consume_plain_calls(inputs, run_end);
+        if (taken) last_input_ns_ = std::max(last_input_ns_, inputs[taken - 1].time);
+        return taken;
+      });
 }
 
-void Profile::advance(uint64_t now) {
-  const uint64_t until =
-      minus_or_zero(now, timeline_.backlog() > kMostWaiting ? kHurriedNs : kPatientNs);
+void Profile::configure(const EventLayout& layout, bool follow_workers, EventMask fresh) {
+  events_ = layout.count;
+  attributor_.configure(layout, follow_workers, fresh);
+}
+
+void Profile::advance(uint64_t now, uint64_t read_until) {
+  const uint64_t until = std::min(
+      read_until, minus_or_zero(now, timeline_.backlog() > kMostWaiting ? kHurriedNs : kPatientNs));
   release(until);
   attributor_.settle(until);
 }
@@ -43,6 +55,8 @@ void Profile::catch_up(uint64_t now) {
 void Profile::finish() {
   release(UINT64_MAX);
   attributor_.finish();
+  timeline_ = {};
+  for (auto& [id, viewer] : viewers_) viewer.aggregator.finish();
 }
 
 Counts Profile::shortfall(bool pending) const {
@@ -58,7 +72,8 @@ Counts Profile::shortfall(bool pending) const {
 Counts Profile::totals() const { return attributor_.counted() + shortfall(true); }
 
 void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
-  viewers_.try_emplace(id, Viewer{Aggregator(events_, names_, start_ns), shortfall(false)});
+  viewers_.try_emplace(id, events_, names_, start_ns, id != kWholeLife, shortfall(false))
+      .first->second.left_over_reported = left_over();
 }
 
 void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
@@ -72,13 +87,28 @@ void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
   // An interval leaves an open call's counts to the one in which it ends.
   if (id == kWholeLife) closing.unattributed += attributor_.in_open_calls();
 
-  describe(viewer.aggregator.window(), names_, closing, out);
+  closing.sampling = attributor_.sampling();
+  const Counts left = left_over();
+  for (size_t event = 0; event < events_; ++event) {
+    closing.sampling.left_over[event] =
+        minus_or_zero(left[event], viewer.left_over_reported[event]);
+  }
+  if (id != kWholeLife) viewer.left_over_reported = left;
+  describe(viewer.aggregator, names_, closing, out);
   out.set_open_calls(attributor_.open_calls());
   if (id != kWholeLife) viewer.aggregator.restart(closing.end_ns);
 }
 
 void Profile::on_call(const Call& call) {
   for (auto& [id, viewer] : viewers_) viewer.aggregator.on_call(call);
+}
+
+void Profile::on_plain_calls(const PlainCalls& calls) {
+  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_plain_calls(calls);
+}
+
+void Profile::on_sample(const Sample& sample) {
+  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_sample(sample);
 }
 
 void Profile::on_remainder(const Remainder& remainder) {

@@ -20,10 +20,15 @@ class Profile final : CallSink {
   Names& names() { return names_; }
   Timeline& timeline() { return timeline_; }
   void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
+  void set_locator(CodeLocator* locator) { attributor_.set_locator(locator); }
+  // From the time that it has caught up to. Viewers get the events that there are when they start.
+  // The `fresh` ones are new in their places.
+  void configure(const EventLayout& layout, bool follow_workers, EventMask fresh);
   void add_lost_calls(uint64_t calls) { on_mishap({Mishap::Fate::kLost, calls}); }
 
   // Attributes what is old enough. All that happened before `now` must be in the timeline.
-  void advance(uint64_t now);
+  // If some markers are still to be read, `read_until` says from when.
+  void advance(uint64_t now, uint64_t read_until = UINT64_MAX);
   // Attributes everything up to `now`, for a report.
   void catch_up(uint64_t now);
   void finish();
@@ -38,20 +43,31 @@ class Profile final : CallSink {
   Counts totals() const;
   uint64_t last_input_ns() const { return last_input_ns_; }
 
+  // A measure of its memory.
+  size_t rows() const { return viewers_.at(kWholeLife).aggregator.rows(); }
+
   void add_viewer(ViewerId id, uint64_t start_ns);
   void remove_viewer(ViewerId id) { viewers_.erase(id); }
+  bool is_watched() const { return viewers_.size() > 1; }
   bool has_viewer(ViewerId id) const { return viewers_.contains(id); }
   // For any viewer but kWholeLife, this also starts its next interval.
   void report(ViewerId id, Closing closing, v1::Process& out);
 
  private:
   struct Viewer {
+    Viewer(size_t events, const Names& names, uint64_t start_ns, bool restarts,
+           const Counts& shortfall)
+        : aggregator(events, names, start_ns, restarts), shortfall_reported(shortfall) {}
+
     Aggregator aggregator;
     Counts shortfall_reported;
+    Counts left_over_reported;
   };
 
   void on_call(const Call& call) override;
+  void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
+  void on_sample(const Sample& sample) override;
   void on_iteration_begin(const Iteration& iteration) override;
   void on_iteration_end(const Iteration& iteration, bool whole) override;
   void on_mishap(const Mishap& mishap) override;
@@ -59,6 +75,7 @@ class Profile final : CallSink {
   void release(uint64_t until);
   // Without `pending`, it leaves out what the threads' next markers will bring in.
   Counts shortfall(bool pending) const;
+  Counts left_over() const { return attributor_.sampling().left_over + shortfall(false); }
 
   size_t events_;
   Names names_;

@@ -2,7 +2,9 @@ add_subdirectory(programs)
 
 # pip and tests/runtimes compile these. This target only tells clang-tidy how.
 add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c
-  runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/script.cpp)
+  runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/pools.cpp
+  runtimes/programs/script.cpp)
+target_compile_options(compiled-elsewhere PRIVATE -fopenmp -idirafter/usr/include/eigen3)
 target_link_libraries(compiled-elsewhere PRIVATE opstat_header)
 foreach(folder llama/include pytorch/include old-onnxruntime/include/onnxruntime/core/session)
   target_compile_options(compiled-elsewhere PRIVATE -idirafter${PROJECT_SOURCE_DIR}/.cache/runtimes/${folder})
@@ -36,6 +38,7 @@ opstat_unit_tests(unit-tests
   SOURCES os/text_test.cpp client/table_test.cpp collectors/events_test.cpp collectors/machines_test.cpp
           include/registers_test.cpp profile/hardware_test.cpp profile/shape_range_test.cpp
           profile/aggregate_test.cpp profile/attribution_test.cpp profile/conservation_test.cpp
+          profile/plain_calls_test.cpp
   USES opstat_formats opstat_perf opstat_profile)
 opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_ring)
 set_tests_properties(ring-tests PROPERTIES LABELS threads)

@@ -21,10 +21,15 @@ Line::Line(const v1::Process& process, const v1::Row& of) : Line(process, "(no o
   if (of.has_work()) work = {of.work().flops(), of.work().bytes()};
   for (const v1::Count& count : of.counts()) {
     counts.at(count.event()) = {
-        count.self(),    count.total(),
-        count.workers(), count.partial_calls(),
-        count.method(),  count.has_error() ? std::optional(count.error()) : std::nullopt,
-        count.waiting()};
+        count.self(),
+        count.total(),
+        count.workers(),
+        count.partial_calls(),
+        count.method(),
+        count.has_error() ? std::optional(count.error()) : std::nullopt,
+        count.waiting(),
+        0,
+        count.has_waiting_error() ? std::optional(count.waiting_error()) : std::nullopt};
   }
   if (!of.has_op()) return;
   op = &op_at(process, of.op());
@@ -47,10 +52,13 @@ void Line::add(const Line& other) {
     sum.total = sum.self += added->self;
     sum.workers += added->workers;
     sum.waiting += added->waiting;
+    if (added->waiting_error)
+      sum.waiting_error =
+          static_cast<uint64_t>(std::hypot(sum.waiting_error.value_or(0), *added->waiting_error));
     sum.partial_calls += added->partial_calls;
     sum.method = std::max(sum.method, added->method);
     if (sum.error && added->error) {
-      sum.error = static_cast<uint64_t>(std::hypot(*sum.error, *added->error));
+      sum.error = static_cast<uint64_t>(std::llround(std::hypot(*sum.error, *added->error)));
     } else {
       sum.error.reset();
     }

@@ -44,6 +44,7 @@ Ranking::Ranking(const View& view, std::string_view key) : view_(view), key_(os:
                        (key_ == "mpki" && !(instructions && known.misses));
   if (!event_ && (missing || !is_column(key_))) {
     event_ = known.misses ? known.misses : known.cpu_time;
+    if (!event_ && view.of_code && !known.by_name.empty()) event_ = known.by_name.begin()->second;
     key_ = "wall";
   }
   if (event_) key_ = view.process.events(static_cast<int>(*event_)).name();

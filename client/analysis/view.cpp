@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/analysis/hot_code.h"
 #include "client/analysis/layers.h"
 #include "client/analysis/ranking.h"
 #include "os/text.h"
@@ -24,8 +25,15 @@ bool matches(const std::string& text, const std::string& filter) {
 }
 
 // In a tree, also what is nested in a match.
+bool is_in_op(const v1::Process& process, const Line& line, const std::string& name) {
+  return name.empty() || line.name == name || (line.op && line.op->name() == name) ||
+         (line.row && std::any_of(line.row->path().begin(), line.row->path().end(),
+                                  [&](uint32_t op) { return op_at(process, op).name() == name; }));
+}
+
+// The same.
 bool passes(const v1::Process& process, const Line& line, const std::string& filter) {
-  if (filter.empty()) return true;
+  if (filter.empty() || (line.code && matches(line.code->symbol(), filter))) return true;
   const auto op_matches = [&](const v1::Op& op) {
     return matches(op.name(), filter) || matches(op.type(), filter);
   };
@@ -36,6 +44,7 @@ bool passes(const v1::Process& process, const Line& line, const std::string& fil
 }
 
 v1::Breakdown breakdown_for(const ViewOptions& options) {
+  if (options.by_code()) return v1::BREAKDOWN_CODE;
   if (options.by == "shape") return v1::BREAKDOWN_SHAPE;
   if (options.by == "thread") return v1::BREAKDOWN_THREAD;
   if (options.by == "phase") return v1::BREAKDOWN_PHASE;
@@ -44,6 +53,7 @@ v1::Breakdown breakdown_for(const ViewOptions& options) {
 
 std::vector<Line> lines_for(const v1::Process& process, v1::Stage stage,
                             const ViewOptions& options) {
+  if (options.by_code()) return hot_code(process, stage, options);
   if (options.by == "type" || (options.by == "layer" && !options.tree))
     return fold_into_layers(process, stage);
   std::vector<Line> lines;
@@ -160,9 +170,10 @@ std::vector<bool> choose(const std::vector<Line>& lines, const Ranking& ranking,
 
 }  // namespace
 
-KnownEvents::KnownEvents(const v1::Process& process) {
+KnownEvents::KnownEvents(const v1::Process& process, profile::EventMask among) {
   for (size_t index = 0; const v1::Event& event : process.events()) {
-    if (event.available()) by_name.try_emplace(event.generic_name(), index);
+    if (event.available() && profile::has(among, index))
+      by_name.try_emplace(event.generic_name(), index);
     ++index;
   }
   cpu_time = find("task-clock");
@@ -180,7 +191,9 @@ std::optional<size_t> KnownEvents::find(const std::string& generic_name) const {
 View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
     : process(of),
       summary(find_summary(of, stage) ? *find_summary(of, stage) : of.summaries(0)),
-      known(of),
+      known(of, options.by_code() ? located_events(of, summary.stage()) : ~0U),
+      teams(of, summary.stage(), known.cpu_time),
+      of_code(options.by_code()),
       inclusive(breakdown_for(options) == v1::BREAKDOWN_PATH),
       hidden(of, ""),
       all_ops(hidden) {
@@ -190,7 +203,7 @@ View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
       all_ops.add(Line(process, row));
   }
   for (Line& line : lines_for(process, summary.stage(), options)) {
-    if (passes(process, line, options.filter)) {
+    if (is_in_op(process, line, options.op) && passes(process, line, options.filter)) {
       grouper.add(std::move(line));
     } else {
       hidden.add(line);
@@ -237,10 +250,23 @@ std::string word_for(const std::string& enumerator) {
 Line balance_line(const View& view, std::string name, BalancePart part) {
   Line line(view.process, std::move(name));
   for (const v1::Balance& balance : view.summary.balances()) {
-    line.counts.at(balance.event()) =
-        Sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}};
+    Sum& sum = line.counts.at(balance.event())
+                   .emplace(Sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}});
+    if (part == &v1::Balance::total && balance.has_total_error()) sum.error = balance.total_error();
+    if (part == &v1::Balance::outside_ops && balance.has_outside_ops_error())
+      sum.error = balance.outside_ops_error();
+    if (sum.error) sum.method = v1::METHOD_SAMPLED;
   }
   return line;
+}
+
+profile::EventMask located_events(const v1::Process& process, v1::Stage stage) {
+  profile::EventMask events = 0;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() != stage || row.breakdown() != v1::BREAKDOWN_CODE) continue;
+    for (const v1::Count& count : row.counts()) events |= profile::bit(count.event());
+  }
+  return events;
 }
 
 std::vector<std::string> event_names(const v1::Report& report) {

@@ -5,14 +5,14 @@
 #include <optional>
 #include <vector>
 
-#include "client/analysis/line.h"
+#include "client/analysis/parallel.h"
 #include "client/analysis/view_options.h"
 
 namespace opstat::client {
 
 // The indices of the available events that have a meaning of their own.
 struct KnownEvents {
-  explicit KnownEvents(const v1::Process& process);
+  explicit KnownEvents(const v1::Process& process, profile::EventMask among = ~0U);
 
   std::optional<size_t> find(const std::string& generic_name) const;
 
@@ -27,6 +27,8 @@ struct View {
   const v1::Process& process;
   const v1::Summary& summary;  // of the stage, or of all calls if there is no such stage
   KnownEvents known;
+  Teams teams;
+  bool of_code = false;    // its lines have no calls or times
   bool inclusive = false;  // whether lines are ranked with the ops nested in them
   std::vector<Line> lines;
   Line hidden;  // the sum of what the filter and the limit left out
@@ -46,6 +48,9 @@ std::string word_for(const std::string& enumerator);
 // One part of a stage's balances, as a line.
 using BalancePart = uint64_t (v1::Balance::*)() const;
 Line balance_line(const View& view, std::string name, BalancePart part);
+
+// Which events have samples in the code.
+profile::EventMask located_events(const v1::Process& process, v1::Stage stage);
 
 // Of all the report's processes, each name once.
 std::vector<std::string> event_names(const v1::Report& report);

@@ -9,11 +9,16 @@
 namespace opstat::client {
 
 struct ViewOptions {
-  std::string by;  // layer, op, type, shape, thread or phase; empty for the format's own choice
+  bool by_code() const { return by == "symbol" || by == "line" || by == "address"; }
+
+  // One of those, or layer, op, type, shape, thread or phase; empty for the format's own choice.
+  std::string by;
+  bool code_by_layer = true;  // or else by op
   bool tree = false;
   std::string sort;   // empty for cache misses, or the next best
   std::string stage;  // all, load, first or steady; empty for the format's own choice
   std::string filter;
+  std::string op;               // a whole name
   std::optional<size_t> limit;  // 0 is none; nothing for the format's own choice
 };
 

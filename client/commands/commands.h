@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "client/connect/requests.h"
 #include "client/formats/printer.h"
 
 namespace opstat::client {
@@ -17,9 +18,7 @@ struct DaemonOptions {
 
 struct RunOptions {
   std::vector<std::string> command;
-  std::string events;
-  std::string mode = "exact";
-  std::string scope = "process";
+  CountingOptions counting;
   std::string adapter = "auto";
   std::string report_file;
   DaemonOptions daemon;
@@ -30,6 +29,8 @@ struct RunOptions {
 struct WatchOptions {
   std::string interval = "1s";
   uint64_t count = 0;  // 0 is no end
+  CountingOptions counting;
+  DaemonOptions daemon;
 };
 
 // A pid of 0 is all processes.

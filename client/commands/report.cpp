@@ -22,12 +22,13 @@ void merge(const v1::Report& added, v1::Report& report) {
   }
 }
 
-Result<v1::Report> gather(uint32_t pid, bool brief) {
+Result<v1::Report> gather(uint32_t pid, bool brief, const ViewOptions& view) {
   const auto folders = find_daemons();
   if (!folders) return fail(folders.error());
   v1::GetReportRequest request;
   request.set_pid(pid);
   request.set_brief(brief);
+  request.set_code_detail(code_detail_for(view));
   std::optional<v1::Report> all;
   Error error;
   for (const std::string& folder : *folders) {
@@ -47,14 +48,14 @@ Result<v1::Report> gather(uint32_t pid, bool brief) {
 }  // namespace
 
 int report_command(uint32_t pid, const OutputOptions& output) {
-  const auto report = gather(pid, false);
+  const auto report = gather(pid, false, output.view);
   if (!report) return complain(report.error(), kFailed);
   const auto text = Printer(output, false).print(*report);
   return text ? print_out(*text) : complain(text.error(), kBadUsage);
 }
 
 int ps_command(const OutputOptions& output) {
-  const auto report = gather(0, true);
+  const auto report = gather(0, true, {});
   if (!report) return complain(report.error(), kFailed);
   if (output.format == "json") return print_out(json_of(*report, {}, false));
   return print_out(output.format == "csv" ? process_list_csv_of(*report)

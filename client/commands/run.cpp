@@ -41,11 +41,15 @@ Result<> write_report(const os::Fd& file, std::string_view text) {
 }
 
 Result<> check_options(const RunOptions& options, const ViewOptions& view) {
-  if (options.simulate && options.mode == "off")
-    return fail("--simulate and --mode off exclude each other");
+  if (options.simulate && !options.counting.mode.empty() && options.counting.mode != "exact")
+    return fail("--simulate and --mode {} exclude each other", options.counting.mode);
+  if (options.simulate && options.counting.every > 1)
+    return fail("--simulate and --every exclude each other");
+  if (options.simulate && view.by_code())
+    return fail("--simulate takes no samples, which --by {} needs", view.by);
   if (const auto caches = collectors::cache_options(options.cache); !caches)
     return fail(caches.error());
-  const auto events = collectors::parse_events(options.events);
+  const auto events = collectors::parse_events(options.counting.events);
   if (!events) return fail(events.error());
   std::vector<std::string> names;
   for (const collectors::Event& event : *events) names.push_back(event.name);
@@ -55,13 +59,15 @@ Result<> check_options(const RunOptions& options, const ViewOptions& view) {
 }  // namespace
 
 int run_command(RunOptions options, const OutputOptions& output) {
-  if (options.simulate && options.events.empty()) options.events = collectors::kSimulatedEvents;
+  if (options.simulate && options.counting.events.empty())
+    options.counting.events = collectors::kSimulatedEvents;
   if (const auto valid = check_options(options, output.view); !valid)
     return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
 
-  const auto [report, ran] = options.simulate ? simulate_command(options) : count_command(options);
+  const auto [report, ran] =
+      options.simulate ? simulate_command(options) : count_command(options, output.view);
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
   if (!status)

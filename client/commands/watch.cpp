@@ -7,6 +7,8 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "client/launch/counted_run.h"
+#include "collectors/events/event.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -29,10 +31,15 @@ Result<uint64_t> parse_interval(std::string_view given) {
 }
 
 // A stream comes from one daemon: the one that has the process, or else the last with any running.
-Result<std::string> choose_daemon(uint32_t pid) {
+// A process that none has is for the service, or for a private one.
+Result<ChosenDaemon> choose_daemon(uint32_t pid, const DaemonOptions& options) {
+  const bool wants_own = options.private_daemon || options.sudo;
+  if (wants_own && !pid) return fail("--private and --sudo need --pid");
   const auto folders = find_daemons();
+  if (wants_own || (pid && !folders)) return ChosenDaemon::choose(options);
   if (!folders) return fail(folders.error());
-  if (folders->size() == 1) return folders->front();
+  if (folders->size() == 1 && (!pid || folders->front() == service_folder()))
+    return ChosenDaemon{folders->front(), nullptr};
   v1::GetReportRequest request;
   request.set_pid(pid);
   request.set_brief(true);
@@ -48,7 +55,8 @@ Result<std::string> choose_daemon(uint32_t pid) {
     complain({"several daemons are counting, and this watches one; --pid chooses from `opstat ps`"},
              0);
   }
-  return busy.empty() ? folders->front() : busy.back();
+  if (pid && busy.empty()) return ChosenDaemon::choose(options);
+  return ChosenDaemon{busy.empty() ? folders->front() : busy.back(), nullptr};
 }
 
 }  // namespace
@@ -56,16 +64,21 @@ Result<std::string> choose_daemon(uint32_t pid) {
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output) {
   const auto interval = parse_interval(options.interval);
   if (!interval) return complain(interval.error(), kBadUsage);
-  const auto folder = choose_daemon(pid);
-  if (!folder) return complain(folder.error(), kFailed);
+  if (const auto events = collectors::parse_events(options.counting.events); !events)
+    return complain(events.error(), kBadUsage);
+  const auto daemon = choose_daemon(pid, options.daemon);
+  if (!daemon) return complain(daemon.error(), kFailed);
+  const std::string& folder = daemon->folder;
 
   v1::WatchRequest request;
   request.set_pid(pid);
   request.set_interval_ns(*interval);
+  describe(options.counting, *request.mutable_options());
+  request.set_code_detail(code_detail_for(output.view));
   Printer printer(output, true);
   uint64_t printed = 0;
   int exit_code = 0;
-  const Result<> watched = watch_reports(*folder, request, [&](const v1::Report& report) {
+  const Result<> watched = watch_reports(folder, request, [&](const v1::Report& report) {
     const auto text = printer.print(report);
     const auto written =
         text.and_then([](const std::string& all) { return write_all(STDOUT_FILENO, all); });
@@ -74,7 +87,7 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
     return written && ++printed != options.count;
   });
   // A private daemon ends with its run, and that is the end of the watch too.
-  if (watched || (watched.error().code == EPIPE && *folder != service_folder())) return exit_code;
+  if (watched || (watched.error().code == EPIPE && folder != service_folder())) return exit_code;
   return complain(watched.error(), kFailed);
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "client/analysis/hot_code.h"
 #include "client/analysis/view.h"
 #include "client/formats/numbers.h"
 #include "client/formats/printer.h"
@@ -32,11 +33,14 @@ class Csv {
   Csv(const v1::Report& report, const ViewOptions& options)
       : report_(report), options_(options), events_(event_names(report)) {
     if (options_.by.empty()) options_.by = "op";
+    options_.code_by_layer = false;
+    options_.tree = options_.tree && !options_.by_code();
   }
 
   std::string header() const {
     Cells cells{"start", "pid", "command", "stage", "iterations", "name", "type"};
     if (!key_heading().empty()) cells.push_back(key_heading());
+    if (options_.by_code()) cells.insert(cells.end(), {"symbol", "file", "line", "address"});
     cells.insert(cells.end(), {"calls", "self_ns", "total_ns", "min_ns", "p50_ns", "p90_ns",
                                "p99_ns", "max_ns"});
     for (const std::string& event : events_) {
@@ -53,9 +57,10 @@ class Csv {
     const View view(process, stage, options_);
     std::string text;
     for (const Line& line : view.lines) {
-      if (line.row || !options_.tree) text += record(line_cells(view, line));
+      if (line.row || !options_.tree) text += record(line_cells(view, line, !line.code));
     }
-    if (options_.by == "thread") return text;  // a thread's line has the rest in it
+    if (options_.by == "thread" || options_.by_code())
+      return text;  // whose lines have the rest in them
     return text + rest(view, "(between ops)", &v1::Balance::outside_ops) +
            rest(view, "(unattributed)", &v1::Balance::unattributed);
   }
@@ -88,6 +93,12 @@ class Csv {
                 text_cell(line.name),
                 text_cell(line.type)};
     if (!key_heading().empty()) cells.push_back(key_cell(view, line));
+    if (const v1::Code* code = line.code) {
+      cells.insert(cells.end(),
+                   {text_cell(code->symbol()), text_cell(code->file()),
+                    text_cell(options_.by == "symbol" ? "" : source_of(*code)),
+                    options_.by == "address" ? fmt::format("{:#x}", code->address()) : ""});
+    }
     const auto add = [&](bool known, std::initializer_list<uint64_t> numbers) {
       for (const uint64_t number : numbers) cells.push_back(known ? std::to_string(number) : "");
     };

@@ -30,6 +30,24 @@ Json derived_of(const Derived& derived) {
   return json;
 }
 
+Json counters_of(const v1::Process& process, const Line& line) {
+  Json counters = Json::object();
+  for (size_t event = 0; event < line.counts.size(); ++event) {
+    const std::optional<Sum>& sum = line.counts[event];
+    if (!sum) continue;
+    Json& counter = counters[process.events(static_cast<int>(event)).name()];
+    counter = {{"total", sum->total},
+               {"self", sum->self},
+               {"workers", sum->workers},
+               {"waiting", sum->waiting},
+               {"method", word_for(v1::Method_Name(sum->method))}};
+    if (sum->error) counter["error"] = *sum->error;
+    if (sum->waiting_error) counter["waiting_error"] = *sum->waiting_error;
+    if (sum->partial_calls) counter["partial_calls"] = sum->partial_calls;
+  }
+  return counters;
+}
+
 Json line_of(const v1::Process& process, const Line& line) {
   Json json{{"name", line.name}};
   if (line.op) {
@@ -44,25 +62,13 @@ Json line_of(const v1::Process& process, const Line& line) {
   json["calls"] = line.calls;
   json["time_ns"] = line.row ? times_of(line.row->time_ns()) : Json::object();
   json["time_ns"]["self"] = line.self_ns;  // a layer's has its kernels' in it
-  Json& counters = json["counters"] = Json::object();
-  for (size_t event = 0; event < line.counts.size(); ++event) {
-    const std::optional<Sum>& sum = line.counts[event];
-    if (!sum) continue;
-    Json& counter = counters[process.events(static_cast<int>(event)).name()];
-    counter = {{"total", sum->total},
-               {"self", sum->self},
-               {"workers", sum->workers},
-               {"waiting", sum->waiting},
-               {"method", word_for(v1::Method_Name(sum->method))}};
-    if (sum->error) counter["error"] = *sum->error;
-    if (sum->partial_calls) counter["partial_calls"] = sum->partial_calls;
-  }
+  json["counters"] = counters_of(process, line);
   return json;
 }
 
 void add_balances(const v1::Process& process, const v1::Summary& summary, Json& json) {
-  for (const char* key :
-       {"total", "outside_ops", "marker_overhead", "unattributed", "total_method"})
+  for (const char* key : {"total", "outside_ops", "marker_overhead", "unattributed", "total_method",
+                          "total_error", "outside_ops_error"})
     json[key] = Json::object();
   for (const v1::Balance& balance : summary.balances()) {
     const std::string& name = process.events(static_cast<int>(balance.event())).name();
@@ -71,6 +77,9 @@ void add_balances(const v1::Process& process, const v1::Summary& summary, Json& 
     json["marker_overhead"][name] = balance.marker_overhead();
     json["unattributed"][name] = balance.unattributed();
     json["total_method"][name] = word_for(v1::Method_Name(balance.method()));
+    if (balance.has_total_error()) json["total_error"][name] = balance.total_error();
+    if (balance.has_outside_ops_error())
+      json["outside_ops_error"][name] = balance.outside_ops_error();
   }
 }
 
@@ -101,9 +110,38 @@ class Breakdowns {
     for (const Line& line : view.lines) {
       Json json = line_of(process_, line);
       json["derived"] = derived_of(derive(view, line));
+      if (const auto efficiency = view.teams.efficiency(line)) {
+        json["parallel"] = {{"threads", view.teams.size()}, {"efficiency", *efficiency}};
+        if (const auto most =
+                by == std::string_view("op") ? view.teams.straggler(*line.op) : std::nullopt)
+          json["parallel"]["straggler"] = {
+              {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};
+      }
       Json& details = json["details"] = Json::object();
       for (const v1::Op::Detail& detail : line.op->details())
         details[detail.key()] = detail.value();
+      all.push_back(std::move(json));
+    }
+    return all;
+  }
+
+  Json code(v1::Stage stage) const {
+    ViewOptions options = options_;
+    if (!options.by_code()) options.by = "symbol";
+    options.code_by_layer = false;
+    Json all = Json::array();
+    for (const Line& line : View(process_, stage, options).lines) {
+      const v1::Code& place = *line.code;
+      Json json{{"name", line.name},
+                {"type", line.type},
+                {"symbol", place.symbol()},
+                {"file", place.file()}};
+      if (options.by == "address") json["address"] = place.address();
+      if (options.by != "symbol" && place.line()) {
+        json["source_file"] = place.source_file();
+        json["line"] = place.line();
+      }
+      json["counters"] = counters_of(process_, line);
       all.push_back(std::move(json));
     }
     return all;
@@ -183,6 +221,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
             {"runtimes", process.runtimes()},
             {"mode", word_for(v1::Mode_Name(process.mode()))},
             {"scope", word_for(v1::Scope_Name(process.scope()))},
+            {"every", std::max(process.every(), 1U)},
             {"running", process.running()},
             {"has_markers", process.has_markers()},
             {"duration_ns", process.summaries(0).time_ns().total()},
@@ -209,6 +248,8 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
   json["threads"] = breakdowns.threads();
   json["phases"] = breakdowns.groups("phase");
   json["paths"] = breakdowns.paths();
+  const bool has_code = options.by_code() || process.code_size() > 0;
+  if (has_code) json["code"] = breakdowns.code(v1::STAGE_ALL);
   json["stages"] = Json::array();
   for (const v1::Summary& summary : process.summaries()) {
     if (summary.stage() == v1::STAGE_ALL) continue;
@@ -226,6 +267,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
     add_balances(process, summary, stage);
     stage["ops"] = breakdowns.ops("op", summary.stage());
     stage["layers"] = breakdowns.ops("layer", summary.stage());
+    if (has_code) stage["code"] = breakdowns.code(summary.stage());
     json["stages"].push_back(std::move(stage));
   }
   return json;

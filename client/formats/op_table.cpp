@@ -6,6 +6,7 @@
 #include <set>
 
 #include "client/analysis/derived.h"
+#include "client/formats/count_cell.h"
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "client/formats/shapes.h"
@@ -47,9 +48,7 @@ class OpTable {
   void choose_unit() {
     uint64_t longest = 0;
     for (const Entry& entry : entries_) longest = std::max(longest, wall(entry.line));
-    const double ns = static_cast<double>(longest) / per_;
-    if (longest > 0 && ns < 1e5) unit_ = {1e3, "us"};
-    if (ns >= 1e11) unit_ = {1e9, "s"};
+    unit_ = TimeUnit::for_longest(static_cast<double>(longest) / per_);
   }
 
   Entry balance_entry(std::string name, BalancePart part) const {
@@ -88,6 +87,7 @@ class OpTable {
       if (auto& sum = total.line.counts[event]) {
         sum->workers = of_ops.workers;
         sum->waiting = of_ops.waiting;
+        sum->waiting_error = of_ops.waiting_error;
         // Only the total over all calls is the counter's own reading.
         if (view_.summary.stage() == v1::STAGE_ALL) continue;
         sum->partial_calls = of_ops.partial_calls;
@@ -95,6 +95,13 @@ class OpTable {
       }
     }
     entries_.push_back(total);
+    // The intervals of many small lines add up to more than there can be.
+    for (size_t event = 0; event < total.line.counts.size() && view_.hidden_lines > 0; ++event) {
+      std::optional<Sum>& more = entries_[view_.lines.size()].line.counts[event];
+      const Sum whole = total.line.counts[event].value_or(Sum{});
+      if (more && more->error)
+        more->error = std::min(*more->error, whole.self + whole.error.value_or(0));
+    }
   }
 
   void add_column(std::string heading, Kind kind, const Cell& cell) {
@@ -125,16 +132,17 @@ class OpTable {
   }
 
   uint64_t wall(const Line& line) const { return view_.inclusive ? line.total_ns : line.self_ns; }
-  std::string time_text(double ns) const { return fixed_text(ns / unit_.first, 2); }
 
   void add_time_columns() {
     add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
-      return entry.has_calls ? count_text(static_cast<double>(entry.line.calls) / per_) : "";
+      return entry.has_calls && view_.process.has_markers()
+                 ? count_text(static_cast<double>(entry.line.calls) / per_)
+                 : "";
     });
-    add_column("WALL " + unit_.second, Kind::kNumber, [&](const Entry& entry) {
+    add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
       const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
                          (entry.line.calls > 0 || !entry.has_calls);
-      return shown ? time_text(static_cast<double>(wall(entry.line)) / per_) : "";
+      return shown ? unit_.text(static_cast<double>(wall(entry.line)) / per_) : "";
     });
     for (const auto& [key, heading, get] :
          {std::tuple("p50", "P50", &v1::Times::p50), std::tuple("p99", "P99", &v1::Times::p99),
@@ -171,6 +179,14 @@ class OpTable {
         return static_cast<double>(sum.waiting + sum.nested_waiting) / amount(sum);
       });
     }
+    if (options_.by == "thread" || view_.inclusive) return;
+    add_column("PAR", Kind::kExtra, [&](const Entry& entry) {
+      const auto share =
+          view_.teams.efficiency(&entry == &entries_.back() ? view_.all_ops : entry.line);
+      return share ? fmt::format("{}{:.0f}%", entry.line.is_waiting_estimated(cpu) ? "~" : "",
+                                 100 * *share)
+                   : "";
+    });
   }
 
   void add_share_column(const char* heading, Kind kind, size_t cpu,
@@ -179,7 +195,9 @@ class OpTable {
       const std::optional<Sum>& sum = entry.line.counts[cpu];
       const bool of_ops = entry.has_calls || &entry == &entries_.back();
       const auto share = sum && of_ops && amount(*sum) > 0 ? share_of(*sum) : std::nullopt;
-      return share ? fmt::format("{:.0f}%", 100 * *share) : "";
+      const bool estimated =
+          std::string_view(heading) == "WAIT" && entry.line.is_waiting_estimated(cpu);
+      return share ? fmt::format("{}{:.0f}%", estimated ? "~" : "", 100 * *share) : "";
     });
   }
 
@@ -190,16 +208,12 @@ class OpTable {
   void add_count_column(size_t index, Kind kind) {
     const v1::Event& event = view_.process.events(static_cast<int>(index));
     const bool time = counts_time(event);
-    add_column(heading_of(event) + (time ? " " + unit_.second : ""), kind,
+    add_column(heading_of(event) + (time ? " " + unit_.name : ""), kind,
                [&](const Entry& entry) -> std::string {
                  const std::optional<Sum>& sum = entry.line.counts[index];
                  if (!sum) return entry.has_calls && entry.line.calls > 0 ? "n/a" : "";
-                 const double value = amount(*sum) / per_;
-                 const std::string text = time ? time_text(value) : count_text(value);
-                 const bool estimated =
-                     sum->method == v1::METHOD_SAMPLED || sum->method == v1::METHOD_SCALED;
-                 if (sum->partial_calls) return text.starts_with('<') ? ">0" : ">" + text;
-                 return estimated && !text.starts_with('<') ? "~" + text : text;
+                 return count_cell(event, *sum, view_.inclusive ? sum->total : sum->self, per_,
+                                   unit_);
                });
   }
 
@@ -251,7 +265,7 @@ class OpTable {
   const ViewOptions& options_;
   const KnownEvents& known_;
   double per_ = 1;
-  std::pair<double, std::string> unit_{1e6, "ms"};
+  TimeUnit unit_;
   std::set<uint32_t> callers_;
   std::vector<Entry> entries_;
   std::vector<Column> columns_;
@@ -261,20 +275,6 @@ class OpTable {
 
 std::string op_table(const View& view, const ViewOptions& options) {
   return OpTable(view, options).print();
-}
-
-bool counts_time(const v1::Event& event) {
-  return event.generic_name() == "task-clock" || event.generic_name() == "cpu-clock";
-}
-
-std::string heading_of(const v1::Event& event) {
-  const std::map<std::string_view, const char*> short_names{
-      {"task-clock", "CPU"},     {"page-faults", "FAULTS"},          {"cycles", "CYCLES"},
-      {"instructions", "INSTR"}, {"cache-references", "CACHE-REFS"}, {"cache-misses", "MISSES"}};
-  if (!event.level().empty() && event.name() == event.generic_name())
-    return event.level() + "-MISS";
-  const auto found = short_names.find(event.name());
-  return found == short_names.end() ? event.name() : found->second;
 }
 
 }  // namespace opstat::client

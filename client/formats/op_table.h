@@ -7,8 +7,4 @@ namespace opstat::client {
 // A view's lines, with the rows that make them add up to the total. Per iteration, if it has any.
 std::string op_table(const View& view, const ViewOptions& options);
 
-// Whether an event counts nanoseconds.
-bool counts_time(const v1::Event& event);
-std::string heading_of(const v1::Event& event);
-
 }  // namespace opstat::client

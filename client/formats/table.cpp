@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "client/formats/code_table.h"
+#include "client/formats/count_cell.h"
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "client/formats/op_table.h"
 #include "client/formats/printer.h"
+#include "client/formats/straggler_table.h"
 #include "client/formats/table_notes.h"
 
 namespace opstat::client {
@@ -18,6 +21,7 @@ using Kind = Column::Kind;
 using Processes = std::vector<const v1::Process*>;
 
 constexpr size_t kDefaultLimit = 30;
+constexpr size_t kLimitWithoutMarkers = 12;  // for each of two tables
 constexpr size_t kLimitBesideOps =
     5;  // a compiler's hundred children must not push the ops off the screen
 
@@ -35,6 +39,8 @@ std::string title(const View& view) {
   std::string window =
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
   if (process.mode() == v1::MODE_SIMULATED) window = "all calls";
+  if (!process.has_markers())
+    window = "no markers, " + duration_text(static_cast<double>(summary.time_ns().total()));
   if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";
   if (summary.stage() == v1::STAGE_FIRST) {
     window = summary.iterations() > 1
@@ -104,6 +110,26 @@ std::string user_name(uid_t uid) {
   return found ? found->pw_name : std::to_string(uid);
 }
 
+std::string ops_section(const v1::Process& process, const ViewOptions& options,
+                        const ViewOptions& asked) {
+  const View view(process, chosen_stage(options, v1::STAGE_STEADY), options);
+  if (options.by_code())
+    return title(view) + code_table(view, options) + notes_under_code(view, asked);
+  return title(view) + op_table(view, options) +
+         (options.by == "thread" ? straggler_table(view, options) : "") + notes_under(view, asked);
+}
+
+// Its threads with their total, and its hot symbols.
+std::string unmarked_section(const v1::Process& process, ViewOptions options, size_t limit) {
+  options.limit = limit;
+  options.tree = false;
+  options.by = "thread";
+  const View threads(process, v1::STAGE_ALL, options);
+  const std::string text = title(threads) + op_table(threads, options) + "\n";
+  options.by = "symbol";
+  return text + code_table(View(process, v1::STAGE_ALL, options), options) + process_notes(process);
+}
+
 constexpr const char* kNobody =
     "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.\n";
 
@@ -117,13 +143,18 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   std::string text;
   Processes without_ops;
   for (const v1::Process& process : report.processes()) {
-    if (!process.has_markers() || process.mode() == v1::MODE_OFF) {
+    const bool has_code = process.code_size() > 0;
+    const bool alone = report.processes_size() == 1;
+    if (process.mode() == v1::MODE_OFF ||
+        !(process.has_markers() || has_code ||
+          (alone && (options.by_code() || options.by == "thread")))) {
       without_ops.push_back(&process);
       continue;
     }
-    const View view(process, chosen_stage(options, v1::STAGE_STEADY), limited);
-    text += (text.empty() ? "" : "\n") + title(view) + op_table(view, limited) +
-            notes_under(view, options);
+    text += text.empty() ? "" : "\n";
+    text += process.has_markers() || options.by_code() || options.by == "thread"
+                ? ops_section(process, limited, options)
+                : unmarked_section(process, options, options.limit.value_or(kLimitWithoutMarkers));
   }
   if (without_ops.empty()) return text;
 

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "client/formats/count_cell.h"
 #include "client/formats/grid.h"
 #include "client/formats/numbers.h"
-#include "client/formats/op_table.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -100,11 +100,14 @@ std::string inexact_counts(const View& view) {
   std::map<v1::Method, std::vector<std::string>> events;
   for (size_t index = 0; index < view.all_ops.counts.size(); ++index) {
     const Sum sum = view.all_ops.counts[index].value_or(Sum{});
-    partial = partial || sum.partial_calls > 0;
+    partial = partial || (sum.partial_calls > 0 && !sum.error);
     events[sum.method].push_back(view.process.events(static_cast<int>(index)).name());
   }
   std::string text;
-  if (events.contains(v1::METHOD_SAMPLED)) {
+  if (events.contains(v1::METHOD_SAMPLED) && view.process.mode() == v1::MODE_SAMPLED) {
+    text +=
+        paragraph("~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
+  } else if (events.contains(v1::METHOD_SAMPLED)) {
     text += paragraph(
         fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
                     fmt::join(events[v1::METHOD_SAMPLED], ", ")));
@@ -125,6 +128,24 @@ std::string inexact_counts(const View& view) {
                                  100 * event.coverage()));
   }
   return text;
+}
+
+std::string teams(const View& view) {
+  if (view.teams.size() < 2 || view.inclusive) return "";
+  const bool sampled =
+      view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
+  return paragraph(fmt::format("PAR is work as a share of {} threads' time.{}", view.teams.size(),
+                               sampled ? " Waiting is from samples in spin loops." : ""));
+}
+
+std::string unknown_op(const v1::Process& process, const ViewOptions& options) {
+  std::vector<std::string> names;
+  for (const v1::Op& op : process.ops()) names.push_back(op.name());
+  if (options.op.empty() || std::count(names.begin(), names.end(), options.op) > 0) return "";
+  const auto nearest = os::nearest(options.op, names);
+  return paragraph(fmt::format(
+      "No op here is named '{}'; {}.", options.op,
+      nearest ? fmt::format("the nearest is '{}'", *nearest) : "--filter takes a part of a name"));
 }
 
 std::string misuses(const v1::Process& process) {
@@ -163,8 +184,14 @@ std::string notes_under(const View& view, const ViewOptions& options) {
     text += paragraph(
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
-  return text + order(view, options) + inexact_counts(view) + misuses(process) +
-         process_notes(process);
+  return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
+         teams(view) + misuses(process) + process_notes(process);
+}
+
+std::string notes_under_code(const View& view, const ViewOptions& options) {
+  const std::string stages = left_out(view);
+  return unknown_op(view.process, options) + (stages.empty() ? "" : paragraph(os::trim(stages))) +
+         process_notes(view.process);
 }
 
 std::string process_notes(const v1::Process& process) {

@@ -17,15 +17,14 @@ Result<ChosenDaemon> ChosenDaemon::choose(const DaemonOptions& options) {
   });
 }
 
-Outcome count_command(const RunOptions& options) {
+Outcome count_command(const RunOptions& options, const ViewOptions& view) {
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
   Environment environment;
   environment.use_daemon(daemon->folder);
   auto child =
-      add_adapters(environment, options.mode == "off" ? "none" : options.adapter).and_then([&] {
-        return Child::fork_held(options.command, environment.entries());
-      });
+      add_adapters(environment, options.counting.mode == "off" ? "none" : options.adapter)
+          .and_then([&] { return Child::fork_held(options.command, environment.entries()); });
   if (!child) return {fail(child.error()), {}};
 
   v1::RunRequest request;
@@ -33,10 +32,8 @@ Outcome count_command(const RunOptions& options) {
   request.set_pid(pid);
   request.set_command(os::valid_utf8(os::split(options.command.front(), '/').back()));
   request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
-  v1::CountingOptions& counting = *request.mutable_options();
-  counting.set_events(os::valid_utf8(options.events));
-  counting.set_mode(options.mode == "off" ? v1::MODE_OFF : v1::MODE_EXACT);
-  counting.set_scope(options.scope == "thread" ? v1::SCOPE_THREAD : v1::SCOPE_PROCESS);
+  describe(options.counting, *request.mutable_options());
+  request.set_code_detail(code_detail_for(view));
   Outcome outcome;
   outcome.report = count_run(daemon->folder, request, [&] { outcome.status = child->run(); });
   return outcome;

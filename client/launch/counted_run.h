@@ -14,7 +14,7 @@ struct Outcome {
   std::optional<Result<int>> status;  // as waitpid gives it, unless it never came to running
 };
 
-Outcome count_command(const RunOptions& options);
+Outcome count_command(const RunOptions& options, const ViewOptions& view = {});
 Outcome simulate_command(const RunOptions& options);
 
 // The service, or a private daemon for as long as this lives.

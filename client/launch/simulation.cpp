@@ -169,13 +169,13 @@ Outcome simulate_in(Simulation& simulation, const RunOptions& options) {
 }  // namespace
 
 Outcome simulate_command(const RunOptions& options) {
-  auto events = collectors::parse_events(options.events);
+  auto events = collectors::parse_events(options.counting.events);
   if (!events) return {fail(events.error()), {}};
   std::error_code ignored;
   Simulation simulation{
       std::filesystem::temp_directory_path(ignored) / "opstat-XXXXXX", std::move(*events), {}};
   simulation.layout = CallgrindReplay::plan(simulation.events);
-  simulation.follow_workers = options.scope != "thread";
+  simulation.follow_workers = options.counting.scope != "thread";
   if (!mkdtemp(simulation.folder.data()))
     return {fail_errno("cannot make a folder in $TMPDIR"), {}};
   simulation.folder = std::filesystem::absolute(simulation.folder, ignored);

@@ -37,6 +37,8 @@ struct Event {
   std::vector<std::optional<EventCode>> codes{};  // for each kind of core that has it
   std::string meaning{};
   std::string level{};  // of the cache that it misses
+
+  bool operator==(const Event&) const = default;
 };
 
 struct Machine;

@@ -11,11 +11,15 @@ namespace {
 
 using Purpose = OpenRequest::Purpose;
 
+constexpr uint64_t kSamplesPerSecond = 499;  // of each event, while a thread runs
+
 bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_types) {
   const EventCode& code = request.code;
-  if (request.tid == 0 || request.tid > INT32_MAX || request.purpose > Purpose::kDoorbell) {
+  if (request.tid == 0 || request.tid > INT32_MAX || request.purpose > Purpose::kTimer) {
     return false;
   }
+  if (request.purpose == Purpose::kTimer)
+    return code.is_task_clock() && request.period >= os::kMillisecond;
   if (request.purpose > Purpose::kGroupMember) {
     return code.is_page_faults() ||
            (code.type == PERF_TYPE_SOFTWARE && code.config == PERF_COUNT_SW_DUMMY);
@@ -30,33 +34,38 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
          std::find(core_pmu_types.begin(), core_pmu_types.end(), code.type) != core_pmu_types.end();
 }
 
-void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
-  attr.inherit = 1;
-  attr.inherit_thread = !request.with_children;
-  attr.task = 1;
+// Each event on its own overflow: a timer that reads them all would smear counts over nearby ops.
+// With `freq` the kernel adapts the period, and each sample says how many counts it stands for.
+void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
+  attr.freq = request.adaptive || request.code.is_frequent();
+  attr.sample_period = attr.freq ? kSamplesPerSecond : 1;
+  attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
   attr.watermark = 1;
   attr.wakeup_watermark = request.wake_bytes;
-  if (request.purpose == Purpose::kDoorbell) return;
-  attr.sample_period = 1;
-  attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-  attr.sample_id_all = 1;
-  attr.context_switch = 1;
-  attr.comm = 1;
-  attr.comm_exec = 1;
   attr.use_clockid = 1;
   attr.clockid = os::kClock;
 }
 
-// Each event on its own overflow: a timer that reads them all would smear counts over nearby ops.
-void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
-  constexpr uint64_t kSamplesPerSecond = 997;  // prime, to keep out of step with timers
-  attr.freq = request.code.is_frequent();
-  attr.sample_period = attr.freq ? kSamplesPerSecond : 1;
-  attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
-  attr.watermark = 1;
-  attr.wakeup_watermark = request.wake_bytes;
-  attr.use_clockid = 1;
-  attr.clockid = os::kClock;
+void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
+  ask_for_samples(request, attr);
+  attr.sample_type |= PERF_SAMPLE_TID;
+  attr.sample_id_all = 1;
+  attr.inherit = 1;
+  attr.inherit_thread = !request.with_children;
+  attr.task = request.purpose < Purpose::kFaults;
+  if (request.purpose > Purpose::kFaults) {
+    attr.freq = 0;
+    attr.sample_period = request.period;
+    // Asked for its period, a software event makes a sample of every count. record.cpp tells the
+    // three kinds of sample apart by their lengths.
+    attr.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD};
+    if (request.purpose == Purpose::kSomeFaults)
+      attr.sample_type |= PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
+  } else if (request.purpose == Purpose::kRecords) {
+    attr.context_switch = 1;
+    attr.comm = attr.comm_exec = 1;
+    attr.mmap = attr.mmap2 = 1;
+  }
 }
 
 }  // namespace
@@ -85,7 +94,10 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
   } else {
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (request.wake_bytes) ask_for_samples(request, attr);
+    if (request.wake_bytes) {
+      ask_for_samples(request, attr);
+      attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+    }
 #ifdef __aarch64__
     if (request.code.is_hardware() && !request.wake_bytes)
       attr.config1 |= 2;  // asks for access by mrs

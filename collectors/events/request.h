@@ -13,9 +13,12 @@ struct OpenRequest {
   enum class Purpose : uint32_t {
     kGroupLeader,  // of one thread's counters, which that thread will get
     kGroupMember,
-    kTotal,     // over a thread and those that it starts
-    kRecords,   // of faults, switches, threads and names, on one CPU
-    kDoorbell,  // wakes a reader when a thread starts or ends, on one CPU
+    kTotal,       // over a thread and those that it starts
+    kRecords,     // of switches, threads, names and mapped code, and perhaps faults, on one CPU
+    kDoorbell,    // wakes a reader when a thread starts or ends, on one CPU
+    kFaults,      // a record of each, on one CPU
+    kSomeFaults,  // of one in `period`
+    kTimer,       // samples where the CPU time goes, on one CPU
   };
 
   Purpose purpose = Purpose::kGroupLeader;
@@ -24,10 +27,13 @@ struct OpenRequest {
   uint32_t wake_bytes = 0;     // for a group: that it is sampled
   uint32_t from_exec = 0;      // start counting at the next exec
   uint32_t with_children = 0;  // follow child processes too
+  uint32_t adaptive = 0;       // for a group: sample even a rare event at a bounded rate
+  uint32_t period = 0;
   EventCode code;
 };
 
-// All but a group's members start disabled. Everything counts user mode and carries no addresses.
+// All but a group's members start disabled. Everything counts user mode, and a group that is not
+// sampled carries no addresses.
 // `core_pmu_types` are the only types allowed beyond the kernel's fixed ones.
 Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pmu_types,
                    perf_event_attr& attr);

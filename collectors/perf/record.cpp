@@ -1,6 +1,7 @@
 #include "collectors/perf/record.h"
 
 #include <linux/perf_event.h>
+#include <sys/sysmacros.h>
 
 #include <cstring>
 
@@ -9,7 +10,7 @@ namespace {
 
 using profile::InputKind;
 
-// It is the whole of a sample, and ends every other record.
+// It ends every record but a sample.
 struct Identity {
   uint32_t pid;
   uint32_t tid;
@@ -23,6 +24,31 @@ struct Task {
   uint32_t parent_tid;
   uint64_t time;
 };
+
+struct Sample {
+  uint64_t address;
+  Identity identity;
+  uint64_t one;  // a timer's has nothing here, and one that stands for more faults has more
+};
+
+struct Map {
+  uint32_t pid;
+  uint32_t tid;
+  uint64_t start;
+  uint64_t bytes;
+  uint64_t offset;
+  uint32_t major;
+  uint32_t minor;
+  uint64_t inode;
+  uint64_t generation;
+  uint32_t protection;
+  uint32_t flags;
+};
+
+std::string_view text_in(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return text.substr(0, text.find('\0'));
+}
 
 template <typename T>
 T copy_from(std::span<const std::byte> bytes) {
@@ -42,7 +68,22 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes) {
   record.pid = identity.pid;
   record.input = {identity.time, identity.tid, InputKind::kFault};
 
-  if (header.type == PERF_RECORD_SWITCH) {
+  if (header.type == PERF_RECORD_SAMPLE) {
+    const auto sample = copy_from<Sample>(bytes.subspan(sizeof header));
+    const bool timer = bytes.size() < sizeof header + sizeof sample;
+    record.pid = sample.identity.pid;
+    record.stands_for_more = bytes.size() > sizeof header + sizeof sample;
+    record.input = {.time = sample.identity.time,
+                    .tid = sample.identity.tid,
+                    .kind = timer ? InputKind::kTimer : InputKind::kFault,
+                    .amount = 1,
+                    .address = sample.address};
+  } else if (header.type == PERF_RECORD_MMAP2 && body.size() > sizeof(Map)) {
+    const auto map = copy_from<Map>(body);
+    record.mapped = {map.start, map.start + map.bytes, map.offset, makedev(map.major, map.minor),
+                     map.inode};
+    record.name = text_in(body.subspan(sizeof map));
+  } else if (header.type == PERF_RECORD_SWITCH) {
     const bool out = (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
     record.input.kind = out ? InputKind::kSwitchOut : InputKind::kSwitchIn;
   } else if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {
@@ -54,13 +95,12 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes) {
     record.input.kind = starts ? InputKind::kThreadStart : InputKind::kThreadExit;
   } else if (header.type == PERF_RECORD_COMM && body.size() > 8) {
     const auto named = copy_from<Identity>(body.first(8));
-    const std::string_view name(reinterpret_cast<const char*>(body.data()) + 8, body.size() - 8);
     record.pid = named.pid;
     record.input.tid = named.tid;
     record.input.kind = InputKind::kExec;
-    record.name = name.substr(0, name.find('\0'));
+    record.name = text_in(body.subspan(8));
     record.only_name = (header.misc & PERF_RECORD_MISC_COMM_EXEC) == 0;
-  } else if (header.type != PERF_RECORD_SAMPLE) {
+  } else {
     return std::nullopt;
   }
   // A thread that is being reaped has lost its ids.

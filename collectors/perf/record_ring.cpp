@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
+#include <vector>
 
 namespace opstat::collectors {
 
@@ -29,7 +29,7 @@ Result<> RecordRing::share_with(const os::Fd& event) const {
 
 RecordRing::Drained RecordRing::drain(
     const std::function<void(std::span<const std::byte>)>& consume) {
-  constexpr size_t kLongestRecord = 128;
+  constexpr size_t kLongestRecord = 512;  // but for those with long paths
   auto& page = mapping_.header<perf_event_mmap_page>();
   const std::byte* data = mapping_.data() + page.data_offset;
   const uint64_t size = page.data_size;
@@ -38,17 +38,19 @@ RecordRing::Drained RecordRing::drain(
   const uint64_t head = __atomic_load_n(&page.data_head, __ATOMIC_ACQUIRE);
   if (head == tail) return {};
 
-  std::array<std::byte, kLongestRecord> copy{};
+  std::vector<std::byte> joined;
   for (uint64_t at = tail; at < head;) {
     const uint64_t offset = at & (size - 1);
     perf_event_header header{};
     std::memcpy(&header, data + offset, sizeof header);
     at += std::max<uint64_t>(header.size, sizeof header);
-    if (header.size > copy.size()) continue;
-    const size_t before_end = std::min<uint64_t>(header.size, size - offset);
-    std::memcpy(copy.data(), data + offset, before_end);
-    std::memcpy(copy.data() + before_end, data, header.size - before_end);
-    consume({copy.data(), header.size});
+    std::span record(data + offset, std::min<uint64_t>(header.size, size - offset));
+    if (record.size() < header.size) {
+      joined.assign(record.begin(), record.end());
+      joined.insert(joined.end(), data, data + header.size - record.size());
+      record = joined;
+    }
+    consume(record);
   }
   // Also a full barrier: the kernel sees the room before we look how far it had come without it.
   __atomic_store_n(&page.data_tail, head, __ATOMIC_SEQ_CST);

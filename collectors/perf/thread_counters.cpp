@@ -17,15 +17,16 @@ using profile::InputKind;
 struct Sample {
   perf_event_header header;
   uint64_t id;
+  uint64_t address;
   uint64_t time;
   uint64_t period;
 };
 
 // Events that are sampled at every count need room for bursts.
-size_t ring_bytes_for(const GroupPlan& plan) {
+size_t ring_bytes_for(const GroupPlan& plan, bool adaptive) {
   for (const GroupSpec& group : plan.groups) {
-    if (!std::all_of(group.codes.begin(), group.codes.end(),
-                     std::mem_fn(&EventCode::is_frequent))) {
+    if (!adaptive && !std::all_of(group.codes.begin(), group.codes.end(),
+                                  std::mem_fn(&EventCode::is_frequent))) {
       return size_t{256} << 10;
     }
   }
@@ -37,15 +38,18 @@ size_t ring_bytes_for(const GroupPlan& plan) {
 Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan& plan,
                                             Options options) {
   using Purpose = OpenRequest::Purpose;
-  ThreadCounters counters(plan, options.tid);
+  ThreadCounters counters(plan, options);
   for (const GroupSpec& spec : plan.groups) {
     std::vector<os::Fd>& group = counters.groups_.emplace_back();
     for (const EventCode& code : spec.codes) {
       auto fd = opener.open(
           {.purpose = group.empty() ? Purpose::kGroupLeader : Purpose::kGroupMember,
            .tid = options.tid,
-           .wake_bytes = options.sampled ? static_cast<uint32_t>(ring_bytes_for(plan) / 4) : 0,
+           .wake_bytes = options.sampled
+                             ? static_cast<uint32_t>(ring_bytes_for(plan, options.adaptive) / 4)
+                             : 0,
            .from_exec = options.from_exec,
+           .adaptive = options.adaptive,
            .code = code},
           group.empty() ? -1 : group.front().get());
       if (!fd) return fail(fd.error());
@@ -63,7 +67,7 @@ Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan
 }
 
 Result<> ThreadCounters::map_ring() {
-  auto ring = RecordRing::map(groups_[0][0], ring_bytes_for(*plan_));
+  auto ring = RecordRing::map(groups_[0][0], ring_bytes_for(*plan_, adaptive_));
   if (!ring) return fail(ring.error());
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t member = 0; member < groups_[group].size(); ++member) {
@@ -72,7 +76,10 @@ Result<> ThreadCounters::map_ring() {
         return shared;
       uint64_t id = 0;
       ioctl(fd.get(), PERF_EVENT_IOC_ID, &id);
-      events_by_id_.emplace_back(id, plan_->groups[group].events[member]);
+      const GroupSpec& spec = plan_->groups[group];
+      events_by_id_.emplace_back(id, spec.events[member]);
+      if (!spec.codes[member].is_hardware() && !spec.codes[member].is_frequent())
+        states_next_period_ |= profile::bit(spec.events[member]);
     }
   }
   ring_ = std::move(*ring);
@@ -103,6 +110,10 @@ std::optional<uint64_t> ThreadCounters::scale(const profile::Reading& times, siz
   return profile::scale_up(count, running, enabled);
 }
 
+void ThreadCounters::disable() const {
+  for (const auto& group : groups_) ioctl(group.front().get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
 std::vector<int> ThreadCounters::fds() const {
   std::vector<int> fds;
   for (const auto& group : groups_) {
@@ -115,7 +126,8 @@ profile::EventMask ThreadCounters::estimated_events() const {
   profile::EventMask events = 0;
   for (const GroupSpec& group : plan_->groups) {
     for (size_t member = 0; member < group.codes.size(); ++member) {
-      if (group.codes[member].is_frequent()) events |= profile::bit(group.events[member]);
+      if (adaptive_ || group.codes[member].is_frequent())
+        events |= profile::bit(group.events[member]);
     }
   }
   return events;
@@ -140,13 +152,15 @@ double ThreadCounters::drain(profile::Timeline& timeline) {
     if (sample.header.type != PERF_RECORD_SAMPLE || found == events_by_id_.end()) return;
     if (!times) times = read().value_or(profile::Reading{});
     const size_t event = found->second;
+    // A software event's sample states the period that begins with it (perf_swevent_set_period).
+    if (profile::has(states_next_period_, event))
+      sample.period = std::max<uint64_t>(std::exchange(periods_[event], sample.period), 1);
     const auto scaled = scale(*times, event, sample.period);
     in_samples_[event] += sample.period;
-    ++samples_[event];
     last_sample_ns_ = sample.time;
-    timeline.sample_stream(tid_).push({sample.time, tid_, InputKind::kSample,
-                                       static_cast<uint32_t>(event), scaled.has_value(),
-                                       scaled.value_or(sample.period)});
+    timeline.sample_stream(tid_).push(
+        {sample.time, tid_, InputKind::kSample, static_cast<uint32_t>(event), scaled.has_value(),
+         scaled.value_or(sample.period), false, false, sample.address});
   });
   if (drained.overflowed) add_loss(last_sample_ns_, os::now_ns());
   return drained.fullness;

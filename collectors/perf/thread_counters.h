@@ -17,6 +17,7 @@ class ThreadCounters {
     uint32_t tid = 0;
     bool from_exec = false;
     bool sampled = false;
+    bool adaptive = false;  // rare events are not sampled at every count either
   };
 
   // Opens and starts them all, or none. The plan must outlive them.
@@ -26,6 +27,9 @@ class ThreadCounters {
 
   // A count made up for the time that the event was multiplexed out; nothing if it hardly was.
   std::optional<uint64_t> scale(const profile::Reading& times, size_t event, uint64_t count) const;
+
+  // Also for the thread, which may hold them too.
+  void disable() const;
 
   // In the plan's order. Only those that are not sampled may leave the daemon.
   std::vector<int> fds() const;
@@ -37,19 +41,21 @@ class ThreadCounters {
   // Returns how full the ring was.
   double drain(profile::Timeline& timeline);
   const profile::Counts& in_samples() const { return in_samples_; }
-  const profile::Counts& samples() const { return samples_; }
 
  private:
-  ThreadCounters(const GroupPlan& plan, uint32_t tid) : plan_(&plan), tid_(tid) {}
+  ThreadCounters(const GroupPlan& plan, Options options)
+      : plan_(&plan), tid_(options.tid), adaptive_(options.adaptive) {}
   Result<> map_ring();
 
   const GroupPlan* plan_;
   uint32_t tid_;
+  bool adaptive_;
   std::vector<std::vector<os::Fd>> groups_;
   std::optional<RecordRing> ring_;
   std::vector<std::pair<uint64_t, size_t>> events_by_id_;
+  profile::EventMask states_next_period_ = 0;
+  profile::Counts periods_;
   profile::Counts in_samples_;
-  profile::Counts samples_;
   uint64_t last_sample_ns_ = 0;
   uint64_t throttled_ns_ = 0;
 };

@@ -1,6 +1,10 @@
 #include "collectors/perf/tracer.h"
 
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
 #include <algorithm>
+#include <set>
 
 #include "os/clock.h"
 #include "os/procfs.h"
@@ -11,6 +15,7 @@ Result<Tracer> Tracer::open(EventOpener& opener, const Options& options) {
   Tracer tracer;
   const auto reset = [&] {
     tracer = {};
+    tracer.options_ = options;
     tracer.cpus_ = os::online_cpus();
   };
   Options fitting = options;
@@ -23,29 +28,47 @@ Result<Tracer> Tracer::open(EventOpener& opener, const Options& options) {
       return fail(opened.error());
     }
   }
+  std::set<int> held_back;
+  for (const auto& [each, some] : tracer.fault_events_) held_back.insert(each);
   for (const os::Fd& event : tracer.events_) {
-    if (!options.launched) enable(event);
+    if (!options.launched && !held_back.contains(event.get())) enable(event);
   }
   return tracer;
 }
 
 Result<> Tracer::open_thread(EventOpener& opener, const Options& options, uint32_t tid) {
+  using Purpose = OpenRequest::Purpose;
+  const OpenRequest common{.tid = tid,
+                           .wake_bytes = static_cast<uint32_t>(options.ring_bytes / 4),
+                           .from_exec = options.launched,
+                           .with_children = options.launched,
+                           .code = {}};
+  std::vector<OpenRequest> requests;
+  const auto ask = [&](Purpose purpose, EventCode code, uint32_t period = 0) -> OpenRequest& {
+    OpenRequest& request = requests.emplace_back(common);
+    request.purpose = purpose;
+    request.code = code;
+    request.period = period;
+    return request;
+  };
+  ask(Purpose::kRecords, idle_or_faults(options.faults && !options.adaptive));
+  if (options.timer_ns)
+    ask(Purpose::kTimer, {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK},
+        options.timer_ns);
+  if (options.doorbell) ask(Purpose::kDoorbell, idle_or_faults(false)).wake_bytes = 1;
+  if (options.adaptive) {
+    ask(Purpose::kFaults, idle_or_faults(true)).from_exec = 0;
+    ask(Purpose::kSomeFaults, idle_or_faults(true), fault_rate_.period());
+  }
   for (const int cpu : cpus_) {
-    OpenRequest request{.purpose = OpenRequest::Purpose::kRecords,
-                        .tid = tid,
-                        .cpu = cpu,
-                        .wake_bytes = static_cast<uint32_t>(options.ring_bytes / 4),
-                        .from_exec = options.launched,
-                        .with_children = options.launched,
-                        .code = idle_or_faults(options.faults)};
-    if (auto opened = open_event(opener, request, options.ring_bytes, rings_); !opened)
-      return opened;
-    if (!options.doorbell) continue;
-    request.purpose = OpenRequest::Purpose::kDoorbell;
-    request.wake_bytes = 1;
-    request.code = idle_or_faults(false);
-    if (auto opened = open_event(opener, request, os::page_size(), doorbells_); !opened)
-      return opened;
+    for (OpenRequest& request : requests) {
+      request.cpu = cpu;
+      auto opened = request.purpose == Purpose::kDoorbell
+                        ? open_event(opener, request, os::page_size(), doorbells_)
+                        : open_event(opener, request, options.ring_bytes, rings_);
+      if (!opened) return opened;
+    }
+    if (options.adaptive) fault_events_.emplace_back(events_.end()[-2].get(), events_.back().get());
   }
   return {};
 }
@@ -64,12 +87,30 @@ Result<> Tracer::open_event(EventOpener& opener, const OpenRequest& request, siz
       });
 }
 
+// The few faults between the two calls get no record, and so are unattributed.
+void Tracer::adapt(const Consumer& consume) {
+  const uint64_t before = os::now_ns();
+  if (!options_.adaptive || !fault_rate_.update(before)) return;
+  const bool thins = fault_rate_.thins();
+  for (const auto& [each, some] : fault_events_) {
+    ioctl(thins ? each : some, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(thins ? some : each, PERF_EVENT_IOC_ENABLE, 0);
+  }
+  Record change;
+  change.input = {thins ? before : os::now_ns(), 0, profile::InputKind::kThinning, thins};
+  consume(0, change);
+}
+
 double Tracer::drain(const Consumer& consume) {
   double fullest = 0;
   for (Ring& ring : rings_) {
     const auto cpu = static_cast<uint32_t>(ring.cpu);
     const auto drained = ring.records.drain([&](std::span<const std::byte> bytes) {
-      if (const auto record = parse_record(bytes)) {
+      if (auto record = parse_record(bytes)) {
+        profile::Input& input = record->input;
+        if (input.kind == profile::InputKind::kTimer) input.amount = options_.timer_ns;
+        if (record->stands_for_more) input.amount = fault_rate_.period();
+        if (input.kind == profile::InputKind::kFault) fault_rate_.add(input.amount);
         ring.last_time = record->input.time;
         consume(cpu, *record);
       }
@@ -82,6 +123,7 @@ double Tracer::drain(const Consumer& consume) {
     loss.input = {os::now_ns(), 0, profile::InputKind::kLossEnd};
     consume(cpu, loss);
   }
+  adapt(consume);
   return fullest;
 }
 

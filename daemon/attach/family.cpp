@@ -7,38 +7,99 @@
 namespace opstat::daemon {
 
 using collectors::Record;
+using collectors::Tracer;
 
-Family::Family(Services services, const CountingOptions& options, const Root& root,
-               size_t ring_bytes, Listener on_process)
-    : services_(services), root_(root), on_process_(std::move(on_process)) {
+Family::Family(Services services, const CountingOptions& options, const std::vector<Wish>& wishes,
+               const Root& root, size_t ring_bytes, Listener on_process)
+    : services_(services),
+      root_(root),
+      on_process_(std::move(on_process)),
+      own_options_(options),
+      options_(combine(options, wishes, {})),
+      ring_bytes_(ring_bytes) {
   std::string no_records = "counting is off";
-  if (!options.off) {
-    const bool faults = std::any_of(options.events.begin(), options.events.end(),
-                                    [](const auto& event) { return event.code.is_page_faults(); });
-    const bool doorbell = root.launched || Plan::needs_groups(options);
-    auto tracer = collectors::Tracer::open(services_.opener,
-                                           {root.pid, root.launched, faults, doorbell, ring_bytes});
+  if (options_.mode != Mode::kOff) {
+    auto tracer = Tracer::open(services_.opener, tracer_options(options_));
     no_records = tracer ? "" : tracer.error().message;
-    if (tracer) tracer_ = std::move(*tracer);
+    if (tracer) use_tracer(std::move(*tracer));
   }
   const uint64_t now = os::now_ns();
-  for (const int fd : tracer_ ? tracer_->wakers() : std::vector<int>{}) {
-    watches_.push_back(services_.loop.watch(fd, EventLoop::Trigger::kOnChange, [] {}));
-  }
-  plan_ = std::make_shared<Plan>(Plan::make(options, services_.opener, no_records));
+  plan_ = std::make_shared<Plan>(Plan::make(options_, services_.opener, no_records));
   const std::shared_ptr<Process> process = add(root.pid, root.name, now);
   collect_records();
   process->start(now, root.launched);
   if (!root.launched) process->find_running_threads();
 }
 
+Tracer::Options Family::tracer_options(const CountingOptions& options) const {
+  const auto counts = [&](bool (collectors::EventCode::*is)() const) {
+    return std::any_of(options.events.begin(), options.events.end(),
+                       [&](const auto& event) { return (event.code.*is)(); });
+  };
+  const bool faults = counts(&collectors::EventCode::is_page_faults);
+  const bool adaptive = options.mode == Mode::kSampled;
+  // An interrupt takes a virtual machine 10 microseconds. Primes keep out of step with loops.
+  const uint32_t timer_rate = options.for_hot_code ? 997 : root_.launched ? 199 : 97;
+  return {
+      .pid = root_.pid,
+      .launched = root_.launched,
+      .faults = faults,
+      .adaptive = adaptive && faults,
+      .timer_ns = counts(&collectors::EventCode::is_task_clock) ? 1'000'000'000 / timer_rate : 0,
+      .doorbell = root_.launched || Plan::needs_groups(options),
+      // Bursts of faults are what takes room.
+      // Bursts of faults are what takes most room.
+      .ring_bytes =
+          adaptive && !root_.launched ? std::max(ring_bytes_ / 2, os::page_size()) : ring_bytes_};
+}
+
+void Family::use_tracer(Tracer tracer) {
+  watches_.clear();
+  tracer_ = std::move(tracer);
+  for (const int fd : tracer_->wakers())
+    watches_.push_back(
+        services_.loop.watch(fd, EventLoop::Trigger::kOnChange, [this] { pace_->wake(); }));
+}
+
+Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
+  CountingOptions options = combine(own_options_, wishes, options_.events);
+  const auto process = find_living(root_.pid);
+  if (!process || options == options_) return {};
+  // The two tracers overlap, so that no record is lost.
+  std::optional<Tracer> next;
+  if (tracer_ && tracer_options(options) != tracer_options(options_)) {
+    auto opened = Tracer::open(services_.opener, tracer_options(options));
+    if (!opened) return fail(opened.error());
+    next = std::move(*opened);
+  }
+  auto plan = std::make_shared<Plan>(Plan::make(options, services_.opener, plan_->no_records));
+  const uint64_t now = process->stop_counters();
+  collect_records(next ? now : UINT64_MAX);
+  if (next) {
+    use_tracer(std::move(*next));
+    traced_since_ = now;
+  }
+  process->change_plan(plan, now);
+  tell_of_thinning(*process, now);
+  options_ = std::move(options);
+  plan_ = std::move(plan);
+  return {};
+}
+
+void Family::tell_of_thinning(Process& process, uint64_t time) const {
+  if (tracer_ && tracer_->thins_faults())
+    process.profile().timeline().daemon_stream().push({time, 0, profile::InputKind::kThinning, 1});
+}
+
 std::shared_ptr<Process> Family::add(uint32_t pid, std::string name, uint64_t start_ns) {
   auto process = std::make_shared<Process>(
-      services_, plan_,
-      Process::Identity{pid, root_.owner, root_.launched, members_.empty(), std::move(name)},
+      services_, plan_, pace_,
+      Process::Identity{pid, root_.owner, root_.launched, members_.empty(), std::move(name),
+                        own_options_.events.size()},
       start_ns);
   members_.push_back(process);
   living_[pid] = process;
+  tell_of_thinning(*process, start_ns);
   on_process_(process);
   return process;
 }
@@ -69,27 +130,44 @@ void Family::route(uint32_t cpu, const Record& record) {
         record.input.kind == profile::InputKind::kThreadStart && record.input.tid == record.pid;
     if (!root_.launched || (!forked && ended_ns_.contains(record.pid))) return;
     const auto parent = living_.find(record.parent_pid);
-    add(record.pid, parent == living_.end() ? "" : parent->second->name(), record.input.time);
+    const auto child =
+        add(record.pid, parent == living_.end() ? "" : parent->second->name(), record.input.time);
+    if (parent != living_.end()) child->inherit_code(*parent->second);
     found = living_.find(record.pid);
   }
   found->second->add_record(cpu, record);
 }
 
-double Family::collect_records() {
+double Family::collect_records(uint64_t until) {
   if (!tracer_) return 0;
-  return tracer_->drain([this](uint32_t cpu, const Record& record) { route(cpu, record); });
+  return tracer_->drain([&](uint32_t cpu, const Record& record) {
+    if (record.pid == 0 || (record.input.time > traced_since_ && record.input.time <= until))
+      route(cpu, record);
+  });
 }
 
-double Family::collect(uint64_t now) {
+uint64_t Family::collect_if_due(uint64_t now) {
+  if (now < pace_->due_ns()) return pace_->due_ns();
+  collect(now);
+  pace_->drained(now, std::exchange(fullest_, 0));
+  for_each_living([&](Process& process) {
+    process.set_parked(pace_->sleeps_long());
+    if (process.gone()) process.wake();
+  });
+  return pace_->due_ns();
+}
+
+void Family::collect(uint64_t now) {
   // Only those that were gone before this drain have all their records in it.
   std::vector<std::shared_ptr<Process>> gone;
   for (const auto& [pid, process] : living_) {
     if (process->gone()) gone.push_back(process);
   }
-  double fullest = collect_records();
+  fullest_ = std::max(fullest_, collect_records());
   for_each_living([&](Process& process) {
     if (!process.started()) process.start(now, false);
-    fullest = std::max(fullest, process.collect());
+    fullest_ = std::max(fullest_, process.collect(now));
+    process.profile().advance(now);
   });
   for (const std::shared_ptr<Process>& process : gone) {
     process->finish(os::now_ns());
@@ -98,7 +176,6 @@ double Family::collect(uint64_t now) {
   }
   if (!gone.empty()) forget_some();
   std::erase_if(ended_ns_, [&](const auto& ended) { return ended.second + os::kSecond < now; });
-  return fullest;
 }
 
 void Family::for_each_living(const std::function<void(Process&)>& visit) const {

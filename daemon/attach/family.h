@@ -14,12 +14,16 @@ class Family {
     uid_t owner = 0;
     bool launched = false;  // it has yet to exec
     std::string name{};     // empty for the one in /proc
+    bool visited = false;   // it is counted only because a viewer asked for it
   };
   using Listener = std::function<void(const std::shared_ptr<Process>&)>;
 
   // `on_process` hears of each member as it joins.
-  Family(Services services, const CountingOptions& options, const Root& root, size_t ring_bytes,
-         Listener on_process);
+  Family(Services services, const CountingOptions& options, const std::vector<Wish>& wishes,
+         const Root& root, size_t ring_bytes, Listener on_process);
+
+  // In the place of the earlier ones. It is not for a launched family.
+  Result<> set_wishes(const std::vector<Wish>& wishes);
 
   const Root& root() const { return root_; }
   size_t locked_bytes() const { return tracer_ ? tracer_->locked_bytes() : 0; }
@@ -33,9 +37,11 @@ class Family {
   // For a descendant that no record has told of.
   std::shared_ptr<Process> adopt(uint32_t pid);
 
-  // Moves all that has happened before `now` into the profiles' timelines, and finishes the
-  // processes that have ended. Returns how full the fullest ring was.
-  double collect(uint64_t now);
+  // Moves all that has happened before `now` into the profiles, and finishes the processes that
+  // have ended.
+  void collect(uint64_t now);
+  // The same if it is time to. Returns when it next is.
+  uint64_t collect_if_due(uint64_t now);
   void for_each_living(const std::function<void(Process&)>& visit) const;
 
   // Stops counting, and makes every profile final.
@@ -44,21 +50,30 @@ class Family {
 
  private:
   std::shared_ptr<Process> add(uint32_t pid, std::string name, uint64_t start_ns);
+  collectors::Tracer::Options tracer_options(const CountingOptions& options) const;
+  void use_tracer(collectors::Tracer tracer);
+  void tell_of_thinning(Process& process, uint64_t time) const;
   void route(uint32_t cpu, const collectors::Record& record);
-  double collect_records();
+  double collect_records(uint64_t until = UINT64_MAX);
   void forget_some();
 
   Services services_;
   Root root_;
   Listener on_process_;
+  CountingOptions own_options_;
+  CountingOptions options_;  // with the wishes
+  size_t ring_bytes_;
   std::shared_ptr<const Plan> plan_;
   std::optional<collectors::Tracer> tracer_;
+  uint64_t traced_since_ = 0;  // an earlier tracer has told of all before
   std::vector<EventLoop::Watch> watches_;
   std::vector<std::shared_ptr<Process>> members_;
   std::map<uint32_t, std::shared_ptr<Process>> living_;
   std::map<uint32_t, uint64_t> ended_ns_;  // lately: records may trail a process's end
   size_t forgotten_ = 0;
   profile::Counts forgotten_totals_;
+  std::shared_ptr<Pace> pace_ = std::make_shared<Pace>();
+  double fullest_ = 0;  // of its rings, since it was last due
   bool closed_ = false;
 };
 

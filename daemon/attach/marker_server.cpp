@@ -37,6 +37,7 @@ bool MarkerServer::serve(Link& link) {
     opstat_hello hello{};
     const auto received = os::receive_message(link.socket.get(), hello);
     if (!received) return received.error().code == EAGAIN;
+    if (link.process) link.process->wake();
     if (received->bytes == 1) continue;  // only to wake us
     if (received->bytes == 0 || hello.magic != OPSTAT_MAGIC || hello.version == 0) return false;
 
@@ -78,7 +79,7 @@ bool MarkerServer::welcome_process(Link& link) {
 }
 
 bool MarkerServer::welcome_thread(Link& link, const opstat_hello& hello) {
-  registry_.collect(os::now_ns());  // in case an earlier thread with this id has ended
+  registry_.collect(*link.process);  // in case an earlier thread with this id has ended
   const auto grant = link.process->attach_thread(hello, link.session);
   opstat_welcome reply = welcome(grant.has_value());
   std::vector<int> fds;

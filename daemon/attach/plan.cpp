@@ -19,7 +19,7 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   profile::EventMask for_groups = 0;
   for (size_t index = 0; index < layout.count; ++index) {
     Event& event = plan.options.events[index];
-    if (options.off) event.unavailable = "counting is off (--mode off)";
+    if (plan.is_off()) event.unavailable = "counting is off (--mode off)";
     if (!event.unavailable.empty()) continue;
     if (no_records.empty() && event.code.is_page_faults() && !layout.faults) {
       layout.faults = index;
@@ -29,6 +29,9 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
       for_groups |= profile::bit(index);
     }
   }
+
+  // Samples are of no use without the records that tell of threads.
+  if (!no_records.empty() && !plan.is_off()) plan.options.mode = Mode::kExact;
 
   const Machine& machine = Machine::here();
   plan.groups = collectors::GroupPlan::make(
@@ -50,6 +53,7 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
 bool Plan::needs_groups(const CountingOptions& options) {
   return std::any_of(options.events.begin(), options.events.end(), [](const Event& event) {
     const EventCode& code = event.code;
+    if (!event.unavailable.empty()) return false;
     return code.is_hardware() ? Machine::here().has_pmu
                               : !code.is_page_faults() && !code.is_task_clock();
   });

@@ -3,14 +3,9 @@
 
 #include "collectors/events/groups.h"
 #include "collectors/perf/opener.h"
+#include "daemon/attach/options.h"
 
 namespace opstat::daemon {
-
-struct CountingOptions {
-  std::vector<collectors::Event> events;
-  bool off = false;
-  bool follow_workers = true;
-};
 
 struct Plan {
   // Tries the events on the calling thread. `no_records` is why the kernel's records cannot be had,
@@ -20,6 +15,8 @@ struct Plan {
 
   // Whether any event needs a group on each thread, even with the kernel's records.
   static bool needs_groups(const CountingOptions& options);
+
+  bool is_off() const { return options.mode == Mode::kOff; }
 
   CountingOptions options;  // each event with the reason, if it is unavailable
   profile::EventLayout layout;

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include "daemon/log.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "os/text.h"
@@ -17,14 +16,19 @@ constexpr size_t kMostThreads = 8192;
 
 }  // namespace
 
-Process::Process(Services services, std::shared_ptr<const Plan> plan, Identity identity,
-                 uint64_t start_ns)
+Process::Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
+                 Identity identity, uint64_t start_ns)
     : services_(services),
       plan_(std::move(plan)),
+      pace_(std::move(pace)),
       identity_(std::move(identity)),
       start_ns_(start_ns),
       profile_(plan_->layout, plan_->options.follow_workers, start_ns),
-      counters_(*plan_, services_.opener, services_.loop, profile_.timeline()) {
+      code_(services_.binaries, pid(), owner()),
+      has_skipped_(plan_->options.every > 1),
+      rings_(services_.clock, services_.ring_budget, profile_, thread_list_, pid()),
+      counters_(*plan_, services_.opener, services_.loop, *pace_, profile_.timeline()) {
+  profile_.set_locator(&code_);
   auto pidfd = os::open_pidfd(pid());
   const auto stat = os::task_stat(pid(), pid());
   if (stat && identity_.name.empty()) identity_.name = stat->name;
@@ -40,6 +44,7 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, Identity i
 void Process::check_if_gone() {
   pollfd exit{pidfd_.get(), POLLIN, 0};
   gone_ = gone_ || poll(&exit, 1, 0) > 0;
+  if (gone_) wake();
 }
 
 // The broker opens any thread's events, so this is asked after each open and before any use.
@@ -49,9 +54,10 @@ bool Process::is_owners(uint32_t tid) const {
 
 void Process::start(uint64_t now, bool from_exec) {
   started_ = true;
-  if (gone_ || plan_->options.off) return;
+  if (gone_ || plan_->is_off()) return;
+  if (!from_exec && !knows_code_ && plan_->no_records.empty()) code_.read_maps(0);
   profile_.catch_up(now);
-  before_totals_ = profile_.totals();
+  profile_before_ = profile_.totals();
   if (auto totals = collectors::Totals::open(services_.opener, pid(), from_exec);
       totals && is_owners(pid())) {
     totals_ = std::move(*totals);
@@ -72,6 +78,44 @@ void Process::find_running_threads() {
   }
 }
 
+void Process::inherit_code(const Process& parent) {
+  code_.inherit(parent.code_, start_ns_);
+  knows_code_ = true;
+}
+
+uint64_t Process::stop_counters() {
+  if (!plan_->groups.groups.empty()) {
+    counters_.disable_all();
+    rings_.retire_all();
+  } else {
+    rings_.drain();
+  }
+  const uint64_t now = os::now_ns();
+  counters_.close_all(now);
+  read_counters();
+  return now;
+}
+
+void Process::change_plan(std::shared_ptr<const Plan> plan, uint64_t stopped_ns) {
+  profile_.catch_up(stopped_ns);
+  profile::EventMask fresh = places_of(plan->options.events, plan->options.events);
+  fresh &= ~places_of(plan_->options.events, plan->options.events);
+  const profile::Counts totals = profile_.totals();
+  profile::for_each_event(fresh, [&](size_t event) {
+    profile_before_[event] = totals[event];
+    totals_before_[event] = last_totals_;
+  });
+  plan_ = std::move(plan);
+  profile_.configure(plan_->layout, plan_->options.follow_workers, fresh);
+  counters_.set_plan(*plan_, fresh);
+  has_skipped_ = has_skipped_ || plan_->options.every > 1;
+  if (Session* session = rings_.session()) session->set_every(plan_->options.every);
+  // A thread that marks is sampled too, until it comes for its counters.
+  for (const uint32_t tid : os::threads_of(pid())) open_counters(tid, false, false);
+  if (plan_->options.mode == Mode::kExact && !plan_->groups.groups.empty()) rings_.retire_all();
+  read_counters();
+}
+
 void Process::open_counters(uint32_t tid, bool marks, bool from_exec) {
   if (plan_->groups.groups.empty()) return;
   const auto opened = counters_.open(tid, marks, from_exec, [&] { return is_owners(tid); });
@@ -86,45 +130,35 @@ void Process::open_counters(uint32_t tid, bool marks, bool from_exec) {
 
 Result<os::Fd> Process::open_session(std::shared_ptr<Session>& session) {
   has_markers_ = true;
-  if (plan_->options.off) return fail("counting is off");
-  if (!broke_protocol_.empty()) return fail("it has broken the protocol");
-  auto memory = os::SharedMemory::create("opstat-session", Session::kBytes);
-  if (!memory) return fail(memory.error());
-  collect();  // what is left of an earlier session
+  if (plan_->is_off()) return fail("counting is off");
+  auto memory = rings_.open_session(session);
+  if (!memory) return memory;
+  session->set_every(plan_->options.every);
   if (const auto stat = os::task_stat(pid(), pid())) identity_.name = stat->name;
-  session = session_ = std::make_shared<Session>(std::move(memory->mapping), profile_.names());
-  return std::move(memory->fd);
-}
-
-// The first threads to mark tend to be the busy ones. A launched command is one of few.
-size_t Process::next_ring_bytes() {
-  const size_t earlier = rings_given_++;
-  if (identity_.launched && earlier < 2) return size_t{4} << 20;
-  return earlier < (identity_.launched ? 32 : 2) ? size_t{1} << 20 : size_t{128} << 10;
+  return memory;
 }
 
 Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
                                               const std::shared_ptr<Session>& session) {
   const auto tid = os::find_thread(pid(), hello.tid);
-  if (!tid || finished_ns_ || !broke_protocol_.empty()) return fail("it is not to be counted");
-  if (rings_.size() >= kMostThreads && !rings_.contains(*tid)) {
+  if (!tid || finished_ns_ || !rings_.broken().empty()) return fail("it is not to be counted");
+  const bool known = rings_.has(*tid);
+  if (rings_.size() >= kMostThreads && !known) {
     return fail("opstat follows at most {} threads of a process at once", kMostThreads);
   }
-  Grant grant{{}, next_ring_bytes(), {}};
-  auto memory = os::SharedMemory::create("opstat-ring", RingReader::memory_bytes(grant.ring_bytes));
-  if (!memory) return fail(memory.error());
-  grant.ring = std::move(memory->fd);
-
   thread_list_[*tid].marks = true;
   thread_list_[*tid].left_out.clear();
   open_counters(*tid, true, false);
   profile_.expect_markers(*tid);
-  std::optional<RingReader>& ring = rings_[*tid];
-  drain(*tid, ring);
-  grant.counters = counters_.fds(*tid);
-  ring.emplace(std::move(memory->mapping), session,
-               RingReader::Setup{*tid, grant.counters.empty() ? nullptr : &plan_->groups,
-                                 hello.iterations != 0});
+  Grant grant{{},
+              services_.ring_budget.first_bytes(known ? rings_.size() - 1 : rings_given_++,
+                                                identity_.launched),
+              counters_.fds(*tid)};
+  auto ring = rings_.add({*tid, grant.ring_bytes, grant.counters.empty() ? nullptr : &plan_->groups,
+                          hello.iterations != 0},
+                         session);
+  if (!ring) return fail(ring.error());
+  grant.ring = std::move(*ring);
   // With no records of exits, threads that come and go fast would pile up between two scans.
   must_rescan_ = must_rescan_ || (!plan_->no_records.empty() && rings_given_ % 256 == 0);
   return grant;
@@ -138,17 +172,17 @@ void Process::note_ringless(uint32_t own_tid, const std::string& why) {
   facts.marks = true;
   facts.left_out = why;
   profile_.expect_markers(tid);
-  profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});
-  rings_[tid];
+  rings_.add_ringless(tid);
   must_rescan_ = true;
 }
 
 void Process::set_parked(bool parked) {
-  if (session_) session_->set_parked(parked);
+  if (Session* session = rings_.session()) session->set_parked(parked);
 }
 
 void Process::add_record(uint32_t cpu, const collectors::Record& record) {
   const Input& input = record.input;
+  if (record.mapped) return code_.add(input.time, *record.mapped, record.name);
   profile::Timeline::Stream& stream = profile_.timeline().cpu_stream(cpu);
   if (input.kind == InputKind::kExec) {
     (input.tid == pid() ? identity_.name : thread_list_[input.tid].name) =
@@ -165,6 +199,7 @@ void Process::add_record(uint32_t cpu, const collectors::Record& record) {
 
   if (input.kind != InputKind::kLossEnd) return;
   lost_records_ = must_rescan_ = true;
+  code_.read_maps(input.time);
   for (const uint32_t tid : os::threads_of(pid())) {
     new_threads_.push_back(tid);
     if (const auto stat = os::task_stat(pid(), tid); stat && stat->state == 'R') {
@@ -174,7 +209,7 @@ void Process::add_record(uint32_t cpu, const collectors::Record& record) {
 }
 
 void Process::end_thread(Input exit, profile::Timeline::Stream& stream) {
-  if (auto ended = rings_.extract(exit.tid)) drain(exit.tid, ended.mapped());
+  rings_.remove(exit.tid);
   const std::optional<profile::Reading> last = counters_.close(exit.tid, exit.time);
   stream.push(exit, last ? &*last : nullptr);
 }
@@ -182,7 +217,7 @@ void Process::end_thread(Input exit, profile::Timeline::Stream& stream) {
 std::set<uint32_t> Process::followed_threads() const {
   const std::vector<uint32_t> counted = counters_.threads();
   std::set<uint32_t> tids(counted.begin(), counted.end());
-  for (const auto& [tid, ring] : rings_) tids.insert(tid);
+  for (const uint32_t tid : rings_.threads()) tids.insert(tid);
   return tids;
 }
 
@@ -195,45 +230,20 @@ void Process::rescan_threads() {
   }
 }
 
-double Process::drain(uint32_t tid, std::optional<RingReader>& ring) {
-  if (!ring || !broke_protocol_.empty()) return 0;
-  const auto drained = ring->drain(services_.clock, profile_.timeline());
-  if (!drained) {
-    drop_client(drained.error());
-    return 0;
-  }
-  if (drained->lost_calls) profile_.add_lost_calls(drained->lost_calls);
-  if (drained->markers) thread_list_[tid].read_by = ring->read_by();
-  return drained->fullness;
-}
-
-void Process::drop_client(const Error& error) {
-  broke_protocol_ = error.message;
-  log::warn(fmt::format("process {} is no longer heard: {}", pid(), error.message));
-  for (const auto& [tid, ring] : rings_) {
-    if (ring) profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});
-  }
-}
-
-double Process::collect() {
+double Process::collect(uint64_t now) {
   for (const uint32_t tid : std::exchange(new_threads_, {})) {
     if (started_) open_counters(tid, false, false);
   }
   if (must_rescan_ || (!plan_->no_records.empty() && os::now_ns() > rescanned_ns_ + os::kSecond)) {
     rescan_threads();
   }
-  double fullest = counters_.drain();
-  for (auto& [tid, ring] : rings_) fullest = std::max(fullest, drain(tid, ring));
-  if (session_ && broke_protocol_.empty()) {
-    if (const auto read = session_->read_catalog(); !read) drop_client(read.error());
-    if (const uint64_t lost = session_->take_lost_calls()) profile_.add_lost_calls(lost);
-    catalog_overflowed_ = session_->catalog_overflowed();
-  }
-  return fullest;
+  code_.advance(profile::minus_or_zero(profile_.last_input_ns(), os::kSecond));
+  const double fullest = counters_.drain();
+  return std::max(fullest, rings_.drain(now));
 }
 
 void Process::finish(uint64_t now) {
-  collect();
+  collect(now);
   profile_.catch_up(now);
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =
@@ -241,10 +251,12 @@ void Process::finish(uint64_t now) {
   for (const uint32_t tid : followed_threads()) {
     end_thread({now, tid, InputKind::kThreadExit}, profile_.timeline().daemon_stream());
   }
+  rings_.drain();
   profile_.finish();
+  code_.finish();
   read_counters();
   totals_.reset();
-  session_.reset();
+  rings_.close();
   exit_watch_.reset();
   pidfd_.reset();
 }
@@ -256,9 +268,12 @@ void Process::read_counters() {
   if (totals_) last_totals_ = totals_->read();
   for (size_t event = 0; event < layout.count; ++event) {
     const collectors::EventCode& code = plan_->options.events[event].code;
-    if (!code.is_page_faults() && !code.is_task_clock()) continue;
-    const uint64_t since = code.is_task_clock() ? last_totals_.cpu_ns : last_totals_.faults;
-    counters[event] = std::max(counters[event], before_totals_[event] + since);
+    const collectors::Totals::Values& before = totals_before_[event];
+    const uint64_t in_totals =
+        code.is_task_clock()    ? profile::minus_or_zero(last_totals_.cpu_ns, before.cpu_ns)
+        : code.is_page_faults() ? profile::minus_or_zero(last_totals_.faults, before.faults)
+                                : 0;
+    counters[event] = profile_before_[event] + std::max(counters[event], in_totals);
   }
   profile_.set_counters(counters, last_groups_.of_marking_threads);
 }

@@ -1,16 +1,15 @@
 // One counted process: its threads' rings and counters, and the profile that they feed.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 
 #include "collectors/perf/record.h"
 #include "collectors/perf/totals.h"
+#include "collectors/symbols/naming.h"
 #include "daemon/attach/counter_set.h"
-#include "daemon/attach/ring_reader.h"
-#include "daemon/attach/thread_list.h"
+#include "daemon/attach/ring_set.h"
 #include "daemon/event_loop.h"
 #include "profile/profile.h"
 
@@ -21,6 +20,16 @@ struct Services {
   EventLoop& loop;
   collectors::EventOpener& opener;
   TickClock& clock;
+  RingBudget& ring_budget;
+  collectors::Binaries& binaries;
+};
+
+// What a report is to hold.
+struct ReportOptions {
+  profile::ViewerId viewer = profile::kWholeLife;
+  bool brief = false;
+  collectors::Naming* naming = nullptr;     // gets the sampled code; without it there is none
+  std::vector<collectors::Event> events{};  // the viewer's, in the place of the process's own
 };
 
 class Process {
@@ -29,8 +38,9 @@ class Process {
     uint32_t pid = 0;
     uid_t owner = 0;  // who may see it
     bool launched = false;
-    bool root = false;  // of its family
-    std::string name;   // if it is known better than from /proc
+    bool root = false;      // of its family
+    std::string name;       // if it is known better than from /proc
+    size_t own_events = 0;  // the first of the plan's; the others are viewers'
   };
   // What a thread gets in its welcome.
   struct Grant {
@@ -39,13 +49,14 @@ class Process {
     std::vector<int> counters;
   };
 
-  Process(Services services, std::shared_ptr<const Plan> plan, Identity identity,
-          uint64_t start_ns);
+  Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
+          Identity identity, uint64_t start_ns);
 
   uint32_t pid() const { return identity_.pid; }
   uid_t owner() const { return identity_.owner; }
   bool is_root() const { return identity_.root; }
   const std::string& name() const { return identity_.name; }
+  bool is_launched() const { return identity_.launched; }
   const Plan& plan() const { return *plan_; }
   profile::Profile& profile() { return profile_; }
   uint64_t start_ns() const { return start_ns_; }
@@ -61,37 +72,45 @@ class Process {
   // For a process that was running already: notes which threads are on a CPU.
   void find_running_threads();
   void check_if_gone();
+  // For one whose fork a record has told of. Otherwise its code is found in /proc.
+  void inherit_code(const Process& parent);
+
+  // To count in another way: first this, then its records up to the time that it returns are added,
+  // then the second.
+  uint64_t stop_counters();
+  void change_plan(std::shared_ptr<const Plan> plan, uint64_t stopped_ns);
 
   // The handshakes. A session lasts as long as the program's link does.
   Result<os::Fd> open_session(std::shared_ptr<Session>& session);
   Result<Grant> attach_thread(const opstat_hello& hello, const std::shared_ptr<Session>& session);
   void note_ringless(uint32_t own_tid, const std::string& why);
   void set_parked(bool parked);
+  void wake() { pace_->wake(); }
 
   void add_record(uint32_t cpu, const collectors::Record& record);
-  // Follows up on the records, and drains the rings. Returns how full the fullest was.
-  double collect();
+  // Follows up on the records, which must be there up to `now`, and drains the rings. Returns how
+  // full the fullest was.
+  double collect(uint64_t now);
   void finish(uint64_t now);
 
   // For a report: first this, then the profile catches up to `now`, then the second.
   void read_counters();
-  void report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Process& out);
+  void report(const ReportOptions& options, uint64_t now, v1::Process& out);
 
  private:
   bool is_owners(uint32_t tid) const;
   void open_counters(uint32_t tid, bool marks, bool from_exec);
-  size_t next_ring_bytes();
-  double drain(uint32_t tid, std::optional<RingReader>& ring);
-  void drop_client(const Error& error);
   void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
   std::set<uint32_t> followed_threads() const;
   void rescan_threads();
   std::string why_unavailable(size_t event) const;
-  profile::EventMask describe_events(v1::Process& out) const;
+  profile::EventMask describe_events(profile::EventMask shown, v1::Process& out) const;
   void add_notes(const profile::Closing& closing, v1::Process& out) const;
+  void add_viewers_notes(const ReportOptions& options, v1::Process& out) const;
 
   Services services_;
   std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<Pace> pace_;  // its family's
   Identity identity_;
   std::string id_;
   uint64_t start_ns_;
@@ -102,22 +121,24 @@ class Process {
   EventLoop::Watch exit_watch_;
 
   profile::Profile profile_;
-  std::shared_ptr<Session> session_;
+  collectors::AddressSpace code_;
+  bool knows_code_ = false;
   bool has_markers_ = false;
-  bool catalog_overflowed_ = false;
   bool lost_records_ = false;
-  std::string broke_protocol_;
+  bool has_skipped_ = false;  // iterations, for --every
 
-  std::map<uint32_t, std::optional<RingReader>> rings_;  // of each thread that marks
-  CounterSet counters_;
   ThreadList thread_list_;
+  RingSet rings_;
+  CounterSet counters_;
   std::vector<uint32_t> new_threads_;
   bool must_rescan_ = false;
   uint64_t rescanned_ns_ = 0;
   size_t rings_given_ = 0;
 
   std::optional<collectors::Totals> totals_;
-  profile::Counts before_totals_;  // what the records showed before totals_ was opened
+  // For each event, when its counting began: what its place in the profile held, and totals_.
+  profile::Counts profile_before_;
+  std::array<collectors::Totals::Values, profile::kMaxEvents> totals_before_{};
   collectors::Totals::Values last_totals_;
   CounterSet::Sum last_groups_;
   std::string no_groups_ = "it ended before its counters could be opened";  // empty once one was

@@ -22,12 +22,15 @@ std::string Process::why_unavailable(size_t event) const {
          "does not have; check it with `perf stat`";
 }
 
-profile::EventMask Process::describe_events(v1::Process& out) const {
+profile::EventMask Process::describe_events(profile::EventMask shown, v1::Process& out) const {
   const profile::EventLayout& layout = plan_->layout;
-  const uint64_t cpu_ns =
-      layout.cpu_time ? profile_.totals()[*layout.cpu_time] : last_totals_.cpu_ns;
+  const bool counts_all_time = layout.cpu_time && *layout.cpu_time < identity_.own_events;
+  const uint64_t all_cpu_ns =
+      counts_all_time ? profile_.totals()[*layout.cpu_time] : last_totals_.cpu_ns;
   profile::EventMask available = 0;
   for (size_t index = 0; index < layout.count; ++index) {
+    if (!profile::has(shown, index)) continue;
+    const uint64_t cpu_ns = profile::minus_or_zero(all_cpu_ns, totals_before_[index].cpu_ns);
     collectors::Event event = plan_->options.events[index];
     event.unavailable = why_unavailable(index);
     describe_event(event, *out.add_events());
@@ -45,12 +48,14 @@ profile::EventMask Process::describe_events(v1::Process& out) const {
   return available;
 }
 
-void Process::report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Process& out) {
+void Process::report(const ReportOptions& options, uint64_t now, v1::Process& out) {
+  constexpr std::array kModes{v1::MODE_OFF, v1::MODE_SAMPLED, v1::MODE_EXACT};
   out.set_id(id_);
   out.set_pid(pid());
   out.set_uid(owner());
   out.set_command(identity_.name);
-  out.set_mode(plan_->options.off ? v1::MODE_OFF : v1::MODE_EXACT);
+  out.set_mode(kModes[static_cast<size_t>(plan_->options.mode)]);
+  out.set_every(plan_->options.every);
   out.set_scope(plan_->options.follow_workers ? v1::SCOPE_PROCESS : v1::SCOPE_THREAD);
   out.set_running(!gone_);
   out.set_has_markers(has_markers_);
@@ -60,18 +65,43 @@ void Process::report(profile::ViewerId viewer, uint64_t now, bool brief, v1::Pro
 
   profile::Closing closing;
   closing.end_ns = finished_ns_.value_or(now);
-  closing.available = describe_events(out);
+  const profile::EventMask wished = places_of(options.events, plan_->options.events);
+  closing.hidden = ~(wished ? wished : profile::bit(identity_.own_events) - 1);
+  closing.available = describe_events(~closing.hidden, out);
   closing.badly_sampled = last_groups_.badly_sampled;
   closing.multiplexed = last_groups_.multiplexed;
-  closing.brief = brief;
-  profile::for_each_event(plan_->layout.group, [&](size_t event) {
-    closing.sample_size[event] =
-        last_groups_.in_samples[event] / std::max<uint64_t>(last_groups_.samples[event], 1);
-  });
-  profile_.report(viewer, closing, out);
-  if (brief) return;
+  closing.brief = options.brief;
+  if (options.naming) {
+    closing.describe_code = [&, perf_map = code_.perf_map()](profile::CodeId code,
+                                                             v1::Code& described) {
+      options.naming->add(code_.spot(code), perf_map, described);
+    };
+  }
+  profile_.report(options.viewer, closing, out);
+  if (options.brief) return;
   thread_list_.describe(out);
   add_notes(closing, out);
+  add_viewers_notes(options, out);
+}
+
+void Process::add_viewers_notes(const ReportOptions& options, v1::Process& out) const {
+  if (const uint32_t every = plan_->options.every; every > 1) {
+    out.add_notes(
+        fmt::format("One steady inference in {} is counted (--every). The others have no calls, "
+                    "and their counts are unattributed.",
+                    every));
+  } else if (has_skipped_ && options.viewer == profile::kWholeLife) {
+    out.add_notes(
+        "For a time, a viewer had only some inferences counted (--every). The others have no "
+        "calls, and their counts are unattributed.");
+  }
+  const profile::EventMask counted = places_of(plan_->options.events, options.events);
+  for (size_t index = 0; index < options.events.size(); ++index) {
+    if (profile::has(counted, index)) continue;
+    out.add_notes(fmt::format(
+        "There is no room for {}: the service and all viewers may have {} events together.",
+        options.events[index].name, profile::kMaxEvents));
+  }
 }
 
 void Process::add_notes(const profile::Closing& closing, v1::Process& out) const {
@@ -109,13 +139,13 @@ void Process::add_notes(const profile::Closing& closing, v1::Process& out) const
   if (lost_records_) {
     out.add_notes("The daemon fell behind the kernel's records; what it missed is unattributed.");
   }
-  if (catalog_overflowed_) {
+  if (rings_.catalog_overflowed()) {
     out.add_notes("The program's names are past their limit of 32 MB; the later ones are ignored.");
   }
-  if (!broke_protocol_.empty()) {
+  if (!rings_.broken().empty()) {
     out.add_notes(fmt::format(
         "The program's later markers are ignored, because {}. Does it overwrite memory?",
-        broke_protocol_));
+        rings_.broken()));
   }
 }
 

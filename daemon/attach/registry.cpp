@@ -1,5 +1,6 @@
 #include "daemon/attach/registry.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -15,8 +16,8 @@ namespace {
 
 constexpr long kMostFamiliesOfUser = 1024;
 constexpr size_t kMostEnded = 256;
+constexpr size_t kMostEndedRows = 100'000;  // of about 250 bytes
 constexpr uint64_t kEndedKeptNs = os::kSecond * 60 * 15;
-constexpr int kLongestSleepMs = 250;
 
 }  // namespace
 
@@ -34,7 +35,8 @@ size_t Registry::kernel_ring_bytes(bool launched) const {
   for (const auto& family : families_)
     budget = profile::minus_or_zero(budget, family->locked_bytes());
   const size_t share = budget / cpus / (launched ? 2 : 8);
-  const size_t most = launched ? size_t{4} << 20 : size_t{512} << 10;
+  const size_t most =
+      launched ? size_t{4} << 20 : size_t{families_.size() < 16 ? 512U : 128U} << 10;
   return std::bit_floor(std::clamp(share, os::page_size(), most));
 }
 
@@ -49,8 +51,8 @@ Result<std::shared_ptr<Family>> Registry::add_family(const Family::Root& root,
     processes_.push_back(process);
     if (listener_) listener_(process);
   };
-  auto family =
-      std::make_shared<Family>(services_, options, root, kernel_ring_bytes(root.launched), join);
+  auto family = std::make_shared<Family>(services_, options, wishes_for(root), root,
+                                         kernel_ring_bytes(root.launched), join);
   families_.push_front(family);
   log::info(fmt::format("counting process {} ({}) of user {}", root.pid,
                         os::printable(family->members().front()->name()), root.owner));
@@ -83,37 +85,107 @@ Result<std::shared_ptr<Process>> Registry::admit(const os::Peer& peer) {
   // After opening, in case the id has passed to another's process since it connected.
   const std::shared_ptr<Process> process = (*family)->members().front();
   if (peer.uid == 0 || os::user_of(peer.pid) == peer.uid) return process;
-  (*family)->close();
-  processes_.remove(process);
+  forget(**family);
   return fail("it is no longer the user's who connected");
 }
 
-void Registry::collect(uint64_t now) {
-  services_.clock.recalibrate(now);
+void Registry::forget(Family& family) {
+  family.close();
+  processes_.remove(family.members().front());
+}
+
+std::vector<Wish> Registry::wishes_for(const Family::Root& root) const {
+  std::vector<Wish> wishes;
+  if (root.launched || (defaults_.mode == Mode::kOff && !root.visited)) return wishes;
+  for (const auto& [viewer, each] : wishes_) {
+    if ((each.pid == 0 || each.pid == root.pid) && (each.user == 0 || each.user == root.owner)) {
+      wishes.emplace_back(each.wish).for_hot_code |= root.visited && each.pid != 0;
+    }
+  }
+  return wishes;
+}
+
+Result<> Registry::apply_wishes() {
+  Result<> applied;
+  collect(os::now_ns());
   for (const auto& family : families_) {
-    fullest_ = std::max(fullest_, family->collect(now));
-    family->for_each_living([&](Process& process) { process.profile().advance(now); });
+    if (auto set =
+            family->root().launched ? Result<>() : family->set_wishes(wishes_for(family->root()));
+        !set)
+      applied = set;
+  }
+  return applied;
+}
+
+Result<> Registry::visit(uid_t user, uint32_t pid) {
+  const auto owner = os::who_may_inspect(pid);
+  if (!owner || (user != 0 && user != *owner) || !os::is_process(pid)) return {};
+  for (const auto& family : families_) {
+    const auto process = family->find_living(pid);
+    if (!process) continue;
+    if (family->root().launched || !process->plan().is_off()) return {};
+    forget(*family);
+  }
+  CountingOptions options = defaults_;
+  options.mode = std::max(options.mode, Mode::kSampled);
+  const auto family = add_family({.pid = pid, .owner = *owner, .visited = true}, options);
+  if (!family) return fail(family.error());
+  if (os::who_may_inspect(pid) != owner) forget(**family);  // again, now that its events are open
+  return {};
+}
+
+Result<> Registry::add_wish(profile::ViewerId viewer, uid_t user, uint32_t pid, Wish wish) {
+  wishes_[viewer] = {user, pid, std::move(wish)};
+  Result<> added = apply_wishes().and_then([&] { return pid ? visit(user, pid) : Result<>(); });
+  if (!added) remove_wish(viewer);
+  return added;
+}
+
+void Registry::remove_wish(profile::ViewerId viewer) {
+  wishes_.erase(viewer);
+  for (const auto& family : families_) {
+    const auto process = family->find_living(family->root().pid);
+    const bool wanted = std::any_of(wishes_.begin(), wishes_.end(), [&](const auto& each) {
+      return each.second.pid == family->root().pid &&
+             (each.second.user == 0 || each.second.user == family->root().owner);
+    });
+    if (!process || !family->root().visited || wanted) continue;
+    if (!process->has_markers() || defaults_.mode == Mode::kOff) forget(*family);
+  }
+  if (const auto applied = apply_wishes(); !applied)
+    log::warn("a viewer's options stay on: " + applied.error().message);
+}
+
+void Registry::drop_closed() {
+  for (const auto& family : families_) {
     if (family->members().front()->finished_ns()) family->close();
   }
   families_.remove_if([](const auto& family) { return family->closed(); });
 }
 
+void Registry::collect(uint64_t now) {
+  services_.clock.recalibrate(now);
+  for (const auto& family : families_) family->collect(now);
+  drop_closed();
+}
+
+void Registry::collect(const Process& only_its_family) {
+  for (const auto& family : families_) {
+    if (family->find_living(only_its_family.pid()).get() == &only_its_family)
+      family->collect(os::now_ns());
+  }
+}
+
 int Registry::pump() {
   const uint64_t now = os::now_ns();
-  collect(now);
-  // Often enough that rings stay nearly empty, and no more: the daemon shares the program's CPUs.
-  const double fullest = std::exchange(fullest_, 0);
-  if (fullest > 1.0 / 8) {
-    interval_ms_ = 1;
-  } else if (fullest < 1.0 / 32) {
-    interval_ms_ = std::min(interval_ms_ * 2, kLongestSleepMs);
-  }
-  for (const auto& family : families_) {
-    family->for_each_living([&](Process& process) { process.set_parked(interval_ms_ > 1); });
-  }
+  services_.clock.recalibrate(now);
+  uint64_t due = now + 60 * os::kSecond;
+  for (const auto& family : families_) due = std::min(due, family->collect_if_due(now));
+  drop_closed();
   forget_ended(now);
-  if (!families_.empty()) return interval_ms_;
-  return processes_.empty() ? -1 : 60'000;
+  if (families_.empty() && processes_.empty()) return -1;
+  return static_cast<int>(profile::minus_or_zero(due + os::kMillisecond - 1, os::now_ns()) /
+                          os::kMillisecond);
 }
 
 uint64_t Registry::catch_up() {
@@ -131,15 +203,23 @@ uint64_t Registry::catch_up() {
 
 void Registry::forget_ended(uint64_t now) {
   size_t kept = 0;
+  size_t rows = 0;
+  bool freed = false;
   for (auto at = processes_.end(); at != processes_.begin();) {
-    const Process& process = **--at;
+    Process& process = **--at;
     if (!process.finished_ns()) continue;
     // A launched command's children without markers are in its own report, and would flood ours.
     const bool of_interest = process.has_markers() || process.is_root();
-    if (!of_interest || ++kept > kMostEnded || *process.finished_ns() + kEndedKeptNs < now) {
+    const bool crowded = rows > kMostEndedRows && !process.profile().is_watched();
+    if (!of_interest || ++kept > kMostEnded || crowded ||
+        *process.finished_ns() + kEndedKeptNs < now) {
+      freed = freed || of_interest;
       at = processes_.erase(at);
+    } else {
+      rows += process.profile().rows();
     }
   }
+  if (freed) malloc_trim(0);
 }
 
 }  // namespace opstat::daemon

@@ -22,10 +22,16 @@ class Registry {
   Result<std::shared_ptr<Family>> add_family(const Family::Root& root,
                                              const CountingOptions& options);
 
+  // A viewer's wish holds for the processes that `user` owns or, for root, all: with a pid that
+  // one, which is counted meanwhile if it was not. Launched ones keep their options.
+  Result<> add_wish(profile::ViewerId viewer, uid_t user, uint32_t pid, Wish wish);
+  void remove_wish(profile::ViewerId viewer);
+
   // Drains and attributes. Returns the milliseconds until it should run again, or -1.
   int pump();
   // The same out of turn, so that all threads and processes so far are known.
   void collect(uint64_t now);
+  void collect(const Process& only_its_family);
   // Makes every profile current, for a report, and returns the time that they are current to.
   uint64_t catch_up();
 
@@ -35,8 +41,19 @@ class Registry {
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }
 
  private:
+  struct ViewersWish {
+    uid_t user = 0;
+    uint32_t pid = 0;
+    Wish wish;
+  };
+
+  std::vector<Wish> wishes_for(const Family::Root& root) const;
+  Result<> apply_wishes();
+  Result<> visit(uid_t user, uint32_t pid);
+  void forget(Family& family);
   std::shared_ptr<Process> find_in_families(const os::Peer& peer);
   size_t kernel_ring_bytes(bool launched) const;
+  void drop_closed();
   void forget_ended(uint64_t now);
 
   Services services_;
@@ -44,8 +61,7 @@ class Registry {
   Family::Listener listener_;
   std::list<std::shared_ptr<Family>> families_;  // newest first: a run inside a run has the markers
   std::list<std::shared_ptr<Process>> processes_;
-  double fullest_ = 0;
-  int interval_ms_ = 1;
+  std::map<profile::ViewerId, ViewersWish> wishes_;
 };
 
 }  // namespace opstat::daemon

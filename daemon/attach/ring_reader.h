@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "collectors/events/groups.h"
+#include "daemon/attach/ring_budget.h"
 #include "daemon/attach/tick_clock.h"
 #include "profile/attribute/timeline.h"
 #include "profile/decode/session.h"
@@ -13,43 +14,69 @@ using profile::Session;
 
 // The daemon's side of a thread's ring. The program can write all of it at any moment, so this
 // keeps its own size and position, and copies each marker before it looks at it.
+//
+// An error means that the program broke the protocol.
 class RingReader {
  public:
   struct Setup {
     uint32_t tid = 0;
+    size_t bytes = 0;                               // of markers, at first
     const collectors::GroupPlan* groups = nullptr;  // if the thread has them
     bool after_iterations = false;
+    bool resumes = false;          // it goes on where a retired ring ended
+    RingBudget* budget = nullptr;  // without one it never grows
   };
-  struct Drained {
-    uint64_t markers = 0;
+  struct Seen {
     uint64_t lost_calls = 0;
     double fullness = 0;
   };
 
-  // Of the memory for a ring with so many bytes of markers.
-  static size_t memory_bytes(size_t marker_bytes) {
-    return OPSTAT_HEADER_BYTES + marker_bytes + OPSTAT_MAX_MARKER_BYTES;
+  // Of the memory for a ring that starts with so many bytes. Only the area in use has pages.
+  static size_t memory_bytes(size_t first_bytes);
+
+  RingReader(os::Mapping memory, std::shared_ptr<Session> session, Setup setup);
+
+  // Finds out how far the program has come, and offers it a larger ring if it needs one.
+  Result<Seen> look(uint64_t now);
+  // Reads a cache's worth of what look() saw.
+  Result<> read_some(const TickClock& clock, profile::Timeline& timeline);
+  bool has_more() const { return tail_ != head_; }
+  // The time of the last marker that was read.
+  uint64_t read_until() const { return read_until_; }
+
+  // Ignores its readings from now on, and tells the thread to ask for another ring.
+  void retire();
+  bool is_retired_from(const Session* session) const {
+    return retired_ && session_.get() == session;
   }
 
-  RingReader(os::Mapping memory, std::shared_ptr<Session> session, Setup setup)
-      : memory_(std::move(memory)),
-        size_(memory_.size() - memory_bytes(0)),
-        session_(std::move(session)),
-        setup_(setup) {}
-
-  // An error means that the program broke the protocol.
-  Result<Drained> drain(const TickClock& clock, profile::Timeline& timeline);
-
-  uint64_t read_by() const { return __atomic_load_n(&header().read_by, __ATOMIC_RELAXED); }
+  uint32_t tid() const { return setup_.tid; }
+  uint64_t read_by() const {
+    return retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);
+  }
 
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
+  Result<> read_any(opstat_marker marker, const uint64_t* rest, profile::Input input,
+                    profile::Timeline& timeline);
+  void offer_more();
+  void move_to_larger_area();
 
   os::Mapping memory_;
-  uint64_t size_;
   std::shared_ptr<Session> session_;
   Setup setup_;
+  bool retired_ = false;
+
+  size_t area_ = OPSTAT_HEADER_BYTES;  // where in the memory the markers are
+  uint64_t size_;
+  uint64_t offered_ = 0;
+  RingBudget::Lease lease_;
+  RingBudget::Lease offered_lease_;
+  std::pair<uint64_t, uint64_t> lap_start_;  // a position and its time
+
+  uint64_t head_ = 0;
   uint64_t tail_ = 0;
+  uint64_t read_until_ = 0;
   uint64_t lost_calls_ = 0;
 };
 

@@ -43,8 +43,8 @@ TickClock::Moment TickClock::measure() {
 
 void TickClock::fit(Moment moment) {
   last_ = moment;
-  ns_per_tick_ =
-      static_cast<double>(last_.ns - first_.ns) / static_cast<double>(last_.ticks - first_.ticks);
+  scaled_ns_per_tick_ = static_cast<int64_t>((Wide{last_.ns - first_.ns} << 32) /
+                                             std::max<uint64_t>(last_.ticks - first_.ticks, 1));
 }
 
 void TickClock::recalibrate(uint64_t now) {

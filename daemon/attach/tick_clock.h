@@ -16,21 +16,21 @@ class TickClock {
   static bool cpu_counter_is_stable();
 
   bool uses_cpu_counter() const { return use_cpu_counter_; }
-  double ns_per_tick() const { return ns_per_tick_; }
+  double ns_per_tick() const { return static_cast<double>(scaled_ns_per_tick_) / 0x1p32; }
 
   // Cheap when it is not due.
   void recalibrate(uint64_t now);
 
   // Never later than `now`, whatever the ticks are.
   uint64_t to_ns(uint64_t ticks, uint64_t now) const {
-    const double offset =
-        static_cast<double>(static_cast<int64_t>(ticks - last_.ticks)) * ns_per_tick_;
-    const auto ns =
-        static_cast<int64_t>(last_.ns) + static_cast<int64_t>(std::clamp(offset, -1e18, 1e18));
-    return std::min(static_cast<uint64_t>(std::max<int64_t>(ns, 0)), now);
+    const Wide ns =
+        last_.ns + (Wide{static_cast<int64_t>(ticks - last_.ticks)} * scaled_ns_per_tick_ >> 32);
+    return static_cast<uint64_t>(std::clamp<Wide>(ns, 0, now));
   }
 
  private:
+  using Wide = __int128_t;
+
   struct Moment {
     uint64_t ticks = 0;
     uint64_t ns = 0;
@@ -41,7 +41,7 @@ class TickClock {
   bool use_cpu_counter_;
   Moment first_;
   Moment last_;
-  double ns_per_tick_ = 1;
+  int64_t scaled_ns_per_tick_ = int64_t{1} << 32;
 };
 
 }  // namespace opstat::daemon

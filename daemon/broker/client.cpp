@@ -17,14 +17,11 @@ Result<os::Fd> Client::start_broker() {
   return std::move(sockets->first);
 }
 
-Result<os::Fd> Client::ask(const collectors::OpenRequest& request, int group_leader) {
-  // Counters must not take the descriptors that rings and viewers need.
+Result<os::Fd> Client::answer_to(const Result<>& sent) {
+  // These must not take the descriptors that rings and viewers need.
   constexpr long kReservedFds = 64;
   Reply reply;
-  const std::span leader(&group_leader, group_leader < 0 ? 0 : 1);
-  auto received = os::send_message(socket_.get(), request, leader).and_then([&] {
-    return os::receive_message(socket_.get(), reply, 1);
-  });
+  auto received = sent.and_then([&] { return os::receive_message(socket_.get(), reply, 1); });
   if (!received) return fail(received.error());
   if (received->fds.empty()) return fail(Error{"", reply.error ? reply.error : EPIPE});
   if (received->fds[0].get() > sysconf(_SC_OPEN_MAX) - kReservedFds) return fail(Error{"", EMFILE});
@@ -32,12 +29,22 @@ Result<os::Fd> Client::ask(const collectors::OpenRequest& request, int group_lea
 }
 
 Result<os::Fd> Client::open(const collectors::OpenRequest& request, int group_leader) {
-  return ask(request, group_leader).map_error([&](const Error& error) {
-    const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
-    return Error{explain_refusal(error.code, request, level.value_or("unknown"),
-                                 collectors::Machine::here().has_pmu),
-                 error.code};
-  });
+  const std::span leader(&group_leader, group_leader < 0 ? 0 : 1);
+  return answer_to(os::send_message(socket_.get(), request, leader))
+      .map_error([&](const Error& error) {
+        const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
+        return Error{explain_refusal(error.code, request, level.value_or("unknown"),
+                                     collectors::Machine::here().has_pmu),
+                     error.code};
+      });
+}
+
+Result<os::Fd> Client::open_file(const os::FileRequest& request) {
+  auto file = os::open_process_file(request);
+  if (!file) return answer_to(os::send_message(socket_.get(), Request{{}, request}));
+  if (file->get() > sysconf(_SC_OPEN_MAX) / 2)
+    return fail(Error{"", EMFILE});  // counters come first
+  return file;
 }
 
 }  // namespace opstat::broker

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectors/perf/opener.h"
+#include "os/process_file.h"
 
 namespace opstat::broker {
 
@@ -13,12 +14,13 @@ class Client final : public collectors::EventOpener {
   static Result<os::Fd> start_broker();
 
   Result<os::Fd> open(const collectors::OpenRequest& request, int group_leader) override;
+  Result<os::Fd> open_file(const os::FileRequest& request);
 
   // Readable only once the broker has ended.
   int fd() const { return socket_.get(); }
 
  private:
-  Result<os::Fd> ask(const collectors::OpenRequest& request, int group_leader);
+  Result<os::Fd> answer_to(const Result<>& sent);
 
   os::Fd socket_;
 };

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/server_posix.h>
+#include <malloc.h>
 
 #include <thread>
 
@@ -25,7 +26,9 @@ grpc::Status status_of(const Error& error) {
   return {grpc::StatusCode::INVALID_ARGUMENT, error.message};
 }
 
-bool write_report(v1::Report& report, Writer& writer) {
+bool write_report(v1::Report& report, collectors::Naming& naming, v1::CodeDetail detail,
+                  Writer& writer) {
+  naming.finish(detail >= v1::CODE_DETAIL_LINES);
   return split_report(report, [&](const v1::ReportPart& part) { return writer.Write(part); });
 }
 
@@ -38,10 +41,12 @@ class Service final : public v1::Opstat::Service {
   grpc::Status GetReport(grpc::ServerContext* /*context*/, const v1::GetReportRequest* request,
                          Writer* writer) override {
     v1::Report report;
-    const auto made = loop_.call(
-        [&] { return subscriptions_.report(caller_, request->pid(), request->brief(), report); });
+    collectors::Naming naming;
+    const auto made =
+        loop_.call([&] { return subscriptions_.report(caller_, *request, naming, report); });
     if (!made) return status_of(made.error());
-    write_report(report, *writer);
+    write_report(report, naming, request->code_detail(), *writer);
+    malloc_trim(0);  // it may have been of all that the daemon has
     return grpc::Status::OK;
   }
 
@@ -51,14 +56,15 @@ class Service final : public v1::Opstat::Service {
         request->interval_ns() > 86'400 * os::kSecond) {
       return status_of({"the interval must be from 10 ms to 24 h", EINVAL});
     }
-    const auto id = loop_.call([&] { return subscriptions_.start_watch(caller_, request->pid()); });
+    const auto id = loop_.call([&] { return subscriptions_.start_watch(caller_, *request); });
     if (!id) return status_of(id.error());
     const std::chrono::nanoseconds interval(request->interval_ns());
     bool more = true;
     for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
       v1::Report report;
-      more = loop_.call([&] { return subscriptions_.report_interval(*id, report); });
-      more = write_report(report, *writer) && more;
+      collectors::Naming naming;
+      more = loop_.call([&] { return subscriptions_.report_interval(*id, naming, report); });
+      more = write_report(report, naming, request->code_detail(), *writer) && more;
       due = std::max(due + interval, Clock::now() + interval / 2);
     }
     loop_.call([&] { subscriptions_.end(*id); });
@@ -74,11 +80,12 @@ class Service final : public v1::Opstat::Service {
       waiting = !context->IsCancelled();
     }
     v1::Report report;
+    collectors::Naming naming;
     loop_.call([&] {
-      if (waiting) subscriptions_.report_run(run->id, report);
+      if (waiting) subscriptions_.report_run(run->id, naming, report);
       subscriptions_.end(run->id);
     });
-    if (waiting) write_report(report, *writer);
+    if (waiting) write_report(report, naming, request->code_detail(), *writer);
     return grpc::Status::OK;
   }
 

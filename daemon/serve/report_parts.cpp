@@ -20,6 +20,7 @@ bool split_report(v1::Report& report, const std::function<bool(const v1::ReportP
     lists.mutable_rows()->Swap(process.mutable_rows());
     lists.mutable_threads()->Swap(process.mutable_threads());
     lists.mutable_misuses()->Swap(process.mutable_misuses());
+    lists.mutable_code()->Swap(process.mutable_code());
     v1::Process* current = part.mutable_report()->add_processes();
     *current = process;
 
@@ -43,6 +44,7 @@ bool split_report(v1::Report& report, const std::function<bool(const v1::ReportP
     move_all(*lists.mutable_rows(), &v1::Process::add_rows);
     move_all(*lists.mutable_threads(), &v1::Process::add_threads);
     move_all(*lists.mutable_misuses(), &v1::Process::add_misuses);
+    move_all(*lists.mutable_code(), &v1::Process::add_code);
   }
   part.set_last(true);
   return open && write(part);

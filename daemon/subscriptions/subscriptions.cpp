@@ -26,15 +26,34 @@ void set_window(uint64_t start_ns, uint64_t end_ns, v1::Report& out) {
 }
 
 void report_whole_lives(const std::vector<std::shared_ptr<Process>>& processes, uint64_t now,
-                        bool brief, v1::Report& out) {
+                        const ReportOptions& options, v1::Report& out) {
   uint64_t start = now;
   uint64_t end = 0;
   for (const auto& process : processes) {
-    process->report(profile::kWholeLife, now, brief, *out.add_processes());
+    process->report(options, now, *out.add_processes());
     start = std::min(start, process->start_ns());
     end = std::max(end, process->finished_ns().value_or(now));
   }
   set_window(start, end, out);
+}
+
+Result<Wish> wish_of(const v1::CountingOptions& asked) {
+  const std::map<v1::Mode, std::optional<Mode>> modes{{v1::MODE_UNSPECIFIED, std::nullopt},
+                                                      {v1::MODE_OFF, Mode::kOff},
+                                                      {v1::MODE_SAMPLED, Mode::kSampled},
+                                                      {v1::MODE_EXACT, Mode::kExact}};
+  if (!modes.contains(asked.mode()) || !v1::Scope_IsValid(asked.scope())) {
+    return fail(Error{"this daemon does not know that mode or scope; is it older?", EINVAL});
+  }
+  auto events = collectors::parse_events(asked.events());
+  if (!events) return fail(Error{events.error().message, EINVAL});
+  Wish wish;
+  if (!asked.events().empty()) wish.events = std::move(*events);
+  wish.mode = modes.at(asked.mode());
+  if (asked.scope() != v1::SCOPE_UNSPECIFIED)
+    wish.follow_workers = asked.scope() == v1::SCOPE_PROCESS;
+  if (asked.every()) wish.every = asked.every();
+  return wish;
 }
 
 // The same words whether it is another's or nobody's, so that they give nothing away.
@@ -65,18 +84,29 @@ Result<Subscriptions::Id> Subscriptions::next_id(Caller caller) {
   return fail(Error{fmt::format("a user may have {} streams at once", kMostStreamsOfUser), EAGAIN});
 }
 
-Result<> Subscriptions::report(Caller caller, uint32_t pid, bool brief, v1::Report& out) {
+Result<> Subscriptions::report(Caller caller, const v1::GetReportRequest& request,
+                               collectors::Naming& naming, v1::Report& out) {
+  const uint32_t pid = request.pid();
   const uint64_t now = registry_.catch_up();
   std::vector<std::shared_ptr<Process>> covered;
   for (const auto& process : registry_.processes()) {
     if (Watch{caller, pid}.covers(*process)) covered.push_back(process);
   }
   if (pid && covered.empty()) return not_counted(pid);
-  report_whole_lives(covered, now, brief, out);
+  report_whole_lives(
+      covered, now, {.brief = request.brief(), .naming = request.code_detail() ? &naming : nullptr},
+      out);
   return {};
 }
 
-Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller, uint32_t pid) {
+Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller,
+                                                     const v1::WatchRequest& request) {
+  const uint32_t pid = request.pid();
+  auto wish = wish_of(request.options());
+  if (!wish) return fail(wish.error());
+  wish->for_hot_code = request.code_detail() != v1::CODE_DETAIL_NONE;
+  if (wish->mode == Mode::kOff)
+    return fail(Error{"a viewer cannot turn counting off: others may need it", EINVAL});
   size_t watches = 0;
   for (const auto& [id, watch] : watches_) watches += watch.caller.uid == caller.uid;
   if (watches >= kMostWatchesOfUser) {
@@ -85,7 +115,9 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller, uint32_t pid
   }
   auto id = next_id(caller);
   if (!id) return id;
-  const Watch watch{caller, pid, registry_.catch_up()};
+  if (const auto added = registry_.add_wish(*id, caller.uid, pid, *wish); !added)
+    return fail(Error{added.error().message, EAGAIN});
+  const Watch watch{caller, pid, registry_.catch_up(), *wish};
   bool any = false;
   bool ended = false;
   for (const auto& process : registry_.processes()) {
@@ -94,24 +126,38 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller, uint32_t pid
     if (!ended) process->profile().add_viewer(*id, watch.start_ns);
     any = any || !ended;
   }
+  if (pid && !any) registry_.remove_wish(*id);
   if (pid && !any && ended) {
     return fail(
         Error{fmt::format("process {0} has ended; `opstat report --pid {0}` has its totals", pid),
               ESRCH});
   }
-  if (pid && !any) return not_counted(pid);
+  if (pid && !any) return fail(Error{fmt::format("no process {} of yours is running", pid), ESRCH});
   watches_[*id] = watch;
   return id;
 }
 
-bool Subscriptions::report_interval(Id id, v1::Report& out) {
+bool Subscriptions::report_interval(Id id, collectors::Naming& naming, v1::Report& out) {
   Watch& watch = watches_.at(id);
   const uint64_t now = registry_.catch_up();
   set_window(std::exchange(watch.start_ns, now), now, out);
   bool any_running = false;
   for (const auto& process : registry_.processes()) {
     if (!process->profile().has_viewer(id)) continue;
-    process->report(id, now, false, *out.add_processes());
+    const bool with_code = watch.wish.for_hot_code || (watch.pid && !process->has_markers());
+    const bool obeyed = !process->is_launched() && !process->plan().is_off() &&
+                        (watch.caller.uid == 0 || watch.caller.uid == process->owner());
+    v1::Process& described = *out.add_processes();
+    process->report({id, false, with_code ? &naming : nullptr,
+                     obeyed ? watch.wish.events : std::vector<collectors::Event>()},
+                    now, described);
+    if (!obeyed && !watch.wish.is_empty()) {
+      described.add_notes(process->is_launched()
+                              ? "The options of its `opstat run` hold, not those of this command."
+                          : process->plan().is_off()
+                              ? "With --pid it would be counted."
+                              : "Only its owner and root can change how it is counted.");
+    }
     if (process->finished_ns()) process->profile().remove_viewer(id);
     any_running = any_running || !process->finished_ns();
   }
@@ -119,12 +165,9 @@ bool Subscriptions::report_interval(Id id, v1::Report& out) {
 }
 
 Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::RunRequest& request) {
-  const v1::CountingOptions& asked = request.options();
-  auto events = collectors::parse_events(asked.events());
-  if (!events) return fail(Error{events.error().message, EINVAL});
-  if (asked.mode() > v1::MODE_OFF || !v1::Scope_IsValid(asked.scope())) {
-    return fail(Error{"this daemon does not know that mode or scope; is it older?", EINVAL});
-  }
+  auto wish = wish_of(request.options());
+  if (!wish) return fail(wish.error());
+  if (wish->events.empty()) wish->events = collectors::parse_events("").value_or(wish->events);
   const auto id = next_id(caller);
   if (!id) return fail(id.error());
 
@@ -140,13 +183,15 @@ Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::Run
   if (!is_callers()) return foreign;
   auto family = registry_.add_family(
       {pid, caller.uid, true, request.command()},
-      {std::move(*events), asked.mode() == v1::MODE_OFF, asked.scope() != v1::SCOPE_THREAD});
+      {wish->events, wish->mode.value_or(Mode::kExact), wish->follow_workers.value_or(true),
+       wish->every.value_or(1), request.code_detail() != v1::CODE_DETAIL_NONE});
   if (!family) return fail(Error{family.error().message, EAGAIN});
   if (!is_callers()) {  // again, now that its events are open
     (*family)->close();
     return foreign;
   }
-  Launch& launch = launches_[*id] = {caller, std::move(*family), std::promise<void>()};
+  Launch& launch = launches_[*id] = {caller, std::move(*family), std::promise<void>(),
+                                     request.code_detail() != v1::CODE_DETAIL_NONE};
   return Run{*id, launch.ended->get_future()};
 }
 
@@ -157,9 +202,10 @@ void Subscriptions::notify_ended() {
   }
 }
 
-void Subscriptions::report_run(Id id, v1::Report& out) {
+void Subscriptions::report_run(Id id, collectors::Naming& naming, v1::Report& out) {
   const Family& family = *launches_.at(id).family;
-  report_whole_lives(family.members(), os::now_ns(), false, out);
+  report_whole_lives(family.members(), os::now_ns(),
+                     {.naming = launches_.at(id).with_code ? &naming : nullptr}, out);
   if (const std::string note = family.forgotten(); !note.empty()) {
     out.mutable_processes(0)->add_notes(note);
   }
@@ -181,6 +227,7 @@ void Subscriptions::end(Id id) {
   if (auto launch = launches_.extract(id)) launch.mapped().family->close();
   if (watches_.erase(id) == 0) return;
   for (const auto& process : registry_.processes()) process->profile().remove_viewer(id);
+  registry_.remove_wish(id);
 }
 
 }  // namespace opstat::daemon

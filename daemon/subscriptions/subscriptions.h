@@ -6,9 +6,11 @@
 #include "daemon/attach/registry.h"
 
 namespace opstat::v1 {
+class GetReportRequest;
 class Report;
 class RunRequest;
 class TryEventsReply;
+class WatchRequest;
 }  // namespace opstat::v1
 
 namespace opstat::daemon {
@@ -33,15 +35,16 @@ class Subscriptions {
 
   explicit Subscriptions(Registry& registry);
 
-  // A pid of 0 is all processes.
-  Result<> report(Caller caller, uint32_t pid, bool brief, v1::Report& out);
+  // Each report's code is still to be named by `naming`, on another thread.
+  Result<> report(Caller caller, const v1::GetReportRequest& request, collectors::Naming& naming,
+                  v1::Report& out);
 
-  Result<Id> start_watch(Caller caller, uint32_t pid);
+  Result<Id> start_watch(Caller caller, const v1::WatchRequest& request);
   // Returns false if this interval is the last.
-  bool report_interval(Id id, v1::Report& out);
+  bool report_interval(Id id, collectors::Naming& naming, v1::Report& out);
 
   Result<Run> start_run(Caller caller, const v1::RunRequest& request);
-  void report_run(Id id, v1::Report& out);
+  void report_run(Id id, collectors::Naming& naming, v1::Report& out);
   // Tells the runs whose command has ended.
   void notify_ended();
 
@@ -55,12 +58,15 @@ class Subscriptions {
     Caller caller;
     uint32_t pid = 0;
     uint64_t start_ns = 0;
+    Wish wish{};
+
     bool covers(const Process& process) const;
   };
   struct Launch {
     Caller caller;
     std::shared_ptr<Family> family;
     std::optional<std::promise<void>> ended;
+    bool with_code = false;
   };
 
   Result<Id> next_id(Caller caller);

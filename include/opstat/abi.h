@@ -18,6 +18,10 @@
  *   head and tail count bytes from the start and never wrap. A marker starts at its position modulo
  *   the size and runs on past the end if it must, so it is always in one piece.
  *
+ *   The daemon may offer a larger ring in wanted_bytes. The program then maps more of the memory,
+ * writes a GROWN marker, and goes on in an area of that size just after the old one. Positions run
+ * on.
+ *
  *   recording --(no room: GAP marker)--> dropping --(room again: RESUME marker)--> recording
  *
  * The daemon makes both kinds of memory and seals their size. All zeros is their starting state.
@@ -94,7 +98,8 @@ struct opstat_session {
   uint64_t program_reserved[13];
   /* Set by the daemon before a long sleep, and cleared by whoever wakes it. */
   uint32_t parked;
-  uint32_t daemon_reserved[31];
+  uint32_t every; /* if above 1, only one steady iteration in so many is marked */
+  uint32_t daemon_reserved[30];
 };
 
 enum opstat_entry_kind {
@@ -136,7 +141,8 @@ struct opstat_ring {
   /* Written by the daemon, on cache lines of their own. */
   uint64_t tail;
   uint32_t stale; /* the configuration has changed: ask for a new ring */
-  uint32_t daemon_reserved[29];
+  uint32_t wanted_bytes;
+  uint32_t daemon_reserved[28];
 };
 
 /* Each with what its argument is. */
@@ -161,7 +167,8 @@ enum opstat_marker_kind {
   OPSTAT_MARK_IDLE = 18,           /* nothing */
   /* An op's handle. It has no reading, but two uint64_t: how many nanoseconds before the marker the
    * call began, and how many it took. */
-  OPSTAT_MARK_SPAN = 19
+  OPSTAT_MARK_SPAN = 19,
+  OPSTAT_MARK_GROWN = 20 /* the new size */
 };
 
 enum opstat_iteration_kind {

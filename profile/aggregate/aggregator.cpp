@@ -1,34 +1,118 @@
 #include "profile/aggregate/aggregator.h"
 
+#include <utility>
+
 namespace opstat::profile {
+
+Aggregator::Aggregator(size_t events, const Names& names, uint64_t start_ns, bool restarts)
+    : events_(events),
+      names_(names),
+      restarts_(restarts),
+      unstaged_(events, names, unstaged_tables_),
+      first_(events, names, window_.first.tables),
+      steady_(events, names, window_.steady.tables) {
+  window_.start_ns = start_ns;
+}
+
+void Aggregator::OpenIteration::add_to(Batch& batch) const {
+  for (const Call& call : calls) batch.add(call);
+  for (size_t first = 0; const auto& [context, count] : plain_runs) {
+    batch.add(PlainCalls{context, 0, std::span(plain_calls).subspan(first, count)});
+    first += count;
+  }
+  for (const Remainder& remainder : remainders) batch.add(remainder);
+  for (const Sample& sample : samples) batch.add(sample);
+}
+
+void Aggregator::OpenIteration::clear_lists() {
+  calls.clear();
+  plain_runs.clear();
+  plain_calls.clear();
+  remainders.clear();
+  samples.clear();
+  bytes = 0;
+}
+
+void Aggregator::OpenIteration::add_whole_to(Batch& batch) const {
+  add_to(batch);
+  if (!earlier) return;
+  earlier->batch.flush();
+  batch.add(earlier->tables);
+}
+
+Aggregator::OpenIteration* Aggregator::with_room(IterationId id, size_t bytes) {
+  constexpr size_t kMostBytes = size_t{2} << 20;  // over all that are open
+  const auto found = open_.find(id);
+  if (found == open_.end()) return nullptr;
+  OpenIteration& open = found->second;
+  if (open.bytes * open_.size() > kMostBytes) {
+    if (!open.earlier) open.earlier = std::make_unique<OpenIteration::Sums>(events_, names_);
+    open.add_to(open.earlier->batch);
+    open.clear_lists();
+  }
+  open.bytes += bytes;
+  return &open;
+}
+
+void Aggregator::on_call(const Call& call) {
+  OpenIteration* open =
+      with_room(call.iteration, sizeof call + call.workers.size() * sizeof(WorkerShare));
+  if (open) open->calls.push_back(call);
+  if (!open || restarts_) unstaged_.add(call);
+}
+
+void Aggregator::on_plain_calls(const PlainCalls& calls) {
+  OpenIteration* open = with_room(calls.iteration, sizeof calls + calls.calls.size_bytes());
+  if (open) {
+    open->plain_runs.emplace_back(calls.context, calls.calls.size());
+    open->plain_calls.insert(open->plain_calls.end(), calls.calls.begin(), calls.calls.end());
+  }
+  if (!open || restarts_) unstaged_.add(calls);
+}
+
+void Aggregator::on_remainder(const Remainder& remainder) {
+  OpenIteration* open = with_room(remainder.iteration, sizeof remainder);
+  if (open) open->remainders.push_back(remainder);
+  if (!open || restarts_) unstaged_.add(remainder);
+}
+
+void Aggregator::on_sample(const Sample& sample) {
+  OpenIteration* open = with_room(sample.iteration, sizeof sample);
+  if (open) open->samples.push_back(sample);
+  if (!open || restarts_) unstaged_.add(sample);
+}
 
 void Aggregator::on_iteration_begin(const Iteration& iteration) {
   if (iteration.ends_load) {
-    window_.first = window_.steady = {};
-    open_.clear();
-    window_.load = {window().all, {}, {}};
+    window_.load = {all(), {}, {}};
     window_.load.wall_ns.add(minus_or_zero(iteration.begin_ns, window_.start_ns));
+    window_.first = window_.steady = {};
+    if (!restarts_) unstaged_tables_ = {};
+    open_.clear();
   }
-  open_[iteration.id] = {};
+  open_[iteration.id] = std::exchange(spare_, {});
 }
 
 void Aggregator::on_iteration_end(const Iteration& iteration, bool whole) {
   auto ended = open_.extract(iteration.id);
   if (!ended) return;
+  spare_ = std::move(ended.mapped());
+  if (whole || !restarts_)
+    spare_.add_whole_to(!whole ? unstaged_ : iteration.first ? first_ : steady_);
+  spare_.clear_lists();
+  spare_.earlier.reset();
   if (!whole) {
     ++window_.spoiled_iterations;
     return;
   }
+  if (iteration.first) first_.flush();  // few more will come
   Stage& stage = iteration.first ? window_.first : window_.steady;
-  stage.tables.absorb(ended.mapped().batch, names_);
-  if (ended.mapped().overflow) stage.tables.merge(*ended.mapped().overflow);
   const uint64_t ns = minus_or_zero(iteration.end_ns, iteration.begin_ns);
   stage.wall_ns.add(ns);
   constexpr size_t kMostPhases = 16;
   auto& phases = stage.wall_ns_by_phase;
-  phases[phases.size() < kMostPhases || phases.contains(iteration.phase) ? iteration.phase
-                                                                         : kOtherLabel]
-      .add(ns);
+  const bool fits = phases.size() < kMostPhases || phases.contains(iteration.phase);
+  phases[fits ? iteration.phase : kOtherLabel].add(ns);
 }
 
 void Aggregator::on_mishap(const Mishap& mishap) {
@@ -41,13 +125,37 @@ void Aggregator::on_mishap(const Mishap& mishap) {
 }
 
 const Window& Aggregator::window() {
-  window_.all.absorb(all_, names_);
+  for (Batch* batch : {&unstaged_, &first_, &steady_}) batch->flush();
   return window_;
 }
 
+Tables Aggregator::all(bool brief) {
+  window();
+  Tables all;
+  all.merge(unstaged_tables_, brief);
+  if (restarts_) return all;
+  for (const Stage* stage : {&window_.load, &window_.first, &window_.steady})
+    all.merge(stage->tables, brief);
+  Batch of_open(events_, names_, all);
+  for (const auto& [id, open] : open_) open.add_whole_to(of_open);
+  of_open.flush();
+  return all;
+}
+
+void Aggregator::finish() {
+  window();
+  spare_ = {};
+}
+
+size_t Aggregator::rows() const {
+  return unstaged_tables_.size() + window_.load.tables.size() + window_.first.tables.size() +
+         window_.steady.tables.size();
+}
+
 void Aggregator::restart(uint64_t start_ns) {
-  all_ = {};
+  window();
   window_ = {};
+  unstaged_tables_ = {};
   window_.start_ns = start_ns;
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 
-#include "profile/aggregate/tables.h"
+#include "profile/aggregate/batch.h"
 
 namespace opstat::profile {
 
@@ -16,7 +16,6 @@ struct Stage {
 
 struct Window {
   uint64_t start_ns = 0;
-  Tables all;
   // A stage without an entry in wall_ns has not happened in this window.
   Stage load;
   Stage first;
@@ -30,44 +29,67 @@ struct Window {
 
 class Aggregator final : public CallSink {
  public:
-  Aggregator(size_t events, const Names& names, uint64_t start_ns)
-      : events_(events), names_(names) {
-    window_.start_ns = start_ns;
-  }
+  // Only one that `restarts` has more than one window.
+  Aggregator(size_t events, const Names& names, uint64_t start_ns, bool restarts = false);
+  Aggregator(const Aggregator&) = delete;
+  Aggregator& operator=(const Aggregator&) = delete;
 
-  void on_call(const Call& call) override { add(call); }
-  void on_remainder(const Remainder& remainder) override { add(remainder); }
+  void on_call(const Call& call) override;
+  void on_plain_calls(const PlainCalls& calls) override;
+  void on_remainder(const Remainder& remainder) override;
+  void on_sample(const Sample& sample) override;
   void on_iteration_begin(const Iteration& iteration) override;
   void on_iteration_end(const Iteration& iteration, bool whole) override;
   void on_mishap(const Mishap& mishap) override;
 
   const Window& window();
+  // The window's calls of any stage or none.
+  Tables all(bool brief = false);
+  // Nothing more will come.
+  void finish();
+  // Of those that have been summed into the window.
+  size_t rows() const;
   // Starts the next window. An iteration under way goes to the window in which it ends.
   void restart(uint64_t start_ns);
 
  private:
-  // Kept aside until it ends, so that a mean per iteration is over whole ones.
+  // Kept aside until it ends, so that a mean per iteration is over whole ones. Most ops have one
+  // call in it, so a list is cheaper than sums, until that grows long.
   struct OpenIteration {
-    Batch batch;
-    std::optional<Tables> overflow;
+    struct Sums {
+      Sums(size_t events, const Names& names) : batch(events, names, tables) {}
+      Tables tables;
+      Batch batch;
+    };
+
+    void add_to(Batch& batch) const;
+    void add_whole_to(Batch& batch) const;  // the earlier sums too
+    void clear_lists();
+
+    std::vector<Call> calls;
+    std::vector<std::pair<PlainCalls::Context, size_t>> plain_runs;
+    std::vector<PlainCall> plain_calls;
+    std::vector<Remainder> remainders;
+    std::vector<Sample> samples;
+    size_t bytes = 0;
+    std::unique_ptr<Sums> earlier;
   };
 
-  template <typename Counted>
-  void add(const Counted& counted) {
-    all_.add(counted, events_);
-    if (all_.full()) window_.all.absorb(all_, names_);
-    const auto found = open_.find(counted.iteration);
-    if (found == open_.end()) return;
-    auto& [batch, overflow] = found->second;
-    batch.add(counted, events_);
-    if (batch.full()) (overflow ? *overflow : overflow.emplace()).absorb(batch, names_);
-  }
+  // Returns nothing if the iteration is not open. The caller is to add so many bytes to it.
+  OpenIteration* with_room(IterationId id, size_t bytes);
 
   size_t events_;
   const Names& names_;
+  bool restarts_;
   Window window_;
-  Batch all_;
+  // The calls that no stage has or will get, so that each call is summed once. But an iteration's
+  // calls and its end may be in different windows, so if it restarts, all calls are here too.
+  Tables unstaged_tables_;
+  Batch unstaged_;
+  Batch first_;
+  Batch steady_;
   std::map<IterationId, OpenIteration> open_;
+  OpenIteration spare_;  // empty, with the memory of one that has ended
 };
 
 }  // namespace opstat::profile

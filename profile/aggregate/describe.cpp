@@ -12,6 +12,13 @@ namespace {
 
 constexpr RowKey kNoThread{RowKey::kNoOp, 0};
 
+constexpr double kSigmas = 1.96;
+
+// Half the width of a 95% interval.
+uint64_t error_of(double variance) {
+  return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));
+}
+
 void describe_times(const Histogram& wall, v1::Times& out) {
   out.set_total(wall.sum());
   out.set_min(wall.min());
@@ -38,22 +45,65 @@ class Describer {
   v1::Summary& add_stage(v1::Stage stage, const Tables& tables) {
     v1::Summary& summary = *out_.add_summaries();
     summary.set_stage(stage);
-    add_balances(tables, stage == v1::STAGE_ALL, summary);
+    std::vector<Row> ops;
+    for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
+      ops.push_back(row.unpack());
+      if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
+    }
+    add_balances(ops, tables.rest(), stage == v1::STAGE_ALL, summary);
     for (size_t index = 0; index < kBreakdowns && !closing_.brief; ++index) {
       const auto by = static_cast<Breakdown>(index);
       for (const auto& [key, row] : tables.rows(by)) {
-        if (key != kNoThread) add_row(stage, by, key, row);
+        if (key != kNoThread) add_row(stage, by, key, row.unpack());
       }
     }
     if (!closing_.brief) add_row_of_no_thread(stage, tables);
+    if (!closing_.brief && closing_.describe_code) add_code_rows(stage, tables);
     return summary;
   }
 
  private:
+  uint32_t place_of(size_t event) const {
+    return static_cast<uint32_t>(std::popcount(~closing_.hidden & (bit(event) - 1)));
+  }
+
+  void add_code_rows(v1::Stage stage, const Tables& tables) {
+    v1::Row* row = nullptr;
+    CodeKey last;
+    for (const auto& [key, tally] : tables.code()) {
+      if (!has(closing_.available, key.event)) continue;
+      if (!row || key.path != last.path || key.code != last.code) row = &add_code_row(stage, key);
+      last = key;
+      v1::Count& count = *row->add_counts();
+      count.set_event(place_of(key.event));
+      count.set_self(tally.amount);
+      count.set_total(tally.amount);
+      count.set_method(has(closing_.sampling.located_exactly, key.event) ? v1::METHOD_EXACT
+                                                                         : v1::METHOD_SAMPLED);
+      count.set_error(error_of(tally.variance));
+    }
+  }
+
+  v1::Row& add_code_row(v1::Stage stage, const CodeKey& key) {
+    v1::Row& row = *out_.add_rows();
+    row.set_stage(stage);
+    row.set_breakdown(v1::BREAKDOWN_CODE);
+    const auto [entry, added] = code_indices_.try_emplace(key.code, out_.code_size());
+    if (added) closing_.describe_code(key.code, *out_.add_code());
+    row.set_code(entry->second);
+    if (key.path == Sample::kUnattributed) {
+      row.set_label("unattributed");
+    } else if (key.path != kRootPath) {
+      row.set_op(index_of(names_.path(key.path).op));
+      add_path(key.path, row);
+    }
+    return row;
+  }
+
   // It makes the threads' rows add up to the total.
   void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
     const auto& rows = tables.rows(Breakdown::kThread);
-    Row row = rows.contains(kNoThread) ? rows.at(kNoThread) : Row{};
+    Row row = rows.contains(kNoThread) ? rows.at(kNoThread).unpack() : Row{};
     row.tallies.resize(kMaxEvents);
     for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
       row.tallies[event].self += closing_.outside_ops[event] + closing_.unattributed[event];
@@ -61,15 +111,15 @@ class Describer {
     add_row(stage, Breakdown::kThread, kNoThread, row);
   }
 
-  void add_balances(const Tables& tables, bool closes, v1::Summary& summary) {
-    const Rest& rest = tables.rest();
+  void add_balances(const std::vector<Row>& ops, const Rest& rest, bool closes,
+                    v1::Summary& summary) {
     for_each_event(closing_.available, [&](size_t event) {
       const uint64_t counted_ns = rest.coverage.counted_ns(event);
       const auto scaled = [&](uint64_t count) {
         return counted_ns ? scale_up(count, counted_ns, rest.coverage.ns) : count;
       };
       v1::Balance balance;
-      balance.set_event(static_cast<uint32_t>(event));
+      balance.set_event(place_of(event));
       balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
                               rest.from_samples[event] +
                               (closes ? closing_.outside_ops[event] : 0));
@@ -78,17 +128,38 @@ class Describer {
                                (closes ? closing_.unattributed[event] : 0));
       uint64_t total = balance.outside_ops() + balance.unattributed();
       bool is_scaled = has(rest.coverage.gaps | closing_.multiplexed, event);
-      for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
+      double variance = rest.variance[event];
+      bool is_sampled = variance > 0;
+      for (const Row& row : ops) {
+        is_sampled = is_sampled || has(row.sampled, event);
+        variance += row.tallies[event].variance;
         total += for_all_calls(row, event, row.tallies[event].self);
         is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].missed_calls > 0;
       }
       balance.set_total(total);
+      if (closes) unsampled_[event] = balance.unattributed() + closing_.outside_ops[event];
+      most_[event] = total + (closes ? 0 : unsampled_[event]);
+      if (is_sampled && !is_scaled) {
+        balance.set_outside_ops_error(sampling_error(event, rest.variance[event]));
+        if (!closes) balance.set_total_error(sampling_error(event, variance));
+      }
+      is_sampled = is_sampled && !closes;  // the total over all calls is the counter's own
       balance.set_method(closing_.simulated ? v1::METHOD_SIMULATED
                          : is_scaled        ? v1::METHOD_SCALED
+                         : is_sampled       ? v1::METHOD_SAMPLED
                                             : v1::METHOD_EXACT);
       // Its turn did not come in this window.
       if (!is_scaled || counted_ns > 0 || total > 0) *summary.add_balances() = balance;
     });
+  }
+
+  // With one more sample's worth, so that no samples does not pass for certainly nothing. A
+  // burst can end in the middle of a long period, so that may be all that the samples left over.
+  uint64_t sampling_error(size_t event, double variance) const {
+    const Sampling& sampling = closing_.sampling;
+    const double size = std::max(static_cast<double>(sampling.size[event]),
+                                 static_cast<double>(sampling.left_over[event]) / kSigmas);
+    return std::min(error_of(variance + size * size), most_[event]);
   }
 
   void add_count(const Row& row, size_t event, bool once, v1::Row& out) const {
@@ -102,7 +173,7 @@ class Describer {
       return;
 
     v1::Count& count = *out.add_counts();
-    count.set_event(static_cast<uint32_t>(event));
+    count.set_event(place_of(event));
     count.set_self(for_all_calls(row, event, tally.self));
     count.set_total(
         count.self() +
@@ -114,12 +185,23 @@ class Describer {
     if (has(row.scaled, event) || tally.missed_calls > 0)
       return count.set_method(v1::METHOD_SCALED);
     count.set_method(sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
-    // One more sample's worth, so that no samples does not pass for certainly nothing.
-    const double size = sampled ? static_cast<double>(closing_.sample_size[event]) : 0;
-    if (partial_calls == 0 && (!sampled || size > 0)) {
-      count.set_error(
-          static_cast<uint64_t>(std::ceil(1.96 * std::sqrt(tally.variance + size * size))));
+    if (!sampled && partial_calls == 0) count.set_error(0);
+    // A server's months of calls do not lose their interval to one change of events.
+    if (sampled && closing_.sampling.size[event] > 0 && partial_calls <= calls / 1000) {
+      count.set_error(sampling_error(event, tally.variance));
     }
+    add_waiting_error(row, event, count);
+  }
+
+  // Waiting that adapters have marked is exact. Where there is none, samples may have missed some.
+  void add_waiting_error(const Row& row, size_t event, v1::Count& count) const {
+    const Sampling& sampling = closing_.sampling;
+    const bool timed =
+        event == sampling.cpu_time && sampling.spin_ns && (row.spin_ns || !count.waiting());
+    if (!timed && !(has(row.sampled, event) && count.waiting())) return;
+    const auto size = static_cast<double>(timed ? sampling.spin_ns : sampling.size[event]);
+    const auto in_samples = static_cast<double>(timed ? row.spin_ns : count.waiting());
+    count.set_waiting_error(std::min(error_of((in_samples + size) * size), count.self()));
   }
 
   void add_row(v1::Stage stage, Breakdown by, RowKey key, const Row& row) {
@@ -184,7 +266,10 @@ class Describer {
   const Names& names_;
   const Closing& closing_;
   v1::Process& out_;
+  Counts unsampled_;  // what the counters saw beyond the samples, in any stage
+  Counts most_;       // that a count of this stage can be
   std::unordered_map<OpId, uint32_t> indices_;
+  std::unordered_map<CodeId, uint32_t> code_indices_;
 };
 
 void describe_misuses(const Window& window, const Names& names, v1::Process& out) {
@@ -203,9 +288,11 @@ void describe_misuses(const Window& window, const Names& names, v1::Process& out
 
 }  // namespace
 
-void describe(const Window& window, const Names& names, const Closing& closing, v1::Process& out) {
+void describe(Aggregator& aggregator, const Names& names, const Closing& closing,
+              v1::Process& out) {
+  const Window& window = aggregator.window();
   Describer describer(names, closing, out);
-  describer.add_stage(v1::STAGE_ALL, window.all)
+  describer.add_stage(v1::STAGE_ALL, aggregator.all(closing.brief))
       .mutable_time_ns()
       ->set_total(minus_or_zero(closing.end_ns, window.start_ns));
   for (const auto& [id, stage] :
@@ -223,9 +310,6 @@ void describe(const Window& window, const Names& names, const Closing& closing, 
     }
   }
 
-  uint64_t calls = 0;
-  for (const auto& [key, row] : window.all.rows(Breakdown::kOp)) calls += row.wall_ns.count();
-  out.set_calls(calls);
   out.set_lost_calls(window.lost_calls);
   out.set_unmatched_markers(window.unmatched_markers);
   out.set_incomplete_calls(window.incomplete_calls);

@@ -1,29 +1,35 @@
 // Turns a window's sums into the report that viewers get.
 #pragma once
 
+#include <functional>
+
 #include "profile/aggregate/aggregator.h"
 
 namespace opstat::v1 {
+class Code;
 class Process;
-}
+}  // namespace opstat::v1
 
 namespace opstat::profile {
 
 struct Closing {
   uint64_t end_ns = 0;
   EventMask available = 0;
+  EventMask hidden = 0;  // those that the report does not list at all
   // What the counters saw beyond the window's calls and remainders.
   Counts outside_ops;
   Counts unattributed;
   // Events of which the samples fell far short of the counters.
   EventMask badly_sampled = 0;
   EventMask multiplexed = 0;  // on threads without markers
-  Counts sample_size;         // the mean count that a sample stands for
+  Sampling sampling;
   bool simulated = false;
+  // Without it, the report has no rows by code.
+  std::function<void(CodeId, v1::Code&)> describe_code;
   bool brief = false;  // no ops, rows or misuses
 };
 
 // Fills in the summaries, ops, rows, and the numbers of calls.
-void describe(const Window& window, const Names& names, const Closing& closing, v1::Process& out);
+void describe(Aggregator& aggregator, const Names& names, const Closing& closing, v1::Process& out);
 
 }  // namespace opstat::profile

@@ -1,30 +1,17 @@
 #include "profile/aggregate/histogram.h"
 
-#include <algorithm>
-#include <bit>
-
 namespace opstat::profile {
-namespace {
 
-constexpr uint64_t kPerOctave = 32;
-
-uint64_t index_of(uint64_t value) {
-  const auto shift = static_cast<uint64_t>(64 - std::countl_zero(value / (2 * kPerOctave)));
-  return shift * kPerOctave + (value >> shift);
-}
-
-uint64_t middle_of(uint64_t index) {
+uint64_t Histogram::middle_of(uint64_t index) {
   const uint64_t shift = index < 2 * kPerOctave ? 0 : index / kPerOctave - 1;
   return ((index - shift * kPerOctave) << shift) + (uint64_t{1} << shift) / 2;
 }
-
-}  // namespace
 
 void Histogram::add_to_bucket(uint64_t index, uint64_t count) {
   auto at = std::partition_point(buckets_.begin(), buckets_.end(),
                                  [&](const Bucket& bucket) { return bucket.index < index; });
   if (at == buckets_.end() || at->index != index) at = buckets_.insert(at, {index & 0xfff, 0});
-  at->count = (at->count + count) & ((uint64_t{1} << 52) - 1);
+  at->count = (at->count + count) & kMostInBucket;
 }
 
 void Histogram::add(uint64_t value) {
@@ -33,6 +20,17 @@ void Histogram::add(uint64_t value) {
   sum_ += value;
   min_ = std::min(min_, value);
   max_ = std::max(max_, value);
+}
+
+void Histogram::merge(const Window& window) {
+  if (window.count_ == 0) return;
+  for (size_t place = 0; place < window.counts_.size(); ++place) {
+    if (window.counts_[place]) add_to_bucket(window.first_ + place, window.counts_[place]);
+  }
+  count_ += window.count_;
+  sum_ += window.sum_;
+  min_ = std::min<uint64_t>(min_, window.min_);
+  max_ = std::max<uint64_t>(max_, window.max_);
 }
 
 void Histogram::merge(const Histogram& other) {

@@ -3,42 +3,11 @@
 
 #include <array>
 #include <map>
-#include <unordered_map>
-#include <vector>
 
-#include "profile/aggregate/histogram.h"
+#include "profile/aggregate/row.h"
 #include "profile/call.h"
-#include "profile/shape_range.h"
 
 namespace opstat::profile {
-
-struct Tally {
-  uint64_t self = 0;
-  uint64_t workers = 0;
-  uint64_t waiting = 0;
-  uint64_t workers_waiting = 0;
-  uint64_t nested = 0;
-  uint64_t recursed = 0;
-  uint64_t partial_calls = 0;
-  // An event that was on the PMU for a part of a call has only that part of the call's estimate
-  // in the sums above, so that a poor estimate weighs little. The rest of the call is here.
-  double missed_calls = 0;
-  double variance = 0;  // of `self`
-};
-
-struct Row {
-  void merge(const Row& other);
-
-  Histogram wall_ns;  // one entry a call
-  uint64_t nested_wall_ns = 0;
-  uint64_t recursed_wall_ns = 0;
-  EventMask sampled = 0;
-  EventMask scaled = 0;
-  ShapeRange shapes;
-  Work work;  // of the calls whose shapes have their own
-  uint64_t calls_with_work = 0;
-  std::vector<Tally> tallies;  // by event
-};
 
 // The sum of remainders.
 struct Rest {
@@ -49,6 +18,7 @@ struct Rest {
     from_samples += part.from_samples;
     unattributed += part.unattributed;
     coverage += part.coverage;
+    for (size_t event = 0; event < kMaxEvents; ++event) variance[event] += part.variance[event];
   }
 
   Counts outside_ops;
@@ -56,6 +26,7 @@ struct Rest {
   Counts from_samples;
   Counts unattributed;
   Coverage coverage;
+  std::array<double, kMaxEvents> variance{};
 };
 
 enum class Breakdown : uint8_t { kOp, kShape, kThread, kPhase, kPath };
@@ -71,33 +42,17 @@ struct RowKey {
   auto operator<=>(const RowKey&) const = default;
 };
 
-// Calls that are summed by all their keys at once, so that each costs one look-up, not five. The
-// cross product has no bound, so a batch is emptied into Tables when it is full.
-class Batch {
- public:
-  void add(const Call& call, size_t events);
-  void add(const Remainder& remainder, size_t events);
-  bool full() const { return cells_.size() >= kMostCells; }
+// The samples of one event at one place in the code, on one path.
+struct CodeKey {
+  PathId path = kRootPath;
+  CodeId code = kOtherCode;
+  uint32_t event = 0;
 
- private:
-  friend class Tables;
-  static constexpr size_t kMostCells = 16'384;
-
-  enum class Part : uint8_t { kCaller, kAboveHelp, kThreadOnly };
-  struct Key {
-    Site site;
-    uint32_t tid = 0;
-    Part part = Part::kCaller;
-
-    bool operator==(const Key&) const = default;
-  };
-  struct Hash {
-    size_t operator()(const Key& key) const noexcept;
-  };
-  Row& cell(const Key& key, size_t events);
-
-  std::unordered_map<Key, Row, Hash> cells_;
-  Rest rest_;
+  auto operator<=>(const CodeKey&) const = default;
+};
+struct CodeTally {
+  uint64_t amount = 0;
+  double variance = 0;
 };
 
 class Tables {
@@ -105,17 +60,24 @@ class Tables {
   // For each breakdown but the one by op. Later keys go to their op's "(other)" row.
   static constexpr size_t kMostRows = 32'768;
 
-  // Leaves the batch empty.
-  void absorb(Batch& batch, const Names& names);
-  void merge(const Tables& other);
+  PackedRow& row(Breakdown by, RowKey key);
+  void add(const Remainder& remainder) { rest_.add(remainder); }
+  void add(const Sample& sample);
+  // In brief, only the rows by op and the rest.
+  void merge(const Tables& other, bool brief = false);
 
-  const std::map<RowKey, Row>& rows(Breakdown by) const { return rows_[static_cast<size_t>(by)]; }
+  const std::map<RowKey, PackedRow>& rows(Breakdown by) const {
+    return rows_[static_cast<size_t>(by)];
+  }
+  size_t size() const;
   const Rest& rest() const { return rest_; }
+  const std::map<CodeKey, CodeTally>& code() const { return code_; }
 
  private:
-  Row& row(Breakdown by, RowKey key);
+  void add(CodeKey key, const CodeTally& added);
 
-  std::array<std::map<RowKey, Row>, kBreakdowns> rows_;
+  std::array<std::map<RowKey, PackedRow>, kBreakdowns> rows_;
+  std::map<CodeKey, CodeTally> code_;
   Rest rest_;
 };
 

@@ -7,7 +7,8 @@
 //  4. Where it cannot be known which does, the count is unattributed.
 //
 // counting.cpp has the rule and the sources of counts; nesting.cpp matches markers into calls;
-// helping.cpp brings helpers' counts to them.
+// helping.cpp brings helpers' counts to them; sampling.cpp weighs and locates samples; and
+// plain_calls.cpp is a fast way for the simplest calls.
 #pragma once
 
 #include <optional>
@@ -29,6 +30,15 @@ class Attributor {
   // unattributed fault.
   void consume(const Input& input, const Reading* reading);
 
+  // Takes whole calls off the front of one thread's inputs, up to `until`, where that is quicker.
+  // No other input may be due before then. Returns how many inputs it took.
+  size_t consume_plain_calls(std::span<const Input> inputs, uint64_t until);
+
+  // For the inputs from now on, whose readings are of new counters. An event keeps its place for as
+  // long as it is counted; the `fresh` ones are new in theirs.
+  void configure(const EventLayout& layout, bool follow_workers, EventMask fresh);
+  void set_locator(CodeLocator* locator) { locator_ = locator; }
+
   // Says, ahead of its inputs, that a thread marks: what it does first is then no other's work.
   void expect_markers(uint32_t tid) { set_marks(thread(tid)); }
 
@@ -43,6 +53,7 @@ class Attributor {
   Counts in_open_calls() const;
   Counts at_last_markers() const;  // the readings of the threads that live
   uint64_t open_calls() const;
+  Sampling sampling() const;
   bool saw_calls() const { return next_serial_ > 1; }
 
  private:
@@ -62,7 +73,7 @@ class Attributor {
     std::optional<uint64_t> running_since;
     bool maybe_running = false;
     Meter meter;
-    EventMask sampling = 0;   // while it has no markers
+    EventMask sampling = 0;   // and does not read at its markers
     EventMask estimated = 0;  // those of them that it does not sample at every count
 
     Remainder remainder;
@@ -76,15 +87,14 @@ class Attributor {
   void set_idle(Thread& thread, bool idle);
   void consume_record(const Input& input, const Reading* reading);
   Frame* innermost_for(const Thread& thread) const;
-  void charge(Thread& thread, size_t event, uint64_t amount);
+  bool may_work_for_any(const Thread& thread) const;
+  bool has_running_followers() const { return running_workers_ || idle_threads_; }
+  void charge(Thread& thread, size_t event, uint64_t amount, bool spins = false);
   void charge_unattributed(Thread& thread, size_t event, uint64_t amount);
   Remainder& remainder_of(Thread& thread);
   void flush_remainders();
   void charge_overhead(Thread& thread, size_t event, uint64_t amount);
   void charge_reading(Thread& thread, const Input& input, const Reading* reading);
-  void charge_sample(Thread& thread, const Input& input);
-  void charge_unsampled(Thread& thread, const Reading& left_over);
-  void note_worker(const Thread& worker, Frame& frame) const;
   void charge_cpu_time(Thread& thread, uint64_t overhead_ns = 0);
   void charge_running_threads();
   void start_running(Thread& thread);
@@ -93,6 +103,18 @@ class Attributor {
   void end_thread(Thread& thread, const Reading* last_reading);
   void consume_loss(const Input& input);
   EventMask uncertain_events() const;
+
+  // sampling.cpp
+  void note_sampling(const Thread& thread, Frame& frame) const;
+  bool locate(const Thread& thread, const Input& input, size_t event);
+  void charge_sample(Thread& thread, const Input& input, size_t event);
+  void note_timer(Thread& thread, const Input& input);
+  void set_sampling(Thread& thread, EventMask events, EventMask estimated);
+  void set_thinning(bool thins);
+  void charge_unsampled(Thread& thread, const Reading& left_over);
+
+  // plain_calls.cpp
+  bool runs_plainly(const Thread& thread) const;
 
   // nesting.cpp
   void consume_marker(const Input& input, const Reading* reading);
@@ -129,10 +151,17 @@ class Attributor {
   void deliver_late_help(Call& late);
 
   EventLayout layout_;
-  bool follow_workers_;
+  bool follow_workers_ = true;
   Names& names_;
   CallSink& sink_;
   EventMask record_events_ = 0;
+  EventMask thinned_ = 0;  // faults, while a record stands for several
+  CodeLocator* locator_ = nullptr;
+  std::array<std::pair<double, double>, kMaxEvents>
+      sample_sums_{};  // of amounts, and of their squares
+  Counts left_over_;   // by the counters that are closed
+  uint64_t spin_ns_ = 0;
+  std::vector<PlainCall> plain_calls_;
 
   uint64_t now_ = 0;
   Counts counted_;

@@ -14,8 +14,7 @@ void make_up_for_gaps(Frame& frame, size_t event) {
   if (own_ns + nested_ns == 0) {
     call.skipped |= bit(event);
     call.partial &= ~bit(event);
-    call.self[event] = call.waiting[event] = call.nested[event] = call.recursed[event] = 0;
-    for (WorkerShare& share : call.workers) share.counts[event] = share.waiting[event] = 0;
+    call.forget(event);
     return;
   }
   call.scaled |= bit(event);

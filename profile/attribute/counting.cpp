@@ -14,11 +14,25 @@ EventMask mask_of(std::optional<size_t> event) { return event ? bit(*event) : 0;
 }  // namespace
 
 Attributor::Attributor(EventLayout layout, bool follow_workers, Names& names, CallSink& sink)
-    : layout_(layout),
-      follow_workers_(follow_workers),
-      names_(names),
-      sink_(sink),
-      record_events_(mask_of(layout_.faults) | mask_of(layout_.cpu_time)) {}
+    : names_(names), sink_(sink) {
+  configure(layout, follow_workers, 0);
+}
+
+void Attributor::configure(const EventLayout& layout, bool follow_workers, EventMask fresh) {
+  layout_ = layout;
+  follow_workers_ = follow_workers;
+  record_events_ = mask_of(layout.faults) | mask_of(layout.cpu_time);
+  thinned_ = 0;
+  for_each_event(fresh, [&](size_t event) { sample_sums_[event] = {}; });
+  for (auto& [tid, each] : threads_) {
+    each.meter.forget_readings();
+    for (size_t index = 0; index < each.stack.depth(); ++index) {
+      Call& call = each.stack.at(index).call;
+      for_each_event(fresh, [&](size_t event) { call.forget(event); });
+      call.partial |= fresh;
+    }
+  }
+}
 
 Attributor::Thread& Attributor::thread(uint32_t tid) {
   if (!last_thread_ || last_thread_->tid != tid) {
@@ -55,15 +69,12 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
   if (exit_times_.contains(input.tid) && !threads_.contains(input.tid)) return;
 
   switch (input.kind) {
-    case InputKind::kFault: {
-      Thread& faulting = thread(input.tid);
-      if (faulting.maybe_running) start_running(faulting);
-      if (!layout_.faults) break;
-      if (input.time < now_) {
-        charge_unattributed(faulting, *layout_.faults, 1);
-      } else {
-        charge(faulting, *layout_.faults, 1);
-      }
+    case InputKind::kFault:
+    case InputKind::kTimer: {
+      Thread& running = thread(input.tid);
+      if (running.maybe_running) start_running(running);
+      if (input.kind == InputKind::kTimer) return note_timer(running, input);
+      if (layout_.faults) charge_sample(running, input, *layout_.faults);
       break;
     }
     case InputKind::kSwitchIn:
@@ -88,19 +99,21 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
       if (!thread(input.tid).running_since) start_running(thread(input.tid));
       break;
     case InputKind::kSampling:
-      charge_cpu_time(thread(input.tid));
-      thread(input.tid).sampling = input.first;
-      thread(input.tid).estimated = input.second;
+      set_sampling(thread(input.tid), input.first, input.second);
       break;
     case InputKind::kSample:
-      charge_sample(thread(input.tid), input);
+      charge_sample(thread(input.tid), input, input.first);
       break;
     case InputKind::kUnsampled:
       if (reading) charge_unsampled(thread(input.tid), *reading);
+      set_sampling(thread(input.tid), 0, 0);
       break;
     case InputKind::kLossBegin:
     case InputKind::kLossEnd:
       consume_loss(input);
+      break;
+    case InputKind::kThinning:
+      set_thinning(input.first != 0);
       break;
     case InputKind::kMaybeRunning:
       if (Thread& runnable = thread(input.tid); !runnable.running_since) {
@@ -133,29 +146,33 @@ Frame* Attributor::innermost_for(const Thread& thread) const {
   return nullptr;
 }
 
-void Attributor::charge(Thread& thread, size_t event, uint64_t amount) {
+bool Attributor::may_work_for_any(const Thread& thread) const {
+  return !thread.marks && follow_workers_ && !callers_.empty();
+}
+
+void Attributor::charge(Thread& thread, size_t event, uint64_t amount, bool spins) {
   Frame* frame = innermost_for(thread);
   if (frame && frame->known()) {
     counted_[event] += amount;
     frame->call.self[event] += amount;
     const bool from_outside = thread.stack.empty();
-    const uint64_t waiting = (from_outside ? thread.idle : frame->waiting) ? amount : 0;
+    const uint64_t waiting = spins || (from_outside ? thread.idle : frame->waiting) ? amount : 0;
     frame->call.waiting[event] += waiting;
     if (from_outside) {
       WorkerShare& share = frame->call.share_of(thread.tid);
       share.counts[event] += amount;
       share.waiting[event] += waiting;
     }
-    if (!thread.marks) note_worker(thread, *frame);
+    if (!thread.marks || thread.sampling) note_sampling(thread, *frame);
   } else if (frame) {
     frame->call.nested[event] += amount;  // it is still inside the calls around this frame
     charge_unattributed(thread, event, amount);
-  } else if (!thread.marks && follow_workers_ && !callers_.empty()) {
+  } else if (may_work_for_any(thread)) {
     charge_unattributed(thread, event, amount);
   } else {
     counted_[event] += amount;
     remainder_of(thread).outside_ops[event] += amount;
-    if (!thread.marks) thread.remainder.from_samples[event] += amount;
+    if (!thread.marks || thread.sampling) thread.remainder.from_samples[event] += amount;
   }
 }
 
@@ -188,14 +205,11 @@ void Attributor::charge_overhead(Thread& thread, size_t event, uint64_t amount) 
   remainder.marker_overhead[event] += amount;
 }
 
-// A call that an unmarked thread has worked for is as well known as that thread's counts are.
-void Attributor::note_worker(const Thread& worker, Frame& frame) const {
-  frame.call.partial |= (layout_.group & ~worker.sampling) | layout_.unscalable;
-  frame.call.sampled |= worker.estimated;
-}
-
 void Attributor::charge_reading(Thread& thread, const Input& input, const Reading* reading) {
-  if (!layout_.group) return thread.meter.note_marker(input, nullptr);
+  if (!layout_.group || (thread.sampling && !reading)) {
+    if (layout_.group && !thread.stack.empty()) note_sampling(thread, thread.stack.top());
+    return thread.meter.note_marker(input, nullptr);
+  }
   const Meter::Interval interval = thread.meter.read(layout_, input, reading);
   for_each_event(layout_.group, [&](size_t event) {
     if (interval.counts[event]) charge(thread, event, interval.counts[event]);
@@ -209,29 +223,6 @@ void Attributor::charge_reading(Thread& thread, const Input& input, const Readin
   }
 }
 
-void Attributor::charge_sample(Thread& thread, const Input& input) {
-  const size_t event = input.first;
-  if (input.time < now_) return charge_unattributed(thread, event, input.amount);
-  charge(thread, event, input.amount);
-  Frame* frame = innermost_for(thread);
-  if (!frame || !frame->known() || thread.marks) return;
-  if (input.second) frame->call.scaled |= bit(event);
-  // Samples that fall independently of each other: an upper bound for evenly spaced ones.
-  const auto amount = static_cast<double>(input.amount);
-  if (has(thread.estimated, event))
-    frame->call.share_of(thread.tid).variance[event] += amount * amount;
-}
-
-void Attributor::charge_unsampled(Thread& thread, const Reading& left_over) {
-  const bool may_have_worked = !thread.marks && follow_workers_ && saw_calls();
-  Remainder remainder;  // of its whole life, and so of no iteration
-  remainder.tid = thread.tid;
-  counted_ += left_over.values;
-  (may_have_worked ? remainder.unattributed : remainder.outside_ops) = left_over.values;
-  remainder.from_samples = remainder.outside_ops;
-  sink_.on_remainder(remainder);
-}
-
 void Attributor::charge_cpu_time(Thread& thread, uint64_t overhead_ns) {
   if (!thread.running_since || *thread.running_since == now_) return;
   const uint64_t ns = now_ - *std::exchange(thread.running_since, now_);
@@ -240,7 +231,7 @@ void Attributor::charge_cpu_time(Thread& thread, uint64_t overhead_ns) {
     charge_overhead(thread, *layout_.cpu_time, std::min(ns, overhead_ns));
     if (ns > overhead_ns) charge(thread, *layout_.cpu_time, ns - overhead_ns);
   } else if (Frame* frame = innermost_for(thread); frame && !thread.marks) {
-    note_worker(thread, *frame);
+    note_sampling(thread, *frame);
   }
 }
 

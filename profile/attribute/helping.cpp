@@ -122,11 +122,13 @@ void Attributor::deliver_help(const Thread& helper, Frame& help) {
   Call& call = open ? open->call : late;
   call.self += done.self;
   call.waiting += done.waiting;
+  call.spin_ns += done.spin_ns;
   call.nested += done.nested;
   call.recursed += done.recursed;
   call.partial |= done.partial | done.skipped;
   call.sampled |= done.sampled;
   call.scaled |= done.scaled;
+  std::array<float, kMaxEvents> helpers_variance = done.variance;
   Counts helpers_own = done.self;
   Counts helpers_waiting = done.waiting;
   for (const WorkerShare& share : done.workers) {
@@ -136,8 +138,13 @@ void Attributor::deliver_help(const Thread& helper, Frame& help) {
     for (size_t event = 0; event < layout_.count; ++event) {
       helpers_own[event] -= share.counts[event];
       helpers_waiting[event] -= share.waiting[event];
+      helpers_variance[event] -= share.variance[event];
       kept.variance[event] += share.variance[event];
     }
+  }
+  for (size_t event = 0; event < layout_.count && done.sampled; ++event) {
+    call.variance[event] += done.variance[event];
+    if (!own) call.share_of(helper.tid).variance[event] += std::max(helpers_variance[event], 0.0F);
   }
   if (!own) {
     call.share_of(helper.tid).counts += helpers_own;
@@ -159,6 +166,8 @@ void Attributor::deliver_late_help(Call& late) {
   late.part = Call::Part::kAboveLateHelp;
   late.nested += std::exchange(late.self, {});
   late.waiting = {};
+  late.spin_ns = 0;
+  late.variance = {};
   late.workers.clear();
   std::vector<OpId> passed{late.site.op};
   for (PathId path = names_.path(late.site.path).parent; path != kRootPath;

@@ -21,6 +21,11 @@ class Meter {
     return is_own_work(marker) ? UINT64_MAX : cost_ns_;
   }
 
+  bool in_trials() const { return in_trials_; }
+  void forget_readings() {
+    last_ = Meter().last_;
+    unknown_ = 0;
+  }
   const Counts& last_values() const { return last_.values; }
 
   // Each marker goes to one of these two.

@@ -31,11 +31,12 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
     return update_callers(marking);
   }
   charge_cpu_time(marking, marking.meter.overhead_ns(input));
-  if (running_workers_ || idle_threads_) charge_running_threads();
+  if (has_running_followers()) charge_running_threads();
   // Before the reading: that spans many of the caller's calls, and cannot be split among them.
   set_idle(marking, false);
   // What a thread counted before its ring belongs to the calls that were open then.
-  if (input.kind == InputKind::kStart) {
+  const bool in_gap = !marking.stack.empty() && marking.stack.top().kind == Kind::kGap;
+  if (input.kind == InputKind::kStart && (!input.amount || in_gap)) {
     give_up_all(marking, input.first);
     push_nameless(marking, Kind::kBegunUnseen, input.first, input.time);
     marking.may_be_in_iteration = input.second != 0;
@@ -90,6 +91,7 @@ void Attributor::apply_marker(Thread& marking, const Input& input) {
     case InputKind::kGap:
       end_iteration(marking, input.time, false);
       marking.may_be_in_iteration = true;
+      ended_count_ = 0;  // or help for its dropped calls would go to earlier ones
       if (marking.stack.empty() || marking.stack.top().kind != Kind::kGap) {
         push(marking, Kind::kGap, input.time);
       }
@@ -130,6 +132,7 @@ Frame& Attributor::push(Thread& thread, Kind kind, uint64_t time) {
   frame.record_losses = record_losses_.count;
   frame.sample_losses = sample_losses_.count;
   frame.call.partial = uncertain_events();
+  frame.call.sampled = thinned_;
   return frame;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "profile/input.h"
@@ -15,19 +16,33 @@ class Timeline {
   class Stream {
    public:
     // An input that is earlier than the one before it takes that one's time.
-    void push(Input input, const Reading* reading = nullptr) {
-      if (!entries_.empty()) input.time = std::max(input.time, entries_.back().input.time);
-      entries_.push_back({input, reading != nullptr});
+    void push(const Input& input, const Reading* reading = nullptr) {
+      const uint64_t earliest = empty() ? 0 : inputs_.back().time;
+      Input& added = inputs_.emplace_back(input);
+      added.time = std::max(input.time, earliest);
+      added.has_reading = reading != nullptr;
       if (reading) readings_.push_back(*reading);
+    }
+
+    // The same for a marker that has only these, written in place.
+    void push(uint64_t time, uint32_t tid, InputKind kind, uint32_t first, uint32_t second) {
+      const uint64_t earliest = empty() ? 0 : inputs_.back().time;
+      Input& added = inputs_.emplace_back();
+      added.time = std::max(time, earliest);
+      added.tid = tid;
+      added.kind = kind;
+      added.first = first;
+      added.second = second;
     }
 
    private:
     friend Timeline;
-    struct Entry {
-      Input input;
-      bool has_reading;
-    };
-    std::deque<Entry> entries_;
+    bool empty() const { return next_ == inputs_.size(); }
+    bool is_due(uint64_t until) const { return !empty() && time() <= until; }
+    uint64_t time() const { return inputs_[next_].time; }
+
+    std::vector<Input> inputs_;
+    size_t next_ = 0;
     std::deque<Reading> readings_;
   };
 
@@ -41,22 +56,19 @@ class Timeline {
 
   size_t backlog() const {
     size_t inputs = 0;
-    for (const auto& [key, stream] : streams_) inputs += stream.entries_.size();
+    for (const auto& [key, stream] : streams_) inputs += stream.inputs_.size() - stream.next_;
     return inputs;
   }
 
-  // Calls consume(input, reading or null) for each input up to `until`, earliest first.
-  template <typename Consume>
-  void release(uint64_t until, Consume&& consume) {
+  // Calls consume(input, reading or null) for each input up to `until`, earliest first. Before
+  // that, take_run(a stream's next inputs, time) may take any of those up to the time that have no
+  // readings, and returns how many.
+  template <typename Consume, typename TakeRun>
+  void release(uint64_t until, Consume&& consume, TakeRun&& take_run) {
     std::vector<Stream*> heap;
-    const auto due = [](const Stream& stream, uint64_t limit) {
-      return !stream.entries_.empty() && stream.entries_.front().input.time <= limit;
-    };
-    const auto later = [](const Stream* a, const Stream* b) {
-      return a->entries_.front().input.time > b->entries_.front().input.time;
-    };
+    const auto later = [](const Stream* a, const Stream* b) { return a->time() > b->time(); };
     for (auto& [key, stream] : streams_) {
-      if (due(stream, until)) heap.push_back(&stream);
+      if (stream.is_due(until)) heap.push_back(&stream);
     }
     std::make_heap(heap.begin(), heap.end(), later);
     while (!heap.empty()) {
@@ -64,22 +76,44 @@ class Timeline {
       Stream& stream = *heap.back();
       heap.pop_back();
       // Inputs come in runs from one stream, and a run needs no work on the heap.
-      const uint64_t run_end = heap.empty() ? until : heap.front()->entries_.front().input.time;
-      while (due(stream, run_end)) {
-        const auto& [input, has_reading] = stream.entries_.front();
-        consume(input, has_reading ? &stream.readings_.front() : nullptr);
-        if (has_reading) stream.readings_.pop_front();
-        stream.entries_.pop_front();
+      const uint64_t run_end = heap.empty() ? until : heap.front()->time();
+      while (stream.is_due(run_end)) {
+        const size_t taken =
+            take_run(std::span<const Input>(stream.inputs_).subspan(stream.next_), run_end);
+        stream.next_ += taken;
+        if (taken) continue;
+        const Input& input = stream.inputs_[stream.next_++];
+        consume(input, input.has_reading ? &stream.readings_.front() : nullptr);
+        if (input.has_reading) stream.readings_.pop_front();
       }
-      if (due(stream, until)) {
+      if (stream.is_due(until)) {
         heap.push_back(&stream);
         std::push_heap(heap.begin(), heap.end(), later);
       }
     }
-    std::erase_if(streams_, [](const auto& entry) { return entry.second.entries_.empty(); });
+    tidy();
+  }
+
+  template <typename Consume>
+  void release(uint64_t until, Consume&& consume) {
+    release(until, consume, [](std::span<const Input>, uint64_t) { return size_t{0}; });
   }
 
  private:
+  // A busy stream keeps its memory, and an idle one gives it back.
+  void tidy() {
+    for (auto at = streams_.begin(); at != streams_.end();) {
+      Stream& stream = at->second;
+      const bool idle = stream.inputs_.empty();
+      if (2 * stream.next_ >= stream.inputs_.size()) {
+        stream.inputs_.erase(stream.inputs_.begin(),
+                             stream.inputs_.begin() + static_cast<ptrdiff_t>(stream.next_));
+        stream.next_ = 0;
+      }
+      at = idle ? streams_.erase(at) : std::next(at);
+    }
+  }
+
   std::map<uint64_t, Stream> streams_;
 };
 

@@ -68,7 +68,8 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
   return {};
 }
 
-bool Session::decode(const opstat_marker& marker, Input& input) {
+bool Session::decode(opstat_marker marker, Input& input) {
+  if (marker.kind == OPSTAT_MARK_GROWN) marker.kind = OPSTAT_MARK_READING;
   if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_SPAN) return false;
   static_assert(OPSTAT_MARK_SPAN - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kSpanBegin));
   input.kind = static_cast<InputKind>(marker.kind - OPSTAT_MARK_BEGIN);

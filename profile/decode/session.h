@@ -12,6 +12,11 @@ namespace opstat::profile {
 // The reader's side of a program's session: the catalog, and what its markers mean.
 class Session {
  public:
+  struct Meaning {
+    OpId op = kOtherOp;
+    LabelId label = kNoLabel;  // a shape or a phase
+  };
+
   static constexpr size_t kBytes = size_t{OPSTAT_HEADER_BYTES} + OPSTAT_CATALOG_BYTES;
 
   Session(os::Mapping memory, Names& names) : memory_(std::move(memory)), names_(names) {}
@@ -21,22 +26,22 @@ class Session {
 
   // Fills in all but the input's time and thread, from the entries that read_catalog has seen.
   // Returns false for a kind of marker that is newer than this program.
-  bool decode(const opstat_marker& marker, Input& input);
+  bool decode(opstat_marker marker, Input& input);
 
+  // That of a begin or an end is all that they have.
+  Meaning meaning(uint32_t handle) {
+    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : undefined();
+  }
+
+  void set_every(uint32_t iterations) {
+    __atomic_store_n(&header().every, iterations, __ATOMIC_RELAXED);
+  }
   // Since the last call.
   uint64_t take_lost_calls();
   bool catalog_overflowed() const;
   void set_parked(bool parked);
 
  private:
-  struct Meaning {
-    OpId op = kOtherOp;
-    LabelId label = kNoLabel;  // a shape or a phase
-  };
-
-  Meaning meaning(uint32_t handle) {
-    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : undefined();
-  }
   opstat_session& header() const { return memory_.header<opstat_session>(); }
   Meaning undefined();
   Result<> read_entry(const opstat_entry& entry, std::string_view texts);

@@ -77,9 +77,9 @@ TEST_CASE("The broker refuses whatever could see beyond the thread") {
 }
 
 TEST_CASE("A record of any length is read within its bounds") {
-  for (const uint32_t type :
-       {PERF_RECORD_SAMPLE, PERF_RECORD_COMM, PERF_RECORD_FORK, PERF_RECORD_SWITCH}) {
-    for (size_t words = 1; words < 14; ++words) {
+  for (const uint32_t type : {PERF_RECORD_SAMPLE, PERF_RECORD_COMM, PERF_RECORD_FORK,
+                              PERF_RECORD_SWITCH, PERF_RECORD_MMAP2}) {
+    for (size_t words = 1; words < 32; ++words) {
       std::vector<uint32_t> record(words, 7);
       record[0] = type;
       const auto parsed = parse_record(std::as_bytes(std::span(record)));

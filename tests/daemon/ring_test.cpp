@@ -29,7 +29,15 @@ struct Rig {
     writer.period = UINT64_MAX;
     reader.emplace(std::move(ring_memory),
                    std::make_shared<Session>(std::move(session_memory), names),
-                   RingReader::Setup{1, nullptr, false});
+                   RingReader::Setup{1, kRingBytes});
+  }
+
+  // Returns the lost calls.
+  Result<uint64_t> drain() {
+    Result<uint64_t> lost = reader->look(0).map([](auto seen) { return seen.lost_calls; });
+    while (lost && reader->has_more())
+      lost = reader->read_some(clock, timeline).map([&] { return *lost; });
+    return lost;
   }
 
   void write(uint32_t kind, uint32_t bytes, uint32_t argument) {
@@ -75,7 +83,7 @@ TEST_CASE("Markers arrive in order, and those that do not are counted") {
   bool after_gap = false;
   for (bool last = false; !last;) {
     last = done.load(std::memory_order_acquire);
-    ended += rig.reader->drain(rig.clock, rig.timeline).value().lost_calls;
+    ended += rig.drain().value();
     for (const profile::Input& input : rig.inputs()) {
       ended += input.kind == InputKind::kEnd;
       after_gap = after_gap || input.kind == InputKind::kGap;
@@ -96,7 +104,7 @@ TEST_CASE("A marker of an unknown kind is skipped, also where it runs past the r
   for (uint32_t ticket = 1; ticket < 1000; ++ticket) {
     rig.write(200, 248, 0);
     rig.write(OPSTAT_MARK_TICKET, 24, ticket);
-    REQUIRE(rig.reader->drain(rig.clock, rig.timeline));
+    REQUIRE(rig.drain());
     const auto inputs = rig.inputs();
     REQUIRE(inputs.size() == 1);
     REQUIRE(inputs[0].first == ticket);
@@ -107,12 +115,15 @@ TEST_CASE("Impossible sizes and positions end the reading") {
   for (const uint32_t bytes : {8U, 20U, 1032U}) {
     Rig rig;
     rig.write(OPSTAT_MARK_BEGIN, bytes, 1);
-    CHECK_FALSE(rig.reader->drain(rig.clock, rig.timeline));
+    CHECK_FALSE(rig.drain());
   }
+  Rig grown;
+  grown.write(OPSTAT_MARK_GROWN, 16, 8 * kRingBytes);
+  CHECK_FALSE(grown.drain());
   for (const uint64_t head : {uint64_t{3}, uint64_t{kRingBytes + 16}, ~uint64_t{0}}) {
     Rig rig;
     rig.writer.ring->head = head;
-    CHECK_FALSE(rig.reader->drain(rig.clock, rig.timeline));
+    CHECK_FALSE(rig.drain());
   }
 }
 

@@ -21,6 +21,8 @@ done
 opstat run -e $both --format json --report unoptimised.json -- scenarios-unoptimised known
 opstat run -e $both --format json --report openmp.json -- counted-team
 count sampled $both,task-clock workers 0
+opstat run --mode sampled -e cycles --format json --report short-ops.json -- \
+  scenarios turns-running 1 10000 25000 0 >short-ops.txt
 count multiplexed "$twelve" turns 0
 count raw r11,r17 loop 100000 5
 opstat run -e "$twelve" -- scenarios turns 1 2>turns.txt

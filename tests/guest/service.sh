@@ -1,10 +1,14 @@
 # shellcheck shell=sh
-# Runs in the guest: an ordinary user watches a loop of 100,000 instructions through the service.
+# Runs in the guest: an ordinary user watches a loop of 100,000 instructions through the service,
+# exactly while another viewer asks for that, and then sampled again.
 watch_loop() {
-  as_user "scenarios loop 100000 & sleep 1
-    opstat watch --pid \$! --count 1 --format json >$1.json
-    opstat watch --pid \$! --count 1 >$1.txt
-    kill \$!"
+  as_user "scenarios loop 100000 & loop=\$!; sleep 1
+    opstat watch --pid \$! --mode exact >/dev/null & sleep 2
+    opstat watch --pid \$loop --count 1 --format json >$1.json
+    opstat watch --pid \$loop --count 1 >$1.txt
+    kill \$!; sleep 2
+    opstat watch --pid \$loop --count 1 --interval 20s --by symbol --format json >$1-after.json
+    kill \$loop"
 }
 
 echo 3 >/proc/sys/kernel/perf_event_paranoid

@@ -88,6 +88,15 @@ def test_unmarked_workers_are_sampled(results):
         assert abs(cycles["workers"] - truth) <= cycles["error"]
 
 
+def test_short_ops_get_their_own_cycles_in_sampled_mode(results):
+    process = report(results, "short-ops")
+    truth = 2 * int(results["short-ops.txt"].split()[0])
+    first, second = (process.ops[op]["counters"]["cycles"] for op in ("first", "second"))
+    print(truth, first, second)
+    assert abs(first["self"] - truth) <= first["error"] < 0.1 * truth
+    assert second["self"] < 0.05 * truth
+
+
 @pytest.mark.parametrize("name", ["turns-mrs", "turns-read", "multiplexed"])
 def test_twelve_events_on_seven_counters(results, name):
     process = report(results, name)

@@ -22,7 +22,7 @@ def test_systemd_starts_and_stops_the_unit(results):
 def test_only_the_broker_has_capabilities_and_neither_is_root(results):
     daemon, broker = (results[f"{name}.status"].split() for name in ("opstatd", "opstat-broker"))
     assert "0" not in (daemon[1], broker[1])
-    assert (int(daemon[-1], 16), int(broker[-1], 16)) == (0, 1 << 38 | 1 << 21)
+    assert (int(daemon[-1], 16), int(broker[-1], 16)) == (0, 1 << 38 | 1 << 21 | 1 << 19 | 1 << 2)
 
 
 @pytest.mark.parametrize("way", ["mrs", "read"])
@@ -37,6 +37,15 @@ def test_ordinary_user_watches_a_loop_of_known_length(results, way):
     assert instructions == pytest.approx(100_000, abs=500)
     assert cycles == pytest.approx(200_000, abs=1000)
     assert all(word in results[f"{way}.txt"] for word in ("INSTR", "CYCLES", f"by {way}"))
+
+
+def test_the_service_samples_again_and_names_another_users_code(results):
+    (process,) = processes_in(results["mrs-after.json"])
+    cycles = process.ops["loop"]["counters"]["cycles"]
+    print(process.calls, cycles, process["code"][0])
+    assert (process["mode"], cycles["method"], process.mishaps) == ("sampled", "sampled", (0, 0, 0))
+    assert abs(cycles["self"] - 200_000 * process.calls["loop"]) <= cycles["error"]
+    assert process["code"][0]["file"].endswith("/scenarios") and process["code"][0]["symbol"]
 
 
 def test_opstat_leaves_user_access_alone(results):

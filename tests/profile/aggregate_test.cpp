@@ -62,11 +62,12 @@ TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
   CHECK(aggregator.window().steady.tables.rows(Breakdown::kOp).empty());
   aggregator.on_iteration_end({1, false, 0, 10}, true);
 
-  for (const Tables* tables : {&aggregator.window().all, &aggregator.window().steady.tables}) {
+  const Tables all = aggregator.all();
+  for (const Tables* tables : {&all, &aggregator.window().steady.tables}) {
     const auto& rows = tables->rows(Breakdown::kThread);
-    CHECK(rows.size() == Tables::kMostRows + 1);
-    CHECK(rows.at({kOtherOp, 0}).tallies[0].self == 2 * 5000);
-    CHECK(tables->rows(Breakdown::kOp).begin()->second.wall_ns.count() == kCalls);
+    CHECK(rows.size() <= Tables::kMostRows + 1);
+    CHECK(rows.at({kOtherOp, 0}).unpack().tallies[0].self == 2 * (kCalls - (rows.size() - 1)));
+    CHECK(tables->rows(Breakdown::kOp).begin()->second.unpack().wall_ns.count() == kCalls);
   }
 }
 

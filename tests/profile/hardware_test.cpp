@@ -127,7 +127,6 @@ TEST_CASE("A worker's samples reach the op with an error; if none come, nothing 
     Counts counters;
     counters[kCounter] = 99'000;
     script.profile.set_counters(counters);
-    script.closing.sample_size[kCounter] = 1000;
     script.closing.badly_sampled = delivered ? 0 : bit(kCounter);
     const v1::Process report = script.report();
     CHECK(row_of(report, "op").counts_size() == (delivered ? 3 : 2));
@@ -135,7 +134,8 @@ TEST_CASE("A worker's samples reach the op with an error; if none come, nothing 
     if (!delivered) continue;
     CHECK(counts_of(report, "op", kCounter) == Triple{99'000, 99'000, 99'000});
     CHECK(counter_of(report, "op").method() == v1::METHOD_SAMPLED);
-    CHECK(counter_of(report, "op").error() == 19'600);
+    // 1.96 times the root of 99 * 1000 * 999, and 1000 squared for one more sample.
+    CHECK(counter_of(report, "op").error() == 19'591);
   }
 }
 

@@ -22,7 +22,7 @@ class Script {
     profile.timeline().thread_stream(tid).push({++now, tid, kind, first, second}, &reading(tid));
   }
   void record(uint32_t tid, InputKind kind) {
-    profile.timeline().cpu_stream(tid % 2).push({++now, tid, kind});
+    profile.timeline().cpu_stream(tid % 2).push({++now, tid, kind, 0, 0, 1});
   }
   void begin(uint32_t tid, const std::string& name) { mark(tid, InputKind::kBegin, op(name)); }
   void end(uint32_t tid, const std::string& name) { mark(tid, InputKind::kEnd, op(name)); }

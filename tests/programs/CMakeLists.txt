@@ -1,7 +1,7 @@
 # Never sanitized: shadow memory would add faults of its own. tests/system/test_toolchains.py runs
 # sanitized builds of them, and checks their calls.
 add_executable(scenarios scenario.cpp adapting.cpp cpu_time.cpp faults.cpp hostile.cpp instructions.cpp
-  lifecycle.cpp misuse.cpp)
+  lifecycle.cpp misuse.cpp sampling.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
 add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)
@@ -18,7 +18,13 @@ foreach(target teams teams-library counted-team)
   target_compile_options(${target} PRIVATE -fopenmp)
   target_link_options(${target} PRIVATE -fopenmp)
 endforeach()
-foreach(target scenarios scenarios-unoptimised every-function host refusing plugin teams teams-library counted-team)
+add_executable(hot-code hot_code.cpp)
+add_library(hot-code-library MODULE hot_code.cpp)
+foreach(target hot-code hot-code-library)
+  target_compile_options(${target} PRIVATE -g -O1)
+endforeach()
+foreach(target scenarios scenarios-unoptimised every-function host refusing plugin teams teams-library counted-team
+    hot-code hot-code-library)
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

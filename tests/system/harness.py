@@ -142,7 +142,10 @@ class Machine:
         self.started.append(Started([str(word) for word in command], **self.options(pipes | more)))
         return self.started[-1]
 
-    def start_daemon(self, *options, before=(), **more):
+    def start_daemon(self, *options, mode="exact", before=(), **more):
+        """With a mode of None, it is the service's default."""
+        if mode:
+            options = (f"--mode={mode}", *options)
         log = self.folder / f"daemon-{len(self.daemons)}.log"
         with log.open("w") as file:
             daemon = self.start(*before, "opstatd", *options, stderr=file, **more)

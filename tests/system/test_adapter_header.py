@@ -74,7 +74,7 @@ def test_help_by_op_may_start_before_the_call_and_end_after_it(machine):
 
 
 def test_spans_get_counts_if_they_come_in_time(machine):
-    machine.start_daemon("--mode=exact")
+    machine.start_daemon()
     program = machine.start("scenarios", "spans")
     program.expect("waiting")
     machine.report(program)

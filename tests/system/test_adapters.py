@@ -32,7 +32,7 @@ def test_library_loaded_late_beside_another_preloaded_one(machine, installed):
 
 
 def test_env_gives_a_service_the_adapters(machine):
-    machine.start_daemon("--mode=exact")
+    machine.start_daemon()
     machine.env["PYTHONPATH"] = "/some where/$x"
     once = machine.call("opstat", "env").stdout
     twice = machine.call("sh", "-c", 'eval "$(opstat env --export)"; opstat env').stdout

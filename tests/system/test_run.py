@@ -47,7 +47,7 @@ def test_mode_off_counts_nothing(machine):
 
 
 def test_daemon_that_is_off_still_serves_runs(machine):
-    machine.start_daemon("--mode=off")
+    machine.start_daemon(mode="off")
     machine.call("scenarios", "recursion")
     assert [(each["mode"], each["calls"]) for each in machine.listed().values()] == [("off", 0)]
     assert machine.run("recursion").calls == {"recursive": 3}

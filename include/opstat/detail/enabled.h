@@ -33,12 +33,25 @@ static inline void opstat_phase(const char* name) {
   opstat_mark_(OPSTAT_MARK_PHASE, thread->phase, 0);
 }
 
+static inline int opstat_skips_iteration_(struct opstat_thread_* thread) {
+  struct opstat_link_* link = thread->link;
+  const uint32_t every =
+      thread->ring ? __atomic_load_n(&link->session->every, __ATOMIC_RELAXED) : 0;
+  if (every < 2 || __atomic_add_fetch(&link->steady_iterations, 1, __ATOMIC_RELAXED) % every == 0)
+    return 0;
+  if (opstat_make_room_(thread)) opstat_begin_gap_(thread);
+  thread->skipping = 1;
+  return 1;
+}
+
 static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32_t kind) {
   struct opstat_link_* link = thread->link;
   if (!__atomic_load_n(&link->iterations, __ATOMIC_RELAXED) &&
       !__atomic_exchange_n(&link->iterations, 1, __ATOMIC_RELAXED)) {
     kind = OPSTAT_ITERATION_FIRST;
   }
+  thread->skipping = 0;
+  if (kind == OPSTAT_ITERATION_STEADY && opstat_skips_iteration_(thread)) return;
   opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind, 0);
   /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
   if (kind != OPSTAT_ITERATION_FIRST && thread->counters.turns) {
@@ -61,7 +74,11 @@ static inline void opstat_iteration_begin(void) {
                   : OPSTAT_ITERATION_PROGRAMS_FIRST);
 }
 
-static inline void opstat_iteration_end(void) { opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0); }
+static inline void opstat_iteration_end(void) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  if (thread) thread->skipping = 0;
+  opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0);
+}
 
 OPSTAT_FAST_ void opstat_begin(opstat_op op) {
   if (op) opstat_mark_(OPSTAT_MARK_BEGIN, op, 1);

@@ -33,7 +33,7 @@ OPSTAT_FAST_ void opstat_commit_(struct opstat_thread_* thread, uint64_t* words,
   words[0] = word;
   words[1] = ticks;
   thread->head = head;
-  /* Release: pairs with the daemon's acquire in RingReader::drain. */
+  /* Release: pairs with the daemon's acquire in RingReader::look. */
   __atomic_store_n(&thread->ring->head, head, __ATOMIC_RELEASE);
 }
 
@@ -87,11 +87,47 @@ static inline void opstat_wake_daemon_(struct opstat_link_* link) {
 
 static inline uint32_t opstat_at_most_16_bits_(uint32_t n) { return n < 0xffff ? n : 0xffff; }
 
-/* Looks at the daemon's progress and moves the limits on. Returns 0 if markers must be dropped. */
+OPSTAT_SLOW_ void opstat_grow_ring_(struct opstat_thread_* thread, uint32_t size) {
+  const size_t before = opstat_ring_bytes_(thread);
+  const size_t added = (size_t)size + OPSTAT_MAX_MARKER_BYTES;
+  const size_t area = (size_t)(thread->markers - (char*)thread->ring);
+  long moved = 0;
+  if (!thread->next_flags) opstat_write_(thread, OPSTAT_MARK_READING, 0, 0);
+  moved = opstat_syscall_(SYS_mremap, (long)thread->ring, (long)before, (long)(before + added),
+                          1 /* MREMAP_MAYMOVE */, 0);
+  if (moved < 0) {
+    thread->declined_bytes = size;
+    return;
+  }
+  thread->ring = (struct opstat_ring*)moved;
+  thread->markers = (char*)moved + area;
+  opstat_advise_((char*)moved + before / OPSTAT_PAGE_ * OPSTAT_PAGE_, before % OPSTAT_PAGE_ + added,
+                 OPSTAT_MADV_POPULATE_WRITE_);
+  opstat_note_(thread, OPSTAT_MARK_GROWN, size);
+  thread->markers = (char*)moved + before;
+  thread->mask = size - 1;
+}
+
+static inline void opstat_begin_gap_(struct opstat_thread_* thread) {
+  opstat_write_(thread, OPSTAT_MARK_GAP, 0, 0);
+  opstat_set_limit_(thread, 0);
+  thread->gap_ended = thread->gap_open = 0;
+  thread->dropping = 1;
+}
+
+/* Looks at the daemon's progress and wishes, and moves the limits on. Returns 0 if markers must be
+ * dropped. */
 static inline int opstat_make_room_(struct opstat_thread_* thread) {
-  const uint64_t size = thread->mask + 1;
-  /* Acquire: pairs with the daemon's release in RingReader::drain, after it has copied them. */
-  const uint64_t used = thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_ACQUIRE);
+  const uint32_t wanted = __atomic_load_n(&thread->ring->wanted_bytes, __ATOMIC_RELAXED);
+  uint64_t size = 0;
+  uint64_t used = 0;
+  if (thread->skipping) return 0;
+  if (wanted > thread->mask + 1 && wanted != thread->declined_bytes)
+    opstat_grow_ring_(thread, wanted);
+  if (__atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED)) thread->checked = 0;
+  size = thread->mask + 1;
+  /* Acquire: pairs with the daemon's release in RingReader::read_some, after it has copied them. */
+  used = thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_ACQUIRE);
   if (used >= size / 8) opstat_wake_daemon_(thread->link);
   if (thread->dropping) {
     if (used > size / 2) return 0; /* few long gaps spoil fewer calls than many short ones */
@@ -102,10 +138,7 @@ static inline int opstat_make_room_(struct opstat_thread_* thread) {
                   0);
     opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
   } else if (used > size - size / 8) {
-    opstat_write_(thread, OPSTAT_MARK_GAP, 0, 0);
-    opstat_set_limit_(thread, 0);
-    thread->gap_ended = thread->gap_open = 0;
-    thread->dropping = 1;
+    opstat_begin_gap_(thread);
     return 0;
   }
   /* A step of a 32nd always leaves room for the few markers that cross the limit. */
@@ -115,6 +148,7 @@ static inline int opstat_make_room_(struct opstat_thread_* thread) {
 
 static inline void opstat_lose_call_(struct opstat_thread_* thread) {
   struct opstat_ring* ring = thread->ring;
+  if (thread->skipping) return;
   if (ring) {
     __atomic_store_n(&ring->lost_calls, ring->lost_calls + 1, __ATOMIC_RELAXED);
   } else if (thread->ringless_second) {
@@ -217,7 +251,7 @@ OPSTAT_SLOW_ void opstat_run_trials_(void) {
 }
 
 static inline void opstat_start_ring_(struct opstat_thread_* thread) {
-  opstat_advise_(thread->ring, opstat_ring_bytes_(thread->mask + 1), OPSTAT_MADV_POPULATE_WRITE_);
+  opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
   thread->next_flags = 0;
   opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
@@ -260,7 +294,8 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
     return;
   }
   if (thread->ring) {
-    due = step >= 0 && opstat_check_is_due_(thread, opstat_ticks_(thread), step);
+    due =
+        step >= 0 && !thread->skipping && opstat_check_is_due_(thread, opstat_ticks_(thread), step);
   } else {
     due = (step >= 0 || !thread->depth) && thread->ringless_second != opstat_second_();
   }

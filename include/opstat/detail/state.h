@@ -79,8 +79,10 @@ struct opstat_thread_ {
   uint32_t iterations;
   uint32_t next_flags;
   struct opstat_counters_ counters;
-  uint32_t inferences;   /* how deep an adapter's are nested */
-  uint32_t in_inference; /* whether the outermost of them is marked as an iteration */
+  uint32_t inferences;     /* how deep an adapter's are nested */
+  uint32_t in_inference;   /* whether the outermost of them is marked as an iteration */
+  uint32_t skipping;       /* it drops an iteration's markers on purpose, and they are not lost */
+  uint32_t declined_bytes; /* a size of ring that it could not map */
 };
 
 /* Wiped by fork. */
@@ -102,6 +104,7 @@ struct opstat_link_ {
   uint32_t tickets;
   uint32_t program_iterates; /* so adapters do not */
   uint32_t turn;             /* of the latest iteration */
+  uint32_t steady_iterations;
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */

@@ -55,13 +55,15 @@ static inline void opstat_set_limit_(struct opstat_thread_* thread, uint64_t lim
                                          : 0;
 }
 
-static inline size_t opstat_ring_bytes_(uint64_t marker_bytes) {
-  return OPSTAT_HEADER_BYTES + marker_bytes + OPSTAT_MAX_MARKER_BYTES;
+/* Of its mapping, which ends with the area that is in use. */
+static inline size_t opstat_ring_bytes_(const struct opstat_thread_* thread) {
+  return (size_t)(thread->markers - (char*)thread->ring) + thread->mask + 1 +
+         OPSTAT_MAX_MARKER_BYTES;
 }
 
 /* The caller holds the link's lock, here and in the next three. */
 static inline void opstat_detach_thread_(struct opstat_thread_* thread) {
-  if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread->mask + 1));
+  if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread));
   thread->ring = NULL;
   opstat_close_counters_(&thread->counters);
 }
@@ -88,13 +90,13 @@ static inline void opstat_take_ring_(struct opstat_thread_* thread, struct opsta
   uint32_t fds = 1;
   uint32_t i = 0;
   if (welcome->status != OPSTAT_ACCEPTED || !reply->fd_count) return;
-  thread->ring = (struct opstat_ring*)opstat_map_shared_(NULL, opstat_ring_bytes_(welcome->bytes),
-                                                         reply->fds[0]);
+  thread->ring = (struct opstat_ring*)opstat_map_shared_(
+      NULL, OPSTAT_HEADER_BYTES + welcome->bytes + OPSTAT_MAX_MARKER_BYTES, reply->fds[0]);
   if (!thread->ring) return;
   thread->markers = (char*)thread->ring + OPSTAT_HEADER_BYTES;
   thread->mask = welcome->bytes - 1;
   thread->head = 0;
-  thread->dropping = 0;
+  thread->dropping = thread->skipping = thread->declined_bytes = 0;
   thread->clock = welcome->clock;
   thread->period = welcome->ticks_per_second;
   for (i = 0; i < welcome->group_count && i < OPSTAT_MAX_GROUPS; ++i) {

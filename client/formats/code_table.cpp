@@ -1,0 +1,175 @@
+#include "client/formats/code_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "client/analysis/hot_code.h"
+#include "client/formats/count_cell.h"
+#include "client/formats/grid.h"
+#include "client/formats/numbers.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+constexpr std::string_view kGenerated = "[generated]";
+
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+// Without its parameters and template arguments, which take a screen and tell little.
+std::string short_symbol(const v1::Code& code) {
+  std::string symbol = code.symbol();
+  if (symbol.empty()) return code.file().starts_with('(') ? "" : "(no symbol)";
+  if (code.file() == kGenerated || symbol.find("operator") != std::string::npos) return symbol;
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  for (size_t at = 0; (at = symbol.find(kAnonymous, at)) != std::string::npos;)
+    symbol.erase(at, kAnonymous.size());
+  std::string kept;
+  int depth = 0;
+  for (const char c : symbol) {
+    depth += c == '<' || c == '(';
+    if (depth == 0) kept += c;
+    depth -= depth > 0 && (c == '>' || c == ')');
+  }
+  return kept;
+}
+
+std::string quoted_for_shell(const std::string& word) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-";
+  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
+  return fmt::format("'{}'", fmt::join(os::split(word, '\''), "'\\''"));
+}
+
+class CodeTable {
+ public:
+  CodeTable(const View& view, const ViewOptions& options)
+      : view_(view),
+        options_(options),
+        per_(static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1))),
+        all_(view.hidden) {
+    for (const Line& line : view.lines) all_.add(line);
+    lines_ = view.lines;
+    if (view.hidden_lines)
+      lines_.emplace_back(view.hidden).name = fmt::format("({} more)", view.hidden_lines);
+  }
+
+  std::string print() {
+    add_place_columns();
+    const profile::EventMask located = located_events(view_.process, view_.summary.stage());
+    for (const bool sorted : {true, false}) {
+      profile::for_each_event(located, [&](size_t index) {
+        if ((event(index).name() == view_.sorted_by) == sorted) add_count_columns(index, sorted);
+      });
+    }
+    return lay_out(std::move(columns_)) + notes();
+  }
+
+ private:
+  const v1::Event& event(size_t index) const {
+    return view_.process.events(static_cast<int>(index));
+  }
+
+  template <typename Cell>
+  void add_column(std::string heading, Kind kind, const Cell& cell) {
+    Column column{std::move(heading), kind, {}};
+    for (const Line& line : lines_) {
+      column.cells.push_back(line.code || kind != Kind::kText ? cell(line)
+                             : columns_.empty()               ? line.name
+                                                              : "");
+    }
+    columns_.push_back(std::move(column));
+  }
+
+  void add_place_columns() {
+    if (options_.by == "address")
+      add_column("ADDRESS", Kind::kText,
+                 [](const Line& line) { return fmt::format("{:#x}", line.code->address()); });
+    add_column("SYMBOL", Kind::kText, [](const Line& line) { return short_symbol(*line.code); });
+    if (options_.by != "symbol")
+      add_column("LINE", Kind::kText,
+                 [](const Line& line) { return file_name(source_of(*line.code)); });
+    add_column("FILE", Kind::kText, [](const Line& line) { return file_name(line.code->file()); });
+    if (view_.process.has_markers() && options_.op.empty())
+      add_column("LAYER", Kind::kText, [](const Line& line) { return line.name; });
+  }
+
+  void add_count_columns(size_t index, bool with_share) {
+    const uint64_t all = all_.counts[index].value_or(Sum{}).self;
+    const uint64_t first = lines_.front().counts[index].value_or(Sum{}).self;
+    const TimeUnit unit = TimeUnit::for_longest(static_cast<double>(first) / per_);
+    const std::string heading = heading_of(event(index));
+    add_column(counts_time(event(index)) ? heading + " " + unit.name : heading, Kind::kNumber,
+               [&](const Line& line) {
+                 const std::optional<Sum>& sum = line.counts[index];
+                 return sum ? count_cell(event(index), *sum, sum->self, per_, unit) : "";
+               });
+    if (!with_share) return;
+    add_column("%", Kind::kNumber, [&](const Line& line) {
+      const std::optional<Sum>& sum = line.counts[index];
+      return sum ? fixed_text(100 * static_cast<double>(sum->self) / static_cast<double>(all), 1)
+                 : "";
+    });
+  }
+
+  std::string notes() const {
+    const auto any = [&](auto is) {
+      return std::any_of(view_.lines.begin(), view_.lines.end(),
+                         [&](const Line& line) { return is(*line.code); });
+    };
+    std::string text = "~ is sampled, and < may be nothing; a blank had no sample.";
+    if (view_.known.cpu_time) text += " CPU time here is in user mode only.";
+    if (view_.process.mode() == v1::MODE_EXACT && view_.process.has_markers() &&
+        std::any_of(view_.process.events().begin(), view_.process.events().end(),
+                    std::mem_fn(&v1::Event::has_coverage)))
+      text += " Threads with markers have samples of the other events only with --mode sampled.";
+    if (any([](const v1::Code& code) {
+          return code.file() == kGenerated && code.symbol().empty();
+        }))
+      text +=
+          " Generated code has names if /tmp/perf-PID.map does: for oneDNN, set "
+          "ONEDNN_JIT_PROFILE=2.";
+    if (options_.by == "line" && !any([](const v1::Code& code) { return code.line() > 0; }))
+      text += " Lines need debug information: build with -g.";
+    return paragraph(text) + (options_.by == "address" ? objdump_command() : "");
+  }
+
+  // On a line of its own, however long, so that it can be pasted.
+  std::string objdump_command() const {
+    constexpr uint64_t kReach = 0x100;
+    const auto hottest = std::find_if(view_.lines.begin(), view_.lines.end(), [](const Line& line) {
+      return line.code->file().starts_with('/');
+    });
+    if (hottest == view_.lines.end()) return "";
+    const v1::Code& code = *hottest->code;
+    // From a sampled address, since only there is an instruction known to start.
+    uint64_t start = code.address();
+    for (const v1::Code& other : view_.process.code()) {
+      if (other.file() == code.file() && code.address() - other.address() < kReach)
+        start = std::min(start, other.address());
+    }
+    return fmt::format("objdump -dlC --start-address={:#x} --stop-address={:#x} {}\n", start,
+                       code.address() + kReach / 4, os::printable(quoted_for_shell(code.file())));
+  }
+
+  const View& view_;
+  const ViewOptions& options_;
+  double per_;
+  Line all_;
+  std::vector<Line> lines_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace
+
+std::string code_table(const View& view, const ViewOptions& options) {
+  if (!view.lines.empty()) return CodeTable(view, options).print();
+  return paragraph(view.hidden_lines
+                       ? "No sampled code passes the filter."
+                       : "No sample fell here: too little time was spent in user mode.");
+}
+
+}  // namespace opstat::client

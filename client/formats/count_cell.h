@@ -1,0 +1,26 @@
+// How tables show an event and its counts.
+#pragma once
+
+#include "client/analysis/line.h"
+
+namespace opstat::client {
+
+// Whether an event counts nanoseconds.
+bool counts_time(const v1::Event& event);
+std::string heading_of(const v1::Event& event);
+
+// Of a table's times.
+struct TimeUnit {
+  static TimeUnit for_longest(double ns);
+  std::string text(double ns) const;
+
+  double in_ns = 1e6;
+  std::string name = "ms";
+};
+
+// `amount` of the sum for each of `per` iterations, with how far it can be trusted:
+// 310k, ~310k, ~310k±12%, <52 for one that may be nothing, and >310k.
+std::string count_cell(const v1::Event& event, const Sum& sum, uint64_t amount, double per,
+                       const TimeUnit& unit);
+
+}  // namespace opstat::client

@@ -1,0 +1,61 @@
+// Tells where in a process's code an address was at some time, and numbers those places.
+#pragma once
+
+#include "collectors/symbols/binaries.h"
+
+namespace opstat::collectors {
+
+class AddressSpace final : public profile::CodeLocator {
+ public:
+  struct Spot {
+    std::shared_ptr<Binary> binary;  // none for generated code, whose offset is its address
+    uint64_t offset = 0;
+    bool spins = false;
+  };
+
+  AddressSpace(Binaries& binaries, uint32_t pid, uid_t owner);
+
+  // In any order. Its file is opened at once, while the process's root can still be reached.
+  void add(uint64_t time, const MappedCode& code, std::string_view path);
+  // For what no record has told of.
+  void read_maps(uint64_t time);
+  void inherit(const AddressSpace& parent, uint64_t fork_time);
+  // No sample from before `time` will come.
+  void advance(uint64_t time);
+  // No sample at all will. It closes the files that had none.
+  void finish();
+
+  Place locate(uint64_t address, uint64_t time) override;
+
+  const Spot& spot(profile::CodeId code) const { return spots_[code]; }
+  // Where the program names its generated code, if it does.
+  std::shared_ptr<const os::Fd> perf_map();
+
+ private:
+  struct Range {
+    MappedCode code;
+    std::shared_ptr<Binary> binary;
+  };
+  struct Hash {
+    size_t operator()(const std::pair<const Binary*, uint64_t>& key) const noexcept {
+      return std::hash<const Binary*>()(key.first) * 31 + key.second;
+    }
+  };
+
+  void overlay(const Range& range);
+  const Range* range_at(uint64_t address) const;
+
+  Binaries& binaries_;
+  uint32_t pid_;
+  uint32_t own_pid_;
+  uid_t owner_;
+  bool generates_code_ = false;
+  size_t generated_spots_ = 0;
+  std::shared_ptr<const os::Fd> perf_map_;
+  std::multimap<uint64_t, Range> coming_;  // by time
+  std::map<uint64_t, Range> ranges_;       // by end
+  std::vector<Spot> spots_;
+  std::unordered_map<std::pair<const Binary*, uint64_t>, profile::CodeId, Hash> ids_;
+};
+
+}  // namespace opstat::collectors

@@ -1,0 +1,27 @@
+// Names the places in a report's code. That may take seconds, so the thread that counts only lists
+// them, and the thread that serves the report does the rest.
+#pragma once
+
+#include "collectors/symbols/address_space.h"
+
+namespace opstat::v1 {
+class Code;
+}
+
+namespace opstat::collectors {
+
+class Naming {
+ public:
+  // `out` must stay where it is until finish().
+  void add(const AddressSpace::Spot& spot, const std::shared_ptr<const os::Fd>& perf_map,
+           v1::Code& out);
+  void finish(bool lines);
+
+ private:
+  using Wanted = std::map<uint64_t, std::vector<v1::Code*>>;  // by offset
+
+  std::map<std::shared_ptr<Binary>, Wanted> in_binaries_;
+  std::map<std::shared_ptr<const os::Fd>, Wanted> generated_;
+};
+
+}  // namespace opstat::collectors

@@ -1,0 +1,58 @@
+#include "daemon/attach/options.h"
+
+namespace opstat::daemon {
+namespace {
+
+using collectors::Event;
+
+bool contains(const std::vector<Event>& events, const Event& event) {
+  return std::any_of(events.begin(), events.end(), [&](const Event& each) {
+    return each.name == event.name && each.code == event.code;
+  });
+}
+
+}  // namespace
+
+CountingOptions combine(const CountingOptions& service, const std::vector<Wish>& wishes,
+                        const std::vector<Event>& current) {
+  Wish all;
+  for (const Wish& wish : wishes) {
+    all.events.insert(all.events.end(), wish.events.begin(), wish.events.end());
+    all.mode = std::max(all.mode, wish.mode);
+    all.follow_workers = std::max(all.follow_workers, wish.follow_workers);
+    all.for_hot_code = all.for_hot_code || wish.for_hot_code;
+    if (wish.every) all.every = std::min(*wish.every, all.every.value_or(UINT32_MAX));
+  }
+  CountingOptions options{service.events, all.mode.value_or(service.mode),
+                          all.follow_workers.value_or(service.follow_workers),
+                          all.every.value_or(service.every),
+                          all.for_hot_code || service.for_hot_code};
+  std::vector<Event>& events = options.events;
+  const Event free{.name = "", .generic_name = "", .code = {}, .unavailable = "nobody asks for it"};
+  for (size_t place = events.size(); place < current.size(); ++place) {
+    events.push_back(contains(all.events, current[place]) ? current[place] : free);
+  }
+  for (const Event& event : all.events) {
+    if (contains(events, event)) continue;
+    const auto place = std::find_if(events.begin(), events.end(),
+                                    [](const Event& each) { return each.name.empty(); });
+    if (place != events.end()) {
+      *place = event;
+    } else if (events.size() < profile::kMaxEvents) {
+      events.push_back(event);
+    }
+  }
+  while (!events.empty() && events.back().name.empty()) events.pop_back();
+  return options;
+}
+
+profile::EventMask places_of(const std::vector<Event>& among, const std::vector<Event>& events) {
+  profile::EventMask places = 0;
+  for (size_t place = 0; place < events.size(); ++place) {
+    if (!events[place].name.empty() && contains(among, events[place]))
+      places |= profile::bit(place);
+  }
+  return places;
+}
+
+}  // namespace opstat::daemon

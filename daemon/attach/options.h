@@ -1,0 +1,42 @@
+// How a process is to be counted, and how viewers' wishes change that.
+#pragma once
+
+#include "collectors/events/event.h"
+#include "profile/counts.h"
+
+namespace opstat::daemon {
+
+enum class Mode : uint8_t { kOff, kSampled, kExact };  // each says more than the one before
+
+struct CountingOptions {
+  std::vector<collectors::Event> events;  // one without a name holds a free place
+  Mode mode = Mode::kExact;
+  bool follow_workers = true;
+  uint32_t every = 1;
+  bool for_hot_code = false;  // worth more of the timer's samples
+
+  bool operator==(const CountingOptions&) const = default;
+};
+
+// What a viewer has asked for. The rest it takes as it is.
+struct Wish {
+  bool is_empty() const { return events.empty() && !mode && !follow_workers && !every; }
+
+  std::vector<collectors::Event> events;
+  std::optional<Mode> mode;
+  std::optional<bool> follow_workers;
+  std::optional<uint32_t> every;
+  bool for_hot_code = false;
+};
+
+// The service's events and all that are wished for, as far as there is room. Of the other options,
+// a wish replaces the service's, and the wish that yields more wins. Events keep the places that
+// they have among the `current` ones.
+CountingOptions combine(const CountingOptions& service, const std::vector<Wish>& wishes,
+                        const std::vector<collectors::Event>& current);
+
+// The places in `events` of those that are also in `among`.
+profile::EventMask places_of(const std::vector<collectors::Event>& among,
+                             const std::vector<collectors::Event>& events);
+
+}  // namespace opstat::daemon

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+
+#include "os/clock.h"
+
+namespace opstat::daemon {
+
+// When to drain a family's rings: often enough that they stay nearly empty, and no more, since the
+// daemon shares the programs' CPUs.
+class Pace {
+ public:
+  uint64_t due_ns() const { return due_ns_; }
+  // Then programs are to wake the daemon if their rings fill.
+  bool sleeps_long() const { return interval_ns_ > os::kMillisecond; }
+  void wake() { due_ns_ = 0; }
+
+  void drained(uint64_t now, double fullest) {
+    if (fullest > 1.0 / 8) interval_ns_ /= fullest > 1.0 / 2 ? 1024 : 4;
+    if (fullest < 1.0 / 32) interval_ns_ *= 2;
+    interval_ns_ =
+        std::clamp(interval_ns_, os::kMillisecond, (fullest > 0 ? 256 : 1024) * os::kMillisecond);
+    due_ns_ =
+        (now / interval_ns_ + 1) * interval_ns_;  // on a grid, so that families share wake-ups
+  }
+
+ private:
+  uint64_t interval_ns_ = os::kMillisecond;
+  uint64_t due_ns_ = 0;
+};
+
+}  // namespace opstat::daemon

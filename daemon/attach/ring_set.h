@@ -1,0 +1,59 @@
+// The rings of all the marking threads of one process, and the session that they share.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "daemon/attach/ring_reader.h"
+#include "daemon/attach/thread_list.h"
+#include "profile/profile.h"
+
+namespace opstat::daemon {
+
+class RingSet {
+ public:
+  RingSet(const TickClock& clock, RingBudget& budget, profile::Profile& profile,
+          ThreadList& threads, uint32_t pid)
+      : clock_(clock), budget_(budget), profile_(profile), threads_(threads), pid_(pid) {}
+
+  Result<os::Fd> open_session(std::shared_ptr<Session>& session);
+  // The latest, if there is one.
+  Session* session() const { return session_.get(); }
+
+  // Gives a thread a ring, in the place of any that it had. Returns its memory.
+  Result<os::Fd> add(RingReader::Setup setup, const std::shared_ptr<Session>& session);
+  void add_ringless(uint32_t tid);
+  // What is still in its ring is read by the next drain.
+  void remove(uint32_t tid);
+  void retire_all();
+  void close() { session_.reset(); }
+
+  bool has(uint32_t tid) const { return rings_.contains(tid); }
+  size_t size() const { return rings_.size(); }
+  std::vector<uint32_t> threads() const;
+
+  // Moves the markers into the timeline, and returns how full the fullest ring was. On the way it
+  // attributes them, if all else up to `complete_until` is there already.
+  double drain(uint64_t complete_until = 0);
+
+  // How the program broke the protocol, if it did. It is then no longer heard.
+  const std::string& broken() const { return broken_; }
+  bool catalog_overflowed() const { return catalog_overflowed_; }
+
+ private:
+  void read_some(RingReader& ring);
+  void stop_hearing(const Error& error);
+
+  const TickClock& clock_;
+  RingBudget& budget_;
+  profile::Profile& profile_;
+  ThreadList& threads_;
+  uint32_t pid_;
+  std::shared_ptr<Session> session_;
+  std::map<uint32_t, std::optional<RingReader>> rings_;
+  std::vector<RingReader> ended_;
+  std::string broken_;
+  bool catalog_overflowed_ = false;
+};
+
+}  // namespace opstat::daemon

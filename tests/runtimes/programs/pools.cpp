@@ -1,0 +1,69 @@
+// pools openmp|tbb|pthreadpool|eigen: two ops on a stock pool of two threads, which knows nothing
+// of opstat. In one, a thread has next to nothing to do. Prints the nanoseconds of work in each.
+#include <opstat/opstat.h>
+#include <pthreadpool.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <array>
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <unsupported/Eigen/CXX11/ThreadPool>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::array<std::chrono::microseconds, 2> lengths;
+std::atomic<long> work_ns;
+
+void work(size_t part) {
+  const auto start = Clock::now();
+  while (Clock::now() < start + lengths[part]) {
+    for (int i = 0; i < 1000; ++i) __asm__ volatile("");
+  }
+  work_ns += (Clock::now() - start).count();
+}
+
+void on_openmp() {
+#pragma omp parallel for num_threads(2)
+  for (size_t part = 0; part < 2; ++part) work(part);
+}
+
+void on_tbb() {
+  static tbb::task_arena arena(2);
+  arena.execute([] { tbb::parallel_for(size_t{0}, size_t{2}, work, tbb::static_partitioner()); });
+}
+
+void on_pthreadpool() {
+  static pthreadpool* pool = pthreadpool_create(2);
+  pthreadpool_parallelize_1d(
+      pool, [](void*, size_t part) { work(part); }, nullptr, 2, 0);
+}
+
+void on_eigen() {
+  static Eigen::ThreadPool pool(2);  // one alone would not look for work to steal
+  Eigen::Barrier done(1);
+  pool.Schedule([&] {
+    work(1);
+    done.Notify();
+  });
+  work(0);
+  done.Wait();
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  const std::map<std::string, void (*)()> pools{
+      {"openmp", on_openmp}, {"tbb", on_tbb}, {"pthreadpool", on_pthreadpool}, {"eigen", on_eigen}};
+  for (const auto& [name, second] : {std::pair("even", 100), std::pair("lopsided", 1)}) {
+    lengths = {std::chrono::microseconds(100), std::chrono::microseconds(second)};
+    for (int i = 0; i < 8000; ++i) {
+      const opstat_scope scope(opstat_define(name, ""));
+      pools.at(argv[1])();
+    }
+    std::cout << work_ns.exchange(0) << '\n';
+  }
+}

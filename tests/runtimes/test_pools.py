@@ -1,0 +1,39 @@
+"""Waiting, from samples in the spin loops of the distribution's thread pools."""
+
+import subprocess
+
+import pytest
+
+from tests.runtimes.stock import PROGRAMS
+from tests.system.harness import SOURCE
+
+
+@pytest.fixture(scope="module")
+def pools(installed):
+    includes = [f"-I{SOURCE}/include", "-I/usr/include/eigen3"]
+    command = [
+        "g++",
+        "-O2",
+        "-fopenmp",
+        *includes,
+        PROGRAMS / "pools.cpp",
+        "-ltbb",
+        "-lpthreadpool",
+    ]
+    subprocess.run([*command, "-o", installed / "test-bin/pools"], check=True)
+    return "pools"
+
+
+@pytest.mark.parametrize("pool", ["openmp", "tbb", "pthreadpool", "eigen"])
+def test_spinning_is_waiting_and_work_is_not(machine, pools, pool):
+    options = ["--adapter=none", "--mode=sampled", "--by=symbol"]
+    (process,) = machine.run_all(pools, pool, options=options)
+    found = {}
+    for op, work in zip(("even", "lopsided"), map(int, machine.output.split())):
+        cpu = process.ops[op]["counters"]["task-clock"]
+        print(op, work, cpu)
+        # The program's own clock runs on while a thread is preempted.
+        assert cpu["waiting"] - 2 * cpu["waiting_error"] <= cpu["self"] - 0.8 * work
+        found[op] = cpu["waiting"] / (cpu["self"] - work)
+    # TBB spends about half of it in the kernel, yielding.
+    assert found["lopsided"] > (0.2 if pool == "tbb" else 0.5)
