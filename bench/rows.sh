@@ -3,9 +3,9 @@
 
 # A figure only counts if the events were available and the daemon took in every call.
 counted() {
-  unit=$1 label=$2 events=$3
+  unit=$1 label=$2 events=$3 mode=${4:-exact}
   report=$(mktemp)
-  row=$(opstat run --private -e "$events" --format json --report "$report" -- \
+  row=$(opstat run --private --mode "$mode" -e "$events" --format json --report "$report" -- \
     bench-markers "$unit" "opstat, $label")
   if grep -q '"available": false' "$report"; then
     printf '%-42s skipped: it cannot be counted here\n' "opstat, $label"
@@ -19,6 +19,7 @@ counted() {
 
 rows() {
   OPSTAT_DIR=/nonexistent bench-markers "$1" "opstat, no daemon" --peers
+  counted "$1" "sampled" task-clock,page-faults sampled
   counted "$1" "task-clock and page-faults" task-clock,page-faults
   counted "$1" "minor-faults, by read()" minor-faults
   counted "$1" "cycles and instructions" cycles,instructions
