@@ -16,7 +16,7 @@ def service() -> Iterator[tuple[Any, int]]:
 
 
 def flood(machine: Any, calls: int, ops: int, pace: int) -> Any:
-    return machine.start(*rig.ON_PROGRAMS_CPU, "scenarios", "flood", calls, ops, pace)
+    return machine.start(*rig.ON_PROGRAMS_CPU, "scenarios", "marking", calls, ops, pace)
 
 
 def speed(size: float) -> None:

@@ -1,7 +1,10 @@
 #include "client/analysis/hot_code.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+
+#include "client/analysis/view.h"
 
 namespace opstat::client {
 namespace {
@@ -61,6 +64,13 @@ std::vector<Line> hot_code(const v1::Process& process, v1::Stage stage,
       line.code = &code;
     }
     lines[place->second].add(Line(process, row));
+  }
+  for (const v1::Balance& balance : find_summary(process, stage)->balances()) {
+    for (Line& line : lines) {
+      std::optional<Sum>& sum = line.counts[balance.event()];
+      if (sum && sum->error)
+        sum->error = static_cast<uint64_t>(std::hypot(*sum->error, balance.code_error()));
+    }
   }
   return lines;
 }

@@ -13,7 +13,8 @@ struct ViewOptions {
 
   // One of those, or layer, op, type, shape, thread or phase; empty for the format's own choice.
   std::string by;
-  bool code_by_layer = true;  // or else by op
+  bool code_by_layer = true;             // or else by op
+  bool details_without_markers = false;  // threads and symbols, not only totals
   bool tree = false;
   std::string sort;   // empty for cache misses, or the next best
   std::string stage;  // all, load, first or steady; empty for the format's own choice

@@ -75,7 +75,9 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
   request.set_interval_ns(*interval);
   describe(options.counting, *request.mutable_options());
   request.set_code_detail(code_detail_for(output.view));
-  Printer printer(output, true);
+  OutputOptions shown = output;
+  shown.view.details_without_markers = pid != 0;
+  Printer printer(shown, true);
   uint64_t printed = 0;
   int exit_code = 0;
   const Result<> watched = watch_reports(folder, request, [&](const v1::Report& report) {

@@ -34,7 +34,12 @@ std::string short_symbol(const v1::Code& code) {
     if (depth == 0) kept += c;
     depth -= depth > 0 && (c == '>' || c == ')');
   }
-  return kept;
+  // A template has its return type before it, and a method may have "const" after it.
+  const std::vector<std::string_view> words = os::split(kept, ' ');
+  const auto name = std::find_if(words.rbegin(), words.rend(), [](std::string_view word) {
+    return word != "const" && word.find_first_of("&[]") != 0 && !word.ends_with(']');
+  });
+  return name == words.rend() ? kept : std::string(*name);
 }
 
 std::string quoted_for_shell(const std::string& word) {
@@ -167,9 +172,8 @@ class CodeTable {
 
 std::string code_table(const View& view, const ViewOptions& options) {
   if (!view.lines.empty()) return CodeTable(view, options).print();
-  return paragraph(view.hidden_lines
-                       ? "No sampled code passes the filter."
-                       : "No sample fell here: too little time was spent in user mode.");
+  return paragraph(view.hidden_lines ? "No sampled code passes the filter."
+                                     : "No sample fell here.");
 }
 
 }  // namespace opstat::client

@@ -143,7 +143,7 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   std::string text;
   Processes without_ops;
   for (const v1::Process& process : report.processes()) {
-    const bool has_code = process.code_size() > 0;
+    const bool has_code = process.code_size() > 0 || options.details_without_markers;
     const bool alone = report.processes_size() == 1;
     if (process.mode() == v1::MODE_OFF ||
         !(process.has_markers() || has_code ||

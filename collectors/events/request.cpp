@@ -37,7 +37,7 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
 // Each event on its own overflow: a timer that reads them all would smear counts over nearby ops.
 // With `freq` the kernel adapts the period, and each sample says how many counts it stands for.
 void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
-  attr.freq = request.adaptive || request.code.is_frequent();
+  attr.freq = request.code.is_frequent();
   attr.sample_period = attr.freq ? kSamplesPerSecond : 1;
   attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
   attr.watermark = 1;

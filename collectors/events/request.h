@@ -27,7 +27,6 @@ struct OpenRequest {
   uint32_t wake_bytes = 0;     // for a group: that it is sampled
   uint32_t from_exec = 0;      // start counting at the next exec
   uint32_t with_children = 0;  // follow child processes too
-  uint32_t adaptive = 0;       // for a group: sample even a rare event at a bounded rate
   uint32_t period = 0;
   EventCode code;
 };

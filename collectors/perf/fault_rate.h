@@ -13,6 +13,8 @@ namespace opstat::collectors {
 
 class FaultRate {
  public:
+  explicit FaultRate(bool thins = false) : thins_(thins) {}
+
   // A prime, which is in step only with a loop of a multiple of so many faults; and not the same
   // for each process.
   uint32_t period() const { return period_; }
@@ -38,7 +40,7 @@ class FaultRate {
                                                     89, 97, 101, 103, 107, 109, 113, 127};
 
   uint32_t period_ = kPrimes[std::random_device()() % kPrimes.size()];
-  bool thins_ = true;  // programs start with many
+  bool thins_;
   uint64_t since_ns_ = os::now_ns();
   uint64_t calm_ns_ = os::kSecond;
   uint64_t faults_ = 0;

@@ -23,10 +23,10 @@ struct Sample {
 };
 
 // Events that are sampled at every count need room for bursts.
-size_t ring_bytes_for(const GroupPlan& plan, bool adaptive) {
+size_t ring_bytes_for(const GroupPlan& plan) {
   for (const GroupSpec& group : plan.groups) {
-    if (!adaptive && !std::all_of(group.codes.begin(), group.codes.end(),
-                                  std::mem_fn(&EventCode::is_frequent))) {
+    if (!std::all_of(group.codes.begin(), group.codes.end(),
+                     std::mem_fn(&EventCode::is_frequent))) {
       return size_t{256} << 10;
     }
   }
@@ -45,11 +45,8 @@ Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan
       auto fd = opener.open(
           {.purpose = group.empty() ? Purpose::kGroupLeader : Purpose::kGroupMember,
            .tid = options.tid,
-           .wake_bytes = options.sampled
-                             ? static_cast<uint32_t>(ring_bytes_for(plan, options.adaptive) / 4)
-                             : 0,
+           .wake_bytes = options.sampled ? static_cast<uint32_t>(ring_bytes_for(plan) / 4) : 0,
            .from_exec = options.from_exec,
-           .adaptive = options.adaptive,
            .code = code},
           group.empty() ? -1 : group.front().get());
       if (!fd) return fail(fd.error());
@@ -67,7 +64,7 @@ Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan
 }
 
 Result<> ThreadCounters::map_ring() {
-  auto ring = RecordRing::map(groups_[0][0], ring_bytes_for(*plan_, adaptive_));
+  auto ring = RecordRing::map(groups_[0][0], ring_bytes_for(*plan_));
   if (!ring) return fail(ring.error());
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t member = 0; member < groups_[group].size(); ++member) {
@@ -76,10 +73,7 @@ Result<> ThreadCounters::map_ring() {
         return shared;
       uint64_t id = 0;
       ioctl(fd.get(), PERF_EVENT_IOC_ID, &id);
-      const GroupSpec& spec = plan_->groups[group];
-      events_by_id_.emplace_back(id, spec.events[member]);
-      if (!spec.codes[member].is_hardware() && !spec.codes[member].is_frequent())
-        states_next_period_ |= profile::bit(spec.events[member]);
+      events_by_id_.emplace_back(id, plan_->groups[group].events[member]);
     }
   }
   ring_ = std::move(*ring);
@@ -126,8 +120,7 @@ profile::EventMask ThreadCounters::estimated_events() const {
   profile::EventMask events = 0;
   for (const GroupSpec& group : plan_->groups) {
     for (size_t member = 0; member < group.codes.size(); ++member) {
-      if (adaptive_ || group.codes[member].is_frequent())
-        events |= profile::bit(group.events[member]);
+      if (group.codes[member].is_frequent()) events |= profile::bit(group.events[member]);
     }
   }
   return events;
@@ -152,9 +145,6 @@ double ThreadCounters::drain(profile::Timeline& timeline) {
     if (sample.header.type != PERF_RECORD_SAMPLE || found == events_by_id_.end()) return;
     if (!times) times = read().value_or(profile::Reading{});
     const size_t event = found->second;
-    // A software event's sample states the period that begins with it (perf_swevent_set_period).
-    if (profile::has(states_next_period_, event))
-      sample.period = std::max<uint64_t>(std::exchange(periods_[event], sample.period), 1);
     const auto scaled = scale(*times, event, sample.period);
     in_samples_[event] += sample.period;
     last_sample_ns_ = sample.time;

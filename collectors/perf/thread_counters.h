@@ -17,7 +17,6 @@ class ThreadCounters {
     uint32_t tid = 0;
     bool from_exec = false;
     bool sampled = false;
-    bool adaptive = false;  // rare events are not sampled at every count either
   };
 
   // Opens and starts them all, or none. The plan must outlive them.
@@ -43,18 +42,14 @@ class ThreadCounters {
   const profile::Counts& in_samples() const { return in_samples_; }
 
  private:
-  ThreadCounters(const GroupPlan& plan, Options options)
-      : plan_(&plan), tid_(options.tid), adaptive_(options.adaptive) {}
+  ThreadCounters(const GroupPlan& plan, Options options) : plan_(&plan), tid_(options.tid) {}
   Result<> map_ring();
 
   const GroupPlan* plan_;
   uint32_t tid_;
-  bool adaptive_;
   std::vector<std::vector<os::Fd>> groups_;
   std::optional<RecordRing> ring_;
   std::vector<std::pair<uint64_t, size_t>> events_by_id_;
-  profile::EventMask states_next_period_ = 0;
-  profile::Counts periods_;
   profile::Counts in_samples_;
   uint64_t last_sample_ns_ = 0;
   uint64_t throttled_ns_ = 0;

@@ -11,11 +11,13 @@
 
 namespace opstat::collectors {
 
-Result<Tracer> Tracer::open(EventOpener& opener, const Options& options) {
+Result<Tracer> Tracer::open(EventOpener& opener, const Options& options, const Tracer* replaces) {
   Tracer tracer;
   const auto reset = [&] {
     tracer = {};
     tracer.options_ = options;
+    tracer.fault_rate_ =
+        replaces && replaces->options_.adaptive ? replaces->fault_rate_ : FaultRate(!replaces);
     tracer.cpus_ = os::online_cpus();
   };
   Options fitting = options;
@@ -29,7 +31,8 @@ Result<Tracer> Tracer::open(EventOpener& opener, const Options& options) {
     }
   }
   std::set<int> held_back;
-  for (const auto& [each, some] : tracer.fault_events_) held_back.insert(each);
+  for (const auto& [each, some] : tracer.fault_events_)
+    held_back.insert(tracer.thins_faults() ? each : some);
   for (const os::Fd& event : tracer.events_) {
     if (!options.launched && !held_back.contains(event.get())) enable(event);
   }

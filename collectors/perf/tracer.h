@@ -15,7 +15,7 @@ class Tracer {
     uint32_t pid = 0;
     bool launched = false;  // start at its exec, and follow its children
     bool faults = false;
-    bool adaptive = false;  // while faults are many, and at first, a record stands for many
+    bool adaptive = false;  // while faults are many, a record stands for many
     uint32_t timer_ns = 0;  // between two samples of where a thread is, if there are to be any
     bool doorbell = false;  // wake the reader for each new thread
     size_t ring_bytes = 0;  // a power of two; less is taken if the kernel refuses so much
@@ -24,7 +24,10 @@ class Tracer {
   };
   using Consumer = std::function<void(uint32_t cpu, const Record&)>;
 
-  static Result<Tracer> open(EventOpener& opener, const Options& options);
+  // It goes on thinning faults as the one that it `replaces` does. Else it starts with that, since
+  // programs start with many.
+  static Result<Tracer> open(EventOpener& opener, const Options& options,
+                             const Tracer* replaces = nullptr);
 
   // A ring that overflowed ends with a kLossBegin and a kLossEnd, and a kThinning tells when
   // thins_faults() changed. Returns how full the fullest was.

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "os/clock.h"
 #include "os/procfs.h"
 
 namespace opstat::collectors {
@@ -83,6 +84,13 @@ void AddressSpace::advance(uint64_t time) {
     overlay(coming_.extract(coming_.begin()).mapped());
 }
 
+void AddressSpace::look_for_perf_map(uint64_t now) {
+  if (perf_map_ || !generates_code_ || now < next_look_ns_) return;
+  look_again_ns_ = std::min(2 * look_again_ns_, 8 * os::kSecond);
+  next_look_ns_ = now + look_again_ns_;
+  perf_map();
+}
+
 void AddressSpace::finish() {
   perf_map();
   generates_code_ = false;  // its pid may pass to another
@@ -109,8 +117,6 @@ AddressSpace::Place AddressSpace::locate(uint64_t address, uint64_t time) {
     found = ids_.emplace(std::pair(binary, offset), spots_.size()).first;
     spots_.push_back({range->binary, offset, spins});
     if (binary) binaries_.study(range->binary);
-    // Early, while a container's /tmp is still there, but ever more seldom.
-    if (!binary && std::has_single_bit(++generated_spots_)) perf_map();
   }
   return {found->second,
           spots_[found->second].spins || (binary && binary->spins_by_symbol(offset))};

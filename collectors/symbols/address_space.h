@@ -30,6 +30,8 @@ class AddressSpace final : public profile::CodeLocator {
   const Spot& spot(profile::CodeId code) const { return spots_[code]; }
   // Where the program names its generated code, if it does.
   std::shared_ptr<const os::Fd> perf_map();
+  // Early, while a container's /tmp is still there, but ever more seldom.
+  void look_for_perf_map(uint64_t now);
 
  private:
   struct Range {
@@ -50,7 +52,8 @@ class AddressSpace final : public profile::CodeLocator {
   uint32_t own_pid_;
   uid_t owner_;
   bool generates_code_ = false;
-  size_t generated_spots_ = 0;
+  uint64_t next_look_ns_ = 0;
+  uint64_t look_again_ns_ = 1'000'000;
   std::shared_ptr<const os::Fd> perf_map_;
   std::multimap<uint64_t, Range> coming_;  // by time
   std::map<uint64_t, Range> ranges_;       // by end

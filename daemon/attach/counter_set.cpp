@@ -9,15 +9,15 @@ using profile::InputKind;
 
 Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
                           const std::function<bool()>& verify) {
-  const bool adaptive = plan_->options.mode == Mode::kSampled;
-  const bool sampled = (!marks || adaptive) && plan_->no_records.empty();
+  const bool sampled =
+      (!marks || plan_->options.mode == Mode::kSampled) && plan_->no_records.empty();
   if (const auto known = entries_.find(tid); known != entries_.end()) {
     Entry& entry = known->second;
     if (!entry.counters.sampled()) entry.read_at_markers = entry.read_at_markers || marks;
     if (sampled || !entry.counters.sampled()) return {};
     close(tid, os::now_ns());
   }
-  auto counters = ThreadCounters::open(opener_, plan_->groups, {tid, from_exec, sampled, adaptive});
+  auto counters = ThreadCounters::open(opener_, plan_->groups, {tid, from_exec, sampled});
   // A PMU with no interrupt, or no memory for a ring: its counts are still in the totals.
   if (!counters && sampled)
     counters = ThreadCounters::open(opener_, plan_->groups, {tid, from_exec, false});

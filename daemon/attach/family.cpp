@@ -47,7 +47,6 @@ Tracer::Options Family::tracer_options(const CountingOptions& options) const {
       .adaptive = adaptive && faults,
       .timer_ns = counts(&collectors::EventCode::is_task_clock) ? 1'000'000'000 / timer_rate : 0,
       .doorbell = root_.launched || Plan::needs_groups(options),
-      // Bursts of faults are what takes room.
       // Bursts of faults are what takes most room.
       .ring_bytes =
           adaptive && !root_.launched ? std::max(ring_bytes_ / 2, os::page_size()) : ring_bytes_};
@@ -68,7 +67,7 @@ Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
   // The two tracers overlap, so that no record is lost.
   std::optional<Tracer> next;
   if (tracer_ && tracer_options(options) != tracer_options(options_)) {
-    auto opened = Tracer::open(services_.opener, tracer_options(options));
+    auto opened = Tracer::open(services_.opener, tracer_options(options), &*tracer_);
     if (!opened) return fail(opened.error());
     next = std::move(*opened);
   }

@@ -142,18 +142,16 @@ Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
                                               const std::shared_ptr<Session>& session) {
   const auto tid = os::find_thread(pid(), hello.tid);
   if (!tid || finished_ns_ || !rings_.broken().empty()) return fail("it is not to be counted");
-  const bool known = rings_.has(*tid);
-  if (rings_.size() >= kMostThreads && !known) {
+  if (rings_.size() >= kMostThreads && !rings_.has(*tid)) {
     return fail("opstat follows at most {} threads of a process at once", kMostThreads);
   }
   thread_list_[*tid].marks = true;
   thread_list_[*tid].left_out.clear();
   open_counters(*tid, true, false);
   profile_.expect_markers(*tid);
-  Grant grant{{},
-              services_.ring_budget.first_bytes(known ? rings_.size() - 1 : rings_given_++,
-                                                identity_.launched),
-              counters_.fds(*tid)};
+  size_t bytes = rings_.bytes_of(*tid);
+  if (!bytes) bytes = services_.ring_budget.first_bytes(rings_given_++, identity_.launched);
+  Grant grant{{}, bytes, counters_.fds(*tid)};
   auto ring = rings_.add({*tid, grant.ring_bytes, grant.counters.empty() ? nullptr : &plan_->groups,
                           hello.iterations != 0},
                          session);
@@ -238,6 +236,7 @@ double Process::collect(uint64_t now) {
     rescan_threads();
   }
   code_.advance(profile::minus_or_zero(profile_.last_input_ns(), os::kSecond));
+  code_.look_for_perf_map(now);
   const double fullest = counters_.drain();
   return std::max(fullest, rings_.drain(now));
 }

@@ -85,15 +85,14 @@ void Process::report(const ReportOptions& options, uint64_t now, v1::Process& ou
 }
 
 void Process::add_viewers_notes(const ReportOptions& options, v1::Process& out) const {
+  constexpr std::string_view kSkipped =
+      "In the others their thread marks nothing, and its counts are unattributed.";
   if (const uint32_t every = plan_->options.every; every > 1) {
     out.add_notes(
-        fmt::format("One steady inference in {} is counted (--every). The others have no calls, "
-                    "and their counts are unattributed.",
-                    every));
+        fmt::format("One steady inference in {} is counted (--every). {}", every, kSkipped));
   } else if (has_skipped_ && options.viewer == profile::kWholeLife) {
-    out.add_notes(
-        "For a time, a viewer had only some inferences counted (--every). The others have no "
-        "calls, and their counts are unattributed.");
+    out.add_notes(fmt::format("For a time, a viewer had only some inferences counted (--every). {}",
+                              kSkipped));
   }
   const profile::EventMask counted = places_of(plan_->options.events, options.events);
   for (size_t index = 0; index < options.events.size(); ++index) {

@@ -105,14 +105,15 @@ std::vector<Wish> Registry::wishes_for(const Family::Root& root) const {
   return wishes;
 }
 
-Result<> Registry::apply_wishes() {
+Result<> Registry::apply_wishes(uint32_t pid) {
   Result<> applied;
   collect(os::now_ns());
   for (const auto& family : families_) {
-    if (auto set =
-            family->root().launched ? Result<>() : family->set_wishes(wishes_for(family->root()));
-        !set)
-      applied = set;
+    const Family::Root& root = family->root();
+    const auto set = root.launched ? Result<>() : family->set_wishes(wishes_for(root));
+    if (set || set.error().code == ESRCH) continue;
+    log::warn(fmt::format("process {} keeps its options: {}", root.pid, set.error().message));
+    if (root.pid == pid) applied = set;
   }
   return applied;
 }
@@ -136,7 +137,7 @@ Result<> Registry::visit(uid_t user, uint32_t pid) {
 
 Result<> Registry::add_wish(profile::ViewerId viewer, uid_t user, uint32_t pid, Wish wish) {
   wishes_[viewer] = {user, pid, std::move(wish)};
-  Result<> added = apply_wishes().and_then([&] { return pid ? visit(user, pid) : Result<>(); });
+  Result<> added = apply_wishes(pid).and_then([&] { return pid ? visit(user, pid) : Result<>(); });
   if (!added) remove_wish(viewer);
   return added;
 }
@@ -152,8 +153,7 @@ void Registry::remove_wish(profile::ViewerId viewer) {
     if (!process || !family->root().visited || wanted) continue;
     if (!process->has_markers() || defaults_.mode == Mode::kOff) forget(*family);
   }
-  if (const auto applied = apply_wishes(); !applied)
-    log::warn("a viewer's options stay on: " + applied.error().message);
+  static_cast<void>(apply_wishes(0));
 }
 
 void Registry::drop_closed() {

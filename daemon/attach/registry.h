@@ -48,7 +48,8 @@ class Registry {
   };
 
   std::vector<Wish> wishes_for(const Family::Root& root) const;
-  Result<> apply_wishes();
+  // To all processes. It fails only if it does for this one.
+  Result<> apply_wishes(uint32_t pid);
   Result<> visit(uid_t user, uint32_t pid);
   void forget(Family& family);
   std::shared_ptr<Process> find_in_families(const os::Peer& peer);

@@ -47,9 +47,10 @@ class RingReader {
   // Ignores its readings from now on, and tells the thread to ask for another ring.
   void retire();
   bool is_retired_from(const Session* session) const {
-    return retired_ && session_.get() == session;
+    return retired_ && tail_ > 0 && session_.get() == session;
   }
 
+  size_t bytes() const { return size_; }
   uint32_t tid() const { return setup_.tid; }
   uint64_t read_by() const {
     return retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);

@@ -29,6 +29,10 @@ class RingSet {
   void close() { session_.reset(); }
 
   bool has(uint32_t tid) const { return rings_.contains(tid); }
+  // Of its ring; 0 if it has none.
+  size_t bytes_of(uint32_t tid) const {
+    return has(tid) && rings_.at(tid) ? rings_.at(tid)->bytes() : 0;
+  }
   size_t size() const { return rings_.size(); }
   std::vector<uint32_t> threads() const;
 

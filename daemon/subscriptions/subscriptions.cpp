@@ -132,7 +132,9 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller,
         Error{fmt::format("process {0} has ended; `opstat report --pid {0}` has its totals", pid),
               ESRCH});
   }
-  if (pid && !any) return fail(Error{fmt::format("no process {} of yours is running", pid), ESRCH});
+  if (pid && !any)
+    return fail(Error{
+        fmt::format("no process {} of yours is running; a thread's id will not do", pid), ESRCH});
   watches_[*id] = watch;
   return id;
 }

@@ -139,6 +139,7 @@ class Describer {
       balance.set_total(total);
       if (closes) unsampled_[event] = balance.unattributed() + closing_.outside_ops[event];
       most_[event] = total + (closes ? 0 : unsampled_[event]);
+      balance.set_code_error(is_sampled ? sampling_error(event, 0) : 0);
       if (is_sampled && !is_scaled) {
         balance.set_outside_ops_error(sampling_error(event, rest.variance[event]));
         if (!closes) balance.set_total_error(sampling_error(event, variance));

@@ -57,6 +57,7 @@ class CallStack {
   Frame& at(size_t index) const { return *frames_[index]; }
   Frame& top() const { return *frames_.back(); }
 
+  bool is_in_gap() const { return !empty() && top().kind == Frame::Kind::kGap; }
   // Whether the thread runs an op of its own, as far as can be known: helping does not count.
   bool has_own_call() const { return frames_.size() > helps_; }
 

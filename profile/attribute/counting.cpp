@@ -187,8 +187,17 @@ Remainder& Attributor::remainder_of(Thread& thread) {
 }
 
 void Attributor::flush_remainders() {
+  const bool in_gap = std::any_of(callers_.begin(), callers_.end(),
+                                  [](const Thread* caller) { return caller->stack.is_in_gap(); });
   for (Thread* thread : with_remainder_) {
     thread->remainder.tid = thread->tid;
+    // What is unattributed may then be of an iteration whose markers are dropped.
+    if (in_gap && !thread->iteration) {
+      Remainder of_none;
+      of_none.tid = thread->tid;
+      of_none.unattributed = std::exchange(thread->remainder.unattributed, {});
+      sink_.on_remainder(of_none);
+    }
     thread->remainder.iteration = iteration_for(*thread);
     sink_.on_remainder(thread->remainder);
     thread->remainder = {};

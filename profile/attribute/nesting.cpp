@@ -35,8 +35,7 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
   // Before the reading: that spans many of the caller's calls, and cannot be split among them.
   set_idle(marking, false);
   // What a thread counted before its ring belongs to the calls that were open then.
-  const bool in_gap = !marking.stack.empty() && marking.stack.top().kind == Kind::kGap;
-  if (input.kind == InputKind::kStart && (!input.amount || in_gap)) {
+  if (input.kind == InputKind::kStart && (!input.amount || marking.stack.is_in_gap())) {
     give_up_all(marking, input.first);
     push_nameless(marking, Kind::kBegunUnseen, input.first, input.time);
     marking.may_be_in_iteration = input.second != 0;
@@ -92,9 +91,8 @@ void Attributor::apply_marker(Thread& marking, const Input& input) {
       end_iteration(marking, input.time, false);
       marking.may_be_in_iteration = true;
       ended_count_ = 0;  // or help for its dropped calls would go to earlier ones
-      if (marking.stack.empty() || marking.stack.top().kind != Kind::kGap) {
-        push(marking, Kind::kGap, input.time);
-      }
+      flush_remainders();
+      if (!marking.stack.is_in_gap()) push(marking, Kind::kGap, input.time);
       break;
     case InputKind::kResume:
       resume(marking, input);
@@ -170,7 +168,7 @@ void Attributor::cut_short_above(Thread& thread, size_t index, uint64_t time) {
 // The calls that will still end are counted then.
 void Attributor::give_up_all(Thread& thread, uint64_t still_to_end) {
   // The program has counted the calls that ended in a gap, and we cannot tell which those are.
-  const bool in_gap = !thread.stack.empty() && thread.stack.top().kind == Kind::kGap;
+  const bool in_gap = thread.stack.is_in_gap();
   uint64_t calls = 0;
   while (!thread.stack.empty()) {
     calls += calls_in(thread.stack.top());
@@ -275,7 +273,8 @@ void Attributor::end_stray(Thread& thread, OpId op) {
 
 void Attributor::resume(Thread& thread, const Input& input) {
   CallStack& stack = thread.stack;
-  if (stack.empty() || stack.top().kind != Kind::kGap) return;
+  if (!stack.is_in_gap()) return;
+  flush_remainders();
   give_up_one(thread, input.time);
   for (uint64_t ended = input.first; ended > 0 && !stack.empty();) {
     const uint64_t here = std::min(ended, stack.top().repeats);

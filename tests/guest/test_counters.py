@@ -94,7 +94,7 @@ def test_short_ops_get_their_own_cycles_in_sampled_mode(results):
     first, second = (process.ops[op]["counters"]["cycles"] for op in ("first", "second"))
     print(truth, first, second)
     assert abs(first["self"] - truth) <= first["error"] < 0.1 * truth
-    assert second["self"] < 0.05 * truth
+    assert second["self"] < 0.02 * truth
 
 
 @pytest.mark.parametrize("name", ["turns-mrs", "turns-read", "multiplexed"])

@@ -1,4 +1,6 @@
 // Ops that are far shorter than the time between two samples, and programs that go on for a while.
+#include <linux/futex.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <iostream>
@@ -11,6 +13,49 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// Two threads that get their jobs in a few dozen instructions, so that the jobs' own are the truth.
+class LeanPool {
+ public:
+  LeanPool() {
+    for (size_t worker = 0; worker < threads_.size(); ++worker)
+      threads_[worker] = std::jthread([this, worker] { work(worker); });
+  }
+  ~LeanPool() { start(nullptr); }
+  LeanPool(const LeanPool&) = delete;
+  LeanPool& operator=(const LeanPool&) = delete;
+
+  void run(const std::function<void(size_t)>& job) {
+    busy_ = 2;
+    start(&job);
+    while (const int busy = busy_) futex(busy_, FUTEX_WAIT_PRIVATE, busy);
+  }
+
+ private:
+  static void futex(std::atomic<int>& word, int operation, int value) {
+    opstat_syscall_(SYS_futex, reinterpret_cast<long>(&word), operation, value, 0, 0);
+  }
+
+  void start(const std::function<void(size_t)>* job) {
+    job_ = job;
+    ++started_;
+    futex(started_, FUTEX_WAKE_PRIVATE, 2);
+  }
+
+  void work(size_t worker) {
+    for (int done = 0;; ++done) {
+      while (started_ == done) futex(started_, FUTEX_WAIT_PRIVATE, done);
+      if (!job_) return;
+      (*job_)(worker);
+      if (--busy_ == 0) futex(busy_, FUTEX_WAKE_PRIVATE, 1);
+    }
+  }
+
+  const std::function<void(size_t)>* job_ = nullptr;
+  std::atomic<int> started_ = 0;
+  std::atomic<int> busy_ = 0;
+  std::array<std::jthread, 2> threads_;
+};
+
 // Two ops take turns on a pool without markers, so many times. Each job gets a number from 0.8 to
 // 1.2 that follows from the seed, or 1 for seed 0.
 void take_turns(const std::function<void(size_t, double)>& first,
@@ -18,7 +63,7 @@ void take_turns(const std::function<void(size_t, double)>& first,
   const long seed = argument(0, 1);
   std::mt19937 random(static_cast<unsigned>(seed));
   std::uniform_real_distribution<double> sizes(0.8, 1.2);
-  Pool pool(2);
+  LeanPool pool;
   call(opstat_define("attach", ""));
   std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for the threads' counters
   double size = 1;
@@ -85,7 +130,11 @@ const Scenario kTurnsRunning("turns-running", [] {
     return [&truth = truths[op], mean = static_cast<double>(argument(2 + op, 0))](size_t,
                                                                                   double size) {
       const long instructions = static_cast<long>(mean * size) / 2 * 2;
-      if (instructions == 0) return std::this_thread::sleep_for(std::chrono::microseconds(50));
+      static constexpr opstat_timespec_ kSleep{0, 50'000};
+      if (instructions == 0) {
+        opstat_syscall_(SYS_nanosleep, reinterpret_cast<long>(&kSleep), 0, 0, 0, 0);
+        return;
+      }
       run_instructions(instructions);
       truth += instructions;
     };
@@ -111,6 +160,27 @@ const Scenario kServer("server", [] {
   }
 });
 
+// Two threads whose inferences of 100 faults each overlap, 41 times.
+const Scenario kOverlapping("overlapping", [] {
+  std::barrier both(2);
+  const auto serve = [&] {
+    warm_stack();
+    for (int i = 0; i < 41; ++i) {
+      Pages pages(100);
+      opstat_iteration_begin();
+      {
+        OPSTAT_SCOPE("request");
+        both.arrive_and_wait();
+        pages.touch(100);
+        both.arrive_and_wait();
+      }
+      opstat_iteration_end();
+    }
+  };
+  const std::jthread other(serve);
+  serve();
+});
+
 // The first worker has four times the work of the second, and the caller none.
 const Scenario kLopsided("lopsided", [] {
   Pool pool(2);
@@ -123,9 +193,9 @@ const Scenario kLopsided("lopsided", [] {
   }
 });
 
-// flood CALLS [OPS [CALLS IN A MILLISECOND]]: nothing but markers. It says how many calls it has
+// marking CALLS [OPS [CALLS IN A MILLISECOND]]: nothing but markers. It says how many calls it has
 // dropped after a tenth of them and at the end, and then the size of its ring.
-const Scenario kFlood("flood", [] {
+const Scenario kMarking("marking", [] {
   constexpr long kRound = 1000;
   std::vector<opstat_op> ops;
   for (long i = 0; i < std::max(argument(1, 1), kRound); ++i)

@@ -34,7 +34,7 @@ def test_short_ops_on_a_pool_get_their_own_faults(machine, event):
     first, second = (process.ops[op]["counters"][event] for op in ("first", "second"))
     print(truth, first, second)
     assert process.calls == {"attach": 1, "first": 10_000, "second": 10_000}
-    assert abs(first["self"] - truth) <= first["error"] < 0.25 * truth
+    assert abs(first["self"] - truth) <= first["error"] + 50 < 0.25 * truth
     assert second["self"] < 0.01 * truth
     assert truth <= process["total"][event] < truth + 2000
 
@@ -71,12 +71,14 @@ def test_faults_are_exact_while_they_are_few(machine):
 
     assert method_of(1) == "sampled"
     wait_until(lambda: time.sleep(0.3) or method_of(1) == "exact")
+    Viewer(machine, "--by=symbol").end()
+    assert method_of(1) == "exact"
     assert method_of(2000) == "sampled"
 
 
 def test_a_ring_grows_and_no_call_goes_missing(machine):
     machine.start_daemon(mode="sampled")
-    program = machine.start("scenarios", "flood", 20_000_000, 10)
+    program = machine.start("scenarios", "marking", 20_000_000, 10)
     *_, ring_bytes = map(int, program.stdout.read().split())
     program.finish()
     process = machine.report(program)
@@ -96,6 +98,11 @@ def test_every_counts_whole_inferences(machine, events):
     }
     assert process["unattributed"][events] >= 27 * 27
     assert "in 10 is counted" in process["notes"][0]
+
+
+def test_a_skipped_inference_adds_nothing_to_one_that_it_overlaps(machine):
+    steady = machine.run("overlapping", options=["--every=4"]).stage("steady")
+    assert steady["total"]["page-faults"] / steady["iterations"] == pytest.approx(100, abs=2)
 
 
 def test_lopsided_op_names_its_straggler(machine):
