@@ -1,17 +1,26 @@
 opstat_library(opstat_formats
   SOURCES analysis/derived.cpp analysis/hot_code.cpp analysis/layers.cpp analysis/line.cpp
           analysis/parallel.cpp analysis/ranking.cpp analysis/view.cpp doctor/checks.cpp
-          formats/code_table.cpp formats/count_cell.cpp formats/straggler_table.cpp
-          formats/csv.cpp formats/grid.cpp formats/json.cpp formats/numbers.cpp formats/op_table.cpp
-          formats/printer.cpp formats/shapes.cpp formats/table.cpp formats/table_notes.cpp
-  USES opstat_attribute opstat_os opstat_proto)
+          compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
+          compare/statistics.cpp
+          formats/call_lines.cpp formats/code_table.cpp formats/count_cell.cpp formats/csv.cpp
+          formats/csv_cells.cpp formats/diff_data.cpp formats/diff_table.cpp formats/grid.cpp
+          formats/json.cpp formats/numbers.cpp formats/op_table.cpp formats/page.cpp
+          formats/printer.cpp formats/shapes.cpp formats/straggler_table.cpp formats/table.cpp
+          formats/table_notes.cpp
+  USES opstat_capture)
+
+opstat_library(opstat_capture_file
+  SOURCES capture/capture.cpp capture/file.cpp
+  USES opstat_capture PkgConfig::libzstd)
 
 opstat_program(opstat
   SOURCES main.cpp
-          commands/doctor.cpp commands/env.cpp commands/events.cpp commands/output.cpp
-          commands/report.cpp commands/run.cpp commands/watch.cpp doctor/self_test.cpp
-          connect/connection.cpp connect/discovery.cpp connect/requests.cpp
-          launch/adapters.cpp launch/child.cpp launch/counted_run.cpp launch/environment.cpp
-          launch/private_daemon.cpp launch/simulation.cpp
-  USES opstat_callgrind opstat_formats opstat_grpc opstat_profile)
+          commands/calls.cpp commands/compare.cpp commands/diff.cpp commands/doctor.cpp
+          commands/env.cpp commands/events.cpp commands/output.cpp commands/record.cpp
+          commands/report.cpp commands/run.cpp commands/verdict.cpp commands/watch.cpp
+          connect/connection.cpp connect/discovery.cpp connect/requests.cpp doctor/self_test.cpp
+          launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
+          launch/environment.cpp launch/private_daemon.cpp launch/quiet_run.cpp launch/simulation.cpp
+  USES opstat_callgrind opstat_capture_file opstat_formats opstat_grpc)
 install(TARGETS opstat)

@@ -1,6 +1,7 @@
 // The command line of `opstat`.
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
+#include "client/examples.h"
 #include "client/launch/adapters.h"
 #include "os/command_line.h"
 
@@ -10,61 +11,20 @@ namespace {
 using os::add_choice;
 using os::add_number;
 
-constexpr const char* kExamples = R"(Examples:
-  opstat run -- python infer.py      count one command; no service is needed
-  opstat ps                          what the service is counting
-  opstat watch --pid 4121            a report of each second
-
-`opstat COMMAND --help` has each command's options.)";
-
-constexpr const char* kRunExamples = R"(Examples:
-  opstat run -- python infer.py
-  opstat run --tree --limit 0 -- ./resnet
-  opstat run -e cycles,instructions,LLC-load-misses --sort LLC-load-misses -- ./resnet
-  opstat run -e topdown -- ./resnet                 or the set cache, tlb or branch
-  opstat run --simulate --cache l1=32K,ll=8M -- ./resnet
-  opstat run --format json --report counts.json -- ./resnet
-
-The default events are cycles, instructions, cache-references, cache-misses, task-clock and
-page-faults. The exit status is the command's, or 125 if opstat itself fails.)";
-
-constexpr const char* kPsExamples = R"(Examples:
-  opstat ps
-  opstat ps --format json)";
-
-constexpr const char* kWatchExamples = R"(Examples:
-  opstat watch
-  opstat watch --pid 4121 --interval 5s --by type
-  opstat watch --pid 4121 --mode exact -e cache --every 10
-  opstat watch --format json --count 10      one report a line)";
-
-constexpr const char* kReportExamples = R"(Examples:
-  opstat report
-  opstat report --pid 4121 --sort p99 --limit 10
-  opstat report --pid 4121 --by thread --filter conv
-  opstat report --pid 4121 --by symbol
-  opstat report --pid 4121 --op layer4.1.conv2 --by address
-  opstat report --format csv > ops.csv)";
-
-constexpr const char* kEventsExamples = R"(Examples:
-  opstat events
-  opstat run -e cache -- ./resnet      a set that it lists)";
-
-constexpr const char* kEnvExamples = R"text(Examples:
-  eval "$(opstat env --export)"           for all that this shell starts
-  opstat env --adapter ggml > opstat.env  for a unit's EnvironmentFile=
-
-A list such as PYTHONPATH keeps what it has here. The opstat service does the counting.)text";
-
-constexpr const char* kDoctorExamples = R"(Examples:
-  opstat doctor
-  opstat doctor --sudo
-
-It also counts a few ops with known answers. The exit status is 1 if it finds a fault.)";
-
 void add_format(CLI::App& command, OutputOptions& output) {
-  add_choice(command, "--format", output.format, {"table", "json", "csv"},
+  add_choice(command, "--format", output.format, {"table", "markdown", "json", "csv"},
              "The report's format (table)");
+}
+
+void add_row_choice(CLI::App& command, ViewOptions& view) {
+  command
+      .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
+      ->type_name("TEXT");
+  command.add_option("--op", view.op, "Only the op of this name; for hot code, all inside it")
+      ->type_name("NAME");
+  add_number(command, "--limit", view.limit, 0, "At most so many rows; 0 for all (a table has 30)");
+  add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
+             "Which iterations (a table has the steady ones)");
 }
 
 void add_output(CLI::App& command, OutputOptions& output) {
@@ -79,14 +39,7 @@ void add_output(CLI::App& command, OutputOptions& output) {
              "layer, op, type, shape, thread or phase; or the hot code:\nsymbol, line or address")
       ->type_name("ROWS");
   command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
-  command
-      .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
-      ->type_name("TEXT");
-  command.add_option("--op", view.op, "Only the op of this name; for hot code, all inside it")
-      ->type_name("NAME");
-  add_number(command, "--limit", view.limit, 0, "At most so many rows; 0 for all (a table has 30)");
-  add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
-             "Which iterations (a table has the steady ones)");
+  add_row_choice(command, view);
 }
 
 void add_daemon_options(CLI::App& command, DaemonOptions& options) {
@@ -115,6 +68,94 @@ void add_adapter(CLI::App& command, std::string& list) {
       ->type_name("LIST");
 }
 
+void add_bounds(CLI::App& command, Bounds& bounds) {
+  add_number(command, "--warmup", bounds.warmup, 0,
+             "Leave out the load and the first N iterations");
+  add_number(command, "--iterations", bounds.iterations, 1,
+             "Count only so many, after the warm-up");
+  os::add_duration(command, "--duration", bounds.duration_ns, "720h",
+                   "Count only so long, after the warm-up");
+}
+
+void add_launching(CLI::App& command, RunOptions& options) {
+  add_bounds(command, options.bounds);
+  add_adapter(command, options.adapter);
+  add_daemon_options(command, options.daemon);
+  CLI::Option* simulate = command.add_flag("--simulate", options.simulate,
+                                           "Simulate the caches with Callgrind; needs no PMU");
+  command
+      .add_option("--cache", options.cache,
+                  "The simulated caches, as l1=32K,ll=8M (this machine's)")
+      ->type_name("SIZES")
+      ->needs(simulate);
+}
+
+CLI::Option* add_path(CLI::App& command, const std::string& name, std::string& path,
+                      const std::string& help) {
+  return command.add_option(name, path, help)
+      ->check([](const std::string& given) { return given.empty() ? "it is empty" : ""; })
+      ->type_name(name.starts_with('-') ? "FILE" : "");
+}
+
+CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
+  CLI::App& record = *app.add_subcommand("record", "Capture a window of a running process");
+  add_number(*record.footer(kRecordExamples), "--pid", pid, 1,
+             "The process, if more than one is being counted");
+  add_path(record, "-o,--output", options.output, "The capture; - is standard output")->required();
+  add_bounds(record, options.bounds);
+  CLI::Option* last = os::add_duration(record, "--last", options.last_ns, "60s",
+                                       "Save the time that has just passed");
+  add_counting(record, options.counting, {"exact", "sampled"},
+               "Like -e, --scope and --every, it holds while this runs");
+  add_daemon_options(record, options.daemon);
+  for (const char* other : {"--warmup", "--iterations", "--duration", "--events", "--mode",
+                            "--scope", "--every", "--private", "--sudo"})
+    last->excludes(other);
+  return &record;
+}
+
+void add_judging(CLI::App& command, DiffOptions& options, OutputOptions& output) {
+  command.add_option("--fail-if", options.rules, "Such as 'instructions>+2%' or 'total wall>+5%'")
+      ->allow_extra_args(false)
+      ->type_name("RULE");
+  command.add_flag("--force", options.force, "Apply the rules to runs of other modes or CPUs too");
+  command
+      .add_option("--metric", options.metric, "wall or an event (the first rule's, or else wall)")
+      ->type_name("NAME");
+  add_choice(command, "--per", options.per, {"call", "iteration"},
+             "What an op's figures are for (call)");
+  add_format(command, output);
+  add_choice(command, "--by", output.view.by, {"layer", "op", "type"},
+             "What a row stands for (layer)");
+  add_row_choice(command, output.view);
+}
+
+CLI::App* add_diff(CLI::App& app, DiffOptions& options, OutputOptions& output) {
+  CLI::App& diff = *app.add_subcommand("diff", "Compare captures, op by op");
+  add_path(*diff.footer(kDiffExamples), "OLD", options.old_side,
+           "A capture, or a folder of several runs'")
+      ->required();
+  add_path(diff, "NEW", options.new_side, "The same")->required();
+  add_judging(diff, options, output);
+  return &diff;
+}
+
+CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, OutputOptions& output) {
+  CLI::App& compare = *app.add_subcommand(
+      "compare", "Run two commands in turn, and judge each op against the noise");
+  add_path(*compare.footer(kCompareExamples), "OLD", options.old_side,
+           "A command for sh, in quotes")
+      ->required();
+  add_path(compare, "NEW", options.new_side, "The same")->required();
+  add_number(compare, "--runs", options.runs, 1, "Of each (6 to 200, as the noise calls for)");
+  add_judging(compare, options, output);
+  add_path(compare, "-o,--output", run.output, "Keep the captures, in its old/ and new/")
+      ->type_name("FOLDER");
+  add_counting(compare, run.counting, {"exact", "sampled"}, "sampled costs least (exact)");
+  add_launching(compare, run);
+  return &compare;
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   CLI::App& run = *app.add_subcommand("run", "Count a command and its children, and report per op");
   run.footer(kRunExamples);
@@ -124,13 +165,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   run.positionals_at_end();
   add_counting(run, options.counting, {"exact", "sampled", "off"},
                "sampled costs least; off is for a baseline (exact)");
-  add_adapter(run, options.adapter);
-  add_daemon_options(run, options.daemon);
-  CLI::Option* simulate = run.add_flag("--simulate", options.simulate,
-                                       "Simulate the caches with Callgrind; needs no PMU");
-  run.add_option("--cache", options.cache, "The simulated caches, as l1=32K,ll=8M (this machine's)")
-      ->type_name("SIZES")
-      ->needs(simulate);
+  add_launching(run, options);
+  add_path(run, "-o,--output", options.output, "Also write a capture, which has every call");
   run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
       ->type_name("FILE");
   add_output(run, output);
@@ -140,7 +176,10 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
 int run_main(int argc, char** argv) {
   RunOptions run_options;
   WatchOptions watch_options;
+  RecordOptions record_options;
+  DiffOptions diff_options;
   OutputOptions output;
+  std::string capture;
   uint32_t pid = 0;
   bool exported = false;
 
@@ -156,18 +195,26 @@ int run_main(int argc, char** argv) {
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
   add_number(*watch->footer(kWatchExamples), "--pid", pid, 1,
              "Only this process, with or without markers, until it ends");
-  watch->add_option("--interval", watch_options.interval, "Such as 250ms, 5s or 1m (1s)")
-      ->type_name("TIME");
+  os::add_duration(*watch, "--interval", watch_options.interval_ns, "24h",
+                   "Such as 250ms, 5s or 1m (1s)");
   add_number(*watch, "--count", watch_options.count, 1, "End after so many reports");
   add_counting(*watch, watch_options.counting, {"exact", "sampled"},
                "Like -e, --scope and --every, it holds while this runs");
   add_daemon_options(*watch, watch_options.daemon);
   add_output(*watch, output);
 
-  CLI::App* report = app.add_subcommand("report", "Print the totals so far");
+  CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
+  add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
   add_number(*report->footer(kReportExamples), "--pid", pid, 1,
              "Only this process, of those in `opstat ps`");
   add_output(*report, output);
+
+  const CLI::App* record = add_record(app, pid, record_options);
+  CLI::App* calls = app.add_subcommand("calls", "Print each call of a capture");
+  add_path(*calls->footer(kCallsExamples), "CAPTURE", capture, "- is standard input")->required();
+  add_choice(*calls, "--format", output.format, {"csv", "json"}, "The lines' format (csv)");
+  const CLI::App* diff = add_diff(app, diff_options, output);
+  const CLI::App* compare = add_compare(app, diff_options, run_options, output);
 
   CLI::App* events = app.add_subcommand("events", "List what this machine can count");
   add_daemon_options(*events->footer(kEventsExamples), run_options.daemon);
@@ -183,7 +230,11 @@ int run_main(int argc, char** argv) {
   if (run->parsed()) return run_command(run_options, output);
   if (ps->parsed()) return ps_command(output);
   if (watch->parsed()) return watch_command(pid, watch_options, output);
-  if (report->parsed()) return report_command(pid, output);
+  if (report->parsed()) return report_command(capture, pid, output);
+  if (record->parsed()) return record_command(pid, record_options);
+  if (calls->parsed()) return calls_command(capture, output.format);
+  if (diff->parsed()) return diff_command(diff_options, output);
+  if (compare->parsed()) return compare_command(diff_options, run_options, output);
   if (events->parsed()) return events_command(run_options.daemon);
   if (doctor->parsed()) return doctor_command(run_options.daemon);
   if (env->parsed()) return env_command(run_options.adapter, exported);

@@ -2,7 +2,7 @@
 # compiled ones, because gRPC's CMake files cannot be used from a sysroot.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf)
+foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf libzstd)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)

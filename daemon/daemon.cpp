@@ -70,9 +70,10 @@ Result<> run(const Settings& settings, os::Fd broker_socket, os::Fd markers, os:
   broker::Client broker(std::move(broker_socket));
   TickClock clock(!settings.kernel_clock && TickClock::cpu_counter_is_stable());
   RingBudget ring_budget;
+  FlightBudget flight_budget(settings.flight_recorder_mb << 20);
   collectors::Binaries binaries(
       [&](const os::FileRequest& file) { return broker.open_file(file); });
-  const Services services{loop, broker, clock, ring_budget, binaries};
+  const Services services{loop, broker, clock, ring_budget, flight_budget, binaries};
   Registry registry(services, settings.counting);
   Subscriptions subscriptions(registry);
   MarkerServer marker_server(std::move(markers), services, registry);

@@ -30,6 +30,8 @@ int run(int argc, char** argv) {
              "off counts only what is run or watched (sampled)");
   os::add_every(app, settings.counting.every);
   os::add_scope(app, scope);
+  os::add_number(app, "--flight-recorder", settings.flight_recorder_mb, 0,
+                 "Megabytes for the latest calls; 0 is none (32)");
   add_choice(app, "--clock", clock, {"auto", "kernel"},
              "kernel makes markers avoid the CPU's own counter");
   add_choice(app, "--log-level", level, {"debug", "info", "warn", "error"}, "What to log (info)");

@@ -35,6 +35,20 @@ void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t 
   app.add_option_function<std::string>(name, take, help)->type_name("N");
 }
 
+inline CLI::Option* add_duration(CLI::App& app, const std::string& name, uint64_t& ns,
+                                 const std::string& most, const std::string& help) {
+  const auto take = [&ns, name, most](const std::string& text) {
+    const auto given = parse_duration(text);
+    if (!given)
+      throw CLI::ValidationError(
+          name, fmt::format("'{}' is not a duration such as 250ms, 1s or 2m", text));
+    if (!(*given >= 1e7 && *given <= parse_duration(most)))
+      throw CLI::ValidationError(fmt::format("{} must be from 10ms to {}", name, most));
+    ns = static_cast<uint64_t>(*given);
+  };
+  return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
+
 // -e, which may be given several times.
 inline void add_events(CLI::App& app, std::string& list) {
   app.add_option("-e,--events", "Events or sets, with commas between: see `opstat events`")

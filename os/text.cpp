@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <utility>
 
 namespace opstat::os {
@@ -127,6 +128,17 @@ std::optional<uint64_t> parse_number(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, hex ? 16 : 10);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  const std::map<std::string, double> units{{"ms", 1e6}, {"", 1e9},     {"s", 1e9},
+                                            {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+  text = trim(text);
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto unit = units.find(lower_case(trim({rest, text.end()})));
+  if (error != std::errc() || unit == units.end()) return std::nullopt;
+  return number * unit->second;
 }
 
 }  // namespace opstat::os

@@ -30,4 +30,7 @@ std::optional<std::string> nearest(std::string_view given, const std::vector<std
 // Decimal, or hexadecimal after 0x. The whole text must be the number.
 std::optional<uint64_t> parse_number(std::string_view text);
 
+// "250ms", "1.5 s" or "2m" in nanoseconds. A bare number is seconds.
+std::optional<double> parse_duration(std::string_view text);
+
 }  // namespace opstat::os

@@ -8,3 +8,8 @@ opstat_library(opstat_profile
           aggregate/aggregator.cpp aggregate/batch.cpp aggregate/describe.cpp
           aggregate/histogram.cpp aggregate/row.cpp aggregate/tables.cpp
   USES opstat_attribute opstat_proto)
+opstat_library(opstat_capture
+  SOURCES capture/decoder.cpp capture/encoder.cpp capture/name_records.cpp capture/recorder.cpp
+          capture/replay.cpp capture/selection.cpp capture/valve.cpp
+  USES opstat_profile)
+target_compile_definitions(opstat_capture PRIVATE OPSTAT_RELEASE="${PROJECT_VERSION}")

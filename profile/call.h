@@ -183,6 +183,8 @@ class CallSink {
   // `whole` is false if its end, or any of its markers, is missing.
   virtual void on_iteration_end(const Iteration& iteration, bool whole) = 0;
   virtual void on_mishap(const Mishap& mishap) = 0;
+  // All that ended before this time has come.
+  virtual void on_settled(uint64_t /*time*/) {}
 };
 
 }  // namespace opstat::profile

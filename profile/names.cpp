@@ -1,6 +1,7 @@
 #include "profile/names.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace opstat::profile {
 
@@ -10,11 +11,14 @@ Names::Names()
       label_ids_{{"", kNoLabel}},
       paths_(2) {}
 
+void Names::set_overflowed() { revision_ += !std::exchange(overflowed_, true); }
+
 bool Names::admit(bool below_limit, size_t text_bytes) {
   if (!below_limit || text_bytes_ + text_bytes > kMostTextBytes) {
-    overflowed_ = true;
+    set_overflowed();
     return false;
   }
+  ++revision_;
   text_bytes_ += text_bytes;
   return true;
 }
@@ -23,7 +27,7 @@ OpId Names::intern_op(const std::string& name, const std::string& type) {
   std::pair key(name, type);
   if (const auto found = op_ids_.find(key); found != op_ids_.end()) return found->second;
   if (!admit(ops_.size() <= kMostOps, name.size() + type.size())) return kOtherOp;
-  ops_.push_back({name, type, {}, {}});
+  ops_.push_back({name, type, {}, {}, Role::kLayer, revision_});
   return op_ids_[std::move(key)] = static_cast<OpId>(ops_.size() - 1);
 }
 
@@ -65,24 +69,28 @@ void Names::set_detail(OpId op, const std::string& key, const std::string& value
   } else if (admit(true, minus_or_zero(value.size(), found->second.size()))) {
     found->second = value;
   }
+  ops_[op].revision = revision_;
 }
 
 void Names::set_work(OpId op, LabelId shape, Work work) {
   if (op == kOtherOp || shape == kOtherLabel) return;
   if (shape == kNoLabel) {
     ops_[op].work = work;
+    ops_[op].revision = ++revision_;
   } else if (admit(work_of_shapes_.size() < kMostWorkEntries, 0)) {
-    work_of_shapes_[uint64_t{op} << 32 | shape] = work;
+    work_of_shapes_[uint64_t{op} << 32 | shape] = {op, shape, work, revision_};
   }
 }
 
 std::optional<Work> Names::work_of_shape(OpId op, LabelId shape) const {
   const auto found = work_of_shapes_.find(uint64_t{op} << 32 | shape);
-  return found == work_of_shapes_.end() ? std::nullopt : std::optional(found->second);
+  return found == work_of_shapes_.end() ? std::nullopt : std::optional(found->second.work);
 }
 
 void Names::set_role(OpId op, Role role) {
-  if (op != kOtherOp) ops_[op].role = role;
+  if (op == kOtherOp) return;
+  ops_[op].role = role;
+  ops_[op].revision = ++revision_;
 }
 
 void Names::set_runtime(const std::string& name, const std::string& version) {

@@ -35,6 +35,14 @@ struct Op {
   std::vector<std::pair<std::string, std::string>> details;
   std::optional<Work> work;
   Role role = Role::kLayer;
+  uint64_t revision = 0;  // that of the names, when it last changed
+};
+
+struct ShapeWork {
+  OpId op = kOtherOp;
+  LabelId shape = kNoLabel;
+  Work work;
+  uint64_t revision = 0;
 };
 
 struct Path {
@@ -73,16 +81,23 @@ class Names {
   void set_role(OpId op, Role role);
   void set_runtime(const std::string& name, const std::string& version);
   void add_note(const std::string& note);
+  void set_overflowed();
 
   const Op& op(OpId id) const { return ops_[id]; }
   const std::string& label(LabelId id) const { return labels_[id]; }
   const Path& path(PathId id) const { return paths_[id]; }
+  size_t op_count() const { return ops_.size(); }
+  size_t label_count() const { return labels_.size(); }
+  size_t path_count() const { return paths_.size(); }
   std::optional<Work> work_of_shape(OpId op, LabelId shape) const;
+  const std::unordered_map<uint64_t, ShapeWork>& work_of_shapes() const { return work_of_shapes_; }
   const std::map<std::string, std::string>& runtimes() const { return runtimes_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
   // Whether anything was past a limit.
   bool overflowed() const { return overflowed_; }
+  // It grows with each change.
+  uint64_t revision() const { return revision_; }
 
  private:
   bool admit(bool below_limit, size_t text_bytes);
@@ -96,11 +111,12 @@ class Names {
   std::unordered_map<uint64_t, PathId> path_ids_;
   std::vector<std::pair<PathId, PathId>>
       latest_paths_;  // by op: a parent, and the plain path under it
-  std::unordered_map<uint64_t, Work> work_of_shapes_;
+  std::unordered_map<uint64_t, ShapeWork> work_of_shapes_;
   std::map<std::string, std::string> runtimes_;  // each with its version
   std::vector<std::string> notes_;
   size_t text_bytes_ = 0;
   bool overflowed_ = false;
+  uint64_t revision_ = 0;
 };
 
 }  // namespace opstat::profile

@@ -35,6 +35,11 @@ void Profile::release(uint64_t until) {
       });
 }
 
+void Profile::settle(uint64_t time) {
+  attributor_.settle(time);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_settled(time);
+}
+
 void Profile::configure(const EventLayout& layout, bool follow_workers, EventMask fresh) {
   events_ = layout.count;
   attributor_.configure(layout, follow_workers, fresh);
@@ -44,19 +49,21 @@ void Profile::advance(uint64_t now, uint64_t read_until) {
   const uint64_t until = std::min(
       read_until, minus_or_zero(now, timeline_.backlog() > kMostWaiting ? kHurriedNs : kPatientNs));
   release(until);
-  attributor_.settle(until);
+  settle(until);
 }
 
 void Profile::catch_up(uint64_t now) {
   release(now);
-  attributor_.settle(now);
+  settle(now);
 }
 
 void Profile::finish() {
   release(UINT64_MAX);
   attributor_.finish();
   timeline_ = {};
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.finish();
+  for (auto& [id, viewer] : viewers_) {
+    if (viewer.aggregator) viewer.aggregator->finish();
+  }
 }
 
 Counts Profile::shortfall(bool pending) const {
@@ -72,11 +79,16 @@ Counts Profile::shortfall(bool pending) const {
 Counts Profile::totals() const { return attributor_.counted() + shortfall(true); }
 
 void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
-  viewers_.try_emplace(id, events_, names_, start_ns, id != kWholeLife, shortfall(false))
-      .first->second.left_over_reported = left_over();
+  auto aggregator = std::make_unique<Aggregator>(events_, names_, start_ns, id != kWholeLife);
+  add_viewer(id, *aggregator);
+  viewers_[id].aggregator = std::move(aggregator);
 }
 
-void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
+void Profile::add_viewer(ViewerId id, CallSink& sink) {
+  viewers_[id] = {&sink, nullptr, shortfall(false), left_over()};
+}
+
+void Profile::close(ViewerId id, Closing& closing, v1::Process& out) {
   Viewer& viewer = viewers_.at(id);
   const Counts missing = shortfall(id == kWholeLife);
   Counts& bucket = attributor_.saw_calls() ? closing.unattributed : closing.outside_ops;
@@ -94,37 +106,42 @@ void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
         minus_or_zero(left[event], viewer.left_over_reported[event]);
   }
   if (id != kWholeLife) viewer.left_over_reported = left;
-  describe(viewer.aggregator, names_, closing, out);
   out.set_open_calls(attributor_.open_calls());
-  if (id != kWholeLife) viewer.aggregator.restart(closing.end_ns);
+}
+
+void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
+  close(id, closing, out);
+  Aggregator& aggregator = *viewers_.at(id).aggregator;
+  describe(aggregator, names_, closing, out);
+  if (id != kWholeLife) aggregator.restart(closing.end_ns);
 }
 
 void Profile::on_call(const Call& call) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_call(call);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_call(call);
 }
 
 void Profile::on_plain_calls(const PlainCalls& calls) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_plain_calls(calls);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_plain_calls(calls);
 }
 
 void Profile::on_sample(const Sample& sample) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_sample(sample);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_sample(sample);
 }
 
 void Profile::on_remainder(const Remainder& remainder) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_remainder(remainder);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_remainder(remainder);
 }
 
 void Profile::on_iteration_begin(const Iteration& iteration) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_iteration_begin(iteration);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_iteration_begin(iteration);
 }
 
 void Profile::on_iteration_end(const Iteration& iteration, bool whole) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_iteration_end(iteration, whole);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_iteration_end(iteration, whole);
 }
 
 void Profile::on_mishap(const Mishap& mishap) {
-  for (auto& [id, viewer] : viewers_) viewer.aggregator.on_mishap(mishap);
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_mishap(mishap);
 }
 
 }  // namespace opstat::profile

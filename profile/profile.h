@@ -12,6 +12,7 @@ namespace opstat::profile {
 // A viewer of intervals. kWholeLife is the totals since counting began.
 using ViewerId = uint64_t;
 inline constexpr ViewerId kWholeLife = 0;
+inline constexpr ViewerId kFlightRecorder = UINT64_MAX;
 
 class Profile final : CallSink {
  public:
@@ -44,22 +45,24 @@ class Profile final : CallSink {
   uint64_t last_input_ns() const { return last_input_ns_; }
 
   // A measure of its memory.
-  size_t rows() const { return viewers_.at(kWholeLife).aggregator.rows(); }
+  size_t rows() const { return viewers_.at(kWholeLife).aggregator->rows(); }
+  size_t events() const { return events_; }
 
   void add_viewer(ViewerId id, uint64_t start_ns);
+  // One that takes the calls themselves, and has no report.
+  void add_viewer(ViewerId id, CallSink& sink);
   void remove_viewer(ViewerId id) { viewers_.erase(id); }
-  bool is_watched() const { return viewers_.size() > 1; }
+  bool is_watched() const { return viewers_.size() > 1 + viewers_.count(kFlightRecorder); }
   bool has_viewer(ViewerId id) const { return viewers_.contains(id); }
-  // For any viewer but kWholeLife, this also starts its next interval.
+  // For any viewer but kWholeLife, these two also start its next interval. The first adds what does
+  // not follow from the calls, and the second all.
+  void close(ViewerId id, Closing& closing, v1::Process& out);
   void report(ViewerId id, Closing closing, v1::Process& out);
 
  private:
   struct Viewer {
-    Viewer(size_t events, const Names& names, uint64_t start_ns, bool restarts,
-           const Counts& shortfall)
-        : aggregator(events, names, start_ns, restarts), shortfall_reported(shortfall) {}
-
-    Aggregator aggregator;
+    CallSink* sink = nullptr;
+    std::unique_ptr<Aggregator> aggregator;  // the sink, if it has reports
     Counts shortfall_reported;
     Counts left_over_reported;
   };
@@ -73,6 +76,7 @@ class Profile final : CallSink {
   void on_mishap(const Mishap& mishap) override;
 
   void release(uint64_t until);
+  void settle(uint64_t time);
   // Without `pending`, it leaves out what the threads' next markers will bring in.
   Counts shortfall(bool pending) const;
   Counts left_over() const { return attributor_.sampling().left_over + shortfall(false); }

@@ -1,13 +1,15 @@
-set(protos ${CMAKE_CURRENT_SOURCE_DIR}/opstat/v1/report.proto ${CMAKE_CURRENT_SOURCE_DIR}/opstat/v1/service.proto)
+set(protos capture.proto report.proto service.proto)
+list(TRANSFORM protos PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/opstat/v1/)
 set(made ${CMAKE_CURRENT_BINARY_DIR}/opstat/v1)
 add_custom_command(
-  OUTPUT ${made}/report.pb.cc ${made}/service.pb.cc ${made}/service.grpc.pb.cc
-         ${made}/report.pb.h ${made}/service.pb.h ${made}/service.grpc.pb.h
+  OUTPUT ${made}/capture.pb.cc ${made}/report.pb.cc ${made}/service.pb.cc ${made}/service.grpc.pb.cc
+         ${made}/capture.pb.h ${made}/report.pb.h ${made}/service.pb.h ${made}/service.grpc.pb.h
   COMMAND ${PROTOC} --experimental_allow_proto3_optional -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=.
           --grpc_out=. --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${protos}
   DEPENDS ${protos})
 
-opstat_library(opstat_proto SOURCES ${made}/report.pb.cc ${made}/service.pb.cc USES PkgConfig::protobuf)
+opstat_library(opstat_proto SOURCES ${made}/capture.pb.cc ${made}/report.pb.cc ${made}/service.pb.cc
+  USES PkgConfig::protobuf)
 target_include_directories(opstat_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 opstat_library(opstat_grpc SOURCES ${made}/service.grpc.pb.cc USES opstat_proto PkgConfig::grpc)
 target_compile_options(opstat_proto PRIVATE -w)

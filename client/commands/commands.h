@@ -5,32 +5,49 @@
 
 #include "client/connect/requests.h"
 #include "client/formats/printer.h"
+#include "client/launch/chosen_daemon.h"
 
 namespace opstat::client {
 
 inline constexpr int kFailed = 1;
 inline constexpr int kBadUsage = 2;
 
-struct DaemonOptions {
-  bool private_daemon = false;
-  bool sudo = false;
-};
-
 struct RunOptions {
   std::vector<std::string> command;
   CountingOptions counting;
   std::string adapter = "auto";
   std::string report_file;
+  std::string output;
+  Bounds bounds;
   DaemonOptions daemon;
   bool simulate = false;
   std::string cache;
 };
 
 struct WatchOptions {
-  std::string interval = "1s";
+  uint64_t interval_ns = 1'000'000'000;
   uint64_t count = 0;  // 0 is no end
   CountingOptions counting;
   DaemonOptions daemon;
+};
+
+struct RecordOptions {
+  std::string output;
+  Bounds bounds;
+  uint64_t last_ns = 0;
+  CountingOptions counting;
+  DaemonOptions daemon;
+};
+
+// For diff and compare.
+struct DiffOptions {
+  std::string old_side;
+  std::string new_side;
+  std::vector<std::string> rules;
+  std::string metric;
+  std::string per = "call";
+  bool force = false;
+  uint32_t runs = 0;  // 0 is as many as the noise calls for
 };
 
 // A pid of 0 is all processes.
@@ -39,7 +56,12 @@ int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options);
 int env_command(const std::string& adapters, bool exported);
 int ps_command(const OutputOptions& output);
-int report_command(uint32_t pid, const OutputOptions& output);
+int record_command(uint32_t pid, const RecordOptions& options);
+int calls_command(const std::string& path, const std::string& format);
+int diff_command(const DiffOptions& options, const OutputOptions& output);
+int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output);
+// Of a capture, if there is one.
+int report_command(const std::string& capture, uint32_t pid, const OutputOptions& output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
 
 }  // namespace opstat::client

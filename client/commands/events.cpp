@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/formats/grid.h"
-#include "client/launch/counted_run.h"
 #include "collectors/events/portable.h"
 
 namespace opstat::client {

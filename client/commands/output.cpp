@@ -1,6 +1,6 @@
 #include "client/commands/output.h"
 
-#include <unistd.h>
+#include "os/output_file.h"
 
 namespace opstat::client {
 
@@ -15,12 +15,8 @@ int print_out(std::string_view text) {
 }
 
 Result<> write_all(int fd, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
-    if (written < 0) return fail_errno("cannot write the report");
-    text.remove_prefix(static_cast<size_t>(written));
-  }
-  return {};
+  const auto written = os::write_fully(fd, text);
+  return written ? written : fail_errno("cannot write the report", written.error().code);
 }
 
 }  // namespace opstat::client

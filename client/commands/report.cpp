@@ -1,4 +1,6 @@
-// `opstat report` and `opstat ps`: the totals so far, from every daemon that there is.
+// `opstat report` and `opstat ps`: the totals so far, from every daemon that there is or from a
+// capture.
+#include "client/capture/capture.h"
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
@@ -45,11 +47,25 @@ Result<v1::Report> gather(uint32_t pid, bool brief, const ViewOptions& view) {
   return *all;
 }
 
+Result<v1::Report> of_process(v1::Report report, uint32_t pid) {
+  auto& all = *report.mutable_processes();
+  const auto is_other = [&](const v1::Process& process) { return pid && process.pid() != pid; };
+  all.erase(std::remove_if(all.begin(), all.end(), is_other), all.end());
+  if (pid && all.empty()) return fail("the capture has no process {}", pid);
+  return report;
+}
+
 }  // namespace
 
-int report_command(uint32_t pid, const OutputOptions& output) {
-  const auto report = gather(pid, false, output.view);
+int report_command(const std::string& capture, uint32_t pid, const OutputOptions& output) {
+  const auto report = capture.empty()
+                          ? gather(pid, false, output.view)
+                          : report_of_file(capture, output.view).and_then([&](v1::Report all) {
+                              return of_process(std::move(all), pid);
+                            });
   if (!report) return complain(report.error(), kFailed);
+  if (!capture.empty() && report->processes().empty() && output.is_for_people())
+    return print_out("The capture ends before its first process.\n");
   const auto text = Printer(output, false).print(*report);
   return text ? print_out(*text) : complain(text.error(), kBadUsage);
 }
@@ -59,7 +75,7 @@ int ps_command(const OutputOptions& output) {
   if (!report) return complain(report.error(), kFailed);
   if (output.format == "json") return print_out(json_of(*report, {}, false));
   return print_out(output.format == "csv" ? process_list_csv_of(*report)
-                                          : process_list_of(*report));
+                                          : output.text_of(process_list_of(*report)));
 }
 
 }  // namespace opstat::client

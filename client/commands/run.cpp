@@ -1,12 +1,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
-#include "collectors/callgrind/options.h"
-#include "collectors/events/event.h"
+#include "os/output_file.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -29,49 +30,44 @@ Result<os::Fd> open_report(const std::string& path) {
 Result<> write_report(const os::Fd& file, std::string_view text) {
   struct stat status {};
   fstat(file.get(), &status);
-  bool replace = S_ISREG(status.st_mode);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {  // these hold the command's output
-    struct stat other {};
-    if (fstat(stream, &other) == 0 && other.st_dev == status.st_dev &&
-        other.st_ino == status.st_ino)
-      replace = false;
-  }
+  // The standard streams hold the command's output.
+  const bool replace = S_ISREG(status.st_mode) && !os::is_same_file(file.get(), STDOUT_FILENO) &&
+                       !os::is_same_file(file.get(), STDERR_FILENO);
   if (replace && ftruncate(file.get(), 0) != 0) return fail_errno("cannot write the report");
   return write_all(file.get(), text);
 }
 
-Result<> check_options(const RunOptions& options, const ViewOptions& view) {
-  if (options.simulate && !options.counting.mode.empty() && options.counting.mode != "exact")
-    return fail("--simulate and --mode {} exclude each other", options.counting.mode);
-  if (options.simulate && options.counting.every > 1)
-    return fail("--simulate and --every exclude each other");
-  if (options.simulate && view.by_code())
-    return fail("--simulate takes no samples, which --by {} needs", view.by);
-  if (const auto caches = collectors::cache_options(options.cache); !caches)
-    return fail(caches.error());
-  const auto events = collectors::parse_events(options.counting.events);
-  if (!events) return fail(events.error());
-  std::vector<std::string> names;
-  for (const collectors::Event& event : *events) names.push_back(event.name);
-  return check_sort(view, names);
+// A capture must have a file to itself.
+Result<> check_output(const RunOptions& options) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto is = [&](const std::string& other) {
+    return options.output != "/dev/null" && !other.empty() &&
+           fs::weakly_canonical(fs::absolute(options.output, ignored), ignored) ==
+               fs::weakly_canonical(fs::absolute(other, ignored), ignored);
+  };
+  if (options.output == "-") return fail("-o cannot be -, since the command has standard output");
+  if (!options.output.empty() && is(options.report_file))
+    return fail("-o and --report name the same file");
+  return {};
 }
 
 }  // namespace
 
 int run_command(RunOptions options, const OutputOptions& output) {
-  if (options.simulate && options.counting.events.empty())
-    options.counting.events = collectors::kSimulatedEvents;
-  if (const auto valid = check_options(options, output.view); !valid)
+  if (const auto valid =
+          prepare_options(options, output.view).and_then([&] { return check_output(options); });
+      !valid)
     return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
 
-  const auto [report, ran] =
-      options.simulate ? simulate_command(options) : count_command(options, output.view);
+  const auto [report, ran, captured] = count_command(options, output.view);
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
   if (!status)
     return complain(status.error(), status.error().code == ENOENT ? kNotFound : kCannotRun);
+  if (!captured) complain(captured.error(), 0);
   if (!report) {
     complain({"no report: " + report.error().message}, 0);
     return *status == 0 ? kOwnFailure : end_like(*status);
@@ -83,7 +79,7 @@ int run_command(RunOptions options, const OutputOptions& output) {
     static_cast<void>(write_all(STDERR_FILENO, text));  // rather than lose the run
     if (*status == 0) return kOwnFailure;
   }
-  return end_like(*status);
+  return !captured && *status == 0 ? kOwnFailure : end_like(*status);
 }
 
 }  // namespace opstat::client

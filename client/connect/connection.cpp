@@ -19,7 +19,8 @@ Result<std::unique_ptr<v1::Opstat::Stub>> connect(const std::string& folder) {
   });
 }
 
-// A call of the API that answers with a stream of reports, in parts.
+// A call of the API that answers with a stream of parts.
+template <typename Part>
 class Stream {
  public:
   template <typename Method, typename Request>
@@ -35,13 +36,15 @@ class Stream {
   // Cancels the call if the daemon takes too long over a step.
   void in_time(const std::function<void()>& step) {
     auto done = std::async(std::launch::async, step);
-    if (done.wait_for(kPatience) == std::future_status::timeout) {
-      timed_out_ = true;
-      context_.TryCancel();
-    }
+    if (done.wait_for(kPatience) == std::future_status::timeout) give_up();
   }
 
-  bool read_part(v1::ReportPart& part) { return reader_->Read(&part); }
+  void give_up() {
+    timed_out_ = true;
+    context_.TryCancel();
+  }
+
+  bool read_part(Part& part) { return reader_->Read(&part); }
 
   // Returns false at the end of the stream.
   bool read_report(v1::Report& report) {
@@ -83,6 +86,8 @@ class Stream {
     switch (status.error_code()) {
       case grpc::StatusCode::NOT_FOUND:
         return fail(Error{status.error_message(), ESRCH});
+      case grpc::StatusCode::UNIMPLEMENTED:
+        return fail("the daemon in {} is older than this opstat; restart it", folder_);
       case grpc::StatusCode::INVALID_ARGUMENT:
       case grpc::StatusCode::RESOURCE_EXHAUSTED:
         return fail(Error{status.error_message()});
@@ -100,14 +105,14 @@ class Stream {
   std::string folder_;
   std::unique_ptr<v1::Opstat::Stub> stub_;
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientReader<v1::ReportPart>> reader_;
+  std::unique_ptr<grpc::ClientReader<Part>> reader_;
   bool timed_out_ = false;
 };
 
 }  // namespace
 
 Result<v1::Report> get_report(const std::string& folder, const v1::GetReportRequest& request) {
-  Stream stream;
+  Stream<v1::ReportPart> stream;
   return stream.open(folder, &v1::Opstat::Stub::GetReport, request).and_then([&] {
     return stream.read_only_report();
   });
@@ -127,7 +132,7 @@ Result<v1::TryEventsReply> try_events(const std::string& folder,
 
 Result<> watch_reports(const std::string& folder, const v1::WatchRequest& request,
                        const std::function<bool(const v1::Report&)>& consume) {
-  Stream stream;
+  Stream<v1::ReportPart> stream;
   if (auto opened = stream.open(folder, &v1::Opstat::Stub::Watch, request); !opened) return opened;
   for (v1::Report report; stream.read_report(report);) {
     if (consume(report)) continue;
@@ -139,7 +144,7 @@ Result<> watch_reports(const std::string& folder, const v1::WatchRequest& reques
 
 Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& request,
                              const std::function<void()>& run) {
-  Stream stream;
+  Stream<v1::ReportPart> stream;
   if (auto opened = stream.open(folder, &v1::Opstat::Stub::Run, request); !opened)
     return fail(opened.error());
   v1::ReportPart part;
@@ -148,6 +153,43 @@ Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& re
   if (!ready) return stream.failure();
   run();
   return stream.read_only_report();
+}
+
+Result<> record(const std::string& folder, const v1::RecordRequest& request,
+                const std::function<void(uint64_t)>& ready,
+                const std::function<bool(const std::string&)>& consume) {
+  Stream<v1::RecordPart> stream;
+  if (auto opened = stream.open(folder, &v1::Opstat::Stub::Record, request); !opened) return opened;
+  v1::RecordPart first;
+  bool begun = false;
+  stream.in_time([&] { begun = stream.read_part(first); });
+  if (!begun) return stream.failure();
+
+  std::atomic<uint64_t> steps = 0;  // odd while it waits for the daemon
+  auto reading = std::async(std::launch::async, [&] {
+    for (v1::RecordPart part; ++steps, stream.read_part(part);) {
+      ++steps;
+      if (!std::all_of(part.records().begin(), part.records().end(), consume)) return false;
+    }
+    return true;
+  });
+  ready(first.id());
+  for (uint64_t seen = steps; reading.wait_for(kPatience) == std::future_status::timeout;
+       seen = steps) {
+    if (steps == seen && seen % 2 == 1 && request.has_run()) stream.give_up();
+  }
+  if (reading.get()) return stream.finish();
+  stream.cancel();
+  return {};
+}
+
+void stop_recording(const std::string& folder, uint64_t id) {
+  grpc::ClientContext context;
+  v1::StopRecordingRequest request;
+  request.set_id(id);
+  v1::StopRecordingReply reply;
+  // If this fails, so does the recording's own stream.
+  if (const auto stub = connect(folder)) (*stub)->StopRecording(&context, request, &reply);
 }
 
 }  // namespace opstat::client

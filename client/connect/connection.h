@@ -23,4 +23,12 @@ Result<> watch_reports(const std::string& folder, const v1::WatchRequest& reques
 Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& request,
                              const std::function<void()>& run);
 
+// Calls `ready` with the recording's id once counting is, and meanwhile `consume` on another thread
+// with each record, until the last or until that returns false. For a run, `ready` is to return
+// when the process has ended.
+Result<> record(const std::string& folder, const v1::RecordRequest& request,
+                const std::function<void(uint64_t)>& ready,
+                const std::function<bool(const std::string&)>& consume);
+void stop_recording(const std::string& folder, uint64_t id);
+
 }  // namespace opstat::client

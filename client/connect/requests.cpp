@@ -5,6 +5,12 @@
 
 namespace opstat::client {
 
+void describe(const Bounds& bounds, v1::RecordRequest& out) {
+  out.set_warmup(bounds.warmup);
+  out.set_iterations(bounds.iterations);
+  out.set_duration_ns(bounds.duration_ns);
+}
+
 void describe(const CountingOptions& options, v1::CountingOptions& out) {
   out.set_events(os::valid_utf8(options.events));
   if (!options.mode.empty())

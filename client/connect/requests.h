@@ -5,6 +5,7 @@
 
 namespace opstat::v1 {
 class CountingOptions;
+class RecordRequest;
 enum CodeDetail : int;
 }  // namespace opstat::v1
 
@@ -18,6 +19,16 @@ struct CountingOptions {
   uint32_t every = 0;
 };
 
+// 0 is no bound.
+struct Bounds {
+  bool any() const { return warmup || iterations || duration_ns; }
+
+  uint32_t warmup = 0;
+  uint32_t iterations = 0;
+  uint64_t duration_ns = 0;
+};
+
+void describe(const Bounds& bounds, v1::RecordRequest& out);
 void describe(const CountingOptions& options, v1::CountingOptions& out);
 v1::CodeDetail code_detail_for(const ViewOptions& options);
 

@@ -6,7 +6,6 @@
 
 #include "client/analysis/hot_code.h"
 #include "client/formats/count_cell.h"
-#include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "os/text.h"
 
@@ -62,7 +61,7 @@ class CodeTable {
       lines_.emplace_back(view.hidden).name = fmt::format("({} more)", view.hidden_lines);
   }
 
-  std::string print() {
+  Page print() {
     add_place_columns();
     const profile::EventMask located = located_events(view_.process, view_.summary.stage());
     for (const bool sorted : {true, false}) {
@@ -70,7 +69,7 @@ class CodeTable {
         if ((event(index).name() == view_.sorted_by) == sorted) add_count_columns(index, sorted);
       });
     }
-    return lay_out(std::move(columns_)) + notes();
+    return Page::table(std::move(columns_)) + notes();
   }
 
  private:
@@ -120,7 +119,7 @@ class CodeTable {
     });
   }
 
-  std::string notes() const {
+  Page notes() const {
     const auto any = [&](auto is) {
       return std::any_of(view_.lines.begin(), view_.lines.end(),
                          [&](const Line& line) { return is(*line.code); });
@@ -139,16 +138,15 @@ class CodeTable {
           "ONEDNN_JIT_PROFILE=2.";
     if (options_.by == "line" && !any([](const v1::Code& code) { return code.line() > 0; }))
       text += " Lines need debug information: build with -g.";
-    return paragraph(text) + (options_.by == "address" ? objdump_command() : "");
+    return Page::note(text) + (options_.by == "address" ? objdump_command() : Page());
   }
 
-  // On a line of its own, however long, so that it can be pasted.
-  std::string objdump_command() const {
+  Page objdump_command() const {
     constexpr uint64_t kReach = 0x100;
     const auto hottest = std::find_if(view_.lines.begin(), view_.lines.end(), [](const Line& line) {
       return line.code->file().starts_with('/');
     });
-    if (hottest == view_.lines.end()) return "";
+    if (hottest == view_.lines.end()) return {};
     const v1::Code& code = *hottest->code;
     // From a sampled address, since only there is an instruction known to start.
     uint64_t start = code.address();
@@ -156,8 +154,9 @@ class CodeTable {
       if (other.file() == code.file() && code.address() - other.address() < kReach)
         start = std::min(start, other.address());
     }
-    return fmt::format("objdump -dlC --start-address={:#x} --stop-address={:#x} {}\n", start,
-                       code.address() + kReach / 4, os::printable(quoted_for_shell(code.file())));
+    return Page::command(fmt::format("objdump -dlC --start-address={:#x} --stop-address={:#x} {}",
+                                     start, code.address() + kReach / 4,
+                                     quoted_for_shell(code.file())));
   }
 
   const View& view_;
@@ -170,10 +169,10 @@ class CodeTable {
 
 }  // namespace
 
-std::string code_table(const View& view, const ViewOptions& options) {
+Page code_table(const View& view, const ViewOptions& options) {
   if (!view.lines.empty()) return CodeTable(view, options).print();
-  return paragraph(view.hidden_lines ? "No sampled code passes the filter."
-                                     : "No sample fell here.");
+  return Page::note(view.hidden_lines ? "No sampled code passes the filter."
+                                      : "No sample fell here.");
 }
 
 }  // namespace opstat::client

@@ -5,28 +5,12 @@
 
 #include "client/analysis/hot_code.h"
 #include "client/analysis/view.h"
+#include "client/formats/csv_cells.h"
 #include "client/formats/numbers.h"
 #include "client/formats/printer.h"
-#include "os/text.h"
 
 namespace opstat::client {
 namespace {
-
-using Cells = std::vector<std::string>;
-
-std::string text_cell(std::string_view text) {
-  Cells lines;
-  for (const std::string_view line : os::split(text, '\n')) lines.push_back(os::printable(line));
-  std::string cell = fmt::format("{}", fmt::join(lines, "\n"));
-  // A spreadsheet would run it as a formula.
-  if (os::trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
-std::string record(const Cells& cells) { return fmt::format("{}\n", fmt::join(cells, ",")); }
 
 class Csv {
  public:
@@ -48,7 +32,7 @@ class Csv {
            {"", ":total", ":workers", ":waiting", ":partial_calls", ":error", ":method", ":level"})
         cells.push_back(text_cell(event + part));
     }
-    return record(cells);
+    return csv_line(cells);
   }
 
   std::string records(const v1::Process& process) const {
@@ -57,7 +41,7 @@ class Csv {
     const View view(process, stage, options_);
     std::string text;
     for (const Line& line : view.lines) {
-      if (line.row || !options_.tree) text += record(line_cells(view, line, !line.code));
+      if (line.row || !options_.tree) text += csv_line(line_cells(view, line, !line.code));
     }
     if (options_.by == "thread" || options_.by_code())
       return text;  // whose lines have the rest in them
@@ -125,7 +109,7 @@ class Csv {
   }
 
   std::string rest(const View& view, const char* name, BalancePart part) const {
-    return record(line_cells(view, balance_line(view, name, part), false));
+    return csv_line(line_cells(view, balance_line(view, name, part), false));
   }
 
   const v1::Report& report_;
@@ -144,7 +128,7 @@ std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewO
 
 std::string process_list_csv_of(const v1::Report& report) {
   std::string text =
-      record({"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls"});
+      csv_line({"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls"});
   for (const v1::Process& process : report.processes()) {
     text += fmt::format("{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
                         text_cell(process.command()), process.running(), process.thread_count(),

@@ -278,9 +278,13 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
 std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line) {
   Json json{{"schema", 1},
             {"host", report.host()},
+            {"cpu", report.cpu()},
+            {"kernel", report.kernel()},
+            {"command_line", report.command_line()},
             {"start", iso_time(report.start_unix_ns())},
             {"duration_ns", report.duration_ns()},
             {"processes", Json::array()}};
+  if (report.cut_off()) json["cut_off"] = true;
   for (const v1::Process& process : report.processes())
     json["processes"].push_back(process_of(process, options));
   // In ASCII, so that no name can send a terminal a control character.

@@ -7,7 +7,6 @@
 
 #include "client/analysis/derived.h"
 #include "client/formats/count_cell.h"
-#include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "client/formats/shapes.h"
 
@@ -30,11 +29,11 @@ class OpTable {
     add_closing_entries();
   }
 
-  std::string print() {
+  Page print() {
     add_name_columns();
     add_time_columns();
     add_event_columns();
-    return lay_out(std::move(columns_));
+    return Page::table(std::move(columns_));
   }
 
  private:
@@ -273,7 +272,7 @@ class OpTable {
 
 }  // namespace
 
-std::string op_table(const View& view, const ViewOptions& options) {
+Page op_table(const View& view, const ViewOptions& options) {
   return OpTable(view, options).print();
 }
 

@@ -19,11 +19,13 @@ Result<std::string> Printer::print(const v1::Report& report) {
     if (stream_ && lines.empty()) return "";
     return header == std::exchange(csv_header_, header) ? lines : header + lines;
   }
-  if (!stream_) return table_of(report, options_.view);
+  const Page page = table_of(report, options_.view);
+  if (!stream_) return options_.text_of(page);
   const auto end = report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
-  return fmt::format("--- {}, the last {} ---\n{}\n", time_of_day(end),
-                     duration_text(static_cast<double>(report.duration_ns())),
-                     table_of(report, options_.view));
+  const Page heading =
+      Page::title(fmt::format("--- {}, the last {} ---", time_of_day(end),
+                              duration_text(static_cast<double>(report.duration_ns()))));
+  return options_.text_of(heading + page) + "\n";
 }
 
 }  // namespace opstat::client

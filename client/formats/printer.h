@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/analysis/view_options.h"
+#include "client/formats/page.h"
 
 namespace opstat::v1 {
 class Report;
@@ -10,7 +11,12 @@ class Report;
 namespace opstat::client {
 
 struct OutputOptions {
-  std::string format = "table";  // or json or csv
+  bool is_for_people() const { return format == "table" || format == "markdown"; }
+  std::string text_of(const Page& page) const {
+    return format == "markdown" ? page.markdown() : page.text();
+  }
+
+  std::string format = "table";  // or markdown, json or csv
   ViewOptions view;
 };
 
@@ -27,13 +33,13 @@ class Printer {
   std::string csv_header_;  // the last one printed
 };
 
-std::string table_of(const v1::Report& report, const ViewOptions& options);
+Page table_of(const v1::Report& report, const ViewOptions& options);
 std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line);
 // The header line, and the rest.
 std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewOptions& options);
 
 // For `opstat ps`.
-std::string process_list_of(const v1::Report& report);
+Page process_list_of(const v1::Report& report);
 std::string process_list_csv_of(const v1::Report& report);
 
 }  // namespace opstat::client

@@ -5,11 +5,10 @@
 #include <algorithm>
 
 #include "client/formats/count_cell.h"
-#include "client/formats/grid.h"
 
 namespace opstat::client {
 
-std::string straggler_table(const View& of_threads, const ViewOptions& options) {
+Page straggler_table(const View& of_threads, const ViewOptions& options) {
   constexpr size_t kMostRows = 10;
   ViewOptions by_op = options;
   by_op.by = "op";
@@ -20,7 +19,7 @@ std::string straggler_table(const View& of_threads, const ViewOptions& options) 
   for (const Line& line : view.lines) {
     if (const auto straggler = view.teams.straggler(*line.op)) rows.emplace_back(&line, *straggler);
   }
-  if (rows.empty()) return "";
+  if (rows.empty()) return {};
   const auto excess = [](const auto& row) {
     return static_cast<double>(row.second.work_ns) * (1 - 1 / row.second.times_mean);
   };
@@ -47,7 +46,7 @@ std::string straggler_table(const View& of_threads, const ViewOptions& options) 
     for (size_t index = 0; index < cells.size(); ++index)
       columns[index].cells.push_back(cells[index]);
   }
-  return "\n" + lay_out(std::move(columns));
+  return Page::gap() + Page::table(std::move(columns));
 }
 
 }  // namespace opstat::client

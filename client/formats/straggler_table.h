@@ -1,10 +1,11 @@
 #pragma once
 
 #include "client/analysis/view.h"
+#include "client/formats/page.h"
 
 namespace opstat::client {
 
 // The ops that lose most time to uneven work, each with its slowest thread. Nothing without a team.
-std::string straggler_table(const View& of_threads, const ViewOptions& options);
+Page straggler_table(const View& of_threads, const ViewOptions& options);
 
 }  // namespace opstat::client

@@ -7,7 +7,6 @@
 
 #include "client/formats/code_table.h"
 #include "client/formats/count_cell.h"
-#include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "client/formats/op_table.h"
 #include "client/formats/printer.h"
@@ -29,7 +28,7 @@ std::string mode_name(const v1::Process& process) {
   return word_for(v1::Mode_Name(process.mode()));
 }
 
-std::string title(const View& view) {
+Page title(const View& view) {
   const v1::Process& process = view.process;
   const v1::Summary& summary = view.summary;
   std::set<uint32_t> threads;
@@ -49,7 +48,7 @@ std::string title(const View& view) {
   }
   if (summary.stage() == v1::STAGE_STEADY)
     window = fmt::format("per inference, mean of {}", summary.iterations());
-  return paragraph(fmt::format(
+  return Page::title(fmt::format(
       "{} {}   {}{}{}   {}{}   {}", process.command(), process.pid(),
       fmt::join(process.runtimes(), ", "), process.runtimes().empty() ? "" : "   ",
       plural(threads.empty() ? process.thread_count() : threads.size(), "thread"),
@@ -78,7 +77,7 @@ std::string wall_text(const v1::Process& process) {
   return duration_text(static_cast<double>(process.summaries(0).time_ns().total()));
 }
 
-std::string totals_table(Processes processes, size_t limit) {
+Page totals_table(Processes processes, size_t limit) {
   const size_t left_out = limit && processes.size() > limit ? processes.size() - limit : 0;
   processes.resize(processes.size() - left_out);
   std::vector<Column> columns{
@@ -98,8 +97,8 @@ std::string totals_table(Processes processes, size_t limit) {
                     [&](const v1::Process& process) { return total_text(process, event.name()); }));
     }
   }
-  const std::string more = fmt::format("({} more; --limit 0 shows all)\n", left_out);
-  return lay_out(std::move(columns)) + (left_out ? more : "");
+  const std::string more = fmt::format("({} more; --limit 0 shows all)", left_out);
+  return Page::table(std::move(columns)) + Page::note(left_out ? more : "");
 }
 
 std::string user_name(uid_t uid) {
@@ -110,37 +109,37 @@ std::string user_name(uid_t uid) {
   return found ? found->pw_name : std::to_string(uid);
 }
 
-std::string ops_section(const v1::Process& process, const ViewOptions& options,
-                        const ViewOptions& asked) {
+Page ops_section(const v1::Process& process, const ViewOptions& options, const ViewOptions& asked) {
   const View view(process, chosen_stage(options, v1::STAGE_STEADY), options);
   if (options.by_code())
     return title(view) + code_table(view, options) + notes_under_code(view, asked);
   return title(view) + op_table(view, options) +
-         (options.by == "thread" ? straggler_table(view, options) : "") + notes_under(view, asked);
+         (options.by == "thread" ? straggler_table(view, options) : Page()) +
+         notes_under(view, asked);
 }
 
 // Its threads with their total, and its hot symbols.
-std::string unmarked_section(const v1::Process& process, ViewOptions options, size_t limit) {
+Page unmarked_section(const v1::Process& process, ViewOptions options, size_t limit) {
   options.limit = limit;
   options.tree = false;
   options.by = "thread";
   const View threads(process, v1::STAGE_ALL, options);
-  const std::string text = title(threads) + op_table(threads, options) + "\n";
+  const Page text = title(threads) + op_table(threads, options) + Page::gap();
   options.by = "symbol";
   return text + code_table(View(process, v1::STAGE_ALL, options), options) + process_notes(process);
 }
 
 constexpr const char* kNobody =
-    "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.\n";
+    "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.";
 
 }  // namespace
 
-std::string table_of(const v1::Report& report, const ViewOptions& options) {
-  if (report.processes().empty()) return kNobody;
+Page table_of(const v1::Report& report, const ViewOptions& options) {
+  if (report.processes().empty()) return Page::note(kNobody);
   ViewOptions limited = options;
   limited.limit = options.limit.value_or(kDefaultLimit);
   if (limited.by.empty()) limited.by = "layer";
-  std::string text;
+  Page text;
   Processes without_ops;
   for (const v1::Process& process : report.processes()) {
     const bool has_code = process.code_size() > 0 || options.details_without_markers;
@@ -151,7 +150,7 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
       without_ops.push_back(&process);
       continue;
     }
-    text += text.empty() ? "" : "\n";
+    if (!text.empty()) text += Page::gap();
     text += process.has_markers() || options.by_code() || options.by == "thread"
                 ? ops_section(process, limited, options)
                 : unmarked_section(process, options, options.limit.value_or(kLimitWithoutMarkers));
@@ -159,27 +158,27 @@ std::string table_of(const v1::Report& report, const ViewOptions& options) {
   if (without_ops.empty()) return text;
 
   const v1::Process& first = *without_ops.front();
-  const std::string totals = totals_table(
+  const Page totals = totals_table(
       without_ops, options.limit.value_or(text.empty() ? kDefaultLimit : kLimitBesideOps));
   if (!text.empty()) {
-    text += "\nWithout ops:\n" + totals;
-    for (const std::string& note : first.notes()) text += paragraph(note);
+    text += Page::gap() + Page::title("Without ops:") + totals;
+    for (const std::string& note : first.notes()) text += Page::note(note);
     return text;
   }
-  if (first.mode() == v1::MODE_OFF) return totals + "Counting is off (--mode off).\n";
+  if (first.mode() == v1::MODE_OFF) return totals + Page::note("Counting is off (--mode off).");
   return totals + process_notes(first) +
-         "No markers came. For counts per op, include <opstat/opstat.h> and put each op between\n"
-         "  opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, oneDNN and OpenVINO "
-         "need no\n"
-         "  change under `opstat run`.\n";
+         Page::note(
+             "No markers came. For counts per op, include <opstat/opstat.h> and put each op "
+             "between opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, oneDNN and "
+             "OpenVINO need no change under `opstat run`.");
 }
 
-std::string process_list_of(const v1::Report& report) {
-  if (report.processes().empty()) return kNobody;
+Page process_list_of(const v1::Report& report) {
+  if (report.processes().empty()) return Page::note(kNobody);
   Processes all;
   for (const v1::Process& process : report.processes()) all.push_back(&process);
   using Process = const v1::Process&;
-  return lay_out({
+  return Page::table({
       column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
       column_of(all, "USER", Kind::kText, [](Process p) { return user_name(p.uid()); }),
       column_of(all, "COMMAND", Kind::kText, [](Process p) { return p.command(); }),

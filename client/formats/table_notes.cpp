@@ -7,7 +7,6 @@
 #include <set>
 
 #include "client/formats/count_cell.h"
-#include "client/formats/grid.h"
 #include "client/formats/numbers.h"
 #include "os/text.h"
 
@@ -31,8 +30,8 @@ std::string left_out(const View& view) {
   return parts.empty() ? "" : fmt::format("Left out: {}. ", fmt::join(parts, ", "));
 }
 
-std::string mixed_phases(const View& view) {
-  if (view.summary.phases_size() < 2) return "";
+Page mixed_phases(const View& view) {
+  if (view.summary.phases_size() < 2) return {};
   std::vector<std::string> parts;
   for (const v1::Summary::Phase& phase : view.summary.phases()) {
     const double ns =
@@ -42,7 +41,7 @@ std::string mixed_phases(const View& view) {
                                 phase.name().empty() ? "no phase" : phase.name(),
                                 timed ? fmt::format(" ({} each)", duration_text(ns)) : ""));
   }
-  return paragraph(
+  return Page::note(
       fmt::format("Every row is a mean over all the inferences: {}.", fmt::join(parts, ", ")));
 }
 
@@ -80,7 +79,7 @@ std::string overhead(const View& view) {
   return fmt::format(" Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
 }
 
-std::string order(const View& view, const ViewOptions& options) {
+Page order(const View& view, const ViewOptions& options) {
   const std::string wanted = options.sort.empty() ? "cache-misses" : os::lower_case(options.sort);
   const bool by_cpu =
       view.known.cpu_time &&
@@ -88,14 +87,14 @@ std::string order(const View& view, const ViewOptions& options) {
   const bool as_wanted = options.sort.empty() ? view.known.misses.has_value()
                                               : wanted == os::lower_case(view.sorted_by) ||
                                                     (by_cpu && wanted == "cpu");
-  if (as_wanted || view.lines.size() < 2) return "";
+  if (as_wanted || view.lines.size() < 2) return {};
   const std::string used = by_cpu                     ? "CPU time"
                            : view.sorted_by == "wall" ? "wall time"
                                                       : view.sorted_by;
-  return paragraph(fmt::format("Sorted by {}, because there is no count of {}.", used, wanted));
+  return Page::note(fmt::format("Sorted by {}, because there is no count of {}.", used, wanted));
 }
 
-std::string inexact_counts(const View& view) {
+Page inexact_counts(const View& view) {
   bool partial = false;
   std::map<v1::Method, std::vector<std::string>> events;
   for (size_t index = 0; index < view.all_ops.counts.size(); ++index) {
@@ -103,59 +102,60 @@ std::string inexact_counts(const View& view) {
     partial = partial || (sum.partial_calls > 0 && !sum.error);
     events[sum.method].push_back(view.process.events(static_cast<int>(index)).name());
   }
-  std::string text;
+  Page text;
   if (events.contains(v1::METHOD_SAMPLED) && view.process.mode() == v1::MODE_SAMPLED) {
     text +=
-        paragraph("~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
+        Page::note("~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
   } else if (events.contains(v1::METHOD_SAMPLED)) {
-    text += paragraph(
+    text += Page::note(
         fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
                     fmt::join(events[v1::METHOD_SAMPLED], ", ")));
   }
   if (events.contains(v1::METHOD_SCALED)) {
-    text +=
-        paragraph(fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",
-                              fmt::join(events[v1::METHOD_SCALED], ", ")));
-    return text + (partial ? paragraph("> is uncertain: a part of it was never counted.") : "");
+    text += Page::note(
+        fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",
+                    fmt::join(events[v1::METHOD_SCALED], ", ")));
+    return text +
+           (partial ? Page::note("> is uncertain: a part of it was never counted.") : Page());
   }
   if (partial)
-    text += paragraph(
+    text += Page::note(
         "> is a lower bound: in some calls a thread had no counters, or records were lost.");
   for (const v1::Event& event : view.process.events()) {
     if (!event.has_coverage() || event.coverage() >= 0.99) continue;
     return text +
-           paragraph(fmt::format("The threads' own counters ran for {:.0f}% of the CPU time.",
-                                 100 * event.coverage()));
+           Page::note(fmt::format("The threads' own counters ran for {:.0f}% of the CPU time.",
+                                  100 * event.coverage()));
   }
   return text;
 }
 
-std::string teams(const View& view) {
-  if (view.teams.size() < 2 || view.inclusive) return "";
+Page teams(const View& view) {
+  if (view.teams.size() < 2 || view.inclusive) return {};
   const bool sampled =
       view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
-  return paragraph(fmt::format("PAR is work as a share of {} threads' time.{}", view.teams.size(),
-                               sampled ? " Waiting is from samples in spin loops." : ""));
+  return Page::note(fmt::format("PAR is work as a share of {} threads' time.{}", view.teams.size(),
+                                sampled ? " Waiting is from samples in spin loops." : ""));
 }
 
-std::string unknown_op(const v1::Process& process, const ViewOptions& options) {
+Page unknown_op(const v1::Process& process, const ViewOptions& options) {
   std::vector<std::string> names;
   for (const v1::Op& op : process.ops()) names.push_back(op.name());
-  if (options.op.empty() || std::count(names.begin(), names.end(), options.op) > 0) return "";
+  if (options.op.empty() || std::count(names.begin(), names.end(), options.op) > 0) return {};
   const auto nearest = os::nearest(options.op, names);
-  return paragraph(fmt::format(
+  return Page::note(fmt::format(
       "No op here is named '{}'; {}.", options.op,
       nearest ? fmt::format("the nearest is '{}'", *nearest) : "--filter takes a part of a name"));
 }
 
-std::string misuses(const v1::Process& process) {
+Page misuses(const v1::Process& process) {
   constexpr size_t kMostNamed = 5;
   const std::map<int, const char*> faults{
       {v1::Misuse::KIND_END_WITHOUT_BEGIN, "Ended without a begin"},
       {v1::Misuse::KIND_NOT_NESTED, "Not nested, so cut short"},
       {v1::Misuse::KIND_OTHER_THREAD, "Ended on another thread than it began"},
       {v1::Misuse::KIND_TOO_DEEP, "Had more than 256 calls nested in it, or never ended"}};
-  std::string text;
+  Page text;
   for (const auto& [kind, fault] : faults) {
     std::vector<std::string> names;
     for (const v1::Misuse& misuse : process.misuses()) {
@@ -167,34 +167,33 @@ std::string misuses(const v1::Process& process) {
       names[kMostNamed] = fmt::format("and {} more", names.size() - kMostNamed);
       names.resize(kMostNamed + 1);
     }
-    if (!names.empty()) text += paragraph(fmt::format("{}: {}.", fault, fmt::join(names, ", ")));
+    if (!names.empty()) text += Page::note(fmt::format("{}: {}.", fault, fmt::join(names, ", ")));
   }
   return text;
 }
 
 }  // namespace
 
-std::string notes_under(const View& view, const ViewOptions& options) {
+Page notes_under(const View& view, const ViewOptions& options) {
   const v1::Process& process = view.process;
-  std::string text =
-      paragraph(left_out(view) + counters(process) + losses(process) + overhead(view));
+  Page text = Page::note(left_out(view) + counters(process) + losses(process) + overhead(view));
   text += mixed_phases(view);
-  if (view.inclusive) text += paragraph("Each row includes the ops nested in it.");
+  if (view.inclusive) text += Page::note("Each row includes the ops nested in it.");
   if (!options.stage.empty() && options.stage != stage_name(view.summary.stage())) {
-    text += paragraph(
+    text += Page::note(
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
   return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
          teams(view) + misuses(process) + process_notes(process);
 }
 
-std::string notes_under_code(const View& view, const ViewOptions& options) {
+Page notes_under_code(const View& view, const ViewOptions& options) {
   const std::string stages = left_out(view);
-  return unknown_op(view.process, options) + (stages.empty() ? "" : paragraph(os::trim(stages))) +
+  return unknown_op(view.process, options) + Page::note(std::string(os::trim(stages))) +
          process_notes(view.process);
 }
 
-std::string process_notes(const v1::Process& process) {
+Page process_notes(const v1::Process& process) {
   std::map<std::string, std::vector<std::string>> by_reason;
   std::vector<std::string> meanings;
   for (const v1::Event& event : process.events()) {
@@ -206,11 +205,11 @@ std::string process_notes(const v1::Process& process) {
     if (event.available() && !event.meaning().empty() && !plain)
       meanings.push_back(fmt::format("{}: {}.", heading_of(event), event.meaning()));
   }
-  std::string text = meanings.empty() ? "" : paragraph(fmt::format("{}", fmt::join(meanings, " ")));
+  Page text = Page::note(fmt::format("{}", fmt::join(meanings, " ")));
   for (const auto& [reason, names] : by_reason) {
-    text += paragraph(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
+    text += Page::note(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
   }
-  for (const std::string& note : process.notes()) text += paragraph(note);
+  for (const std::string& note : process.notes()) text += Page::note(note);
   return text;
 }
 

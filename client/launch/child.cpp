@@ -46,11 +46,12 @@ Result<Child> Child::fork_held(const std::vector<std::string>& command,
   return child;
 }
 
-Result<int> Child::run() {
+Result<int> Child::run(const std::function<void(bool)>& on_exec) {
   int exec_error = 0;
   // A successful exec closes the other end, and sends nothing.
   if (os::send_message(socket_.get(), 0))
     static_cast<void>(os::receive_message(socket_.get(), exec_error));
+  if (on_exec) on_exec(exec_error == 0);
   const int status = wait_passing_signals();
   pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
   if (exec_error) return fail_errno("cannot run " + os::printable(name_), exec_error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ class Child {
   pid_t pid() const { return pid_; }
 
   // Lets it exec, and returns its status as waitpid gives it. Without this it never runs.
-  Result<int> run();
+  // `on_exec` hears whether that went well.
+  Result<int> run(const std::function<void(bool)>& on_exec = {});
 
  private:
   int wait_passing_signals() const;

@@ -1,23 +1,33 @@
 #include "client/launch/counted_run.h"
 
+#include <future>
+
+#include "client/capture/capture.h"
 #include "client/connect/connection.h"
-#include "client/connect/discovery.h"
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
+#include "collectors/callgrind/options.h"
+#include "collectors/events/event.h"
 #include "os/procfs.h"
 #include "os/text.h"
 
 namespace opstat::client {
+namespace {
 
-Result<ChosenDaemon> ChosenDaemon::choose(const DaemonOptions& options) {
-  if (!options.private_daemon && !options.sudo && has_daemon(service_folder()))
-    return ChosenDaemon{service_folder(), nullptr};
-  return PrivateDaemon::start(options.sudo && geteuid() != 0).map([](auto started) {
-    return ChosenDaemon{started->folder(), std::move(started)};
-  });
+std::vector<std::string> command_line_of(const RunOptions& options) {
+  constexpr size_t kMostBytes = 65'536;
+  std::vector<std::string> words;
+  size_t bytes = 0;
+  for (const std::string& word : options.command) {
+    bytes += word.size() + 1;
+    words.push_back(bytes > kMostBytes ? "..." : os::valid_utf8(word));
+    if (bytes > kMostBytes) break;
+  }
+  return words;
 }
 
-Outcome count_command(const RunOptions& options, const ViewOptions& view) {
+// With a capture, the records go there and it has no report.
+Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Capture* capture) {
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
   Environment environment;
@@ -35,7 +45,61 @@ Outcome count_command(const RunOptions& options, const ViewOptions& view) {
   describe(options.counting, *request.mutable_options());
   request.set_code_detail(code_detail_for(view));
   Outcome outcome;
-  outcome.report = count_run(daemon->folder, request, [&] { outcome.status = child->run(); });
+  if (!capture) {
+    outcome.report = count_run(daemon->folder, request, [&] { outcome.status = child->run(); });
+    return outcome;
+  }
+  v1::RecordRequest recording;
+  *recording.mutable_run() = request;
+  describe(options.bounds, recording);
+  std::promise<bool> executed;
+  const auto recorded = record(
+      daemon->folder, recording,
+      [&](uint64_t) { outcome.status = child->run([&](bool well) { executed.set_value(well); }); },
+      [&, runs = executed.get_future().share()](const std::string& bytes) {
+        if (runs.get()) capture->add(bytes);
+        return true;
+      });
+  if (!recorded) outcome.report = fail(recorded.error());
+  return outcome;
+}
+
+}  // namespace
+
+Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
+  if (options.simulate && options.counting.events.empty())
+    options.counting.events = collectors::kSimulatedEvents;
+  if (options.simulate && options.bounds.duration_ns)
+    return fail("--simulate has no times, which --duration needs");
+  if (options.simulate && !options.counting.mode.empty() && options.counting.mode != "exact")
+    return fail("--simulate and --mode {} exclude each other", options.counting.mode);
+  if (options.simulate && options.counting.every > 1)
+    return fail("--simulate and --every exclude each other");
+  if (options.simulate && view.by_code())
+    return fail("--simulate takes no samples, which --by {} needs", view.by);
+  if (const auto caches = collectors::cache_options(options.cache); !caches)
+    return fail(caches.error());
+  const auto events = collectors::parse_events(options.counting.events);
+  if (!events) return fail(events.error());
+  std::vector<std::string> names;
+  for (const collectors::Event& event : *events) names.push_back(event.name);
+  return check_sort(view, names);
+}
+
+Outcome count_command(const RunOptions& options, const ViewOptions& view) {
+  const std::vector<std::string> words = command_line_of(options);
+  if (!options.simulate && options.output.empty() && !options.bounds.any()) {
+    Outcome outcome = count_with_daemon(options, view, nullptr);
+    if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
+    return outcome;
+  }
+  const auto opened = Capture::open(options.output, words);
+  if (!opened) return {fail(opened.error()), {}};
+  Capture& capture = **opened;
+  Outcome outcome = options.simulate ? simulate_command(options, capture)
+                                     : count_with_daemon(options, view, &capture);
+  outcome.capture = capture.finish();
+  if (outcome.report) outcome.report = capture.report(view);
   return outcome;
 }
 

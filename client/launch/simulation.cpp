@@ -1,19 +1,21 @@
 // `opstat run --simulate`: no daemon, but the same attribution and the same report.
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <filesystem>
 #include <set>
 
+#include "client/capture/capture.h"
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/callgrind/replay.h"
+#include "collectors/describe.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "os/text.h"
+#include "profile/capture/recorder.h"
 #include "profile/profile.h"
 
 namespace opstat::client {
@@ -26,6 +28,7 @@ struct Simulation {
   std::vector<collectors::Event> events;
   profile::EventLayout layout;
   bool follow_workers = true;
+  profile::Bounds bounds{};
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
 };
@@ -45,12 +48,8 @@ void describe_events(const Simulation& simulation, const CallgrindReplay& replay
                      v1::Process& out) {
   for (const collectors::Event& event : simulation.events) {
     v1::Event& described = *out.add_events();
-    described.set_name(event.name);
-    described.set_generic_name(event.generic_name);
+    collectors::describe_event(event, described);
     described.set_source(v1::Event::SOURCE_SIMULATED);
-    described.set_available(event.unavailable.empty());
-    described.set_reason(event.unavailable);
-    described.set_level(event.level);
     const auto cache = replay.caches().find(event.level == "L1D" ? "D1" : event.level);
     described.set_meaning(cache == replay.caches().end()
                               ? event.meaning
@@ -63,31 +62,16 @@ void describe_events(const Simulation& simulation, const CallgrindReplay& replay
       "at a time.");
 }
 
-Result<> add_process(const Simulation& simulation, uint32_t pid, v1::Process& out) {
-  profile::Profile profile(simulation.layout, simulation.follow_workers, simulation.start_ns);
-  auto session =
-      open_session(fmt::format("{}/session.{}", simulation.folder, pid), profile.names());
-  if (auto read = session ? session->read_catalog() : Result<>(); !read) return read;
-  std::set<uint32_t> marking;
-  const auto on_marking_thread = [&](uint32_t tid) {
-    marking.insert(tid);
-    profile.expect_markers(tid);
-  };
-  CallgrindReplay replay(simulation.events, simulation.start_ns,
-                         {profile.timeline(), session ? &*session : nullptr, on_marking_thread,
-                          [&](uint64_t time) { profile.advance(time); }});
-  if (auto read = replay.read(fmt::format("{}/dumps.{}", simulation.folder, pid)); !read)
-    return read;
-  if (replay.threads() == 0) return fail("Callgrind wrote no counts");
-  profile.finish();
-
+v1::Process introduce(const Simulation& simulation, const CallgrindReplay& replay, uint32_t pid,
+                      bool has_markers, const std::set<uint32_t>& marking) {
+  v1::Process out;
   out.set_id(fmt::format("{}-simulated", pid));
   out.set_pid(pid);
   out.set_uid(geteuid());
   out.set_command(replay.command());
   out.set_mode(v1::MODE_SIMULATED);
   out.set_scope(simulation.follow_workers ? v1::SCOPE_PROCESS : v1::SCOPE_THREAD);
-  out.set_has_markers(session.has_value());
+  out.set_has_markers(has_markers);
   out.set_thread_count(replay.threads());
   for (uint32_t tid = 1; tid <= replay.threads(); ++tid) {
     v1::Thread& thread = *out.add_threads();
@@ -96,53 +80,87 @@ Result<> add_process(const Simulation& simulation, uint32_t pid, v1::Process& ou
     thread.set_marks(marking.contains(tid));
   }
   describe_events(simulation, replay, out);
-  if (!session) out.add_notes("The markers of a statically linked program cannot be simulated.");
-  profile::Closing closing;
-  closing.end_ns = simulation.end_ns;
-  closing.available = simulation.layout.group;
-  closing.simulated = true;
-  profile.report(profile::kWholeLife, closing, out);
+  if (!has_markers)
+    out.add_notes("The markers of a statically linked program cannot be simulated.");
+  return out;
+}
+
+Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t pid,
+                        Capture& capture) {
+  constexpr profile::ViewerId kRecorder = 1;
+  profile::Profile profile(simulation.layout, simulation.follow_workers, simulation.start_ns);
+  auto session =
+      open_session(fmt::format("{}/session.{}", simulation.folder, pid), profile.names());
+  if (auto read = session ? session->read_catalog() : Result<>(); !read) return read;
+  const auto backlog = std::make_shared<profile::Backlog>();
+  profile::Recorder recorder(
+      {number, simulation.layout.count, simulation.start_ns, simulation.bounds}, profile.names(),
+      backlog);
+  profile.add_viewer(kRecorder, recorder.sink());
+  std::set<uint32_t> marking;
+  const auto on_marking_thread = [&](uint32_t tid) {
+    marking.insert(tid);
+    profile.expect_markers(tid);
+  };
+  std::function<void(bool)> write;
+  CallgrindReplay replay(
+      simulation.events, simulation.start_ns,
+      {profile.timeline(), session ? &*session : nullptr, on_marking_thread, [&](uint64_t time) {
+         profile.advance(time);
+         if (backlog->bytes > 0) write(false);
+       }});
+  write = [&](bool last) {
+    profile::Records records;
+    v1::Process process = introduce(simulation, replay, pid, session.has_value(), marking);
+    profile::Closing closing;
+    profile.close(profile::kWholeLife, closing, process);
+    closing.balanced = false;
+    recorder.write_state(process, closing, records);
+    recorder.write_calls(last, records);
+    closing.balanced = true;
+    closing.end_ns = simulation.end_ns;
+    if (last) recorder.write_state(process, closing, records);
+    for (const std::string& record : records) capture.add(record);
+  };
+  if (auto read = replay.read(fmt::format("{}/dumps.{}", simulation.folder, pid)); !read)
+    return read;
+  if (replay.threads() == 0) return fail("Callgrind wrote no counts");
+  profile.finish();
+  write(true);
   return {};
 }
 
-Result<v1::Report> make_report(const Simulation& simulation, uint32_t root) {
-  v1::Report report;
-  utsname host{};
-  uname(&host);
-  report.set_host(os::valid_utf8(host.nodename));
-  report.set_duration_ns(simulation.end_ns - simulation.start_ns);
-  report.set_start_unix_ns(static_cast<int64_t>(os::now_ns(CLOCK_REALTIME) - report.duration_ns()));
-  if (access(fmt::format("{}/log.{}", simulation.folder, root).c_str(), F_OK) != 0)
-    return fail("the command did not start under Valgrind");
-  if (const auto added = add_process(simulation, root, *report.add_processes()); !added) {
-    const std::string log =
-        os::read_file(fmt::format("{}/log.{}", simulation.folder, root)).value_or("");
-    return fail("{}{}{}", added.error().message, log.empty() ? "" : ":\n", log);
-  }
+Result<> record_all(const Simulation& simulation, uint32_t root, Capture& capture) {
+  const auto log = os::read_file(fmt::format("{}/log.{}", simulation.folder, root));
+  if (!log) return fail("the command did not start under Valgrind");
+  v1::Report machine;
+  collectors::describe_window(simulation.start_ns, simulation.start_ns, machine);
+  capture.add(profile::start_record(machine, simulation.start_ns));
+  if (const auto added = record_process(simulation, 0, root, capture); !added)
+    return fail("{}{}{}", added.error().message, log->empty() ? "" : ":\n", *log);
   std::set<uint32_t> children;
   for (const std::string& name : os::list_folder(simulation.folder)) {
     if (name.starts_with("dumps."))
       children.insert(static_cast<uint32_t>(os::parse_number(name.substr(6)).value_or(root)));
   }
   children.erase(root);
-  for (const uint32_t pid : children) {
-    if (add_process(simulation, pid, *report.add_processes())) continue;
-    report.mutable_processes()->RemoveLast();
-    report.mutable_processes(0)->add_notes(
-        fmt::format("Its child {} was killed or still runs, and has no counts.", pid));
+  std::vector<std::string> notes;
+  for (uint32_t number = 0; const uint32_t pid : children) {
+    if (record_process(simulation, ++number, pid, capture)) continue;
+    capture.add(profile::forgotten_record(number));
+    notes.push_back(fmt::format("Its child {} was killed or still runs, and has no counts.", pid));
   }
   // Valgrind's own complaints explain most deaths under it, such as one by an AVX-512 instruction.
-  if (os::read_file(fmt::format("{}/log.{}", simulation.folder, root))
-          .value_or("")
-          .find("unhandled instruction") != std::string::npos) {
-    report.mutable_processes(0)->add_notes(
+  if (log->find("unhandled instruction") != std::string::npos) {
+    notes.emplace_back(
         "Valgrind met an instruction that it does not know; build the program without AVX-512 or "
         "SVE.");
   }
-  return report;
+  capture.add(profile::end_record(notes));
+  return {};
 }
 
-Outcome simulate_in(Simulation& simulation, const RunOptions& options) {
+Outcome simulate_in(Simulation& simulation, const RunOptions& options, Capture& capture) {
   Environment environment;
   environment.use_daemon(simulation.folder);  // where no daemon is
   environment.set("OPSTAT_SIMULATION", simulation.folder);
@@ -163,12 +181,15 @@ Outcome simulate_in(Simulation& simulation, const RunOptions& options) {
     return {fail("--simulate needs Valgrind ({}); install the package valgrind",
                  status.error().message),
             {}};
-  return {make_report(simulation, static_cast<uint32_t>(child->pid())), status};
+  return {record_all(simulation, static_cast<uint32_t>(child->pid()), capture).map([] {
+            return v1::Report();
+          }),
+          status};
 }
 
 }  // namespace
 
-Outcome simulate_command(const RunOptions& options) {
+Outcome simulate_command(const RunOptions& options, Capture& capture) {
   auto events = collectors::parse_events(options.counting.events);
   if (!events) return {fail(events.error()), {}};
   std::error_code ignored;
@@ -176,10 +197,11 @@ Outcome simulate_command(const RunOptions& options) {
       std::filesystem::temp_directory_path(ignored) / "opstat-XXXXXX", std::move(*events), {}};
   simulation.layout = CallgrindReplay::plan(simulation.events);
   simulation.follow_workers = options.counting.scope != "thread";
+  simulation.bounds = {options.bounds.warmup, options.bounds.iterations};
   if (!mkdtemp(simulation.folder.data()))
     return {fail_errno("cannot make a folder in $TMPDIR"), {}};
   simulation.folder = std::filesystem::absolute(simulation.folder, ignored);
-  Outcome outcome = simulate_in(simulation, options);
+  Outcome outcome = simulate_in(simulation, options, capture);
   std::filesystem::remove_all(simulation.folder, ignored);
   return outcome;
 }

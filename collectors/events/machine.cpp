@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <linux/perf_event.h>
 
+#include <algorithm>
+#include <functional>
+
 #include "os/procfs.h"
 #include "os/text.h"
 
@@ -31,8 +34,9 @@ Machine Machine::discover(const std::string& root) {
         os::read_file(fmt::format("{}/sys/devices/system/cpu/cpu{}/regs/identification/midr_el1",
                                   root, pmu.cpus.empty() ? 0 : pmu.cpus[0]))
             .value_or(""));
-    const Core* core = find_core(midr ? fmt::format("{:08x}", *midr) : x86_id(root), pmu.name);
-    machine.kinds.push_back({std::move(pmu), core, midr.has_value()});
+    const std::string id = midr ? fmt::format("{:08x}", *midr) : x86_id(root);
+    const Core* core = find_core(id, pmu.name);
+    machine.kinds.push_back({std::move(pmu), core, midr.has_value(), id});
   }
   return machine;
 }
@@ -49,6 +53,15 @@ std::string Machine::name() const {
     if (names.empty() || names.back() != name) names.push_back(name);
   }
   return fmt::format("{}", fmt::join(names, "; "));
+}
+
+std::string Machine::model() const {
+  std::vector<std::string> ids;
+  for (const CoreKind& kind : kinds) {
+    if (ids.empty() || ids.back() != kind.id) ids.push_back(kind.id);
+  }
+  const bool known = std::all_of(kinds.begin(), kinds.end(), std::mem_fn(&CoreKind::core));
+  return fmt::format("{} ({})", known ? name() : "CPU", fmt::join(ids, ", "));
 }
 
 TopDown Machine::top_down() const {

@@ -10,6 +10,7 @@ struct CoreKind {
   Pmu pmu;
   const Core* core = nullptr;  // if opstat knows it
   bool arm = false;
+  std::string id{};  // its MIDR, or its vendor, family and model
 };
 
 struct Machine {
@@ -19,6 +20,8 @@ struct Machine {
 
   bool hybrid() const { return kinds.size() > 1; }
   std::string name() const;
+  // It tells CPUs apart that opstat has no table for too.
+  std::string model() const;
   // That of the first kind that has one, since only such kinds count the events for it.
   TopDown top_down() const;
 

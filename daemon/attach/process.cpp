@@ -23,12 +23,15 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
       pace_(std::move(pace)),
       identity_(std::move(identity)),
       start_ns_(start_ns),
+      flight_recorder_(services_.flight_budget, start_ns),
       profile_(plan_->layout, plan_->options.follow_workers, start_ns),
       code_(services_.binaries, pid(), owner()),
       has_skipped_(plan_->options.every > 1),
       rings_(services_.clock, services_.ring_budget, profile_, thread_list_, pid()),
       counters_(*plan_, services_.opener, services_.loop, *pace_, profile_.timeline()) {
   profile_.set_locator(&code_);
+  if (!services_.flight_budget.is_off())
+    profile_.add_viewer(profile::kFlightRecorder, flight_recorder_.sink());
   auto pidfd = os::open_pidfd(pid());
   const auto stat = os::task_stat(pid(), pid());
   if (stat && identity_.name.empty()) identity_.name = stat->name;
@@ -252,6 +255,7 @@ void Process::finish(uint64_t now) {
   }
   rings_.drain();
   profile_.finish();
+  flight_recorder_.finish();
   code_.finish();
   read_counters();
   totals_.reset();

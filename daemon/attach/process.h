@@ -9,6 +9,7 @@
 #include "collectors/perf/totals.h"
 #include "collectors/symbols/naming.h"
 #include "daemon/attach/counter_set.h"
+#include "daemon/attach/flight_recorder.h"
 #include "daemon/attach/ring_set.h"
 #include "daemon/event_loop.h"
 #include "profile/profile.h"
@@ -21,6 +22,7 @@ struct Services {
   collectors::EventOpener& opener;
   TickClock& clock;
   RingBudget& ring_budget;
+  FlightBudget& flight_budget;
   collectors::Binaries& binaries;
 };
 
@@ -59,6 +61,7 @@ class Process {
   bool is_launched() const { return identity_.launched; }
   const Plan& plan() const { return *plan_; }
   profile::Profile& profile() { return profile_; }
+  FlightRecorder& flight_recorder() { return flight_recorder_; }
   uint64_t start_ns() const { return start_ns_; }
   bool has_markers() const { return has_markers_; }
   bool started() const { return started_; }
@@ -96,6 +99,9 @@ class Process {
   // For a report: first this, then the profile catches up to `now`, then the second.
   void read_counters();
   void report(const ReportOptions& options, uint64_t now, v1::Process& out);
+  // The part of a report that its profile does not know.
+  profile::Closing introduce(const ReportOptions& options, uint64_t now, v1::Process& out);
+  std::function<void(profile::CodeId, v1::Code&)> code_describer(collectors::Naming& naming);
 
  private:
   bool is_owners(uint32_t tid) const;
@@ -120,6 +126,7 @@ class Process {
   os::Fd pidfd_;
   EventLoop::Watch exit_watch_;
 
+  FlightRecorder flight_recorder_;
   profile::Profile profile_;
   collectors::AddressSpace code_;
   bool knows_code_ = false;

@@ -1,8 +1,7 @@
 // What a process adds to its profile's report: who it is, and how far it could be counted.
 #include <fmt/format.h>
 
-#include "collectors/events/machine.h"
-#include "daemon/attach/describe_event.h"
+#include "collectors/describe.h"
 #include "daemon/attach/process.h"
 #include "opstat/v1/report.pb.h"
 #include "os/procfs.h"
@@ -48,7 +47,18 @@ profile::EventMask Process::describe_events(profile::EventMask shown, v1::Proces
   return available;
 }
 
+std::function<void(profile::CodeId, v1::Code&)> Process::code_describer(
+    collectors::Naming& naming) {
+  return [this, &naming, perf_map = code_.perf_map()](profile::CodeId code, v1::Code& described) {
+    naming.add(code_.spot(code), perf_map, described);
+  };
+}
+
 void Process::report(const ReportOptions& options, uint64_t now, v1::Process& out) {
+  profile_.report(options.viewer, introduce(options, now, out), out);
+}
+
+profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, v1::Process& out) {
   constexpr std::array kModes{v1::MODE_OFF, v1::MODE_SAMPLED, v1::MODE_EXACT};
   out.set_id(id_);
   out.set_pid(pid());
@@ -71,17 +81,12 @@ void Process::report(const ReportOptions& options, uint64_t now, v1::Process& ou
   closing.badly_sampled = last_groups_.badly_sampled;
   closing.multiplexed = last_groups_.multiplexed;
   closing.brief = options.brief;
-  if (options.naming) {
-    closing.describe_code = [&, perf_map = code_.perf_map()](profile::CodeId code,
-                                                             v1::Code& described) {
-      options.naming->add(code_.spot(code), perf_map, described);
-    };
-  }
-  profile_.report(options.viewer, closing, out);
-  if (options.brief) return;
+  if (options.naming) closing.describe_code = code_describer(*options.naming);
+  if (options.brief) return closing;
   thread_list_.describe(out);
   add_notes(closing, out);
   add_viewers_notes(options, out);
+  return closing;
 }
 
 void Process::add_viewers_notes(const ReportOptions& options, v1::Process& out) const {

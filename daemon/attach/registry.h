@@ -35,7 +35,7 @@ class Registry {
   // Makes every profile current, for a report, and returns the time that they are current to.
   uint64_t catch_up();
 
-  collectors::EventOpener& opener() const { return services_.opener; }
+  const Services& services() const { return services_; }
 
   // Oldest first.
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <opstat/abi.h>
 
-#include <set>
-
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::daemon {
@@ -42,16 +40,12 @@ ThreadFacts& ThreadList::operator[](uint32_t tid) {
 }
 
 void ThreadList::describe(v1::Process& out) const {
-  std::set<uint32_t> mentioned;
-  for (const v1::Row& row : out.rows()) mentioned.insert(row.tid());
-
   std::map<std::string, std::vector<uint32_t>> left_out;
   std::vector<uint32_t> unmapped;
   for (const auto& [tid, facts] : threads_) {
     const std::string why = why_left_out(facts);
     if (!why.empty()) left_out[why].push_back(tid);
     if (facts.read_by == OPSTAT_READ_BY_SYSCALL_UNMAPPED) unmapped.push_back(tid);
-    if (why.empty() && !mentioned.contains(tid)) continue;
     v1::Thread& thread = *out.add_threads();
     thread.set_tid(tid);
     thread.set_name(facts.name.empty() ? out.command() : facts.name);

@@ -25,7 +25,7 @@ class ThreadList {
   ThreadFacts& operator[](uint32_t tid);
   size_t size() const { return threads_.size(); }
 
-  // Lists the threads that the report's rows mention, and notes any that lack something.
+  // Lists them, and notes any that lack something.
   void describe(v1::Process& out) const;
 
  private:

@@ -32,6 +32,21 @@ bool write_report(v1::Report& report, collectors::Naming& naming, v1::CodeDetail
   return split_report(report, [&](const v1::ReportPart& part) { return writer.Write(part); });
 }
 
+bool write_records(RecordBatch& batch, grpc::ServerWriter<v1::RecordPart>& writer) {
+  constexpr size_t kPartBytes = size_t{256} << 10;
+  v1::RecordPart part;
+  size_t bytes = 0;
+  for (std::string& record : batch.finish()) {
+    bytes += record.size();
+    part.add_records(std::move(record));
+    if (bytes < kPartBytes) continue;
+    if (!writer.Write(part)) return false;
+    part = {};
+    bytes = 0;
+  }
+  return part.records().empty() || writer.Write(part);
+}
+
 // Each call has a thread of its own, and only that thread ever waits for the reader.
 class Service final : public v1::Opstat::Service {
  public:
@@ -86,6 +101,33 @@ class Service final : public v1::Opstat::Service {
       subscriptions_.end(run->id);
     });
     if (waiting) write_report(report, naming, request->code_detail(), *writer);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Record(grpc::ServerContext* context, const v1::RecordRequest* request,
+                      grpc::ServerWriter<v1::RecordPart>* writer) override {
+    const auto started =
+        loop_.call([&] { return subscriptions_.start_recording(caller_, *request); });
+    if (!started) return status_of(started.error());
+    v1::RecordPart ready;
+    ready.set_id(started->id);
+    for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
+      RecordBatch batch;
+      loop_.call([&] { subscriptions_.take_records(started->id, batch); });
+      const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
+      more = write_records(batch, *writer) && !batch.last;
+      if (more && started->ended.valid()) started->ended.wait_until(due);
+      if (more && !started->ended.valid()) std::this_thread::sleep_until(due);
+    }
+    loop_.call([&] { subscriptions_.end(started->id); });
+    malloc_trim(0);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status StopRecording(grpc::ServerContext* /*context*/,
+                             const v1::StopRecordingRequest* request,
+                             v1::StopRecordingReply* /*reply*/) override {
+    loop_.call([&] { subscriptions_.stop_recording(caller_, request->id()); });
     return grpc::Status::OK;
   }
 

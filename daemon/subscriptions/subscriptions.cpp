@@ -1,9 +1,6 @@
 #include "daemon/subscriptions/subscriptions.h"
 
-#include <sys/utsname.h>
-
-#include "collectors/events/machine.h"
-#include "daemon/attach/describe_event.h"
+#include "collectors/describe.h"
 #include "opstat/v1/service.pb.h"
 #include "os/clock.h"
 #include "os/procfs.h"
@@ -16,15 +13,6 @@ namespace {
 constexpr size_t kMostWatchesOfUser = 32;
 constexpr size_t kMostStreamsOfUser = 256;
 
-void set_window(uint64_t start_ns, uint64_t end_ns, v1::Report& out) {
-  utsname host{};
-  uname(&host);
-  out.set_host(os::valid_utf8(host.nodename));
-  out.set_start_unix_ns(
-      static_cast<int64_t>(os::now_ns(CLOCK_REALTIME) - (os::now_ns() - start_ns)));
-  out.set_duration_ns(profile::minus_or_zero(end_ns, start_ns));
-}
-
 void report_whole_lives(const std::vector<std::shared_ptr<Process>>& processes, uint64_t now,
                         const ReportOptions& options, v1::Report& out) {
   uint64_t start = now;
@@ -34,7 +22,7 @@ void report_whole_lives(const std::vector<std::shared_ptr<Process>>& processes, 
     start = std::min(start, process->start_ns());
     end = std::max(end, process->finished_ns().value_or(now));
   }
-  set_window(start, end, out);
+  collectors::describe_window(start, end, out);
 }
 
 Result<Wish> wish_of(const v1::CountingOptions& asked) {
@@ -56,22 +44,44 @@ Result<Wish> wish_of(const v1::CountingOptions& asked) {
   return wish;
 }
 
+}  // namespace
+
 // The same words whether it is another's or nobody's, so that they give nothing away.
-tl::unexpected<Error> not_counted(uint32_t pid) {
+tl::unexpected<Error> Subscriptions::not_counted(uint32_t pid) {
   return fail(Error{
       fmt::format("no process {} of yours is being counted; `opstat ps` lists them", pid), ESRCH});
 }
-
-}  // namespace
 
 bool Subscriptions::Watch::covers(const Process& process) const {
   return (caller.sees_all || process.owner() == caller.uid) && (pid == 0 || pid == process.pid());
 }
 
+bool Subscriptions::Watch::is_obeyed_by(const Process& process) const {
+  return !process.is_launched() && !process.plan().is_off() &&
+         (caller.uid == 0 || caller.uid == process.owner());
+}
+
+std::vector<collectors::Event> Subscriptions::Watch::events_for(const Process& process) const {
+  return is_obeyed_by(process) ? wish.events : std::vector<collectors::Event>();
+}
+
+std::optional<std::string> Subscriptions::Watch::why_ignored(const Process& process) const {
+  if (is_obeyed_by(process) || wish.is_empty()) return std::nullopt;
+  if (process.is_launched())
+    return "The options of its `opstat run` hold, not those of this command.";
+  return process.plan().is_off() ? "With --pid it would be counted."
+                                 : "Only its owner and root can change how it is counted.";
+}
+
 Subscriptions::Subscriptions(Registry& registry) : registry_(registry) {
   registry_.set_listener([this](const std::shared_ptr<Process>& process) {
     for (const auto& [id, watch] : watches_) {
-      if (watch.covers(*process)) process->profile().add_viewer(id, process->start_ns());
+      if (watch.reports && watch.covers(*process))
+        process->profile().add_viewer(id, process->start_ns());
+    }
+    for (auto& [id, recording] : recordings_) {
+      if (recording.family() && recording.family()->members().back() == process)
+        recording.add(process);
     }
   });
 }
@@ -82,6 +92,20 @@ Result<Subscriptions::Id> Subscriptions::next_id(Caller caller) {
   for (const auto& [id, launch] : launches_) streams += launch.caller.uid == caller.uid;
   if (streams < kMostStreamsOfUser) return ++last_id_;
   return fail(Error{fmt::format("a user may have {} streams at once", kMostStreamsOfUser), EAGAIN});
+}
+
+Result<> Subscriptions::check_watches(Caller caller) const {
+  size_t watches = 0;
+  for (const auto& [id, watch] : watches_) watches += watch.caller.uid == caller.uid;
+  if (watches < kMostWatchesOfUser) return {};
+  return fail(Error{fmt::format("a user may have {} watches at once", kMostWatchesOfUser), EAGAIN});
+}
+
+std::shared_ptr<Process> Subscriptions::latest(const Watch& watch) const {
+  const auto& all = registry_.processes();
+  const auto found = std::find_if(all.rbegin(), all.rend(),
+                                  [&](const auto& process) { return watch.covers(*process); });
+  return found == all.rend() ? nullptr : *found;
 }
 
 Result<> Subscriptions::report(Caller caller, const v1::GetReportRequest& request,
@@ -107,12 +131,7 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller,
   wish->for_hot_code = request.code_detail() != v1::CODE_DETAIL_NONE;
   if (wish->mode == Mode::kOff)
     return fail(Error{"a viewer cannot turn counting off: others may need it", EINVAL});
-  size_t watches = 0;
-  for (const auto& [id, watch] : watches_) watches += watch.caller.uid == caller.uid;
-  if (watches >= kMostWatchesOfUser) {
-    return fail(
-        Error{fmt::format("a user may have {} watches at once", kMostWatchesOfUser), EAGAIN});
-  }
+  if (const auto room = check_watches(caller); !room) return fail(room.error());
   auto id = next_id(caller);
   if (!id) return id;
   if (const auto added = registry_.add_wish(*id, caller.uid, pid, *wish); !added)
@@ -142,31 +161,23 @@ Result<Subscriptions::Id> Subscriptions::start_watch(Caller caller,
 bool Subscriptions::report_interval(Id id, collectors::Naming& naming, v1::Report& out) {
   Watch& watch = watches_.at(id);
   const uint64_t now = registry_.catch_up();
-  set_window(std::exchange(watch.start_ns, now), now, out);
+  collectors::describe_window(std::exchange(watch.start_ns, now), now, out);
   bool any_running = false;
   for (const auto& process : registry_.processes()) {
     if (!process->profile().has_viewer(id)) continue;
     const bool with_code = watch.wish.for_hot_code || (watch.pid && !process->has_markers());
-    const bool obeyed = !process->is_launched() && !process->plan().is_off() &&
-                        (watch.caller.uid == 0 || watch.caller.uid == process->owner());
     v1::Process& described = *out.add_processes();
-    process->report({id, false, with_code ? &naming : nullptr,
-                     obeyed ? watch.wish.events : std::vector<collectors::Event>()},
-                    now, described);
-    if (!obeyed && !watch.wish.is_empty()) {
-      described.add_notes(process->is_launched()
-                              ? "The options of its `opstat run` hold, not those of this command."
-                          : process->plan().is_off()
-                              ? "With --pid it would be counted."
-                              : "Only its owner and root can change how it is counted.");
-    }
+    process->report({id, false, with_code ? &naming : nullptr, watch.events_for(*process)}, now,
+                    described);
+    if (const auto why = watch.why_ignored(*process)) described.add_notes(*why);
     if (process->finished_ns()) process->profile().remove_viewer(id);
     any_running = any_running || !process->finished_ns();
   }
   return watch.pid == 0 || any_running;
 }
 
-Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::RunRequest& request) {
+Result<Subscriptions::Started> Subscriptions::start_run(Caller caller,
+                                                        const v1::RunRequest& request) {
   auto wish = wish_of(request.options());
   if (!wish) return fail(wish.error());
   if (wish->events.empty()) wish->events = collectors::parse_events("").value_or(wish->events);
@@ -194,7 +205,7 @@ Result<Subscriptions::Run> Subscriptions::start_run(Caller caller, const v1::Run
   }
   Launch& launch = launches_[*id] = {caller, std::move(*family), std::promise<void>(),
                                      request.code_detail() != v1::CODE_DETAIL_NONE};
-  return Run{*id, launch.ended->get_future()};
+  return Started{*id, launch.ended->get_future()};
 }
 
 void Subscriptions::notify_ended() {
@@ -219,13 +230,15 @@ Result<> Subscriptions::try_event(const std::string& name, v1::TryEventsReply& o
   out.set_cpu(collectors::Machine::here().name());
   v1::TryEventsReply::Tried& tried = *out.add_tried();
   tried.set_name(name);
-  const Plan plan = Plan::make({std::move(*events)}, registry_.opener(), "each is to be opened");
+  const Plan plan =
+      Plan::make({std::move(*events)}, registry_.services().opener, "each is to be opened");
   for (const collectors::Event& event : plan.options.events)
     describe_event(event, *tried.add_events());
   return {};
 }
 
 void Subscriptions::end(Id id) {
+  recordings_.erase(id);
   if (auto launch = launches_.extract(id)) launch.mapped().family->close();
   if (watches_.erase(id) == 0) return;
   for (const auto& process : registry_.processes()) process->profile().remove_viewer(id);

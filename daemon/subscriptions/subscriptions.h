@@ -4,10 +4,11 @@
 #include <future>
 
 #include "daemon/attach/registry.h"
+#include "daemon/subscriptions/recording.h"
 
 namespace opstat::v1 {
 class GetReportRequest;
-class Report;
+class RecordRequest;
 class RunRequest;
 class TryEventsReply;
 class WatchRequest;
@@ -28,9 +29,9 @@ struct Caller {
 class Subscriptions {
  public:
   using Id = profile::ViewerId;
-  struct Run {
+  struct Started {
     Id id = 0;
-    std::shared_future<void> ended;
+    std::shared_future<void> ended;  // only of a run
   };
 
   explicit Subscriptions(Registry& registry);
@@ -43,10 +44,14 @@ class Subscriptions {
   // Returns false if this interval is the last.
   bool report_interval(Id id, collectors::Naming& naming, v1::Report& out);
 
-  Result<Run> start_run(Caller caller, const v1::RunRequest& request);
+  Result<Started> start_run(Caller caller, const v1::RunRequest& request);
   void report_run(Id id, collectors::Naming& naming, v1::Report& out);
   // Tells the runs whose command has ended.
   void notify_ended();
+
+  Result<Started> start_recording(Caller caller, const v1::RecordRequest& request);
+  void take_records(Id id, RecordBatch& out);
+  void stop_recording(Caller caller, Id id);
 
   void end(Id id);
 
@@ -59,8 +64,12 @@ class Subscriptions {
     uint32_t pid = 0;
     uint64_t start_ns = 0;
     Wish wish{};
+    bool reports = true;  // or else it is a recording's
 
     bool covers(const Process& process) const;
+    bool is_obeyed_by(const Process& process) const;
+    std::vector<collectors::Event> events_for(const Process& process) const;
+    std::optional<std::string> why_ignored(const Process& process) const;
   };
   struct Launch {
     Caller caller;
@@ -69,12 +78,19 @@ class Subscriptions {
     bool with_code = false;
   };
 
+  static tl::unexpected<Error> not_counted(uint32_t pid);
   Result<Id> next_id(Caller caller);
+  Result<> check_watches(Caller caller) const;
+  std::shared_ptr<Process> latest(const Watch& watch) const;
+  std::shared_ptr<profile::Backlog> backlog_of(Caller caller);
+  Result<Started> record_past(Caller caller, const v1::RecordRequest& request);
 
   Registry& registry_;
   Id last_id_ = profile::kWholeLife;
   std::map<Id, Watch> watches_;
   std::map<Id, Launch> launches_;
+  std::map<Id, Recording> recordings_;  // each has a watch or a launch too
+  std::map<uid_t, std::weak_ptr<profile::Backlog>> backlogs_;
 };
 
 }  // namespace opstat::daemon

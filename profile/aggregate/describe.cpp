@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "opstat/v1/report.pb.h"
 
@@ -50,7 +51,7 @@ class Describer {
       ops.push_back(row.unpack());
       if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
     }
-    add_balances(ops, tables.rest(), stage == v1::STAGE_ALL, summary);
+    add_balances(ops, tables.rest(), stage == v1::STAGE_ALL && closing_.balanced, summary);
     for (size_t index = 0; index < kBreakdowns && !closing_.brief; ++index) {
       const auto by = static_cast<Breakdown>(index);
       for (const auto& [key, row] : tables.rows(by)) {
@@ -250,17 +251,7 @@ class Describer {
   // The report lists only the ops that it mentions.
   uint32_t index_of(OpId id) {
     const auto [entry, added] = indices_.try_emplace(id, out_.ops_size());
-    if (!added) return entry->second;
-    const Op& op = names_.op(id);
-    v1::Op& out = *out_.add_ops();
-    out.set_name(op.name);
-    out.set_type(op.type);
-    for (const auto& [key, value] : op.details) {
-      v1::Op::Detail& detail = *out.add_details();
-      detail.set_key(key);
-      detail.set_value(value);
-    }
-    out.set_role(static_cast<v1::Op::Role>(op.role));
+    if (added) describe_op(names_.op(id), *out_.add_ops());
     return entry->second;
   }
 
@@ -287,7 +278,30 @@ void describe_misuses(const Window& window, const Names& names, v1::Process& out
   }
 }
 
+void keep_threads_of_interest(v1::Process& out) {
+  std::set<uint32_t> mentioned;
+  for (const v1::Row& row : out.rows()) mentioned.insert(row.tid());
+  auto& threads = *out.mutable_threads();
+  threads.erase(std::remove_if(threads.begin(), threads.end(),
+                               [&](const v1::Thread& thread) {
+                                 return thread.left_out().empty() &&
+                                        !mentioned.contains(thread.tid());
+                               }),
+                threads.end());
+}
+
 }  // namespace
+
+void describe_op(const Op& op, v1::Op& out) {
+  out.set_name(op.name);
+  out.set_type(op.type);
+  for (const auto& [key, value] : op.details) {
+    v1::Op::Detail& detail = *out.add_details();
+    detail.set_key(key);
+    detail.set_value(value);
+  }
+  out.set_role(static_cast<v1::Op::Role>(op.role));
+}
 
 void describe(Aggregator& aggregator, const Names& names, const Closing& closing,
               v1::Process& out) {
@@ -311,6 +325,7 @@ void describe(Aggregator& aggregator, const Names& names, const Closing& closing
     }
   }
 
+  keep_threads_of_interest(out);
   out.set_lost_calls(window.lost_calls);
   out.set_unmatched_markers(window.unmatched_markers);
   out.set_incomplete_calls(window.incomplete_calls);

@@ -7,6 +7,7 @@
 
 namespace opstat::v1 {
 class Code;
+class Op;
 class Process;
 }  // namespace opstat::v1
 
@@ -16,7 +17,8 @@ struct Closing {
   uint64_t end_ns = 0;
   EventMask available = 0;
   EventMask hidden = 0;  // those that the report does not list at all
-  // What the counters saw beyond the window's calls and remainders.
+  // What the counters saw beyond the window's calls and remainders, if they were read at its ends.
+  bool balanced = true;
   Counts outside_ops;
   Counts unattributed;
   // Events of which the samples fell far short of the counters.
@@ -29,7 +31,10 @@ struct Closing {
   bool brief = false;  // no ops, rows or misuses
 };
 
-// Fills in the summaries, ops, rows, and the numbers of calls.
+void describe_op(const Op& op, v1::Op& out);
+
+// Fills in the summaries, ops, rows, and the numbers of calls. Of the threads, it keeps those that
+// have rows or lack something.
 void describe(Aggregator& aggregator, const Names& names, const Closing& closing, v1::Process& out);
 
 }  // namespace opstat::profile

@@ -5,8 +5,21 @@
             ...
 
 Run the program as `opstat run -- python program.py`. Without opstat the markers do nothing.
+read_ops and read_calls give the rows of a capture, which `opstat run -o FILE` writes.
 """
 
+from ._captures import read_calls, read_ops
 from ._regions import Call, Op, Region, current, helping, iteration, op, phase
 
-__all__ = ["Call", "Op", "Region", "current", "helping", "iteration", "op", "phase"]
+__all__ = [
+    "Call",
+    "Op",
+    "Region",
+    "current",
+    "helping",
+    "iteration",
+    "op",
+    "phase",
+    "read_calls",
+    "read_ops",
+]

@@ -4,7 +4,7 @@
 # Linked into opstat, its examples and its benchmarks. The emulated machine gets these too.
 LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
   libcap-dev libdw-dev libutf8proc-dev libexpected-dev libcli11-dev nlohmann-json3-dev libdnnl-dev
-  valgrind)
+  libzstd-dev valgrind)
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
 TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux)

@@ -63,7 +63,7 @@ v1::Report report_with(std::string_view events) {
 }
 
 std::vector<std::string> lines_of(std::string_view events, const ViewOptions& options = {}) {
-  const std::string table = table_of(report_with(events), options);
+  const std::string table = table_of(report_with(events), options).text();
   const auto lines = os::split(table, '\n');
   for (const std::string_view line : lines) REQUIRE(os::display_width(line) <= 100);
   return {lines.begin(), lines.end()};

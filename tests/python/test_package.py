@@ -47,9 +47,9 @@ with opstat.op("a\\0b\\udcff"):
 """
 
 
-def install(folder, what):
+def install(folder, *what):
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin/pip", "install", "--quiet", what], check=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", *what], check=True)
     return folder / "bin/python"
 
 
@@ -69,7 +69,7 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def python(checkout, tmp_path_factory):
-    return install(tmp_path_factory.mktemp("from-git"), f"git+file://{checkout}")
+    return install(tmp_path_factory.mktemp("from-git"), f"git+file://{checkout}", "pandas==2.2.3")
 
 
 def test_ops_iterations_phases_and_help(machine, python):
@@ -101,9 +101,25 @@ def test_from_the_checkout_it_needs_only_libc_and_no_daemon(machine, checkout, t
     assert all("[libc.so" in line or "[ld-linux" in line for line in needed)
 
 
+def test_pandas_takes_a_captures_rows(machine, python):
+    machine.call("opstat", "run", "-o", "run.opstat", "scenarios", "numbered", 4)
+    (machine.folder / "cut").write_bytes((machine.folder / "run.opstat").read_bytes()[:-1])
+    script = """
+import opstat, pandas
+calls = pandas.DataFrame(opstat.read_calls("run.opstat"))
+print(calls[calls.name == "numbered"]["page-faults"].tolist())
+ops = pandas.DataFrame(opstat.read_ops("cut", stage="steady"))
+print(ops[["name", "iterations", "page-faults", "page-faults:method"]].values.tolist())
+"""
+    done = machine.call(python, "-c", script)
+    assert done.stdout == "[1, 2, 3, 4]\n[['numbered', 3, 9, 'exact']]\n"
+    assert "cut is cut off" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
+        ("opstat.read_ops('/dev/null')", "is empty"),
         ("opstat.op(3)", "names are str, not int"),
         ("opstat.op('x').work(-1, 0)", "from 0 to"),
         ("@opstat.op\nasync def f(): pass", "between its awaits or yields"),

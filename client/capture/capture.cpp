@@ -1,0 +1,83 @@
+#include "client/capture/capture.h"
+
+#include <csignal>
+
+#include "client/capture/file.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+profile::Replay::CodeDetail detail_for(const ViewOptions& view) {
+  using Detail = profile::Replay::CodeDetail;
+  if (!view.by_code()) return Detail::kNone;
+  return view.by == "symbol" ? Detail::kSymbols : Detail::kLines;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Capture>> Capture::open(const std::string& path,
+                                               std::vector<std::string> command_line) {
+  auto capture = std::make_unique<Capture>();
+  capture->command_line_ = std::move(command_line);
+  if (path.empty()) return capture;
+  auto file = os::OutputFile::open(path);
+  if (!file) return fail(file.error());
+  if (isatty(file->fd()))
+    return fail("a capture is binary, and not for a terminal; -o takes a file");
+  capture->file_.emplace(std::move(*file));
+  return capture;
+}
+
+void Capture::write(std::string_view bytes) {
+  if (!written_) return;
+  if (file_->bytes() == 0) {
+    // Only now, so that the command does not inherit it.
+    for (const int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+    written_ = file_->write(capture_header());
+  }
+  if (written_) written_ = file_->write(framed(bytes));
+}
+
+void Capture::add(const std::string& bytes) {
+  v1::Record record;
+  if (!record.ParseFromString(bytes)) replayed_ = fail("a record is not protobuf");
+  if (record.has_start())
+    record.mutable_start()->mutable_report()->mutable_command_line()->Add(command_line_.begin(),
+                                                                          command_line_.end());
+  if (file_) write(record.has_start() ? record.SerializeAsString() : bytes);
+  if (replayed_) replayed_ = replay_.add(record);
+}
+
+Result<> Capture::finish() {
+  if (!file_) return {};
+  if (written_ && replay_.is_whole()) return file_->commit();
+  if (!written_) return fail("{}; the capture there is cut off", written_.error().message);
+  if (file_->bytes() == 0) return fail("nothing was captured");
+  return fail("the capture in {} is cut off", os::printable(file_->path()));
+}
+
+Result<v1::Report> Capture::report(const ViewOptions& view) {
+  if (!replayed_) return fail("the daemon's records are wrong: {}", replayed_.error().message);
+  return replay_.report(detail_for(view));
+}
+
+Result<> replay_file(const std::string& path, profile::Replay& replay) {
+  uint64_t records = 0;
+  auto read = read_records(path, [&](const v1::Record& record) {
+    ++records;
+    return replay.add(record);
+  });
+  if (read && !replay.is_whole()) {
+    fmt::print(stderr, "opstat: warning: {} is cut off; using its whole records, which are {}\n",
+               os::printable(path), records);
+  }
+  return read;
+}
+
+Result<v1::Report> report_of_file(const std::string& path, const ViewOptions& view) {
+  profile::Replay replay;
+  return replay_file(path, replay).map([&] { return replay.report(detail_for(view)); });
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,40 @@
+// Reports from captures: from one that is being made, and from a file. Both replay the same
+// records.
+#pragma once
+
+#include "client/analysis/view_options.h"
+#include "os/output_file.h"
+#include "profile/capture/replay.h"
+
+namespace opstat::client {
+
+class Capture {
+ public:
+  // Without a path, it makes only the report.
+  static Result<std::unique_ptr<Capture>> open(const std::string& path,
+                                               std::vector<std::string> command_line);
+
+  // Takes a serialized record. If the file fails, the report goes on.
+  void add(const std::string& bytes);
+  bool can_write() const { return written_.has_value(); }
+  // The error says where what was written is.
+  Result<> finish();
+
+  const std::optional<os::OutputFile>& file() const { return file_; }
+  Result<v1::Report> report(const ViewOptions& view);
+
+ private:
+  void write(std::string_view bytes);
+
+  std::vector<std::string> command_line_;
+  std::optional<os::OutputFile> file_;
+  Result<> written_;
+  profile::Replay replay_;
+  Result<> replayed_;
+};
+
+// It warns on standard error of a capture that is cut off.
+Result<> replay_file(const std::string& path, profile::Replay& replay);
+Result<v1::Report> report_of_file(const std::string& path, const ViewOptions& view);
+
+}  // namespace opstat::client

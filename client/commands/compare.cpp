@@ -1,0 +1,154 @@
+// `opstat compare`: runs two commands in turn, until their difference is known well enough.
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <filesystem>
+
+#include "client/commands/output.h"
+#include "client/commands/verdict.h"
+#include "client/launch/quiet_run.h"
+#include "collectors/callgrind/options.h"
+#include "collectors/events/event.h"
+#include "os/clock.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+constexpr uint32_t kFewestRounds = 6;
+constexpr uint32_t kSimulatedRounds = 3;
+constexpr uint32_t kMostRounds = 200;
+constexpr uint64_t kPatienceNs = 120 * os::kSecond;
+constexpr double kWantedNoise = 0.05;
+constexpr std::array kSides{"old", "new"};
+
+volatile sig_atomic_t interrupted =
+    0;  // NOLINT(*-avoid-non-const-global-variables): a handler sets it
+
+// The widest interval, as a share, of the rows that matter and whose change is not plain already.
+double noise_of(const Comparison& comparison) {
+  const Change whole = comparison.whole.changes[comparison.lead].value_or(Change{});
+  double widest = 0;
+  const auto consider = [&](const ComparedRow& row) {
+    const Change change = row.changes[comparison.lead].value_or(Change{});
+    const double error = change.error.value_or(0);
+    if (100 * change.before * row.weight > whole.before &&
+        2 * error > std::abs(change.difference()))
+      widest = std::max(widest, change.share(error));
+  };
+  std::for_each(comparison.rows.begin(), comparison.rows.end(), consider);
+  consider(comparison.whole);
+  return widest;
+}
+
+// Without -e, the events that the options name are counted too.
+void add_asked_events(const DiffOptions& options, const Verdict& verdict, CountingOptions& counting,
+                      const std::string& defaults) {
+  std::vector<std::string> asked{options.metric};
+  for (const Rule& rule : verdict.rules()) asked.push_back(rule.metric);
+  std::string all = defaults;
+  for (const std::string& name : asked) {
+    if (!name.empty() && collectors::parse_events(name)) all += "," + name;
+  }
+  counting.events = all;
+}
+
+Result<> make_folders(const std::string& folder) {
+  std::error_code error;
+  for (const char* side : kSides) {
+    const std::filesystem::path path = std::filesystem::path(folder) / side;
+    std::filesystem::create_directories(path, error);
+    if (error) return fail_errno("cannot make " + path.string(), error.value());
+    if (!std::filesystem::is_empty(path, error))
+      return fail("{} has files already, which `opstat diff` would mix with the new ones",
+                  path.string());
+  }
+  return {};
+}
+
+class Rounds {
+ public:
+  Rounds(const DiffOptions& options, RunOptions run, Verdict& verdict)
+      : options_(options), run_(std::move(run)), folder_(run_.output), verdict_(verdict) {
+    for (const Rule& rule : verdict.rules()) {
+      if (rule.is_share && rule.limit > 0) wanted_ = std::min(wanted_, rule.limit);
+    }
+  }
+
+  Result<> run_all() {
+    Result<> ran;
+    while (ran && !is_enough()) ran = run_round();
+    show("");
+    return ran;
+  }
+
+  uint32_t done() const { return done_; }
+
+ private:
+  bool is_enough() const {
+    if (options_.runs) return done_ == options_.runs;
+    if (done_ < (run_.simulate ? kSimulatedRounds : kFewestRounds)) return false;
+    return noise_ <= wanted_ || done_ == kMostRounds || os::now_ns() - start_ns_ > kPatienceNs;
+  }
+
+  // Old, new, new, old, so that neither is always the later.
+  Result<> run_round() {
+    for (const uint32_t turn : {0U, 1U}) {
+      const size_t side = (done_ + turn) % 2;
+      show(fmt::format("Round {}{}, the {} command{}. Ctrl-C stops early.", done_ + 1,
+                       options_.runs ? fmt::format(" of {}", options_.runs) : "", kSides[side],
+                       done_ > 2 ? fmt::format("; noise up to ±{:.0f}%", 100 * noise_) : ""));
+      run_.command = {"sh", "-c", side ? options_.new_side : options_.old_side};
+      if (!folder_.empty())
+        run_.output = fmt::format("{}/{}/{:03}.opstat", folder_, kSides[side], done_ + 1);
+      const auto added = count_quietly(run_).and_then(
+          [&](const v1::Report& report) { return verdict_.add(side, report); });
+      if (interrupted) return fail("interrupted");
+      if (!added) return fail("the {} command failed: {}", kSides[side], added.error().message);
+    }
+    ++done_;
+    return verdict_.compare().map([&](const Comparison& so_far) { noise_ = noise_of(so_far); });
+  }
+
+  static void show(const std::string& line) {
+    if (isatty(STDERR_FILENO)) static_cast<void>(write_all(STDERR_FILENO, "\r\x1b[K" + line));
+  }
+
+  const DiffOptions& options_;
+  RunOptions run_;
+  std::string folder_;
+  Verdict& verdict_;
+  uint64_t start_ns_ = os::now_ns();
+  double wanted_ = kWantedNoise;
+  double noise_ = 0;
+  uint32_t done_ = 0;
+};
+
+}  // namespace
+
+int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output) {
+  auto verdict = Verdict::prepare(options, output);
+  if (!verdict) return cannot_compare(verdict.error());
+  if (run.counting.events.empty()) {
+    add_asked_events(
+        options, *verdict, run.counting,
+        std::string(run.simulate ? collectors::kSimulatedEvents : collectors::kDefaultEvents));
+  }
+  const auto ready = prepare_options(run, {}).and_then(
+      [&] { return run.output.empty() ? Result<>() : make_folders(run.output); });
+  if (!ready) return cannot_compare(ready.error());
+
+  if (std::signal(SIGINT, [](int) { interrupted = 1; }) == SIG_IGN)
+    static_cast<void>(std::signal(SIGINT, SIG_IGN));
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  Rounds rounds(options, std::move(run), *verdict);
+  const Result<> ran = rounds.run_all();
+  if (ran) return verdict->print();
+  if (!interrupted) return cannot_compare(ran.error());
+  verdict->drop_unpaired();
+  if (rounds.done() > 0) verdict->print();
+  return complain({fmt::format("interrupted; whole rounds: {}", rounds.done())}, 128 + SIGINT);
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,79 @@
+#include "client/commands/verdict.h"
+
+#include "client/commands/output.h"
+#include "client/formats/diff.h"
+#include "os/output_file.h"
+#include "os/text.h"
+
+namespace opstat::client {
+
+int cannot_compare(const Error& error) {
+  std::string text;
+  for (const std::string_view line : os::split(error.message, '\n'))
+    text += (text.empty() ? "" : "\n") + os::printable(line);
+  return complain({text}, kCannotCompare);
+}
+
+Result<Verdict> Verdict::prepare(const DiffOptions& options, const OutputOptions& output) {
+  Verdict verdict;
+  verdict.options_ = options;
+  verdict.output_ = output;
+  if (output.view.by.empty()) verdict.output_.view.by = "layer";
+  for (const std::string& text : options.rules) {
+    const auto rule = Rule::parse(text);
+    if (!rule) return fail(rule.error());
+    verdict.rules_.push_back(*rule);
+  }
+  return verdict;
+}
+
+Result<> Verdict::add(size_t side, const v1::Report& report) {
+  return Run::of(report, output_.view).map([&](Run run) {
+    sides_[side].push_back(std::move(run));
+  });
+}
+
+void Verdict::drop_unpaired() {
+  const size_t rounds = std::min(sides_[0].size(), sides_[1].size());
+  for (std::vector<Run>& side : sides_) side.resize(rounds);
+}
+
+Result<Comparison> Verdict::compare() const {
+  const ViewOptions& view = output_.view;
+  auto comparison = Comparison::of(
+      sides_, {options_.per == "iteration", !view.filter.empty() || !view.op.empty()});
+  if (!comparison) return comparison;
+  std::vector<std::string> asked;
+  if (!options_.metric.empty()) asked.push_back(options_.metric);
+  for (const Rule& rule : rules_) asked.push_back(rule.metric);
+  std::optional<size_t> lead;
+  for (const std::string& name : asked) {
+    const auto metric = comparison->find_metric(name);
+    if (!metric) return fail(metric.error());
+    lead = lead.value_or(*metric);
+  }
+  comparison->rank_by(lead.value_or(0));
+  return comparison;
+}
+
+int Verdict::print() const {
+  const auto comparison = compare();
+  if (!comparison) return cannot_compare(comparison.error());
+  const auto gate = Gate::judge(rules_, *comparison, options_.force);
+  if (!gate) return cannot_compare(gate.error());
+  const std::string text =
+      output_.format == "json" ? diff_json(*comparison, *gate)
+      : output_.format == "csv"
+          ? diff_csv(*comparison)
+          : output_.text_of(diff_table(*comparison, *gate, {options_.old_side, options_.new_side},
+                                       output_.view));
+  if (print_out(text) != 0) return kCannotCompare;
+  // Where the output goes to a file, the log must still say why the job failed.
+  if (!output_.is_for_people() || !os::is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
+    for (const std::string& line : findings_of(*comparison, *gate))
+      complain({os::printable(line)}, 0);
+  }
+  return gate->exit_code();
+}
+
+}  // namespace opstat::client

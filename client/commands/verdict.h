@@ -1,0 +1,36 @@
+// What `diff` and `compare` share: from runs to a printed comparison and an exit code.
+#pragma once
+
+#include "client/commands/commands.h"
+#include "client/compare/gate.h"
+
+namespace opstat::client {
+
+inline constexpr int kCannotCompare = 2;
+
+class Verdict {
+ public:
+  static Result<Verdict> prepare(const DiffOptions& options, const OutputOptions& output);
+
+  const std::vector<Rule>& rules() const { return rules_; }
+  // 0 is the old side.
+  Result<> add(size_t side, const v1::Report& report);
+  // Leaves the sides with as many runs each.
+  void drop_unpaired();
+
+  // It fails if a metric that is asked for is missing.
+  Result<Comparison> compare() const;
+  // Returns the exit code.
+  int print() const;
+
+ private:
+  DiffOptions options_;
+  OutputOptions output_;
+  std::vector<Rule> rules_;
+  Comparison::Sides sides_;
+};
+
+// The error is made printable.
+int cannot_compare(const Error& error);
+
+}  // namespace opstat::client

@@ -1,0 +1,85 @@
+// What --help prints under each command's options.
+#pragma once
+
+namespace opstat::client {
+
+inline constexpr const char* kExamples = R"(Examples:
+  opstat run -- python infer.py      count one command; no service is needed
+  opstat ps                          what the service is counting
+  opstat watch --pid 4121            a report of each second
+  opstat compare ./old ./new         did my change help?
+
+`opstat COMMAND --help` has each command's options.)";
+
+inline constexpr const char* kRunExamples = R"(Examples:
+  opstat run -- python infer.py
+  opstat run --tree --limit 0 -- ./resnet
+  opstat run -e cycles,instructions,LLC-load-misses --sort LLC-load-misses -- ./resnet
+  opstat run -e topdown -- ./resnet                 or the set cache, tlb or branch
+  opstat run --simulate --cache l1=32K,ll=8M -- ./resnet
+  opstat run --format json --report counts.json -- ./resnet
+  opstat run --warmup 5 --iterations 20 -o resnet.opstat -- ./resnet
+
+The default events are cycles, instructions, cache-references, cache-misses, task-clock and
+page-faults. The exit status is the command's, or 125 if opstat itself fails.)";
+
+inline constexpr const char* kPsExamples = R"(Examples:
+  opstat ps
+  opstat ps --format json)";
+
+inline constexpr const char* kWatchExamples = R"(Examples:
+  opstat watch
+  opstat watch --pid 4121 --interval 5s --by type
+  opstat watch --pid 4121 --mode exact -e cache --every 10
+  opstat watch --format json --count 10      one report a line)";
+
+inline constexpr const char* kReportExamples = R"(Examples:
+  opstat report
+  opstat report --pid 4121 --sort p99 --limit 10
+  opstat report --pid 4121 --by thread --filter conv
+  opstat report --pid 4121 --by symbol
+  opstat report --pid 4121 --op layer4.1.conv2 --by address
+  opstat report --format csv > ops.csv
+  opstat report resnet.opstat --format markdown      from a capture; no daemon is needed)";
+
+inline constexpr const char* kRecordExamples = R"(Examples:
+  opstat record --pid 4121 --duration 30s -o server.opstat
+  opstat record --pid 4121 --mode exact --warmup 5 --iterations 100 -o server.opstat
+  opstat record --pid 4121 --last 10s -o hiccup.opstat      what just happened
+
+Without a bound it records until Ctrl-C, or until the process ends.)";
+
+inline constexpr const char* kCallsExamples = R"(Examples:
+  opstat calls resnet.opstat > calls.csv
+  opstat calls resnet.opstat --format json      one call a line)";
+
+inline constexpr const char* kDiffExamples = R"(Examples:
+  opstat diff old.opstat new.opstat --fail-if 'instructions>+2%'
+  opstat diff old/ new/ --per iteration --format markdown      several runs a side
+
+The exit status is 1 if a rule fails, and 2 if a counter is missing or the runs cannot be compared.)";
+
+inline constexpr const char* kCompareExamples = R"(Examples:
+  opstat compare 'python infer.py' 'python infer.py --channels-last'
+  opstat compare --runs 20 --fail-if 'task-clock>+5%' old/resnet new/resnet
+  opstat compare --simulate --fail-if 'instructions>+1%' old/resnet new/resnet      needs no PMU
+
+The exit status is 1 if a rule fails, and 2 if a counter is missing or a command fails.)";
+
+inline constexpr const char* kEventsExamples = R"(Examples:
+  opstat events
+  opstat run -e cache -- ./resnet      a set that it lists)";
+
+inline constexpr const char* kEnvExamples = R"text(Examples:
+  eval "$(opstat env --export)"           for all that this shell starts
+  opstat env --adapter ggml > opstat.env  for a unit's EnvironmentFile=
+
+A list such as PYTHONPATH keeps what it has here. The opstat service does the counting.)text";
+
+inline constexpr const char* kDoctorExamples = R"(Examples:
+  opstat doctor
+  opstat doctor --sudo
+
+It also counts a few ops with known answers. The exit status is 1 if it finds a fault.)";
+
+}  // namespace opstat::client

@@ -1,0 +1,189 @@
+#include "profile/capture/decoder.h"
+
+#include "opstat/v1/capture.pb.h"
+#include "profile/capture/items.h"
+
+namespace opstat::profile {
+namespace {
+
+constexpr uint32_t kMostInItem = 65'536;  // workers, or plain calls
+
+class Decoder {
+ public:
+  Decoder(const v1::Record::Block& block, const Names& names, CallSink& sink)
+      : layout_(block.layout().data(), static_cast<size_t>(block.layout_size())),
+        times_(block.times().data(), static_cast<size_t>(block.times_size())),
+        counts_(block.counts().data(), static_cast<size_t>(block.counts_size())),
+        fractions_(block.fractions().data(), static_cast<size_t>(block.fractions_size())),
+        names_(names),
+        sink_(sink) {}
+
+  bool read_all() {
+    while (sound_ && !layout_.empty()) read_item(static_cast<Item>(below(8)));
+    return sound_ && times_.empty() && counts_.empty() && fractions_.empty();
+  }
+
+  void field(uint32_t& number) { number = below(uint64_t{1} << 32); }
+  void field(uint64_t& ns) { ns = next(times_); }
+  void field(Counts& counts) {
+    for_each_event(below(bit(kMaxEvents)), [&](size_t event) { counts[event] = next(counts_); });
+  }
+  void field(Fractions& parts) {
+    for_each_event(below(bit(kMaxEvents)), [&](size_t event) {
+      parts[event] = next(fractions_);
+      require(parts[event] >= 0 && parts[event] < 1e30F);
+    });
+  }
+
+  void some(auto&... fields) {
+    const uint32_t present = below(bit(sizeof...(fields)));
+    uint32_t index = 0;
+    ((fields = {}, has(present, index++) ? field(fields) : void()), ...);
+  }
+
+  void span(uint64_t& begin_ns, uint64_t& wall_ns, uint64_t& nested_ns, bool has_nested = true) {
+    last_end_ns_ += unzigzag(next(times_));
+    wall_ns = next(times_);
+    nested_ns = has_nested ? next(times_) : 0;
+    last_end_ns_ += nested_ns ? 0 : wall_ns;
+    begin_ns = last_end_ns_ - wall_ns;
+  }
+
+ private:
+  bool require(bool condition) { return sound_ = sound_ && condition; }
+
+  template <typename Number>
+  Number next(std::span<const Number>& column) {
+    if (!require(!column.empty())) return 0;
+    const Number number = column.front();
+    column = column.subspan(1);
+    return number;
+  }
+
+  uint32_t below(uint64_t limit) {
+    const uint64_t number = next(layout_);
+    return require(number < limit) ? static_cast<uint32_t>(number) : 0;
+  }
+
+  void read_item(Item item) {
+    switch (item) {
+      case Item::kContext:
+        field(context_.tid);
+        context_.phase = below(names_.label_count());
+        context_.iteration += unzigzag(next(layout_));
+        return;
+      case Item::kCall:
+        return read_call();
+      case Item::kPlainCalls:
+        return read_plain_calls();
+      case Item::kRemainder:
+        return read_remainder();
+      case Item::kSample:
+        return read_sample();
+      case Item::kIterationBegin:
+      case Item::kIterationEnd:
+        return read_iteration(item == Item::kIterationEnd);
+      case Item::kMishap:
+        return read_mishap();
+    }
+  }
+
+  void read_call() {
+    uint32_t workers = 0;
+    uint32_t part = 0;
+    code_call(*this, call_, workers, part);
+    const Site& site = call_.site;
+    if (!require(site.path < names_.path_count() && site.op < names_.op_count() &&
+                 site.shape < names_.label_count() &&
+                 workers <= std::min<size_t>(kMostInItem, layout_.size()) &&
+                 part <= static_cast<uint32_t>(Call::Part::kAboveLateHelp) &&
+                 *std::max_element(call_.missed.begin(), call_.missed.end()) <= 1))
+      return;
+    call_.part = static_cast<Call::Part>(part);
+    call_.tid = context_.tid;
+    call_.site.phase = context_.phase;
+    call_.iteration = context_.iteration;
+    call_.workers.resize(workers);
+    for (WorkerShare& share : call_.workers) code_worker(*this, share);
+    if (sound_) sink_.on_call(call_);
+  }
+
+  void read_plain_calls() {
+    plain_calls_.resize(below(std::min<size_t>(kMostInItem, layout_.size())));
+    PlainCalls::Context context{context_.tid, context_.phase, 0, 0, {}};
+    uint32_t cpu_time = 0;
+    some(cpu_time, context.partial, context.sampled);
+    if (cpu_time && require(cpu_time <= kMaxEvents)) context.cpu_time = cpu_time - 1;
+    for (PlainCall& call : plain_calls_) {
+      call.path = below(names_.path_count());
+      require(call.path > kOtherPath);
+      call.op = names_.path(call.path).op;
+      call.shape = below(names_.label_count());
+      span(call.begin_ns, call.wall_ns, call.nested_wall_ns);
+      call.self_cpu_ns = call.wall_ns - call.nested_wall_ns - unzigzag(next(counts_));
+      call.nested_cpu_ns = call.nested_wall_ns - unzigzag(next(counts_));
+    }
+    if (sound_) sink_.on_plain_calls({context, context_.iteration, plain_calls_});
+  }
+
+  void read_remainder() {
+    Remainder remainder;
+    remainder.tid = context_.tid;
+    remainder.iteration = context_.iteration;
+    code_remainder(*this, remainder);
+    if (sound_) sink_.on_remainder(remainder);
+  }
+
+  void read_sample() {
+    Sample sample;
+    sample.path = below(names_.path_count() + 1) - 1;
+    field(sample.code);
+    sample.event = below(kMaxEvents);
+    sample.iteration = context_.iteration;
+    sample.amount = next(counts_);
+    if (sound_) sink_.on_sample(sample);
+  }
+
+  void read_iteration(bool ends) {
+    const uint32_t flags = below(4);
+    Iteration iteration{context_.iteration, has(flags, 0), !ends && has(flags, 1), 0, 0,
+                        context_.phase};
+    uint64_t wall_ns = 0;
+    uint64_t nested_ns = 0;
+    span(iteration.begin_ns, wall_ns, nested_ns, false);
+    if (!require(iteration.id != 0)) return;
+    if (!ends) return sink_.on_iteration_begin(iteration);
+    iteration.end_ns = iteration.begin_ns + wall_ns;
+    sink_.on_iteration_end(iteration, !has(flags, 1));
+  }
+
+  void read_mishap() {
+    Mishap mishap;
+    mishap.fate = static_cast<Mishap::Fate>(below(4));
+    mishap.misuse = static_cast<Mishap::Misuse>(below(5));
+    field(mishap.op);
+    field(mishap.count);
+    if (require(mishap.op < names_.op_count() || mishap.op >= Mishap::kHelp))
+      sink_.on_mishap(mishap);
+  }
+
+  std::span<const uint64_t> layout_;
+  std::span<const uint64_t> times_;
+  std::span<const uint64_t> counts_;
+  std::span<const float> fractions_;
+  const Names& names_;
+  CallSink& sink_;
+  bool sound_ = true;
+  ItemContext context_;
+  uint64_t last_end_ns_ = 0;
+  Call call_;
+  std::vector<PlainCall> plain_calls_;
+};
+
+}  // namespace
+
+bool decode(const v1::Record_Block& block, const Names& names, CallSink& sink) {
+  return Decoder(block, names, sink).read_all();
+}
+
+}  // namespace opstat::profile

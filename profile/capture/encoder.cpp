@@ -1,0 +1,181 @@
+#include "profile/capture/encoder.h"
+
+#include "opstat/v1/capture.pb.h"
+
+namespace opstat::profile {
+namespace {
+
+constexpr int kMostNumbers = 65'536;
+// The flight recorder is cut at a block's start, and a killed recorder loses the one under way.
+constexpr uint64_t kLongestNs = 100'000'000;
+
+template <typename Number>
+EventMask mask_of(const std::array<Number, kMaxEvents>& numbers) {
+  EventMask mask = 0;
+  for (size_t event = 0; event < kMaxEvents; ++event) mask |= numbers[event] != 0 ? bit(event) : 0;
+  return mask;
+}
+
+}  // namespace
+
+class Encoder::Columns {
+ public:
+  void field(uint32_t number) { block.add_layout(number); }
+  void field(uint64_t ns) { block.add_times(ns); }
+  void field(const Counts& counts) {
+    field(mask_of(counts));
+    for_each_event(mask_of(counts), [&](size_t event) { block.add_counts(counts[event]); });
+  }
+  void field(const Fractions& parts) {
+    field(mask_of(parts));
+    for_each_event(mask_of(parts), [&](size_t event) { block.add_fractions(parts[event]); });
+  }
+
+  void some(const auto&... fields) {
+    uint32_t present = 0;
+    uint32_t next = 0;
+    ((present |= is_set(fields) ? bit(next) : 0, ++next), ...);
+    field(present);
+    next = 0;
+    ((has(present, next++) ? field(fields) : void()), ...);
+  }
+
+  void span(uint64_t begin_ns, uint64_t wall_ns, std::optional<uint64_t> nested_ns) {
+    const uint64_t end_ns = begin_ns + wall_ns;
+    field(zigzag((nested_ns.value_or(0) ? end_ns : begin_ns) - last_end_ns_));
+    field(wall_ns);
+    if (nested_ns) field(*nested_ns);
+    last_end_ns_ = end_ns;
+  }
+
+  v1::Record record;
+  v1::Record::Block& block = *record.mutable_block();
+  ItemContext context;
+  std::vector<CodeId> code;
+
+ private:
+  static bool is_set(uint64_t number) { return number != 0; }
+  static bool is_set(const Counts& counts) {
+    uint64_t any = 0;
+    for (const uint64_t count : counts) any |= count;
+    return any != 0;
+  }
+  static bool is_set(const Fractions& parts) { return parts != Fractions{}; }
+
+  uint64_t last_end_ns_ = 0;
+};
+
+Encoder::Encoder(uint32_t process, uint64_t start_ns, std::function<void(Block)> on_block)
+    : process_(process), start_ns_(start_ns), end_ns_(start_ns), on_block_(std::move(on_block)) {}
+
+Encoder::~Encoder() = default;
+
+Encoder::Columns& Encoder::begin_item(Item item, const ItemContext& context) {
+  if (!columns_) columns_ = std::make_unique<Columns>();
+  Columns& out = *columns_;
+  if (context != out.context) {
+    const uint64_t change = zigzag(context.iteration - out.context.iteration);
+    out.field(static_cast<uint32_t>(Item::kContext));
+    out.field(context.tid);
+    out.field(context.phase);
+    out.block.add_layout(change);
+    out.context = context;
+  }
+  out.field(static_cast<uint32_t>(item));
+  return out;
+}
+
+ItemContext Encoder::context_in(IterationId iteration) const {
+  ItemContext context = columns_ ? columns_->context : ItemContext{};
+  context.iteration = iteration;
+  return context;
+}
+
+void Encoder::on_call(const Call& call) {
+  Columns& out = begin_item(Item::kCall, {call.tid, call.site.phase, call.iteration});
+  const auto workers = static_cast<uint32_t>(call.workers.size());
+  const auto part = static_cast<uint32_t>(call.part);
+  code_call(out, call, workers, part);
+  for (const WorkerShare& share : call.workers) code_worker(out, share);
+  seal_if_due(call.begin_ns + call.wall_ns);
+}
+
+void Encoder::on_plain_calls(const PlainCalls& calls) {
+  const PlainCalls::Context& context = calls.context;
+  Columns& out = begin_item(Item::kPlainCalls, {context.tid, context.phase, calls.iteration});
+  out.field(static_cast<uint32_t>(calls.calls.size()));
+  out.some(static_cast<uint32_t>(context.cpu_time ? *context.cpu_time + 1 : 0), context.partial,
+           context.sampled);
+  uint64_t end_ns = 0;
+  for (const PlainCall& call : calls.calls) {
+    out.field(call.path);
+    out.field(call.shape);
+    out.span(call.begin_ns, call.wall_ns, call.nested_wall_ns);
+    out.block.add_counts(zigzag(call.wall_ns - call.nested_wall_ns - call.self_cpu_ns));
+    out.block.add_counts(zigzag(call.nested_wall_ns - call.nested_cpu_ns));
+    end_ns = call.begin_ns + call.wall_ns;
+  }
+  seal_if_due(end_ns);
+}
+
+void Encoder::on_remainder(const Remainder& remainder) {
+  ItemContext context = context_in(remainder.iteration);
+  context.tid = remainder.tid;
+  code_remainder(begin_item(Item::kRemainder, context), remainder);
+  seal_if_due(0);
+}
+
+void Encoder::on_sample(const Sample& sample) {
+  Columns& out = begin_item(Item::kSample, context_in(sample.iteration));
+  for (const uint32_t number : {sample.path + 1, sample.code, sample.event}) out.field(number);
+  out.block.add_counts(sample.amount);
+  if (out.code.empty() || out.code.back() != sample.code) out.code.push_back(sample.code);
+  seal_if_due(0);
+}
+
+void Encoder::on_iteration_begin(const Iteration& iteration) {
+  seal_if_due(iteration.begin_ns);
+  Columns& out =
+      begin_item(Item::kIterationBegin, {context_in(0).tid, iteration.phase, iteration.id});
+  out.field(uint32_t{iteration.first} + 2 * uint32_t{iteration.ends_load});
+  out.span(iteration.begin_ns, 0, std::nullopt);
+}
+
+void Encoder::on_iteration_end(const Iteration& iteration, bool whole) {
+  Columns& out =
+      begin_item(Item::kIterationEnd, {context_in(0).tid, iteration.phase, iteration.id});
+  out.field(uint32_t{iteration.first} + 2 * uint32_t{!whole});
+  out.span(iteration.begin_ns, minus_or_zero(iteration.end_ns, iteration.begin_ns), std::nullopt);
+  seal_if_due(iteration.end_ns);
+}
+
+void Encoder::on_mishap(const Mishap& mishap) {
+  Columns& out = begin_item(Item::kMishap, columns_ ? columns_->context : ItemContext{});
+  out.field(static_cast<uint32_t>(mishap.fate));
+  out.field(static_cast<uint32_t>(mishap.misuse));
+  out.field(mishap.op);
+  out.field(mishap.count);
+  seal_if_due(0);
+}
+
+void Encoder::on_settled(uint64_t time) { seal_if_due(time); }
+
+void Encoder::seal_if_due(uint64_t time) {
+  end_ns_ = std::max(end_ns_, time);
+  if (!columns_ || end_ns_ - start_ns_ >= kLongestNs ||
+      columns_->block.layout_size() + columns_->block.times_size() +
+              columns_->block.counts_size() >=
+          kMostNumbers)
+    seal();
+}
+
+void Encoder::seal() {
+  const uint64_t start_ns = std::exchange(start_ns_, end_ns_);
+  const std::unique_ptr<Columns> sealed = std::move(columns_);
+  if (!sealed) return;
+  sealed->record.set_process(process_);
+  sealed->block.set_end_ns(end_ns_);
+  on_block_({sealed->record.SerializeAsString(), start_ns, end_ns_, std::move(sealed->code)});
+}
+
+}  // namespace opstat::profile

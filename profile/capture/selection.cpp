@@ -1,0 +1,85 @@
+#include "profile/capture/selection.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace opstat::profile {
+
+bool Selection::passes(IterationId id, uint64_t begin_ns) const {
+  if (progress_ == Progress::kNoIterations) return true;
+  return id ? is_chosen(id) : progress_ == Progress::kOpen && begin_ns >= start_ns_;
+}
+
+void Selection::on_call(const Call& call) {
+  if (passes(call.iteration, call.begin_ns)) next_.on_call(call);
+}
+
+void Selection::on_plain_calls(const PlainCalls& calls) {
+  if (passes(calls.iteration)) next_.on_plain_calls(calls);
+}
+
+void Selection::on_remainder(const Remainder& remainder) {
+  if (passes(remainder.iteration)) next_.on_remainder(remainder);
+}
+
+void Selection::on_sample(const Sample& sample) {
+  if (passes(sample.iteration)) next_.on_sample(sample);
+}
+
+void Selection::on_iteration_begin(const Iteration& iteration) {
+  if (iteration.ends_load) begun_ = 0;
+  const uint64_t before = begun_++;
+  if (before == 0 || before == bounds_.warmup) {
+    progress_ = before == bounds_.warmup ? Progress::kOpen : Progress::kWarmingUp;
+    first_ = progress_ == Progress::kOpen ? iteration.id : 0;
+    open_ = 0;
+    start_ns_ = end_ns_ = iteration.begin_ns;
+    on_restart_(start_ns_);
+  }
+  if (!first_ || (bounds_.iterations && before - bounds_.warmup >= bounds_.iterations)) return;
+  last_ = iteration.id;
+  ++open_;
+  Iteration without_load = iteration;
+  without_load.ends_load = false;
+  next_.on_iteration_begin(without_load);
+}
+
+void Selection::on_iteration_end(const Iteration& iteration, bool whole) {
+  if (!is_chosen(iteration.id)) return;
+  // Losses are heard of ahead of their time, so those from before the window may be of it.
+  if (!whole && lost_before_)
+    next_.on_mishap({Mishap::Fate::kLost, std::exchange(lost_before_, 0)});
+  next_.on_iteration_end(iteration, whole);
+  end_ns_ = iteration.end_ns;
+  if (--open_ == 0 && bounds_.iterations && begun_ - bounds_.warmup >= bounds_.iterations)
+    progress_ = Progress::kDone;
+}
+
+void Selection::on_mishap(const Mishap& mishap) {
+  if (progress_ < Progress::kOpen && mishap.fate == Mishap::Fate::kLost)
+    lost_before_ += mishap.count;
+  if (passes(0)) next_.on_mishap(mishap);
+}
+
+void Selection::on_settled(uint64_t time) { next_.on_settled(end_ns(time)); }
+
+uint64_t Selection::end_ns(uint64_t now) const { return passes(0) ? now : end_ns_; }
+
+std::string Selection::note() const {
+  const uint64_t wanted = uint64_t{bounds_.warmup} + bounds_.iterations;
+  const uint64_t last = bounds_.iterations ? std::min(begun_, wanted) : begun_;
+  if (progress_ == Progress::kNoIterations)
+    return "No iteration was marked, so --warmup and --iterations leave nothing out.";
+  if (progress_ == Progress::kWarmingUp)
+    return fmt::format("Nothing is left after the warm-up of {}: inferences begun: {}.",
+                       bounds_.warmup, begun_);
+  const std::string which = last == bounds_.warmup + uint64_t{1}
+                                ? fmt::format("inference {} is", last)
+                                : fmt::format("inferences {} to {} are", bounds_.warmup + 1, last);
+  return fmt::format(
+      "Only {} counted{}.", which,
+      last < wanted ? fmt::format(", not the {} asked for", bounds_.iterations) : "");
+}
+
+}  // namespace opstat::profile

@@ -1,0 +1,58 @@
+// Passes on what belongs to the iterations that --warmup and --iterations choose.
+#pragma once
+
+#include <functional>
+
+#include "profile/call.h"
+
+namespace opstat::profile {
+
+struct Bounds {
+  bool any() const { return warmup || iterations; }
+
+  uint32_t warmup = 0;
+  uint32_t iterations = 0;  // 0 is all that follow
+};
+
+class Selection final : public CallSink {
+ public:
+  enum class Progress : uint8_t { kNoIterations, kWarmingUp, kOpen, kDone };
+
+  // Until the first iteration it passes all on, since there may never be one. `on_restart` says
+  // when what it has passed on is void, and from what time it goes on.
+  Selection(Bounds bounds, CallSink& next, std::function<void(uint64_t)> on_restart)
+      : bounds_(bounds), next_(next), on_restart_(std::move(on_restart)) {}
+
+  void on_call(const Call& call) override;
+  void on_plain_calls(const PlainCalls& calls) override;
+  void on_remainder(const Remainder& remainder) override;
+  void on_sample(const Sample& sample) override;
+  void on_iteration_begin(const Iteration& iteration) override;
+  void on_iteration_end(const Iteration& iteration, bool whole) override;
+  void on_mishap(const Mishap& mishap) override;
+  void on_settled(uint64_t time) override;
+
+  Progress progress() const { return progress_; }
+  // The end of the window, as far as it has come by `now`.
+  uint64_t end_ns(uint64_t now) const;
+  // A sentence on what it has chosen.
+  std::string note() const;
+
+ private:
+  bool is_chosen(IterationId id) const { return first_ && id >= first_ && id <= last_; }
+  bool passes(IterationId id, uint64_t begin_ns = UINT64_MAX) const;
+
+  Bounds bounds_;
+  CallSink& next_;
+  std::function<void(uint64_t)> on_restart_;
+  Progress progress_ = Progress::kNoIterations;
+  uint64_t begun_ = 0;
+  uint64_t open_ = 0;  // of the chosen ones
+  IterationId first_ = 0;
+  IterationId last_ = 0;
+  uint64_t start_ns_ = 0;
+  uint64_t end_ns_ = 0;
+  uint64_t lost_before_ = 0;
+};
+
+}  // namespace opstat::profile

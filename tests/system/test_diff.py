@@ -1,0 +1,184 @@
+"""`opstat diff` and `opstat compare`, on counts that are known: faults and simulated instructions."""
+
+import csv
+import io
+import json
+import os
+import pty
+import signal
+
+import pytest
+
+from tests.system.harness import wait_until
+
+
+def capture(machine, name, scenario, *options):
+    (machine.folder / name).parent.mkdir(exist_ok=True)
+    machine.call("opstat", "run", "-o", name, *options, "scenarios", *scenario.split())
+    return name
+
+
+def judged(machine, *command, status=0):
+    found = json.loads(machine.call("opstat", *command, "--format=json", status=status).stdout)
+    return found, {op["name"]: op["metrics"] for op in found["ops"]}
+
+
+def test_one_run_a_side_is_judged_per_call_with_a_warning(machine):
+    old = capture(machine, "old", "faulting 10 100")
+    longer = capture(machine, "longer", "faulting 30 100")
+    worse = capture(machine, "worse", "faulting 5 110")
+    rule = ("--fail-if", "page-faults>+5%")
+    found, ops = judged(machine, "diff", old, longer, *rule)
+    assert "noise is unknown" in found["warnings"][0]
+    assert ops["touch"]["page-faults"]["change"] == 0
+    assert found["total"]["metrics"]["page-faults"]["new"] == 2000
+    failed = machine.call("opstat", "diff", old, worse, *rule, status=1)
+    for text in (failed.stdout, failed.stderr):
+        assert "FAILED page-faults>+5%: touch, +10.0% (100 to 110)." in text
+    for other, status in (
+        (" Page-Faults > 9 ", 1),
+        ("page-faults>+10", 1),  # by the total
+        ("page-faults>+100", 0),
+        ("page-faults>+10.1%", 0),
+        ("total page-faults>+6%", 0),
+        ("TOTAL page-faults>4%", 1),
+        ("page-faults<-5%", 0),
+    ):
+        machine.call("opstat", "diff", old, worse, "--fail-if", other, status=status)
+    machine.call("opstat", "diff", worse, old, "--fail-if=page-faults<-5%", status=1)
+    machine.call("opstat", "diff", old, worse, *rule, "--op=load")
+
+
+def test_folders_give_verdicts_per_iteration_with_added_and_removed_ops(machine):
+    for run in range(2):
+        capture(machine, f"old/{run}", "twenty 0 3 0 200")
+        capture(machine, f"new/{run}", "twenty 0 5 1 200")
+    found, ops = judged(machine, "diff", "old", "new", "--per=iteration")
+    verdicts = {name: metrics["page-faults"]["verdict"] for name, metrics in ops.items()}
+    assert verdicts == {"op0": "removed", "op20": "added"} | {
+        f"op{number}": "within-noise" for number in range(1, 20)
+    }
+    assert (found["in_turn"], found["warnings"]) == (True, [])
+
+
+def test_unlike_runs_never_pass_silently(machine):
+    exact = capture(machine, "exact", "faulting")
+    rule = ("--fail-if", "page-faults>+1000%")
+    for name, scenario, options, cause in (
+        ("sampled", "faulting", ["--mode=sampled"], "modes differ"),
+        ("thread", "faulting", ["--scope=thread"], "scopes differ"),
+        ("other", "nested", [], "no op in common"),
+    ):
+        capture(machine, name, scenario, *options)
+        assert cause in machine.call("opstat", "diff", exact, name).stdout
+        assert cause in machine.call("opstat", "diff", exact, name, *rule, status=2).stderr
+        machine.call("opstat", "diff", exact, name, *rule, "--force")
+
+    fewer = capture(machine, "fewer", "faulting", "-e", "task-clock")
+    assert "page-faults is left out" in machine.call("opstat", "diff", exact, fewer).stdout
+    assert (
+        "new side lacks it" in machine.call("opstat", "diff", exact, fewer, *rule, status=2).stderr
+    )
+    (machine.folder / "cut").write_bytes((machine.folder / exact).read_bytes()[:-1])
+    assert "cut off" in machine.call("opstat", "diff", exact, "cut", *rule, status=2).stdout
+    simulated = capture(machine, "simulated", "faulting", "--simulate")
+    assert "simulated" in machine.call("opstat", "diff", exact, simulated, status=2).stderr
+    smaller = capture(machine, "smaller", "faulting", "--simulate", "--cache=ll=256K")
+    command = ("opstat", "diff", simulated, smaller, "--fail-if=cache-misses>+5%")
+    assert "in one run and" in machine.call(*command, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "option, cause",
+    [
+        ("--fail-if=page-faults", "a shell needs the quotes"),
+        ("--fail-if=page-faults>lots", "is not a rule"),
+        ("--fail-if=page-faults>-2%", "is not a rule"),
+        ("--fail-if=fualts>2%", "was not counted; these runs have wall"),
+        ("--per=iteration", "needs runs that mark"),
+        ("--stage=first", "has no stage"),
+        ("--op=typo", "no op passes"),
+    ],
+)
+def test_bad_options_name_their_cause(machine, option, cause):
+    path = capture(machine, "c", "faulting")
+    assert cause in machine.call("opstat", "diff", path, path, option, status=2).stderr
+
+
+def test_names_stay_text(machine):
+    path = capture(machine, "c", "names")
+    assert "=1+1" in judged(machine, "diff", path, path)[1]
+    text = machine.call("opstat", "diff", path, path, "--format=csv").stdout
+    assert {"a,b", "'=1+1", "two\nlines"} <= {
+        row["name"] for row in csv.DictReader(io.StringIO(text))
+    }
+    for command in (("diff", path, path), ("report", path)):
+        assert all(map(str.isprintable, machine.call("opstat", *command).stdout.split("\n")))
+        lines = machine.call("opstat", *command, "--format=markdown").stdout.split("\n")
+        rows = [line for line in lines if line.startswith("|")]
+        assert all(map(str.isprintable, lines)) and "<" not in "".join(lines)
+        assert len(rows) > 11 and len({row.count("|") for row in rows}) == 1
+        assert any(row.startswith("| &lt;/script&gt; |") for row in rows)
+
+
+def test_compare_runs_in_turn_and_keeps_captures_that_agree(machine):
+    sides = [f"echo {n} >>order; scenarios faulting 10 {n}" for n in (100, 120)]
+    options = ("--fail-if=minor-faults>+5%", "--format=json")
+    done = machine.call("opstat", "compare", "--runs=3", "-o", "kept", *options, *sides, status=1)
+    assert (machine.folder / "order").read_text().split() == "100 120 120 100 100 120".split()
+    found = json.loads(done.stdout)
+    assert [(op["name"], op["metrics"]["minor-faults"]["verdict"]) for op in found["ops"]] == [
+        ("touch", "more"),
+        ("load", "within-noise"),
+    ]
+    assert "\r" not in done.stderr
+    assert (
+        machine.call("opstat", "diff", "kept/old", "kept/new", *options, status=1).stdout
+        == done.stdout
+    )
+    assert (
+        "has files already"
+        in machine.call("opstat", "compare", "-o", "kept", *sides, status=2).stderr
+    )
+
+
+def test_compare_leaves_out_the_warm_up(machine):
+    sides = ("scenarios numbered 6", "scenarios numbered 8")
+    for bounds, means in (([], (4, 5)), (["--warmup=2", "--iterations=3"], (4, 4))):
+        _, ops = judged(machine, "compare", "--runs=2", *bounds, *sides)
+        assert list(ops) == ["numbered"]
+        assert tuple(ops["numbered"]["page-faults"][side] for side in ("old", "new")) == means
+
+
+def test_simulation_is_a_gate_without_a_pmu(machine):
+    sides = [f"scenarios twenty {percent} 3 0 20000" for percent in (0, 3)]
+    gate = ("compare", "--simulate", "--runs=2", "--fail-if=instructions>+2%")
+    found, ops = judged(machine, *gate, *sides, status=1)
+    assert [failure["name"] for failure in found["failures"]] == ["op7"]
+    assert ops["op7"]["instructions"]["new"] - ops["op7"]["instructions"]["old"] == 600
+    assert "wall" in found["unavailable"]
+
+
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("echo its reason >&2; exit 3", "exit status is 3. Its output ends:\nits reason"),
+        ("kill -SEGV $$", "ended by SIGSEGV"),
+        ("no-such-command", "not found"),
+    ],
+)
+def test_compare_says_why_a_command_failed(machine, command, cause):
+    done = machine.call("opstat", "compare", "scenarios faulting", command, status=2)
+    assert "the new command failed" in done.stderr and cause in done.stderr
+
+
+def test_compare_shows_progress_on_a_terminal_and_stops_early(machine):
+    outer, inner = pty.openpty()
+    sides = ["scenarios faulting"] * 2
+    compare = machine.start(
+        "opstat", "compare", "--runs=999", *sides, stderr=inner, start_new_session=True
+    )
+    wait_until(lambda: b"Round 3 of 999" in os.read(outer, 4096))
+    os.killpg(compare.pid, signal.SIGINT)
+    assert "runs each, in turn" in compare.stdout.read()
+    assert compare.wait() == 130
