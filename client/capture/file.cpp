@@ -36,7 +36,7 @@ class Reader {
     while (more && *more) {
       more = read_record();
       if (!more || !*more) break;
-      if (const auto taken = consume(record_); !taken) return damaged(taken.error().message);
+      if (const auto taken = consume(*record_); !taken) return damaged(taken.error().message);
     }
     if (ferror(file_)) return fail_errno("cannot read " + name_);
     return more.map([](bool) {});
@@ -91,7 +91,9 @@ class Reader {
     const size_t done =
         ZSTD_decompressDCtx(context_.get(), unpacked_.data(), unpacked, bytes_.data(), packed);
     if (ZSTD_isError(done)) return damaged(os::lower_case(ZSTD_getErrorName(done)));
-    if (!record_.ParseFromString(unpacked_)) return damaged("a record is not protobuf");
+    arena_.Reset();
+    record_ = google::protobuf::Arena::CreateMessage<v1::Record>(&arena_);
+    if (!record_->ParseFromString(unpacked_)) return damaged("a record is not protobuf");
     return true;
   }
 
@@ -114,7 +116,11 @@ class Reader {
   uint64_t record_offset_ = 0;
   std::string bytes_;
   std::string unpacked_;
-  v1::Record record_;
+  // Each record is parsed into the same pages, which would otherwise be faulted in anew.
+  static constexpr size_t kArenaBytes = size_t{8} << 20;
+  std::unique_ptr<char[]> pages_ = std::make_unique_for_overwrite<char[]>(kArenaBytes);
+  google::protobuf::Arena arena_{pages_.get(), kArenaBytes};
+  v1::Record* record_ = nullptr;
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 

@@ -14,8 +14,9 @@ static inline void opstat_note(const char* sentence);
 
 /* Returns a handle for the calls of `op` that have these inputs, such as "f32[1,3,224,224]
  * f32[64,3,7,7] stride=[2,2]". Begin a call with it, and end the call with either handle;
- * opstat_work on it holds for that shape alone. Reports add all shapes up under the op, with the
- * range of each number in brackets. When there is no room for more names, returns `op`. */
+ * opstat_work on it, before its first call, holds for that shape alone. Reports add all shapes up
+ * under the op, with the range of each number in brackets. When there is no room for more names,
+ * returns `op`. */
 static inline opstat_op opstat_shaped(opstat_op op, const char* shape);
 
 enum opstat_role {

@@ -87,18 +87,21 @@ void Batch::add(const PlainCalls& calls) {
     if (call.path >= lane.recent.size()) {
       recent_count_ += call.path + 1 - lane.recent.size();
       lane.recent.resize(call.path + 1);
+      lane.cells.resize(call.path + 1);
     }
     Recent& recent = lane.recent[call.path];
     if (recent.context != context || recent.shape != call.shape) {
       empty(recent, call.path);
       recent.context = context;
       recent.shape = call.shape;
+      lane.cells[call.path] = nullptr;
     }
     recent.nested_wall_ns += call.nested_wall_ns;
     recent.self_cpu_ns += call.self_cpu_ns;
     recent.nested_cpu_ns += call.nested_cpu_ns;
     if (recent.wall_ns.add(call.wall_ns)) continue;
-    Row& row = cell_of(recent, call.path);
+    if (!lane.cells[call.path]) lane.cells[call.path] = &cell_of(recent, call.path);
+    Row& row = *lane.cells[call.path];
     row.wall_ns.add(call.wall_ns);
     for_each_event(calls.context.partial, [&](size_t event) {
       if (event < events_) ++row.tallies[event].partial_calls;

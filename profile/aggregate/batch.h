@@ -55,6 +55,7 @@ class Batch {
   struct Lane {
     uint32_t context = Recent::kUnused;  // its latest
     std::vector<Recent> recent;          // by path
+    std::vector<Row*> cells;             // of those, once a call has not fitted its window
   };
 
   Row& cell(const Key& key);

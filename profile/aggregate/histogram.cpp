@@ -8,8 +8,13 @@ uint64_t Histogram::middle_of(uint64_t index) {
 }
 
 void Histogram::add_to_bucket(uint64_t index, uint64_t count) {
-  auto at = std::partition_point(buckets_.begin(), buckets_.end(),
-                                 [&](const Bucket& bucket) { return bucket.index < index; });
+  // Where no bucket is missing between the middle one and this, it takes no search.
+  const size_t middle = buckets_.size() / 2;
+  const size_t guess = buckets_.empty() ? 0 : middle + index - buckets_[middle].index;
+  auto at = guess < buckets_.size() && buckets_[guess].index == index
+                ? buckets_.begin() + static_cast<ptrdiff_t>(guess)
+                : std::partition_point(buckets_.begin(), buckets_.end(),
+                                       [&](const Bucket& bucket) { return bucket.index < index; });
   if (at == buckets_.end() || at->index != index) at = buckets_.insert(at, {index & 0xfff, 0});
   at->count = (at->count + count) & kMostInBucket;
 }

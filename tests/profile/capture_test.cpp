@@ -78,7 +78,10 @@ TEST_CASE("A replayed report is the live one, for random markers, readings and l
       const OpId op = chaos.script.op(std::to_string(step / 100 % 4));
       names.set_detail(op, std::to_string(step % 3), std::to_string(step));
       names.set_role(op, static_cast<Role>(step % 3));
-      names.set_work(op, names.intern_label(step % 200 ? "" : "1"), {step % 200 ? step : 1, seed});
+      // An op's work may change at any time. A shape's comes before its first call.
+      const LabelId shape = step % 200 ? kNoLabel : names.intern_label(std::to_string(step));
+      names.set_work(op, shape, {step, seed});
+      chaos.script.mark(1, InputKind::kBegin, op, shape);
       taped.take();
     }
     chaos.stop();
