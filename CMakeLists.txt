@@ -3,6 +3,7 @@ project(opstat VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OPSTAT_WERROR "Treat warnings as errors" OFF)
 option(OPSTAT_EXTRAS "Build the examples, benchmarks and tests too" ON)
+option(OPSTAT_UNITY "Compile each target as one unit; OFF is quicker after a small change" ON)
 set(OPSTAT_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)

@@ -27,6 +27,13 @@ function(opstat_sanitize target)
   endif()
 endfunction()
 
+# Compiles a target's sources as one unit, in a third of the time; so their private names must
+# differ. Clang's analyzer looks into the included files only if the unit has this word in its name.
+function(opstat_unify target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${OPSTAT_UNITY} UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP UnifiedSource)
+endfunction()
+
 # opstat_library(NAME SOURCES ... USES ...), and the same for a program.
 function(opstat_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
@@ -34,6 +41,7 @@ function(opstat_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARG_USES})
   opstat_sanitize(${name})
+  opstat_unify(${name} ${ARG_SOURCES})
 endfunction()
 
 function(opstat_program name)
@@ -42,4 +50,5 @@ function(opstat_program name)
   target_link_libraries(${name} PRIVATE ${ARG_USES})
   target_compile_definitions(${name} PRIVATE OPSTAT_RELEASE="${PROJECT_VERSION}")
   opstat_sanitize(${name})
+  opstat_unify(${name} ${ARG_SOURCES})
 endfunction()

@@ -12,6 +12,7 @@ opstat_library(opstat_proto SOURCES ${made}/capture.pb.cc ${made}/report.pb.cc $
   USES PkgConfig::protobuf)
 target_include_directories(opstat_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 opstat_library(opstat_grpc SOURCES ${made}/service.grpc.pb.cc USES opstat_proto PkgConfig::grpc)
+set_target_properties(opstat_proto PROPERTIES UNITY_BUILD OFF)
 target_compile_options(opstat_proto PRIVATE -w)
 target_compile_options(opstat_grpc PRIVATE -w)
 

@@ -8,6 +8,8 @@
 
 namespace opstat::client {
 
+inline constexpr size_t kRowsInTable = 30;  // without --limit
+
 struct ViewOptions {
   bool by_code() const { return by == "symbol" || by == "line" || by == "address"; }
 

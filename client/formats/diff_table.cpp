@@ -12,7 +12,6 @@ namespace {
 
 using Kind = Column::Kind;
 
-constexpr size_t kDefaultLimit = 30;
 constexpr size_t kMostFailures = 10;
 
 std::string amount_text(const Metric& metric, double amount) {
@@ -200,7 +199,7 @@ Page diff_table(const Comparison& comparison, const Gate& gate,
                   comparison.per_iteration  ? "inference"
                   : comparison.rows.empty() ? "run"
                                             : "call"));
-  page += DiffTable(comparison, options.limit.value_or(kDefaultLimit)).print(options) +
+  page += DiffTable(comparison, options.limit.value_or(kRowsInTable)).print(options) +
           legend(comparison);
   for (const std::string& line : findings_of(comparison, gate)) page += Page::note(line);
   return page;

@@ -19,7 +19,6 @@ namespace {
 using Kind = Column::Kind;
 using Processes = std::vector<const v1::Process*>;
 
-constexpr size_t kDefaultLimit = 30;
 constexpr size_t kLimitWithoutMarkers = 12;  // for each of two tables
 constexpr size_t kLimitBesideOps =
     5;  // a compiler's hundred children must not push the ops off the screen
@@ -137,7 +136,7 @@ constexpr const char* kNobody =
 Page table_of(const v1::Report& report, const ViewOptions& options) {
   if (report.processes().empty()) return Page::note(kNobody);
   ViewOptions limited = options;
-  limited.limit = options.limit.value_or(kDefaultLimit);
+  limited.limit = options.limit.value_or(kRowsInTable);
   if (limited.by.empty()) limited.by = "layer";
   Page text;
   Processes without_ops;
@@ -159,7 +158,7 @@ Page table_of(const v1::Report& report, const ViewOptions& options) {
 
   const v1::Process& first = *without_ops.front();
   const Page totals = totals_table(
-      without_ops, options.limit.value_or(text.empty() ? kDefaultLimit : kLimitBesideOps));
+      without_ops, options.limit.value_or(text.empty() ? kRowsInTable : kLimitBesideOps));
   if (!text.empty()) {
     text += Page::gap() + Page::title("Without ops:") + totals;
     for (const std::string& note : first.notes()) text += Page::note(note);

@@ -14,7 +14,7 @@ namespace {
 using profile::InputKind;
 
 // As request.cpp asks for it.
-struct Sample {
+struct Overflow {
   perf_event_header header;
   uint64_t id;
   uint64_t address;
@@ -133,7 +133,7 @@ double ThreadCounters::drain(profile::Timeline& timeline) {
     timeline.sample_stream(tid_).push({to, 0, InputKind::kLossEnd, 1});
   };
   const auto drained = ring_->drain([&](std::span<const std::byte> bytes) {
-    Sample sample{};
+    Overflow sample{};
     std::memcpy(&sample, bytes.data(), std::min(bytes.size(), sizeof sample));
     // The kernel stops a counter that overflows too often, until its next tick. These records have
     // their time where a sample has its id.

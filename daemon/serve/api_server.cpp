@@ -168,7 +168,7 @@ bool in_opstat_group(const os::Peer& peer) {
 
 struct ApiServer::CallersServer {
   CallersServer(Caller caller, EventLoop& loop, Subscriptions& subscriptions)
-      : service(caller, loop, subscriptions) {
+      : service(std::make_unique<Service>(caller, loop, subscriptions)) {
     constexpr int kMostThreads = 512;
     constexpr int kLongestRequest = 64 << 10;
     grpc::ResourceQuota quota;
@@ -176,11 +176,11 @@ struct ApiServer::CallersServer {
     server = grpc::ServerBuilder()
                  .SetResourceQuota(quota)
                  .SetMaxReceiveMessageSize(kLongestRequest)
-                 .RegisterService(&service)
+                 .RegisterService(service.get())
                  .BuildAndStart();
   }
 
-  Service service;
+  std::unique_ptr<grpc::Service> service;
   std::unique_ptr<grpc::Server> server;
 };
 
