@@ -1,4 +1,4 @@
-"""The daemon's speed and memory, as the service: `bench/run --daemon [PERCENT of the full size]`."""
+"""The daemon's speed and memory: `bench/run --daemon [PERCENT of the full size]`."""
 
 import sys
 import time

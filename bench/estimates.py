@@ -28,8 +28,8 @@ def summarise(label: str, event: str, runs: list[Run]) -> None:
             widths.append(counter["error"] / scale)
             covered += abs(counter["self"] - truths[index]) <= counter["error"]
         print(
-            f"  {op:7}off by {statistics.mean(offs):+7.2%} on average, {max(offs, key=abs):+7.2%} at"
-            f" worst; the interval, {statistics.median(widths):5.1%}, covers the truth"
+            f"  {op:7}off by {statistics.mean(offs):+7.2%} on average, {max(offs, key=abs):+7.2%}"
+            f" at worst; the interval, {statistics.median(widths):5.1%}, covers the truth"
             f" {covered} of {len(runs)} times",
             flush=True,
         )

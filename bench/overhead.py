@@ -1,8 +1,8 @@
 """What being counted by the service costs whole models: `bench/run --overhead [ROUNDS]`.
 
-In each round a model runs three times at once, on one thread and one CPU: plainly, sampled and exact.
-The scheduler gives each an equal share, a few milliseconds at a time, so that the machine's moods hit
-all alike and their times are in the ratio of their costs. The daemons have another CPU.
+In each round a model runs three times at once, on one thread and one CPU: plainly, sampled and
+exact. The scheduler gives each an equal share, a few milliseconds at a time, so that the machine's
+moods hit all alike and their times are in the ratio of their costs. The daemons have another CPU.
 """
 
 import json

@@ -16,6 +16,7 @@ from tests.runtimes.stock import (
     marking,
     named_share,
 )
+from tests.system.harness import SOURCE
 
 MODELS = [TORCH, PROGRAMS / "torch_models.py"]
 CASES = PROGRAMS / "torch_cases.py"
@@ -78,6 +79,17 @@ def test_default_table_has_resnets_twenty_convolutions(machine):
     assert set(convolutions.values()) == {"1"}
     assert {"conv1", "layer4.1.conv2", "layer2.0.downsample.0"} < set(convolutions)
     assert "aten::" not in "".join(rows)
+
+
+def test_compare_gives_each_layer_a_verdict_on_channels_last(machine):
+    old = f"{TORCH} {SOURCE}/examples/infer.py"
+    command = ("opstat", "compare", "--runs=2", "--format=json", old, f"{old} --channels-last")
+    found = json.loads(machine.call(*command).stdout)
+    convolutions = [op for op in found["ops"] if op["type"] == "conv2d"]
+    assert [(op["old_calls"], op["new_calls"]) for op in convolutions] == [(1, 1)] * 20
+    verdicts = {op["metrics"]["wall"]["verdict"] for op in convolutions}
+    assert verdicts <= {"faster", "slower", "within-noise"}
+    assert (found["total"]["per"], found["warnings"]) == ("iteration", [])
 
 
 def test_two_requests_each_get_their_own_workers(machine):

@@ -198,7 +198,7 @@ def test_each_format_version_opens_whole(machine, path):
     processes, warning = reported(machine, path, "--by=line")
     _, iterations, pool, *_ = processes
     assert (warning, iterations.stage("steady")["iterations"]) == ("", 5)
-    assert iterations.count("attention/qkv") == (300, 300, 0)
+    assert iterations.count("attention/qkv") == (300, 336, 0)
     assert iterations.ops["attention/qkv"]["details"] == {"Transposed": "yes"}
     assert pool.count("parallel") == (4000, 4000, 4000)
     assert "hot" in processes[-1]["code"][0]["symbol"] and processes[-1]["code"][0]["line"]

@@ -1,4 +1,4 @@
-"""`opstat diff` and `opstat compare`, on counts that are known: faults and simulated instructions."""
+"""`opstat diff` and `opstat compare`, on known counts: faults and simulated instructions."""
 
 import csv
 import io
@@ -125,7 +125,7 @@ def test_compare_runs_in_turn_and_keeps_captures_that_agree(machine):
     sides = [f"echo {n} >>order; scenarios faulting 10 {n}" for n in (100, 120)]
     options = ("--fail-if=minor-faults>+5%", "--format=json")
     done = machine.call("opstat", "compare", "--runs=3", "-o", "kept", *options, *sides, status=1)
-    assert (machine.folder / "order").read_text().split() == "100 120 120 100 100 120".split()
+    assert (machine.folder / "order").read_text() == "100\n120\n120\n100\n100\n120\n"
     found = json.loads(done.stdout)
     assert [(op["name"], op["metrics"]["minor-faults"]["verdict"]) for op in found["ops"]] == [
         ("touch", "more"),

@@ -115,7 +115,7 @@ def test_installation_in_a_folder_with_a_space(machine):
         (["--simulate", "--cache", "l7=1M"], 2, "name l1, l1i or ll"),
         (["-e", "cycles:k"], 2, "user mode only"),
         (["--sort", "speed"], 2, "cannot sort by 'speed'"),
-        (["--format", "xml"], 2, "'xml' is not one of table, json, csv"),
+        (["--format", "xml"], 2, "'xml' is not one of table, markdown, json, csv"),
         (["--limit", "-1"], 2, "not a whole number"),
         (["--frobnicate"], 2, "--frobnicate"),
         (["--report", "/no/such/folder/file"], 125, "No such file"),
