@@ -84,9 +84,11 @@ const Scenario kNames("names", [] {
   pthread_setname_np(pthread_self(), "\xfe\x1b[31m,)");
 });
 
+// many-ops OPS [1 to pause before the last]
 const Scenario kManyOps("many-ops", [] {
   for (long i = 0; i < argument(0, 0); ++i) {
     call(opstat_define((std::string(300, 'n') + std::to_string(i)).c_str(), "type"));
+    if (argument(1, 0) && i + 2 == argument(0, 0)) pause_at("all but one");
   }
 });
 

@@ -33,12 +33,12 @@ def test_openvinos_nodes_are_its_profilers(machine):
     beside_another_library(machine)
     process = marking(machine, *OPENVINO)
     assert json.loads(machine.output)["output"] == own["output"]
-    # Its profile has finer types, and leaves out the nodes that take no time.
+    # Its profile has finer types, and leaves out the reshapes that take under a microsecond.
     executed = {name.rsplit(" ", 1)[0]: calls for name, calls in own["ops"].items()}
     nodes = {
         op["name"]: op["calls"]
         for op in process["ops"]
-        if op["role"] == "layer" and op["type"] != "Reshape"
+        if op["role"] == "layer" and (op["type"] != "Reshape" or op["name"] in executed)
     }
     print(f"{len(nodes)} nodes")
     assert nodes == executed

@@ -32,7 +32,6 @@ def test_spinning_is_waiting_and_work_is_not(machine, pools, pool):
     for op, work in zip(("even", "lopsided"), map(int, machine.output.split())):
         cpu = process.ops[op]["counters"]["task-clock"]
         print(op, work, cpu)
-        # The program's own clock runs on while a thread is preempted.
         assert cpu["waiting"] - 2 * cpu["waiting_error"] <= cpu["self"] - 0.8 * work
         found[op] = cpu["waiting"] / (cpu["self"] - work)
     # TBB spends about half of it in the kernel, yielding.

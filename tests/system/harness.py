@@ -13,8 +13,11 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSTAT_BUILD", SOURCE / "build"))
-PATIENCE = 120
+PATIENCE = 600  # a model under Callgrind takes minutes on a slow machine
 NOBODY = 65534
+
+# In a shell's background job it is ignored, which the programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_until(condition):

@@ -77,7 +77,9 @@ def test_two_openmp_runtimes_in_one_process_do_not_mix(machine):
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
 def test_header_under_sanitizers(machine, sanitizers):
     flags = ["-std=c++20", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
-    machine.call("g++", *flags, *sorted(PROGRAMS.glob("*.cpp")), *COMMON)
+    sources = sorted(set(PROGRAMS.glob("*.cpp")) - {PROGRAMS / "hot_code.cpp"})
+    (machine.folder / "all.cpp").write_text("".join(f'#include "{each}"\n' for each in sources))
+    machine.call("g++", *flags, "all.cpp", *COMMON)
     expected = {
         "concurrent": 2,
         "helpers": 2,

@@ -2,8 +2,10 @@
 // of opstat. In one, a thread has next to nothing to do. Prints the nanoseconds of work in each.
 #include <opstat/opstat.h>
 #include <pthreadpool.h>
+#include <sched.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
@@ -18,12 +20,36 @@ using Clock = std::chrono::steady_clock;
 std::array<std::chrono::microseconds, 2> lengths;
 std::atomic<long> work_ns;
 
+// On a busy machine the threads might else share a CPU, and wait by being preempted.
+bool take_own_cpu() {
+  static const std::vector<size_t> cpus = [] {
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    std::vector<size_t> found;
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed)) found.push_back(cpu);
+    }
+    return found;
+  }();
+  cpu_set_t own{};
+  CPU_SET(gettid() == getpid() ? cpus.front() : cpus.back(), &own);
+  return sched_setaffinity(0, sizeof own, &own) == 0;
+}
+
+long cpu_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
 void work(size_t part) {
+  [[maybe_unused]] thread_local const bool pinned = take_own_cpu();
+  const long before = cpu_ns();
   const auto start = Clock::now();
   while (Clock::now() < start + lengths[part]) {
     for (int i = 0; i < 1000; ++i) __asm__ volatile("");
   }
-  work_ns += (Clock::now() - start).count();
+  work_ns += cpu_ns() - before;
 }
 
 void on_openmp() {
