@@ -34,6 +34,9 @@ Result<OutputFile> OutputFile::open(const std::string& path) {
   if (!file.fd_ && errno == ENOENT) {
     file.fd_ = Fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
     file.made_ = true;
+    // What is removed if it stays empty must be the file, and not a link to it.
+    if (file.fd_ && std::filesystem::is_symlink(path))
+      file.path_ = std::filesystem::canonical(path);
   }
   struct stat status {};
   if (!file.fd_ || fstat(file.fd(), &status) != 0) return fail_errno(failure);

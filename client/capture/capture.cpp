@@ -42,6 +42,10 @@ void Capture::write(std::string_view bytes) {
 void Capture::add(const std::string& bytes) {
   v1::Record record;
   if (!record.ParseFromString(bytes)) replayed_ = fail("a record is not protobuf");
+  if (record.has_end()) {
+    end_ = record;
+    return;
+  }
   if (record.has_start())
     record.mutable_start()->mutable_report()->mutable_command_line()->Add(command_line_.begin(),
                                                                           command_line_.end());
@@ -49,7 +53,12 @@ void Capture::add(const std::string& bytes) {
   if (replayed_) replayed_ = replay_.add(record);
 }
 
-Result<> Capture::finish() {
+Result<> Capture::finish(const std::string& failure) {
+  if (end_) {
+    end_->mutable_end()->set_failure(failure);
+    if (file_) write(end_->SerializeAsString());
+    if (replayed_) replayed_ = replay_.add(*end_);
+  }
   if (!file_) return {};
   if (written_ && replay_.is_whole()) return file_->commit();
   if (!written_) return fail("{}; the capture there is cut off", written_.error().message);

@@ -17,8 +17,8 @@ class Capture {
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
   bool can_write() const { return written_.has_value(); }
-  // The error says where what was written is.
-  Result<> finish();
+  // Takes how the command failed, if it did. The error says where what was written is.
+  Result<> finish(const std::string& failure = {});
 
   const std::optional<os::OutputFile>& file() const { return file_; }
   Result<v1::Report> report(const ViewOptions& view);
@@ -31,6 +31,7 @@ class Capture {
   Result<> written_;
   profile::Replay replay_;
   Result<> replayed_;
+  std::optional<v1::Record> end_;  // held until the command's status is known
 };
 
 // It warns on standard error of a capture that is cut off.

@@ -19,6 +19,7 @@ int calls_command(const std::string& path, const std::string& format) {
     return lines.sink_for(track, replay.start_ns());
   });
   const Result<> read = replay_file(path, replay);
+  if (read) lines.finish();
   if (written) written = write_all(STDOUT_FILENO, text);
   if (!read) return complain(read.error(), kFailed);
   return written ? 0 : complain(written.error(), kFailed);

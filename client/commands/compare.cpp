@@ -23,22 +23,21 @@ constexpr uint64_t kPatienceNs = 120 * os::kSecond;
 constexpr double kWantedNoise = 0.05;
 constexpr std::array kSides{"old", "new"};
 
-volatile sig_atomic_t interrupted =
-    0;  // NOLINT(*-avoid-non-const-global-variables): a handler sets it
+volatile sig_atomic_t interrupted = 0;
 
 // The widest interval, as a share, of the rows that matter and whose change is not plain already.
-double noise_of(const Comparison& comparison) {
-  const Change whole = comparison.whole.changes[comparison.lead].value_or(Change{});
+double noise_of(const Comparison& comparison, size_t metric, bool only_whole) {
+  const Change whole = comparison.sum_of_ops().changes[metric].value_or(Change{});
   double widest = 0;
   const auto consider = [&](const ComparedRow& row) {
-    const Change change = row.changes[comparison.lead].value_or(Change{});
+    const Change change = row.changes[metric].value_or(Change{});
     const double error = change.error.value_or(0);
     if (100 * change.before * row.weight > whole.before &&
         2 * error > std::abs(change.difference()))
       widest = std::max(widest, change.share(error));
   };
-  std::for_each(comparison.rows.begin(), comparison.rows.end(), consider);
-  consider(comparison.whole);
+  if (!only_whole) std::for_each(comparison.rows.begin(), comparison.rows.end(), consider);
+  consider(only_whole ? comparison.whole : comparison.sum_of_ops());
   return widest;
 }
 
@@ -70,16 +69,13 @@ Result<> make_folders(const std::string& folder) {
 class Rounds {
  public:
   Rounds(const DiffOptions& options, RunOptions run, Verdict& verdict)
-      : options_(options), run_(std::move(run)), folder_(run_.output), verdict_(verdict) {
-    for (const Rule& rule : verdict.rules()) {
-      if (rule.is_share && rule.limit > 0) wanted_ = std::min(wanted_, rule.limit);
-    }
-  }
+      : options_(options), run_(std::move(run)), folder_(run_.output), verdict_(verdict) {}
 
   Result<> run_all() {
     Result<> ran;
     while (ran && !is_enough()) ran = run_round();
     show("");
+    if (interrupted) drop_unfinished_round();
     return ran;
   }
 
@@ -89,7 +85,7 @@ class Rounds {
   bool is_enough() const {
     if (options_.runs) return done_ == options_.runs;
     if (done_ < (run_.simulate ? kSimulatedRounds : kFewestRounds)) return false;
-    return noise_ <= wanted_ || done_ == kMostRounds || os::now_ns() - start_ns_ > kPatienceNs;
+    return settled_ || done_ == kMostRounds || os::now_ns() - start_ns_ > kPatienceNs;
   }
 
   // Old, new, new, old, so that neither is always the later.
@@ -100,15 +96,39 @@ class Rounds {
                        options_.runs ? fmt::format(" of {}", options_.runs) : "", kSides[side],
                        done_ > 2 ? fmt::format("; noise up to ±{:.0f}%", 100 * noise_) : ""));
       run_.command = {"sh", "-c", side ? options_.new_side : options_.old_side};
-      if (!folder_.empty())
-        run_.output = fmt::format("{}/{}/{:03}.opstat", folder_, kSides[side], done_ + 1);
+      run_.output = capture_of(side);
       const auto added = count_quietly(run_).and_then(
           [&](const v1::Report& report) { return verdict_.add(side, report); });
       if (interrupted) return fail("interrupted");
       if (!added) return fail("the {} command failed: {}", kSides[side], added.error().message);
     }
     ++done_;
-    return verdict_.compare().map([&](const Comparison& so_far) { noise_ = noise_of(so_far); });
+    return verdict_.compare().map([&](const Comparison& so_far) { weigh_noise(so_far); });
+  }
+
+  void weigh_noise(const Comparison& so_far) {
+    noise_ = 0;
+    settled_ = true;
+    const auto want = [&](size_t metric, bool only_whole, double wanted) {
+      const double noise = noise_of(so_far, metric, only_whole);
+      noise_ = std::max(noise_, noise);
+      settled_ = settled_ && noise <= std::min(wanted, kWantedNoise);
+    };
+    if (verdict_.rules().empty() || !options_.metric.empty()) want(so_far.lead, false, 1);
+    for (const Rule& rule : verdict_.rules()) {
+      want(so_far.find_metric(rule.metric).value(), rule.only_whole,
+           rule.is_share && rule.limit > 0 ? rule.limit : 1);
+    }
+  }
+
+  std::string capture_of(size_t side) const {
+    if (folder_.empty()) return "";
+    return fmt::format("{}/{}/{:03}.opstat", folder_, kSides[side], done_ + 1);
+  }
+
+  void drop_unfinished_round() {
+    verdict_.keep_rounds(done_);
+    for (const size_t side : {0U, 1U}) unlink(capture_of(side).c_str());
   }
 
   static void show(const std::string& line) {
@@ -120,8 +140,8 @@ class Rounds {
   std::string folder_;
   Verdict& verdict_;
   uint64_t start_ns_ = os::now_ns();
-  double wanted_ = kWantedNoise;
   double noise_ = 0;
+  bool settled_ = false;
   uint32_t done_ = 0;
 };
 
@@ -146,7 +166,6 @@ int compare_command(const DiffOptions& options, RunOptions run, const OutputOpti
   const Result<> ran = rounds.run_all();
   if (ran) return verdict->print();
   if (!interrupted) return cannot_compare(ran.error());
-  verdict->drop_unpaired();
   if (rounds.done() > 0) verdict->print();
   return complain({fmt::format("interrupted; whole rounds: {}", rounds.done())}, 128 + SIGINT);
 }

@@ -7,6 +7,7 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/formats/numbers.h"
+#include "client/formats/table_notes.h"
 #include "client/launch/chosen_daemon.h"
 #include "collectors/events/event.h"
 #include "os/clock.h"
@@ -64,8 +65,7 @@ std::string summary_of(const v1::Report& report, const std::string& path, uint64
       duration_text(static_cast<double>(report.duration_ns())),
       process.lost_calls() ? fmt::format(", and {} lost", process.lost_calls()) : "",
       (bytes + 999) / 1000);
-  for (const std::string& note : process.notes()) text += os::printable(note) + "\n";
-  return text;
+  return text + process_notes(process).text();
 }
 
 }  // namespace

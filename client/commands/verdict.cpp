@@ -33,8 +33,7 @@ Result<> Verdict::add(size_t side, const v1::Report& report) {
   });
 }
 
-void Verdict::drop_unpaired() {
-  const size_t rounds = std::min(sides_[0].size(), sides_[1].size());
+void Verdict::keep_rounds(size_t rounds) {
   for (std::vector<Run>& side : sides_) side.resize(rounds);
 }
 

@@ -15,8 +15,7 @@ class Verdict {
   const std::vector<Rule>& rules() const { return rules_; }
   // 0 is the old side.
   Result<> add(size_t side, const v1::Report& report);
-  // Leaves the sides with as many runs each.
-  void drop_unpaired();
+  void keep_rounds(size_t rounds);
 
   // It fails if a metric that is asked for is missing.
   Result<Comparison> compare() const;

@@ -91,14 +91,20 @@ class Judge {
 
   void add_whole(bool of_rows) {
     out_.whole.name = "TOTAL";
-    const bool own = !of_rows && (out_.has_iterations || calls_.empty());
-    out_.whole_is = own                   ? out_.has_iterations ? "an inference" : "a run"
+    out_.whole_is = !of_rows              ? out_.has_iterations ? "an inference" : "a run"
                     : out_.has_iterations ? "these ops in an inference"
-                                          : "the ops, for as many calls as an old run has";
+                                          : "these ops, for as many calls as an old run has";
+    const auto add_sum = [&](const Measures& run, const Metric& metric,
+                             std::vector<double>& values) {
+      return append(sum_of_rows(run, metric), values);
+    };
+    if (of_rows) return judge(out_.whole, add_sum);
     judge(out_.whole, [&](const Measures& run, const Metric& metric, std::vector<double>& values) {
-      return append(own ? value_of(run.whole, metric, units_of(run)) : sum_of_rows(run, metric),
-                    values);
+      return append(value_of(run.whole, metric, units_of(run)), values);
     });
+    if (out_.has_iterations || calls_.empty()) return;
+    out_.all_ops = ComparedRow{"ALL OPS", "", {}, 1, {}};
+    judge(*out_.all_ops, add_sum);
   }
 
  private:

@@ -40,6 +40,8 @@ struct Comparison {
   Result<size_t> find_metric(const std::string& name) const;
   // The largest changes to the whole first, and those beyond noise before the others.
   void rank_by(size_t metric);
+  bool knows_noise() const { return runs[0] > 1 && runs[1] > 1; }
+  const ComparedRow& sum_of_ops() const { return all_ops ? *all_ops : whole; }
 
   std::array<size_t, 2> runs{};
   bool paired = false;
@@ -50,6 +52,8 @@ struct Comparison {
   std::map<std::string, std::string> missing;  // the other events, each with the reason
   size_t lead = 0;                             // the metric that it is ranked by
   std::vector<ComparedRow> rows;
+  // Without iterations, where the whole is a run, whose length may differ.
+  std::optional<ComparedRow> all_ops;
   ComparedRow whole;
   std::string whole_is;
   // Differences between the runs that may be the cause of those between their counts.

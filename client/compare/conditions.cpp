@@ -72,10 +72,12 @@ void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison
 Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
   Runs runs;
   uint64_t lost_calls = 0;
+  std::set<std::string> unstaged;
   for (const std::vector<Run>& side : sides) {
     for (const Run& run : side) {
       runs.push_back(&run);
       lost_calls += run.lost_calls;
+      unstaged.insert(run.unstaged.begin(), run.unstaged.end());
     }
   }
   const std::vector<std::string> modes = distinct(runs, &Run::mode);
@@ -85,7 +87,7 @@ Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
   out.mode = fmt::format("{}", fmt::join(modes, " and "));
   for (const auto& [what, field] :
        {std::pair("modes", &Run::mode), std::pair("scopes", &Run::scope),
-        std::pair("CPUs", &Run::cpu)}) {
+        std::pair("CPUs", &Run::cpu), std::pair("commands' endings", &Run::ending)}) {
     const std::vector<std::string> values = distinct(runs, field);
     if (values.size() < 2) continue;
     // A simulation's counts follow from its caches, which its events state.
@@ -96,6 +98,11 @@ Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
     out.mismatches.emplace_back("A capture is cut off.");
   if (lost_calls)
     out.warnings.push_back(fmt::format("Lost calls, which are in no mean: {}.", lost_calls));
+  if (!unstaged.empty()) {
+    out.warnings.push_back(
+        fmt::format("A process without such inferences is left out: {}. --stage all compares it.",
+                    fmt::join(unstaged, ", ")));
+  }
   compare_events(sides, runs, out);
   if (out.metrics.empty())
     return fail("the two sides have no counter in common. {}", fmt::join(out.warnings, " "));

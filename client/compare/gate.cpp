@@ -14,13 +14,19 @@ bool take(std::string_view& text, std::string_view start) {
   return found;
 }
 
+std::string first_of(const std::vector<std::string>& names) {
+  return names.size() > 1 ? fmt::format("{} and {} more", names.front(), names.size() - 1)
+                          : names.front();
+}
+
 void apply(const Rule& rule, const Comparison& comparison, size_t metric, Gate& gate) {
   std::vector<const ComparedRow*> rows;
   for (const ComparedRow& row : comparison.rows) {
     if (!rule.only_whole && !row.is_added() && !row.is_removed()) rows.push_back(&row);
   }
-  rows.push_back(&comparison.whole);
+  rows.push_back(rule.only_whole ? &comparison.whole : &comparison.sum_of_ops());
   std::vector<std::string> uncounted;
+  std::vector<std::string> doubtful;
   size_t unclear = 0;
   for (const ComparedRow* row : rows) {
     const std::optional<Change>& change = row->changes[metric];
@@ -30,16 +36,22 @@ void apply(const Rule& rule, const Comparison& comparison, size_t metric, Gate& 
     }
     const double moved = rule.direction * change->difference();
     const double limit = rule.limit * (rule.is_share ? change->before : 1);
-    if (moved > limit && (!change->error || change->is_beyond_noise())) {
+    if (moved > limit && (!comparison.knows_noise() || change->is_beyond_noise())) {
       gate.failures.push_back({&rule, row, metric, *change});
+    } else if (moved > limit) {
+      doubtful.push_back(row->name);
     } else {
       unclear += change->error > 2 * limit && moved + change->error.value_or(0) > limit;
     }
   }
   if (!uncounted.empty()) {
-    gate.refusals.push_back(fmt::format(
-        "{} was not counted in full for {}{}.", comparison.metrics[metric].name, uncounted.front(),
-        uncounted.size() > 1 ? fmt::format(" and {} more", uncounted.size() - 1) : ""));
+    gate.refusals.push_back(fmt::format("{} was not counted in full for {}.",
+                                        comparison.metrics[metric].name, first_of(uncounted)));
+  }
+  if (!doubtful.empty()) {
+    gate.inconclusive = true;
+    gate.warnings.push_back(fmt::format("Past {}, but perhaps by chance: {}. More runs would tell.",
+                                        rule.text, first_of(doubtful)));
   }
   if (unclear) {
     gate.warnings.push_back(fmt::format(
@@ -79,7 +91,7 @@ Result<Gate> Gate::judge(const std::vector<Rule>& rules, const Comparison& compa
   gate.has_rules = !rules.empty();
   gate.warnings = comparison.mismatches;
   gate.warnings.insert(gate.warnings.end(), comparison.warnings.begin(), comparison.warnings.end());
-  if (comparison.runs[0] < 2 || comparison.runs[1] < 2) {
+  if (!comparison.knows_noise()) {
     gate.warnings.push_back(
         fmt::format("With one run on a side the noise is unknown{}.",
                     gate.has_rules ? ", so --fail-if judges the measured values" : ""));

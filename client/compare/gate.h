@@ -31,6 +31,7 @@ struct Gate {
   int exit_code() const { return !refusals.empty() ? 2 : !failures.empty(); }
 
   bool has_rules = false;
+  bool inconclusive = false;  // a row is past a limit, but chance could have put it there
   std::vector<Failure> failures;
   std::vector<std::string> refusals;  // why it cannot be judged
   std::vector<std::string> warnings;

@@ -70,10 +70,15 @@ Result<Run> Run::of(const v1::Report& report, const ViewOptions& view) {
   run.mode = word_for(v1::Mode_Name(first.mode()));
   run.scope = word_for(v1::Scope_Name(first.scope()));
   run.events.assign(first.events().begin(), first.events().end());
+  run.ending = report.failure().empty() ? "no failure" : report.failure();
   run.cut_off = report.cut_off();
   for (const v1::Process* process : processes) run.lost_calls += process->lost_calls();
   run.all = measure(processes, v1::STAGE_ALL, view).value_or(Measures{});
   run.staged = measure(processes, chosen_stage(view, v1::STAGE_STEADY), view);
+  for (const v1::Process* process : processes) {
+    if (run.staged && !find_summary(*process, chosen_stage(view, v1::STAGE_STEADY)))
+      run.unstaged.insert(process->command());
+  }
   if (!run.staged && !view.stage.empty()) return fail("it has no stage '{}'", view.stage);
   return run;
 }

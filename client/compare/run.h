@@ -34,11 +34,13 @@ struct Run {
   std::string cpu;
   std::string mode;
   std::string scope;
+  std::string ending;
   std::vector<v1::Event> events;
   uint64_t lost_calls = 0;
   bool cut_off = false;
   Measures all;
   std::optional<Measures> staged;  // of --stage, or else the steady iterations
+  std::set<std::string> unstaged;  // the processes with calls that it leaves out
 };
 
 }  // namespace opstat::client

@@ -124,6 +124,11 @@ class CallLines::Sink final : public profile::CallSink {
   std::string line_;
 };
 
+void CallLines::finish() {
+  if (!json_ && !events_)
+    write_("pid,tid,iteration,name,type,shape,phase,depth,calls,begin_ns,total_ns,self_ns\n");
+}
+
 std::unique_ptr<profile::CallSink> CallLines::sink_for(const profile::Replay::Track& track,
                                                        uint64_t start_ns) {
   return std::make_unique<Sink>(*this, track, start_ns);

@@ -13,6 +13,8 @@ class CallLines {
   // Times are from `start_ns`.
   std::unique_ptr<profile::CallSink> sink_for(const profile::Replay::Track& track,
                                               uint64_t start_ns);
+  // Gives CSV its header, if no call has.
+  void finish();
 
  private:
   class Sink;

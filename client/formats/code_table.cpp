@@ -88,15 +88,19 @@ class CodeTable {
     columns_.push_back(std::move(column));
   }
 
+  static const v1::Code& place(const Line& line) {
+    return line.code ? *line.code : v1::Code::default_instance();
+  }
+
   void add_place_columns() {
     if (options_.by == "address")
       add_column("ADDRESS", Kind::kText,
-                 [](const Line& line) { return fmt::format("{:#x}", line.code->address()); });
-    add_column("SYMBOL", Kind::kText, [](const Line& line) { return short_symbol(*line.code); });
+                 [](const Line& line) { return fmt::format("{:#x}", place(line).address()); });
+    add_column("SYMBOL", Kind::kText, [](const Line& line) { return short_symbol(place(line)); });
     if (options_.by != "symbol")
       add_column("LINE", Kind::kText,
-                 [](const Line& line) { return file_name(source_of(*line.code)); });
-    add_column("FILE", Kind::kText, [](const Line& line) { return file_name(line.code->file()); });
+                 [](const Line& line) { return file_name(source_of(place(line))); });
+    add_column("FILE", Kind::kText, [](const Line& line) { return file_name(place(line).file()); });
     if (view_.process.has_markers() && options_.op.empty())
       add_column("LAYER", Kind::kText, [](const Line& line) { return line.name; });
   }

@@ -24,7 +24,7 @@ Json change_of(const ComparedRow& row, const Metric& metric, const Change& chang
 
 Json row_of(const Comparison& comparison, const ComparedRow& row) {
   Json json{{"name", row.name}};
-  if (&row != &comparison.whole) {
+  if (&row != &comparison.whole && &row != &comparison.sum_of_ops()) {
     json["type"] = row.type;
     json["old_calls"] = row.calls[0];
     json["new_calls"] = row.calls[1];
@@ -77,6 +77,7 @@ std::string diff_json(const Comparison& comparison, const Gate& gate) {
             {"total", row_of(comparison, comparison.whole)},
             {"ops", Json::array()}};
   json["total"]["per"] = whole_per(comparison);
+  if (comparison.all_ops) json["all_ops"] = row_of(comparison, *comparison.all_ops);
   for (const Failure& failure : gate.failures) {
     json["failures"].push_back(
         {{"rule", failure.rule->text}, {"name", failure.row->name}, {"type", failure.row->type}});
@@ -90,6 +91,7 @@ std::string diff_csv(const Comparison& comparison) {
                                "new", "change", "error", "verdict", "estimated"});
   for (const ComparedRow& row : comparison.rows)
     text += csv_lines(row_of(comparison, row), per_of(comparison));
+  if (comparison.all_ops) text += csv_lines(row_of(comparison, *comparison.all_ops), "run");
   return text + csv_lines(row_of(comparison, comparison.whole), whole_per(comparison));
 }
 

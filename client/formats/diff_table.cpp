@@ -51,7 +51,10 @@ std::string verdict_of(const Comparison& comparison, const ComparedRow& row) {
   const std::optional<Change>& change = row.changes[comparison.lead];
   if (!change) return "not counted";
   const std::string verdict = comparison.metrics[comparison.lead].verdict(*change);
-  return verdict == "within-noise" ? "within noise" : verdict == "unknown" ? "" : verdict;
+  return verdict == "within-noise"  ? "within noise"
+         : verdict != "unknown"     ? verdict
+         : comparison.knows_noise() ? "too rare"
+                                    : "";
 }
 
 class DiffTable {
@@ -62,12 +65,14 @@ class DiffTable {
     }
     hidden_ = comparison.rows.size() - rows_.size();
     if (hidden_) rows_.push_back(nullptr);
+    if (comparison.all_ops) rows_.push_back(&*comparison.all_ops);
     rows_.push_back(&comparison.whole);
   }
 
   Page print(const ViewOptions& options) {
     add(options.by == "type" ? "OP" : "LAYER", Kind::kText, std::mem_fn(&ComparedRow::name));
-    if (hidden_) columns_[0].cells[rows_.size() - 2] = fmt::format("({} more)", hidden_);
+    if (hidden_)
+      columns_[0].cells[comparison_.rows.size() - hidden_] = fmt::format("({} more)", hidden_);
     add("OP", Kind::kText, std::mem_fn(&ComparedRow::type));
     add("CALLS", Kind::kNumber, [](const ComparedRow& row) -> std::string {
       const std::string before = count_text(row.calls[0]);
@@ -146,9 +151,10 @@ Page legend(const Comparison& comparison) {
   if (!counts.empty())
     text = fmt::format("Of {}: {}. {}", plural(comparison.rows.size(), "row"),
                        fmt::join(counts, ", "), text);
+  if (comparison.all_ops) text += " ALL OPS is for as many calls as an old run has.";
   if (!comparison.has_iterations) text += " Without steady iterations, warm-up is not left out.";
   Page page = Page::note(text);
-  if (comparison.runs[0] > 1 && comparison.runs[1] > 1)
+  if (comparison.knows_noise())
     page += Page::note(
         "NOISE is a 95% interval for all rows at once. In the further columns, = is within noise.");
   if (std::any_of(comparison.metrics.begin(), comparison.metrics.end(),
@@ -182,7 +188,9 @@ std::vector<std::string> findings_of(const Comparison& comparison, const Gate& g
                                 amount_text(metric, failure.change.after)));
   }
   for (const std::string& refusal : gate.refusals) lines.push_back("Not judged: " + refusal);
-  if (gate.has_rules && gate.exit_code() == 0) lines.emplace_back("Passed --fail-if.");
+  if (gate.has_rules && gate.exit_code() == 0)
+    lines.emplace_back(gate.inconclusive ? "Inconclusive: nothing fails --fail-if beyond noise."
+                                         : "Passed --fail-if.");
   return lines;
 }
 

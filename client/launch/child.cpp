@@ -3,6 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <cstring>
+
 #include "os/socket.h"
 #include "os/spawn.h"
 #include "os/text.h"
@@ -72,6 +74,13 @@ int Child::wait_passing_signals() const {
   while (sigtimedwait(&caught, &signal, &no_wait) > 0) {
   }
   return status;
+}
+
+std::string failure_of(int status) {
+  if (status == 0) return "";
+  if (WIFEXITED(status)) return fmt::format("exit status {}", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", WTERMSIG(status));
 }
 
 int end_like(int status) {

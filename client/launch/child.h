@@ -33,6 +33,9 @@ class Child {
   sigset_t old_mask_{};
 };
 
+// Such as "exit status 3" or "SIGKILL"; empty for success.
+std::string failure_of(int status);
+
 // Returns the command's exit code, or dies of the signal that it died of.
 int end_like(int status);
 

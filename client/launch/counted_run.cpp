@@ -98,7 +98,7 @@ Outcome count_command(const RunOptions& options, const ViewOptions& view) {
   Capture& capture = **opened;
   Outcome outcome = options.simulate ? simulate_command(options, capture)
                                      : count_with_daemon(options, view, &capture);
-  outcome.capture = capture.finish();
+  outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
   if (outcome.report) outcome.report = capture.report(view);
   return outcome;
 }

@@ -4,11 +4,10 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <csignal>
-#include <cstring>
 
+#include "client/launch/child.h"
 #include "os/output_file.h"
 #include "os/procfs.h"
 #include "os/spawn.h"
@@ -21,9 +20,7 @@ Result<v1::Report> count(const RunOptions& options) {
   Outcome outcome = count_command(options);
   if (!outcome.status) return outcome.report;
   if (!*outcome.status) return fail(outcome.status->error());
-  const int status = **outcome.status;
-  if (WIFSIGNALED(status)) return fail("it was ended by SIG{}", sigabbrev_np(WTERMSIG(status)));
-  if (status != 0) return fail("its exit status is {}", WEXITSTATUS(status));
+  if (**outcome.status != 0) return fail("it ended with {}", failure_of(**outcome.status));
   if (outcome.report && !outcome.capture) return fail(outcome.capture.error());
   return outcome.report;
 }

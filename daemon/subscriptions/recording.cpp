@@ -11,6 +11,8 @@ constexpr uint64_t kTakeEveryNs = 100 * os::kMillisecond;
 constexpr uint64_t kStateEveryNs = os::kSecond;
 // Reading symbols takes CPU time from the program, and only a killed recorder needs them early.
 constexpr uint64_t kNameEveryNs = 20 * os::kSecond;
+// How long a running process has for an iteration to begin, where a duration is to start with one.
+constexpr uint64_t kLeastPatienceNs = 10 * os::kSecond;
 constexpr int kPlacesInRecord = 64;
 
 void add_places(uint32_t number, Process& process, const std::vector<profile::CodeId>& code,
@@ -39,7 +41,7 @@ profile::Records RecordBatch::finish() {
 
 Recording::Recording(Options options)
     : options_(std::move(options)), next_naming_ns_(os::now_ns() + kNameEveryNs) {
-  if (options_.duration_ns && !options_.bounds.warmup)
+  if (options_.duration_ns && !options_.bounds.any())
     stop_ns_ = options_.start_ns + options_.duration_ns;
 }
 
@@ -51,10 +53,10 @@ Recording::Track& Recording::add_track(const std::shared_ptr<Process>& process, 
   profile::Profile& profile = process->profile();
   const profile::Recorder::Options options{next_number_, profile.events(), start_ns,
                                            options_.bounds};
-  return tracks_[next_number_++] = {
-             process,
-             std::make_unique<profile::Recorder>(options, profile.names(), options_.backlog),
-             std::nullopt};
+  Track& track = tracks_[next_number_++];
+  track.process = process;
+  track.recorder = std::make_unique<profile::Recorder>(options, profile.names(), options_.backlog);
+  return track;
 }
 
 void Recording::add(const std::shared_ptr<Process>& process) {
@@ -80,7 +82,12 @@ void Recording::add_past(const std::shared_ptr<Process>& process) {
 
 bool Recording::is_due_to_stop(uint64_t now) {
   for (const auto& [number, track] : tracks_) {
-    if (!track.recorder || track.recorder->progress() < Progress::kOpen) continue;
+    if (!track.recorder) continue;
+    if (!family() && options_.duration_ns &&
+        track.recorder->progress() == Progress::kNoIterations &&
+        now > options_.start_ns + std::max(options_.duration_ns, kLeastPatienceNs))
+      ask_to_stop();
+    if (track.recorder->progress() < Progress::kOpen) continue;
     if (options_.duration_ns && !stop_ns_)
       stop_ns_ = track.recorder->start_ns() + options_.duration_ns;
     if (!family() && track.recorder->progress() == Progress::kDone) ask_to_stop();
@@ -89,6 +96,8 @@ bool Recording::is_due_to_stop(uint64_t now) {
 }
 
 void Recording::stop(uint64_t now) {
+  if (family())
+    options_.notes.emplace_back("Counting ended at --duration, before the command did.");
   stopped_ = true;
   stop_ns_ = now;
 }

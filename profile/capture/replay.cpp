@@ -114,6 +114,7 @@ Result<> Replay::add_to(Track& track, const v1::Record& record) {
 v1::Report Replay::report(CodeDetail detail) {
   v1::Report report = start_ ? start_->report() : v1::Report();
   report.set_cut_off(!end_);
+  if (end_) report.set_failure(end_->failure());
   uint64_t from_ns = UINT64_MAX;
   uint64_t until_ns = 0;
   for (auto& entry : tracks_) {

@@ -70,7 +70,8 @@ std::string Selection::note() const {
   const uint64_t wanted = uint64_t{bounds_.warmup} + bounds_.iterations;
   const uint64_t last = bounds_.iterations ? std::min(begun_, wanted) : begun_;
   if (progress_ == Progress::kNoIterations)
-    return "No iteration was marked, so --warmup and --iterations leave nothing out.";
+    return "No iteration was marked, so --warmup and --iterations leave nothing out, and "
+           "--duration has no start.";
   if (progress_ == Progress::kWarmingUp)
     return fmt::format("Nothing is left after the warm-up of {}: inferences begun: {}.",
                        bounds_.warmup, begun_);

@@ -65,6 +65,7 @@ void Valve::flush() {
   }
   Remainder remainder;
   remainder.unattributed = std::exchange(unattributed_, {});
+  // NOLINTNEXTLINE(readability-container-size-empty): zeros, not a size of 0
   if (remainder.unattributed != Counts{}) next_.on_remainder(remainder);
 }
 

@@ -110,6 +110,12 @@ def test_the_command_runs_on_past_its_bounds(machine):
         assert 0 < sum(process.calls.get("numbered", 0) for process in processes) < 50
 
 
+def test_a_duration_starts_with_the_first_iteration_that_is_counted(machine):
+    bounds = ["--iterations=3", "--duration=300ms"]
+    processes = machine.run_all("sh", "-c", "sleep 0.5; scenarios numbered", options=bounds)
+    assert {"numbered": 3} in [process.calls for process in processes]
+
+
 def test_bounds_without_iterations_lose_nothing(machine):
     process = machine.run("nested", options=["--warmup=2"])
     assert process.count("inner") == (2500, 2500, 0)
@@ -124,6 +130,10 @@ def test_calls_are_listed_one_by_one(machine):
     ]
     assert [(call["iteration"], call["page-faults"]) for call in calls] == [(1, 3), (2, 4), (3, 5)]
     assert calls[0]["begin_ns"] + calls[0]["total_ns"] <= calls[1]["begin_ns"]
+
+    header = machine.call("opstat", "calls", path).stdout
+    nothing = capture(machine, "numbered", options=["--warmup=99"])
+    assert header.startswith(machine.call("opstat", "calls", nothing).stdout.rstrip() + ",")
 
     path = capture(machine, "model", 2000)
     rows = list(csv.DictReader(io.StringIO(machine.call("opstat", "calls", path).stdout)))

@@ -31,17 +31,18 @@ def test_one_run_a_side_is_judged_per_call_with_a_warning(machine):
     found, ops = judged(machine, "diff", old, longer, *rule)
     assert "noise is unknown" in found["warnings"][0]
     assert ops["touch"]["page-faults"]["change"] == 0
-    assert found["total"]["metrics"]["page-faults"]["new"] == 2000
+    assert found["all_ops"]["metrics"]["page-faults"]["new"] == 2000
+    assert found["total"]["metrics"]["page-faults"]["new"] > 4000
+    machine.call("opstat", "diff", old, longer, "--fail-if", "TOTAL page-faults>50%", status=1)
     failed = machine.call("opstat", "diff", old, worse, *rule, status=1)
     for text in (failed.stdout, failed.stderr):
         assert "FAILED page-faults>+5%: touch, +10.0% (100 to 110)." in text
     for other, status in (
         (" Page-Faults > 9 ", 1),
-        ("page-faults>+10", 1),  # by the total
+        ("page-faults>+10", 1),  # by all ops together
         ("page-faults>+100", 0),
         ("page-faults>+10.1%", 0),
-        ("total page-faults>+6%", 0),
-        ("TOTAL page-faults>4%", 1),
+        ("total page-faults>+1%", 0),
         ("page-faults<-5%", 0),
     ):
         machine.call("opstat", "diff", old, worse, "--fail-if", other, status=status)
@@ -86,6 +87,27 @@ def test_unlike_runs_never_pass_silently(machine):
     smaller = capture(machine, "smaller", "faulting", "--simulate", "--cache=ll=256K")
     command = ("opstat", "diff", simulated, smaller, "--fail-if=cache-misses>+5%")
     assert "in one run and" in machine.call(*command, status=2).stderr
+
+
+def test_a_failed_command_and_a_process_that_is_left_out_are_named(machine):
+    script = "scenarios twenty 0 3 0 200; scenarios faulting; exit $0"
+    for status in (0, 3):
+        machine.call("opstat", "run", "-o", status, "sh", "-c", script, status, status=status)
+    text = machine.call("opstat", "diff", 0, 3, "--fail-if=page-faults>+999", status=2).stdout
+    assert "no failure against exit status 3" in text and "is left out: scenarios" in text
+
+
+def test_what_chance_could_have_done_is_named_but_fails_nothing(machine):
+    for side, runs in (("old", (100, 110)), ("new", (100, 300))):
+        for pages in runs:
+            capture(machine, f"{side}/{pages}", f"faulting 10 {pages}")
+    rule = "--fail-if=page-faults>+5%"
+    text = machine.call("opstat", "diff", "old", "new", rule).stdout
+    assert "perhaps by chance: touch" in text and "Inconclusive" in text
+    for side in ("old", "new"):
+        capture(machine, f"rare-{side}/1", "faulting 0")
+        capture(machine, f"rare-{side}/2", f"faulting 1 {10 if side == 'old' else 20}")
+    assert "too rare" in machine.call("opstat", "diff", "rare-old", "rare-new", rule).stdout
 
 
 @pytest.mark.parametrize(
@@ -162,14 +184,22 @@ def test_simulation_is_a_gate_without_a_pmu(machine):
 @pytest.mark.parametrize(
     "command, cause",
     [
-        ("echo its reason >&2; exit 3", "exit status is 3. Its output ends:\nits reason"),
-        ("kill -SEGV $$", "ended by SIGSEGV"),
+        ("echo its reason >&2; exit 3", "exit status 3. Its output ends:\nits reason"),
+        ("kill -SEGV $$", "ended with SIGSEGV"),
         ("no-such-command", "not found"),
     ],
 )
 def test_compare_says_why_a_command_failed(machine, command, cause):
     done = machine.call("opstat", "compare", "scenarios faulting", command, status=2)
     assert "the new command failed" in done.stderr and cause in done.stderr
+
+
+def test_compare_drops_the_round_that_is_interrupted(machine):
+    side = "echo >>runs; scenarios faulting; [ $(wc -l <runs) = 4 ] && kill -INT $(cat pid); true"
+    script = 'echo $$ >pid; exec opstat compare -o kept --format=json "$0" "$0"'
+    found = json.loads(machine.call("sh", "-c", script, side, status=130).stdout)
+    assert (found["old_runs"], found["new_runs"]) == (1, 1)
+    assert [path.name for path in machine.folder.glob("kept/*/*")] == ["001.opstat"] * 2
 
 
 def test_compare_shows_progress_on_a_terminal_and_stops_early(machine):
