@@ -35,9 +35,8 @@ std::string percent_text(double share) {
 // From nothing, it is the amount.
 std::string difference_text(const Metric& metric, const Change& change) {
   const double difference = change.difference();
-  const std::string size = change.before == 0 && difference > 0
-                               ? amount_text(metric, difference)
-                               : percent_text(change.share(difference));
+  std::string size = change.before == 0 && difference > 0 ? amount_text(metric, difference)
+                                                          : percent_text(change.share(difference));
   if (size.starts_with('<')) return size;
   return (difference > 0 ? "+" : difference < 0 ? "-" : "") + size;
 }

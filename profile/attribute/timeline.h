@@ -43,6 +43,7 @@ class Timeline {
 
     std::vector<Input> inputs_;
     size_t next_ = 0;
+    uint32_t roomy_rounds_ = 0;
     std::deque<Reading> readings_;
   };
 
@@ -100,11 +101,15 @@ class Timeline {
   }
 
  private:
-  // A busy stream keeps its memory, and an idle one gives it back.
+  // A busy stream keeps its memory. An idle one gives it back, and so does one whose backlog is
+  // over.
   void tidy() {
     for (auto at = streams_.begin(); at != streams_.end();) {
       Stream& stream = at->second;
       const bool idle = stream.inputs_.empty();
+      const bool roomy = stream.inputs_.capacity() > 4 * stream.inputs_.size();
+      stream.roomy_rounds_ = roomy ? stream.roomy_rounds_ + 1 : 0;
+      if (stream.roomy_rounds_ == 4) stream.inputs_.shrink_to_fit();
       if (2 * stream.next_ >= stream.inputs_.size()) {
         stream.inputs_.erase(stream.inputs_.begin(),
                              stream.inputs_.begin() + static_cast<ptrdiff_t>(stream.next_));
