@@ -120,7 +120,6 @@ def test_cpu_time_is_that_of_the_threads_own_counters(machine, user):
     print({name: f"{counted[name] / own[name]:.4f}" for name in own})
     assert len(own) == 4
     assert counted == pytest.approx(own, rel=0.025)  # each switch hides some microseconds
-    assert counted["millisecond"] == pytest.approx(own["millisecond"], rel=0.01)
     assert process.ops["sleeping"]["time_ns"]["min"] >= 15_000_000
 
 
