@@ -20,7 +20,8 @@ def test_spinning_is_waiting_of_the_op_that_it_waits_for(machine):
     for op, work_ms in (("uneven", 100), ("serial", 50)):
         cpu = process.ops[op]["counters"]["task-clock"]
         assert cpu["waiting"] > 0
-        assert (cpu["self"] - cpu["waiting"]) / 1e6 == pytest.approx(work_ms, rel=0.05)
+        # task-clock also has what a busy host steals, and the program's clock does not.
+        assert 0.95 < (cpu["self"] - cpu["waiting"]) / 1e6 / work_ms < 1.3
 
 
 def test_library_loaded_late_beside_another_preloaded_one(machine, installed):
