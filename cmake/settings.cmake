@@ -27,7 +27,7 @@ function(opstat_sanitize target)
   endif()
 endfunction()
 
-# Compiles a target's sources as one unit, in a third of the time; so their private names must
+# Compiles a target's sources as one unit, in about half the time; so their private names must
 # differ. Clang's analyzer looks into the included files only if the unit has this word in its name.
 function(opstat_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${OPSTAT_UNITY} UNITY_BUILD_MODE GROUP)
