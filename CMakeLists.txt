@@ -1,9 +1,17 @@
 cmake_minimum_required(VERSION 3.22)
-project(opstat VERSION 0.1.0 LANGUAGES C CXX)
+project(opstat VERSION 0.1.0 DESCRIPTION "Hardware counters per op for ML inference" LANGUAGES NONE)
+
+# Another project, by FetchContent or add_subdirectory, gets the header alone: opstat::opstat.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(include)
+  return()
+endif()
+enable_language(C CXX)
 
 option(OPSTAT_WERROR "Treat warnings as errors" OFF)
 option(OPSTAT_EXTRAS "Build the examples, benchmarks and tests too" ON)
 option(OPSTAT_UNITY "Compile each target as one unit; OFF is quicker after a small change" ON)
+option(OPSTAT_FUZZ "Build the fuzzers; it needs Clang" OFF)
 set(OPSTAT_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -11,7 +19,7 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
 # Each folder is a target, and links only the folders that it may use.
-foreach(folder include proto os profile collectors daemon client adapters systemd)
+foreach(folder include proto os profile collectors daemon client adapters systemd packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,4 +1,5 @@
 opstat_program(bench-markers SOURCES contenders.cpp markers.cpp USES opstat_header)
+target_compile_options(bench-markers PRIVATE -fno-stack-protector)
 find_library(PAPI_LIBRARY papi)
 if(PAPI_LIBRARY)
   target_link_libraries(bench-markers PRIVATE ${PAPI_LIBRARY})

@@ -19,8 +19,11 @@ opstat_program(opstat
           commands/calls.cpp commands/compare.cpp commands/diff.cpp commands/doctor.cpp
           commands/env.cpp commands/events.cpp commands/output.cpp commands/record.cpp
           commands/report.cpp commands/run.cpp commands/verdict.cpp commands/watch.cpp
-          connect/connection.cpp connect/discovery.cpp connect/requests.cpp doctor/self_test.cpp
+          connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/requests.cpp
+          doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/private_daemon.cpp launch/quiet_run.cpp launch/simulation.cpp
-  USES opstat_callgrind opstat_capture_file opstat_formats opstat_grpc)
+  USES opstat_callgrind opstat_capture_file opstat_formats opstat_grpc opstat_tls)
+opstat_glue(opstat)
 install(TARGETS opstat)
+opstat_install_manual(opstat 1)

@@ -25,7 +25,8 @@ page-faults. The exit status is the command's, or 125 if opstat itself fails.)";
 
 inline constexpr const char* kPsExamples = R"(Examples:
   opstat ps
-  opstat ps --format json)";
+  opstat ps --format json
+  opstat ps --host board)";
 
 inline constexpr const char* kWatchExamples = R"(Examples:
   opstat watch
@@ -46,6 +47,7 @@ inline constexpr const char* kRecordExamples = R"(Examples:
   opstat record --pid 4121 --duration 30s -o server.opstat
   opstat record --pid 4121 --mode exact --warmup 5 --iterations 100 -o server.opstat
   opstat record --pid 4121 --last 10s -o hiccup.opstat      what just happened
+  opstat record --host board --duration 10s -o board.opstat
 
 Without a bound it records until Ctrl-C, or until the process ends.)";
 

@@ -10,6 +10,7 @@ namespace {
 
 using os::add_choice;
 using os::add_number;
+using os::add_path;
 
 void add_format(CLI::App& command, OutputOptions& output) {
   add_choice(command, "--format", output.format, {"table", "markdown", "json", "csv"},
@@ -90,11 +91,25 @@ void add_launching(CLI::App& command, RunOptions& options) {
       ->needs(simulate);
 }
 
-CLI::Option* add_path(CLI::App& command, const std::string& name, std::string& path,
-                      const std::string& help) {
-  return command.add_option(name, path, help)
-      ->check([](const std::string& given) { return given.empty() ? "it is empty" : ""; })
-      ->type_name(name.starts_with('-') ? "FILE" : "");
+// Some commands have options that make sense only on this machine.
+void add_host(CLI::App& command, Endpoint& remote) {
+  const auto check = [](std::string& given) {
+    given = os::trim(given);
+    return given.empty() || given.find_first_of("/@ ") != std::string::npos
+               ? "it must be HOST or HOST:PORT"
+               : "";
+  };
+  CLI::Option* host =
+      command.add_option("--host", remote.host, "Another machine's daemon, over TLS (port 7877)")
+          ->transform(CLI::Validator(check, ""))
+          ->type_name("HOST[:PORT]");
+  add_path(command, "--certs", remote.certificates,
+           "With ca.pem, cert.pem and key.pem (~/.config/opstat)")
+      ->type_name("FOLDER")
+      ->needs(host);
+  for (const char* local : {"--private", "--sudo", "CAPTURE"}) {
+    if (CLI::Option* option = command.get_option_no_throw(local)) host->excludes(option);
+  }
 }
 
 CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
@@ -108,6 +123,7 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
   add_counting(record, options.counting, {"exact", "sampled"},
                "Like -e, --scope and --every, it holds while this runs");
   add_daemon_options(record, options.daemon);
+  add_host(record, options.daemon.remote);
   for (const char* other : {"--warmup", "--iterations", "--duration", "--events", "--mode",
                             "--scope", "--every", "--private", "--sudo"})
     last->excludes(other);
@@ -179,6 +195,7 @@ int run_main(int argc, char** argv) {
   RecordOptions record_options;
   DiffOptions diff_options;
   OutputOptions output;
+  Endpoint& remote = run_options.daemon.remote;
   std::string capture;
   uint32_t pid = 0;
   bool exported = false;
@@ -191,6 +208,7 @@ int run_main(int argc, char** argv) {
   CLI::App* ps =
       app.add_subcommand("ps", "List the processes being counted, and recently ended ones");
   add_format(*ps->footer(kPsExamples), output);
+  add_host(*ps, remote);
 
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
   add_number(*watch->footer(kWatchExamples), "--pid", pid, 1,
@@ -201,12 +219,14 @@ int run_main(int argc, char** argv) {
   add_counting(*watch, watch_options.counting, {"exact", "sampled"},
                "Like -e, --scope and --every, it holds while this runs");
   add_daemon_options(*watch, watch_options.daemon);
+  add_host(*watch, watch_options.daemon.remote);
   add_output(*watch, output);
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
   add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
   add_number(*report->footer(kReportExamples), "--pid", pid, 1,
              "Only this process, of those in `opstat ps`");
+  add_host(*report, remote);
   add_output(*report, output);
 
   const CLI::App* record = add_record(app, pid, record_options);
@@ -218,6 +238,7 @@ int run_main(int argc, char** argv) {
 
   CLI::App* events = app.add_subcommand("events", "List what this machine can count");
   add_daemon_options(*events->footer(kEventsExamples), run_options.daemon);
+  add_host(*events, remote);
   CLI::App* doctor =
       app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
@@ -228,9 +249,9 @@ int run_main(int argc, char** argv) {
 
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
   if (run->parsed()) return run_command(run_options, output);
-  if (ps->parsed()) return ps_command(output);
+  if (ps->parsed()) return ps_command(remote, output);
   if (watch->parsed()) return watch_command(pid, watch_options, output);
-  if (report->parsed()) return report_command(capture, pid, output);
+  if (report->parsed()) return report_command(capture, pid, remote, output);
   if (record->parsed()) return record_command(pid, record_options);
   if (calls->parsed()) return calls_command(capture, output.format);
   if (diff->parsed()) return diff_command(diff_options, output);

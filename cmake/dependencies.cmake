@@ -2,10 +2,12 @@
 # compiled ones, because gRPC's CMake files cannot be used from a sysroot.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf libzstd)
+foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf libzstd openssl
+    tomlplusplus prometheus-cpp-pull)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
+find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 
 foreach(header tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp valgrind/callgrind.h)

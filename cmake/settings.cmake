@@ -15,16 +15,37 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion)
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-sign-conversion>)
 add_link_options(LINKER:--as-needed)
 if(OPSTAT_WERROR)
   add_compile_options(-Werror)
 endif()
 
-function(opstat_sanitize target)
+function(opstat_harden target)
   if(OPSTAT_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${OPSTAT_SANITIZE} -fno-sanitize-recover=all -g1)
     target_link_options(${target} PUBLIC -fsanitize=${OPSTAT_SANITIZE})
+  else()
+    # The daemon parses what any user sends it. The header and the adapters do without.
+    target_compile_options(${target} PRIVATE -fstack-protector-strong -fstack-clash-protection)
+    target_link_options(${target} PRIVATE LINKER:-z,relro,-z,now)
   endif()
+endfunction()
+
+# For code that no hot path runs, and that takes long to compile.
+function(opstat_glue target)
+  target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Sanitize,Debug>,-O0,-O1>)
+endfunction()
+
+# The program writes its own page, and so there is none from a cross-build.
+function(opstat_install_manual program section)
+  if(CMAKE_CROSSCOMPILING)
+    return()
+  endif()
+  set(page ${CMAKE_CURRENT_BINARY_DIR}/${program}.${section}.gz)
+  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:${program}>]] --manual ${section} COMMAND gzip -9n
+                                OUTPUT_FILE [[${page}]] COMMAND_ERROR_IS_FATAL ANY)")
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
 endfunction()
 
 # Compiles a target's sources as one unit, in about half the time; so their private names must
@@ -40,7 +61,10 @@ function(opstat_library name)
   add_library(${name} STATIC ${ARG_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARG_USES})
-  opstat_sanitize(${name})
+  if(OPSTAT_FUZZ)  # without tracing comparisons, which would slow down the tests of the same build
+    target_compile_options(${name} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  endif()
+  opstat_harden(${name})
   opstat_unify(${name} ${ARG_SOURCES})
 endfunction()
 
@@ -49,6 +73,6 @@ function(opstat_program name)
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_USES})
   target_compile_definitions(${name} PRIVATE OPSTAT_RELEASE="${PROJECT_VERSION}")
-  opstat_sanitize(${name})
+  opstat_harden(${name})
   opstat_unify(${name} ${ARG_SOURCES})
 endfunction()

@@ -17,6 +17,7 @@ inline void describe_event(const Event& event, v1::Event& out) {
   out.set_generic_name(event.generic_name);
   out.set_meaning(event.meaning);
   out.set_level(event.level);
+  out.set_kernel_mode(event.code.counts_kernel());
   out.set_source(event.code.is_hardware() ? v1::Event::SOURCE_HARDWARE
                                           : v1::Event::SOURCE_SOFTWARE);
   out.set_available(event.unavailable.empty());

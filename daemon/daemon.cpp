@@ -4,21 +4,13 @@
 #include <sys/capability.h>
 #include <sys/file.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include <csignal>
-
-#include "daemon/attach/marker_server.h"
-#include "daemon/broker/client.h"
-#include "daemon/log.h"
-#include "daemon/serve/api_server.h"
+#include <thread>
 
 namespace opstat::daemon {
 namespace {
-
-using Trigger = EventLoop::Trigger;
 
 // The lock lasts as long as the descriptor, so a killed daemon leaves none behind.
 Result<os::Fd> claim_folder(const std::string& dir) {
@@ -55,76 +47,59 @@ Result<> drop_capabilities() {
   return {};
 }
 
-os::Fd catch_stop_signals() {
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return os::Fd(signalfd(-1, &signals, SFD_CLOEXEC));
+// The one that systemd has passed, or else a new one, whose file is then added to `made`.
+Result<os::Fd> listener_at(const std::string& path, int type, std::vector<std::string>& made) {
+  for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + sd_listen_fds(0); ++fd) {
+    if (sd_is_socket_unix(fd, type, 1, nullptr, 0) <= 0) continue;
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    return os::Fd(fd);
+  }
+  made.push_back(path);
+  return os::listen_at(path, type);
 }
 
-Result<> run(const Settings& settings, os::Fd broker_socket, os::Fd markers, os::Fd api) {
-  const os::Fd signals = catch_stop_signals();
-  EventLoop loop;
-  broker::Client broker(std::move(broker_socket));
-  TickClock clock(!settings.kernel_clock && TickClock::cpu_counter_is_stable());
-  RingBudget ring_budget;
-  FlightBudget flight_budget(settings.flight_recorder_mb << 20);
-  collectors::Binaries binaries(
-      [&](const os::FileRequest& file) { return broker.open_file(file); });
-  const Services services{loop, broker, clock, ring_budget, flight_budget, binaries};
-  Registry registry(services, settings.counting);
-  Subscriptions subscriptions(registry);
-  MarkerServer marker_server(std::move(markers), services, registry);
-  const ApiServer api_server(std::move(api), loop, subscriptions);
+Result<os::Fd> reach_broker(const Settings& settings) {
+  if (settings.broker_fd >= 0) return os::Fd(settings.broker_fd);
+  return settings.broker_socket.empty() ? broker::Client::start_broker()
+                                        : broker::Client::connect(settings.broker_socket);
+}
 
+Result<> run(const Settings& settings, std::vector<std::string>& made) {
+  const FrontOptions& options = settings.front;
+  auto markers = listener_at(options.dir + "/markers.sock", SOCK_SEQPACKET, made);
+  if (!markers) return fail(markers.error());
+  auto api = listener_at(options.dir + "/api.sock", SOCK_STREAM, made);
+  if (!api) return fail(api.error());
+  auto broker = reach_broker(settings);
+  if (!broker) return fail(broker.error());
+  if (auto dropped = drop_capabilities(); !dropped) return dropped;
+
+  os::Fd signals = catch_signals();
+  Counting counting(options.config.fixed, options.config.counting, std::move(*broker),
+                    std::move(*markers));
+  counting.accounts.set_limits(options.config.limits);
   std::optional<Result<>> outcome;
-  const auto stop = [&] { outcome = Result<>{}; };
-  const std::array watches{
-      loop.watch(broker.fd(), Trigger::kWhileReadable,
-                 [&] { outcome = outcome.value_or(fail("opstat-broker has ended")); }),
-      loop.watch(signals.get(), Trigger::kWhileReadable, stop),
-      loop.watch(settings.parent_fd, Trigger::kWhileReadable, stop)};
-
-  log::info(fmt::format("listening in {}", settings.dir));
-  if (settings.parent_fd >= 0) {
-    static_cast<void>(os::send_message(settings.parent_fd, '\n'));
-  } else {
-    sd_notify(0, "READY=1");
-  }
-  for (int timeout_ms = -1; !outcome;) {
-    loop.run_once(timeout_ms);
-    timeout_ms = registry.pump();
-    marker_server.close_finished();
-    subscriptions.notify_ended();
-  }
+  const std::jthread front([&] {
+    Result<> served = serve_front(options, std::move(signals), std::move(*api), counting);
+    counting.loop.call([&] { outcome = std::move(served); });
+  });
+  while (!outcome) counting.run_once();
   return *outcome;
 }
 
 }  // namespace
 
 Result<> serve(const Settings& settings) {
-  const auto folder = claim_folder(settings.dir);
+  const FrontOptions& options = settings.front;
+  const auto folder = claim_folder(options.dir);
   if (!folder) return fail(folder.error());
-  const std::string markers_path = settings.dir + "/markers.sock";
-  const std::string api_path = settings.dir + "/api.sock";
   raise_limits();
-  if (settings.parent_fd >= 0) fcntl(settings.parent_fd, F_SETFD, FD_CLOEXEC);
+  if (options.parent_fd >= 0) fcntl(options.parent_fd, F_SETFD, FD_CLOEXEC);
 
-  auto broker = settings.broker_fd < 0 ? broker::Client::start_broker()
-                                       : Result<os::Fd>(os::Fd(settings.broker_fd));
-  if (!broker) return fail(broker.error());
-  auto markers = os::listen_at(markers_path, SOCK_SEQPACKET);
-  if (!markers) return fail(markers.error());
-  auto api = os::listen_at(api_path, SOCK_STREAM);
-  if (!api) return fail(api.error());
-
-  Result<> outcome = drop_capabilities().and_then(
-      [&] { return run(settings, std::move(*broker), std::move(*markers), std::move(*api)); });
-  unlink(markers_path.c_str());
-  unlink(api_path.c_str());
-  if (settings.parent_fd >= 0) rmdir(settings.dir.c_str());
+  std::vector<std::string> made;
+  Result<> outcome = run(settings, made);
+  for (const std::string& path : made) unlink(path.c_str());
+  if (options.parent_fd >= 0) rmdir(options.dir.c_str());
   return outcome;
 }
 

@@ -1,18 +1,16 @@
 #pragma once
 
-#include "daemon/attach/plan.h"
+#include "daemon/serve/front.h"
 
 namespace opstat::daemon {
 
 struct Settings {
-  std::string dir;
-  CountingOptions counting;
-  bool kernel_clock = false;
-  size_t flight_recorder_mb = 32;
-  // For a daemon that `opstat run` starts. It sends a byte on the first when it is ready, and ends
-  // and removes its folder when that is closed.
-  int parent_fd = -1;
+  // A daemon that `opstat run` starts has a parent_fd. It sends a byte there when it is ready, and
+  // ends and removes its folder when that is closed.
+  FrontOptions front;
+  // With neither of these, it starts a broker itself.
   int broker_fd = -1;
+  std::string broker_socket;
 };
 
 // Serves until it is told to stop.

@@ -1,12 +1,12 @@
-// The daemon's one working thread. Nothing that it owns needs a lock.
+// One thread's work. Nothing that it owns needs a lock.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <future>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
-#include <vector>
 
 #include "os/error.h"
 #include "os/fd.h"
@@ -16,7 +16,7 @@ namespace opstat::daemon {
 class EventLoop {
  public:
   using Task = std::function<void()>;
-  enum class Trigger : uint8_t { kWhileReadable, kOnChange };
+  enum class Trigger : uint8_t { kWhileReadable, kOnChange, kWhileClosed };
 
   // Stops the watching when it is destroyed, which must be before the descriptor is closed.
   using Watch = std::shared_ptr<void>;
@@ -26,7 +26,9 @@ class EventLoop {
   Watch watch(int fd, Trigger trigger, Task task);
 
   // Runs the tasks that are ready, or waits for some. A negative timeout is none.
-  void run_once(int timeout_ms);
+  void run_once(int timeout_ms) { run(timeout_ms, true); }
+  // From inside a task: runs the watches that are ready, and none of the calls from other threads.
+  void run_watches() { run(0, false); }
 
   // From another thread: runs `function` on the loop's, and returns its result.
   template <typename Function>
@@ -39,6 +41,7 @@ class EventLoop {
   }
 
  private:
+  void run(int timeout_ms, bool with_posted);
   void post(Task task);
   void run_posted();
 
@@ -48,10 +51,7 @@ class EventLoop {
   std::unordered_map<uint64_t, Task> tasks_;
   Watch bell_watch_;
   std::mutex mutex_;
-  std::vector<Task> posted_;
+  std::deque<Task> posted_;
 };
-
-// Calls `accepted` with each connection that is waiting, as a non-blocking socket.
-void accept_all(int listener, const std::function<void(os::Fd)>& accepted);
 
 }  // namespace opstat::daemon

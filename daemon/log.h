@@ -5,8 +5,9 @@
 
 namespace opstat::daemon::log {
 
+void start();
 // One of debug, info, warn and error.
-void start(const std::string& level);
+void set_level(const std::string& level);
 
 void debug(const std::string& message);
 void info(const std::string& message);

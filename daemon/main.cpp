@@ -5,53 +5,95 @@
 namespace opstat::daemon {
 namespace {
 
+constexpr const char* kServiceFolder = "/run/opstat";
+constexpr const char* kServiceConfig = "/etc/opstat/opstatd.toml";
 constexpr const char* kExamples = R"(Examples:
   sudo systemctl start opstatd               as the service, for every user
   opstatd --dir /tmp/opstat                  as yourself; set OPSTAT_DIR=/tmp/opstat for programs
-  opstatd -e cycles,instructions,task-clock  with other events)";
+  opstatd -e cycles,instructions,task-clock  with other events
+  opstatd --check --config new.toml          before you put it in place
 
-using os::add_choice;
+Options win over the configuration. For /run/opstat that is /etc/opstat/opstatd.toml, if there is one,
+which explains each key. SIGHUP reloads it.)";
 
-int run(int argc, char** argv) {
-  Settings settings;
-  settings.dir = "/run/opstat";
+// What is empty is left to the configuration.
+struct Arguments {
+  Result<Config> config() const {
+    const bool is_absent =
+        config_is_optional && access(config_path.c_str(), F_OK) != 0 && errno == ENOENT;
+    auto read = config_path.empty() || is_absent ? Config::defaults() : Config::read(config_path);
+    if (!read) return read;
+    CountingOptions& counting = read->counting;
+    const auto parsed = events.empty() ? counting.events : collectors::parse_events(events);
+    if (!parsed) return fail(parsed.error());
+    counting.events = *parsed;
+    if (!mode.empty()) counting.mode = mode_of(mode);
+    if (!scope.empty()) counting.follow_workers = scope == "process";
+    if (every) counting.every = every;
+    if (!clock.empty()) read->fixed.kernel_clock = clock == "kernel";
+    if (flight_recorder_mb) read->fixed.flight_recorder_mb = *flight_recorder_mb;
+    if (!log_level.empty()) read->log_level = log_level;
+    return read;
+  }
+
+  std::string config_path;
+  bool config_is_optional = false;
   std::string events;
-  std::string mode = "sampled";
-  std::string scope = "process";
-  std::string clock = "auto";
-  std::string level = "info";
+  std::string mode;
+  std::string scope;
+  uint32_t every = 0;
+  std::string clock;
+  std::optional<uint32_t> flight_recorder_mb;
+  std::string log_level;
+};
+
+int run_daemon(int argc, char** argv) {
+  Settings settings;
+  FrontOptions& front = settings.front;
+  Arguments given;
+  bool only_check = false;
+  const char* dir = secure_getenv("OPSTAT_DIR");
+  front.dir = dir && *dir ? dir : kServiceFolder;
 
   CLI::App app("Counts each process that sends opstat markers, and serves the reports.", "opstatd");
   app.footer(kExamples);
-  app.add_option("--dir", settings.dir, "Where the sockets go ($OPSTAT_DIR, or /run/opstat)")
+  app.add_option("--dir", front.dir, "Where the sockets go ($OPSTAT_DIR, or /run/opstat)")
       ->type_name("DIR");
-  os::add_events(app, events);
-  add_choice(app, "--mode", mode, {"sampled", "exact", "off"},
-             "off counts only what is run or watched (sampled)");
-  os::add_every(app, settings.counting.every);
-  os::add_scope(app, scope);
-  os::add_number(app, "--flight-recorder", settings.flight_recorder_mb, 0,
+  os::add_path(app, "--config", given.config_path, "The configuration, in TOML");
+  app.add_flag("--check", only_check, "Only check the configuration and the options");
+  os::add_events(app, given.events);
+  os::add_choice(app, "--mode", given.mode, kModeWords,
+                 "off counts only what is run or watched (sampled)");
+  os::add_every(app, given.every);
+  os::add_scope(app, given.scope);
+  os::add_number(app, "--flight-recorder", given.flight_recorder_mb, 0,
                  "Megabytes for the latest calls; 0 is none (32)");
-  add_choice(app, "--clock", clock, {"auto", "kernel"},
-             "kernel makes markers avoid the CPU's own counter");
-  add_choice(app, "--log-level", level, {"debug", "info", "warn", "error"}, "What to log (info)");
-  app.add_option("--parent-fd", settings.parent_fd)->group("");
+  os::add_choice(app, "--clock", given.clock, {"auto", "kernel"},
+                 "kernel makes markers avoid the CPU's own counter");
+  os::add_choice(app, "--log-level", given.log_level, kLogLevels, "What to log (info)");
+  app.add_option("--broker", settings.broker_socket,
+                 "That of opstat-broker.socket (it starts a broker itself)")
+      ->type_name("SOCKET");
+  app.add_option("--parent-fd", front.parent_fd)->group("");
   app.add_option("--broker-fd", settings.broker_fd)->group("");
-  if (const char* dir = secure_getenv("OPSTAT_DIR"); dir && *dir) settings.dir = dir;
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
 
-  log::start(level);
-  auto parsed = collectors::parse_events(events);
-  if (!parsed) {
-    log::error(parsed.error().message);
+  given.config_is_optional = given.config_path.empty() && front.dir == kServiceFolder;
+  if (given.config_is_optional) given.config_path = kServiceConfig;
+  if (!given.config_path.empty()) front.reload = [&] { return given.config(); };
+  const auto config = given.config();
+  if (only_check) {
+    fmt::print(config ? stdout : stderr, "{}\n",
+               config ? "The configuration is valid." : config.error().message);
+    return config ? 0 : 2;
+  }
+  log::start();
+  if (!config) {
+    log::error(config.error().message);
     return 2;
   }
-  settings.counting.events = std::move(*parsed);
-  settings.counting.mode = mode == "off"     ? Mode::kOff
-                           : mode == "exact" ? Mode::kExact
-                                             : Mode::kSampled;
-  settings.counting.follow_workers = scope == "process";
-  settings.kernel_clock = clock == "kernel";
+  log::set_level(config->log_level);
+  front.config = *config;
   const Result<> served = serve(settings);
   if (!served) log::error(served.error().message);
   return served ? 0 : 1;
@@ -60,4 +102,4 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace opstat::daemon
 
-int main(int argc, char** argv) { return opstat::daemon::run(argc, argv); }
+int main(int argc, char** argv) { return opstat::daemon::run_daemon(argc, argv); }

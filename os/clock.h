@@ -11,10 +11,15 @@ inline constexpr uint64_t kSecond = 1'000'000'000;
 // Markers and kernel records are joined on this clock, because NTP does not bend it.
 inline constexpr clockid_t kClock = CLOCK_MONOTONIC_RAW;
 
+// How far a process's time namespace puts that clock ahead of the kernel's records, modulo 2^64.
+uint64_t clock_offset_of(uint32_t pid);
+extern const uint64_t kOwnClockOffset;
+
 inline uint64_t now_ns(clockid_t clock = kClock) {
   timespec now{};
   clock_gettime(clock, &now);
-  return static_cast<uint64_t>(now.tv_sec) * kSecond + static_cast<uint64_t>(now.tv_nsec);
+  return static_cast<uint64_t>(now.tv_sec) * kSecond + static_cast<uint64_t>(now.tv_nsec) -
+         (clock == kClock ? kOwnClockOffset : 0);
 }
 
 }  // namespace opstat::os

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
+#include "os/self_description.h"
 #include "os/text.h"
 
 namespace opstat::os {
@@ -17,7 +18,7 @@ inline CLI::Option* add_choice(CLI::App& app, const std::string& name, std::stri
     return fmt::format("'{}' is not one of {}", given, fmt::join(choices, ", "));
   };
   return app.add_option(name, value, help)
-      ->transform(CLI::Validator(normalise, ""))
+      ->transform(CLI::Validator(normalise, "", fmt::format("{}", fmt::join(choices, "|"))))
       ->type_name(fmt::format("{}", fmt::join(choices, "|")));
 }
 
@@ -49,6 +50,13 @@ inline CLI::Option* add_duration(CLI::App& app, const std::string& name, uint64_
   return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
 }
 
+inline CLI::Option* add_path(CLI::App& app, const std::string& name, std::string& path,
+                             const std::string& help) {
+  return app.add_option(name, path, help)
+      ->check([](const std::string& given) { return given.empty() ? "it is empty" : ""; })
+      ->type_name(name.starts_with('-') ? "FILE" : "");
+}
+
 // -e, which may be given several times.
 inline void add_events(CLI::App& app, std::string& list) {
   app.add_option("-e,--events", "Events or sets, with commas between: see `opstat events`")
@@ -76,6 +84,12 @@ inline std::optional<int> parse(CLI::App& app, int argc, char** argv) {
     return fmt::format("{0}: {1}\nSee `{0}{2} --help`.\n", top->get_name(), printable(error.what()),
                        chosen.empty() ? "" : " " + chosen.front()->get_name());
   });
+  if (const std::vector<std::string> words(argv + 1, argv + argc);
+      !words.empty() && (words[0] == "--manual" || words[0] == "--complete")) {
+    fmt::print("{}", words[0] == "--manual" ? manual_of(app, words.back())
+                                            : completions_of(app, std::span(words).subspan(1)));
+    return 0;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

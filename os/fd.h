@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <utility>
 
 namespace opstat::os {
@@ -11,9 +12,10 @@ class Fd {
  public:
   Fd() = default;
   explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()), tied_(std::move(other.tied_)) {}
   Fd& operator=(Fd&& other) noexcept {
     std::swap(fd_, other.fd_);
+    std::swap(tied_, other.tied_);
     return *this;
   }
   Fd(const Fd&) = delete;
@@ -24,11 +26,15 @@ class Fd {
   int release() { return std::exchange(fd_, -1); }
   void reset() {
     if (fd_ >= 0) close(release());
+    tied_.reset();
   }
+  // Keeps something until the descriptor is closed, such as its place in a quota.
+  void tie(std::shared_ptr<void> tied) { tied_ = std::move(tied); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:
   int fd_ = -1;
+  std::shared_ptr<void> tied_;
 };
 
 }  // namespace opstat::os

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <cstring>
+#include <map>
 
 namespace opstat::os {
 namespace {
@@ -44,9 +45,11 @@ Fd open_under(const std::string& root, const FileRequest& request) {
 Result<Fd> open_process_file(const FileRequest& request) {
   const std::string process = fmt::format("/proc/{}", request.pid);
   Fd file;
-  if (request.kind == Kind::kMaps) {
-    file = Fd(open((process + "/maps").c_str(), O_RDONLY | O_CLOEXEC));
-  } else {
+  const std::map<Kind, const char*> in_proc{
+      {Kind::kMaps, "/maps"}, {Kind::kPidNamespace, "/ns/pid"}, {Kind::kUserNamespace, "/ns/user"}};
+  if (in_proc.contains(request.kind)) {
+    file = Fd(open((process + in_proc.at(request.kind)).c_str(), O_RDONLY | O_CLOEXEC));
+  } else if (request.kind == Kind::kBinary || request.kind == Kind::kPerfMap) {
     file = open_under(process + "/root", request);
     // Another namespace's pid names another process's map here.
     if (!file && (request.kind == Kind::kBinary || request.own_pid == request.pid))

@@ -1,5 +1,5 @@
-// The few files of another process that naming its code takes. The broker opens these and no
-// others.
+// The few files of another process that it takes to name its code and to tell its container. The
+// broker opens these and no others.
 #pragma once
 
 #include <sys/types.h>
@@ -18,6 +18,8 @@ struct FileRequest {
     kMaps,
     kBinary,   // an ELF file, by its path and inode
     kPerfMap,  // /tmp/perf-PID.map, by the pid that it knows itself by, and its owner
+    kPidNamespace,
+    kUserNamespace,
   };
 
   Kind kind = Kind::kMaps;

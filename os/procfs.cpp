@@ -67,9 +67,11 @@ std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid) {
   if (close == std::string::npos) return std::nullopt;
   const auto fields = split(std::string_view(text).substr(close + 2), ' ');
   if (fields.size() < 20) return std::nullopt;
+  constexpr uint64_t kExiting = 4;  // PF_EXITING
   return TaskStat{valid_utf8(text.substr(open + 1, close - open - 1)), fields[0][0],
                   static_cast<uint32_t>(parse_number(fields[1]).value_or(0)),
-                  parse_number(fields[19]).value_or(0)};
+                  parse_number(fields[19]).value_or(0),
+                  (parse_number(fields[6]).value_or(0) & kExiting) != 0};
 }
 
 std::optional<uid_t> user_of(uint32_t tid) {
@@ -84,9 +86,21 @@ std::optional<uid_t> who_may_inspect(uint32_t pid) {
   return status.st_uid;
 }
 
+std::vector<uint32_t> ids_of(uint32_t pid) { return status_numbers(pid, pid, "NSpid:"); }
+
 uint32_t own_pid_of(uint32_t pid) {
-  const auto ids = status_numbers(pid, pid, "NSpid:");
+  const auto ids = ids_of(pid);
   return ids.empty() ? pid : ids.back();
+}
+
+std::string cgroup_of(uint32_t pid) {
+  const std::string lines = read_file(task_path(pid, pid, "cgroup")).value_or("");
+  std::string_view best;
+  for (const std::string_view line : split(lines, '\n')) {
+    const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
+    if (best.size() <= 1 || (line.starts_with("0::") && path.size() > 1)) best = path;
+  }
+  return valid_utf8(best);
 }
 
 std::vector<uint32_t> threads_of(uint32_t pid) {
@@ -109,7 +123,7 @@ std::optional<uint32_t> find_thread(uint32_t pid, uint32_t own_tid) {
     return !ids.empty() && ids.back() == own_tid;
   };
   if (matches(own_tid)) return own_tid;
-  if (status_numbers(pid, pid, "NSpid:").size() < 2) return std::nullopt;
+  if (ids_of(pid).size() < 2) return std::nullopt;
   const std::vector<uint32_t> tids = threads_of(pid);
   const auto found = std::find_if(tids.rbegin(), tids.rend(), matches);  // it is likely to be new
   if (found == tids.rend()) return std::nullopt;

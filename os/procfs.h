@@ -23,8 +23,7 @@ struct TaskStat {
   char state = '?';
   uint32_t parent = 0;
   uint64_t start_ticks = 0;
-
-  bool ended() const { return state == 'Z' || state == 'X'; }
+  bool exiting = false;
 };
 std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid);
 
@@ -32,8 +31,12 @@ std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid);
 std::optional<uid_t> user_of(uint32_t tid);
 // The user, unless it is set-uid or has otherwise been closed to that user: then root.
 std::optional<uid_t> who_may_inspect(uint32_t pid);
-// The id that it knows itself by, in its own pid namespace.
+// Its id in our pid namespace, and then in each further one down to its own. None if it has ended.
+std::vector<uint32_t> ids_of(uint32_t pid);
+// The id that it knows itself by.
 uint32_t own_pid_of(uint32_t pid);
+// That of version 2, or else the first of version 1 that is not the root.
+std::string cgroup_of(uint32_t pid);
 
 std::vector<uint32_t> threads_of(uint32_t pid);
 // False for the id of any thread but a process's first.

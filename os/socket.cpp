@@ -1,9 +1,13 @@
 #include "os/socket.h"
 
+#include <netdb.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstring>
+
+#include "os/text.h"
 
 namespace opstat::os {
 namespace {
@@ -26,7 +30,63 @@ Result<Fd> open_socket(const std::string& path, int type, Attach attach, std::st
   return fd;
 }
 
+using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+
+Addresses find_address(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  const std::string port = address.substr(colon + 1);
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
+  hints.ai_family = bracketed ? AF_INET6 : AF_INET;
+  addrinfo* found = nullptr;
+  if (colon != std::string::npos && parse_number(port).value_or(UINT32_MAX) <= UINT16_MAX)
+    getaddrinfo(host.c_str(), port.c_str(), &hints, &found);
+  return {found, freeaddrinfo};
+}
+
 }  // namespace
+
+Result<std::string> parse_address(std::string_view typed) {
+  std::string address = lower_case(trim(typed));
+  if (address.starts_with("localhost:")) address.replace(0, address.find(':'), "127.0.0.1");
+  if (find_address(address)) return address;
+  return fail("'{}' is not an IP address with a port, such as 127.0.0.1:9000 or [::]:9000",
+              printable(typed));
+}
+
+Result<Fd> listen_at_address(const std::string& parsed) {
+  const Addresses address = find_address(parsed);
+  Fd fd(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int yes = 1;
+  if (!fd || setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
+      bind(fd.get(), address->ai_addr, address->ai_addrlen) != 0 ||
+      listen(fd.get(), SOMAXCONN) != 0) {
+    return fail_errno("cannot listen at " + parsed);
+  }
+  return fd;
+}
+
+uint16_t port_of(int socket) {
+  sockaddr_in6 address{};  // the port is in the same place for IPv4
+  socklen_t bytes = sizeof address;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address), &bytes);
+  return ntohs(address.sin6_port);
+}
+
+Result<std::string> host_of_peer(int socket) {
+  sockaddr_storage address{};
+  socklen_t bytes = sizeof address;
+  std::array<char, NI_MAXHOST> host{};
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  if (getpeername(socket, any, &bytes) != 0 ||
+      getnameinfo(any, bytes, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return fail("cannot identify the peer");
+  }
+  return host.data();
+}
 
 Result<Fd> listen_at(const std::string& path, int type) {
   unlink(path.c_str());

@@ -1,4 +1,4 @@
-// Unix sockets: listening, connecting, passing descriptors, and who the peer is.
+// Sockets: listening, connecting, passing descriptors, and who the peer is.
 #pragma once
 
 #include <sys/socket.h>
@@ -14,6 +14,15 @@ namespace opstat::os {
 
 // Non-blocking, and open to every user who can reach the folder. Replaces a stale socket file.
 Result<Fd> listen_at(const std::string& path, int type);
+
+// Takes IP:PORT or [IP]:PORT, where the IP may be "localhost", and returns it with that as a
+// number.
+Result<std::string> parse_address(std::string_view typed);
+// Non-blocking. With port 0 the kernel chooses one.
+Result<Fd> listen_at_address(const std::string& parsed);
+uint16_t port_of(int socket);
+// The IP at the other end of a TCP connection.
+Result<std::string> host_of_peer(int socket);
 
 // Non-blocking, so that a frozen listener holds nobody up.
 Result<Fd> connect_to(const std::string& path, int type);

@@ -1,11 +1,15 @@
 // What a profile is made from: markers, readings and the kernel's records.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "profile/counts.h"
 
 namespace opstat::profile {
+
+// Long work calls this often, so that whoever runs it can do other work in between.
+using Pause = std::function<void()>;
 
 // Indices into Names.
 using OpId = uint32_t;

@@ -14,11 +14,13 @@ Names::Names()
 void Names::set_overflowed() { revision_ += !std::exchange(overflowed_, true); }
 
 bool Names::admit(bool below_limit, size_t text_bytes) {
-  if (!below_limit || text_bytes_ + text_bytes > kMostTextBytes) {
+  const size_t units = 1 + text_bytes / 256;
+  if (!below_limit || text_bytes_ + text_bytes > kMostTextBytes || (budget_ && !budget_(units))) {
     set_overflowed();
     return false;
   }
   ++revision_;
+  units_ += units;
   text_bytes_ += text_bytes;
   return true;
 }

@@ -1,6 +1,7 @@
 // The ops, shapes and phases of one process, and the paths by which its ops nest.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -64,7 +65,14 @@ class Names {
   static constexpr size_t kMostWorkEntries = 262'144;
   static constexpr size_t kMostTextBytes = size_t{64} << 20;
 
+  // Is asked before so many more units are used: one for an entry, and one for 256 bytes of text.
+  using Budget = std::function<bool(size_t units)>;
+
   Names();
+  void set_budget(Budget budget) { budget_ = std::move(budget); }
+  // For memory that is kept elsewhere.
+  bool admit_unit() { return admit(true, 0); }
+  size_t units() const { return units_; }
 
   OpId intern_op(const std::string& name, const std::string& type);
   LabelId intern_label(const std::string& text);
@@ -114,6 +122,8 @@ class Names {
   std::unordered_map<uint64_t, ShapeWork> work_of_shapes_;
   std::map<std::string, std::string> runtimes_;  // each with its version
   std::vector<std::string> notes_;
+  Budget budget_;
+  size_t units_ = 0;
   size_t text_bytes_ = 0;
   bool overflowed_ = false;
   uint64_t revision_ = 0;

@@ -22,14 +22,18 @@ Profile::Profile(const EventLayout& layout, bool follow_workers, uint64_t start_
 }
 
 void Profile::release(uint64_t until) {
+  constexpr size_t kBetweenPauses = 4096;
+  size_t unpaused = 0;
   timeline_.release(
       until,
       [this](const Input& input, const Reading* reading) {
         last_input_ns_ = std::max(last_input_ns_, input.time);
         attributor_.consume(input, reading);
       },
-      [this](std::span<const Input> inputs, uint64_t run_end) {
+      [&](std::span<const Input> inputs, uint64_t run_end) {
+        if (unpaused >= kBetweenPauses) pause_();
         const size_t taken = attributor_.consume_plain_calls(inputs, run_end);
+        unpaused = unpaused % kBetweenPauses + taken + 1;
         if (taken) last_input_ns_ = std::max(last_input_ns_, inputs[taken - 1].time);
         return taken;
       });
@@ -111,6 +115,7 @@ void Profile::close(ViewerId id, Closing& closing, v1::Process& out) {
 
 void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
   close(id, closing, out);
+  closing.pause = pause_;
   Aggregator& aggregator = *viewers_.at(id).aggregator;
   describe(aggregator, names_, closing, out);
   if (id != kWholeLife) aggregator.restart(closing.end_ns);

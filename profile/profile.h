@@ -18,6 +18,9 @@ class Profile final : CallSink {
  public:
   Profile(const EventLayout& layout, bool follow_workers, uint64_t start_ns);
 
+  void set_pause(Pause pause) { pause_ = std::move(pause); }
+  const Pause& pause() const { return pause_; }
+
   Names& names() { return names_; }
   Timeline& timeline() { return timeline_; }
   void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
@@ -45,7 +48,10 @@ class Profile final : CallSink {
   uint64_t last_input_ns() const { return last_input_ns_; }
 
   // A measure of its memory.
-  size_t rows() const { return viewers_.at(kWholeLife).aggregator->rows(); }
+  size_t rows() const { return viewers_.at(kWholeLife).aggregator->rows() + names_.units() / 2; }
+  const Histogram& steady_iterations_ns() const {
+    return viewers_.at(kWholeLife).aggregator->window().steady.wall_ns;
+  }
   size_t events() const { return events_; }
 
   void add_viewer(ViewerId id, uint64_t start_ns);
@@ -82,6 +88,7 @@ class Profile final : CallSink {
   Counts left_over() const { return attributor_.sampling().left_over + shortfall(false); }
 
   size_t events_;
+  Pause pause_ = [] {};
   Names names_;
   Timeline timeline_;
   Attributor attributor_;

@@ -13,7 +13,8 @@ opstat_library(opstat_proto SOURCES ${made}/capture.pb.cc ${made}/report.pb.cc $
 target_include_directories(opstat_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 opstat_library(opstat_grpc SOURCES ${made}/service.grpc.pb.cc USES opstat_proto PkgConfig::grpc)
 set_target_properties(opstat_proto PROPERTIES UNITY_BUILD OFF)
-target_compile_options(opstat_proto PRIVATE -w)
+opstat_glue(opstat_grpc)
+target_compile_options(opstat_proto PRIVATE -w $<$<CONFIG:Sanitize>:-O0>)
 target_compile_options(opstat_grpc PRIVATE -w)
 
 install(DIRECTORY opstat DESTINATION ${CMAKE_INSTALL_DATADIR}/opstat/proto)

@@ -1,7 +1,4 @@
-# The unit names the program by its path, which `cmake --install --prefix` decides late.
-install(CODE "
-  set(OPSTATD [[${CMAKE_INSTALL_BINDIR}/opstatd]])
-  cmake_path(ABSOLUTE_PATH OPSTATD BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file([[${CMAKE_CURRENT_SOURCE_DIR}/opstatd.service.in]]
-                 [[${CMAKE_CURRENT_BINARY_DIR}/opstatd.service]] @ONLY)")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/opstatd.service DESTINATION lib/systemd/system)
+# The units name the programs without a path; systemd looks in /usr/local/bin and /usr/bin.
+install(FILES opstatd.service opstatd.socket opstat-broker@.service opstat-broker.socket
+  DESTINATION lib/systemd/system)
+install(FILES users.conf DESTINATION lib/sysusers.d RENAME opstat.conf)

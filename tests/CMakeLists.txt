@@ -1,4 +1,5 @@
 add_subdirectory(programs)
+add_subdirectory(fuzz)
 
 # pip and tests/runtimes compile these. This target only tells clang-tidy how.
 add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c

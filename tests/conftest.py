@@ -7,16 +7,18 @@ import pytest
 
 pytest.register_assert_rewrite("tests.system.harness")
 
-from tests.system.harness import BUILD, Machine  # noqa: E402
+from tests.system.harness import BUILD, PLAIN_BUILD, Machine  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def installed():
-    """A copy of the build that any user can run."""
+    """A copy of the build that any user can run. A sanitized one has only opstat's own programs."""
     with tempfile.TemporaryDirectory(prefix="opstat-test-") as name:
         os.chmod(name, 0o755)
         for folder in ("bin", "lib", "test-bin"):
-            shutil.copytree(BUILD / folder, Path(name, folder))
+            shutil.copytree(PLAIN_BUILD / folder, Path(name, folder))
+        for program in BUILD.glob("bin/opstat*"):
+            shutil.copy(program, Path(name, "bin"))
         yield Path(name)
 
 

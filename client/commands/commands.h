@@ -12,6 +12,9 @@ namespace opstat::client {
 inline constexpr int kFailed = 1;
 inline constexpr int kBadUsage = 2;
 
+// For an error of the daemon's. It alone knows its machine's events.
+inline int exit_code_of(const Error& error) { return error.code == EINVAL ? kBadUsage : kFailed; }
+
 struct RunOptions {
   std::vector<std::string> command;
   CountingOptions counting;
@@ -55,13 +58,14 @@ int run_command(RunOptions options, const OutputOptions& output);
 int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options);
 int env_command(const std::string& adapters, bool exported);
-int ps_command(const OutputOptions& output);
+int ps_command(const Endpoint& remote, const OutputOptions& output);
 int record_command(uint32_t pid, const RecordOptions& options);
 int calls_command(const std::string& path, const std::string& format);
 int diff_command(const DiffOptions& options, const OutputOptions& output);
 int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output);
 // Of a capture, if there is one.
-int report_command(const std::string& capture, uint32_t pid, const OutputOptions& output);
+int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
+                   const OutputOptions& output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
 
 }  // namespace opstat::client

@@ -51,7 +51,7 @@ int events_command(const DaemonOptions& options) {
   v1::TryEventsRequest request;
   for (const std::string& name : collectors::known_names()) request.add_names(name);
   const auto reply = ChosenDaemon::choose(options).and_then(
-      [&](const ChosenDaemon& daemon) { return try_events(daemon.folder, request); });
+      [&](const ChosenDaemon& daemon) { return try_events(daemon.endpoint, request); });
   return reply ? print_out(list_of(*reply)) : complain(reply.error(), kFailed);
 }
 

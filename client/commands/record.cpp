@@ -9,16 +9,13 @@
 #include "client/formats/numbers.h"
 #include "client/formats/table_notes.h"
 #include "client/launch/chosen_daemon.h"
-#include "collectors/events/event.h"
 #include "os/clock.h"
 #include "os/text.h"
 
 namespace opstat::client {
 namespace {
 
-Result<v1::RecordRequest> request_for(uint32_t pid, const RecordOptions& options) {
-  if (const auto events = collectors::parse_events(options.counting.events); !events)
-    return fail(events.error());
+v1::RecordRequest request_for(uint32_t pid, const RecordOptions& options) {
   v1::RecordRequest request;
   describe(options.bounds, request);
   if (options.last_ns) {
@@ -71,24 +68,23 @@ std::string summary_of(const v1::Report& report, const std::string& path, uint64
 }  // namespace
 
 int record_command(uint32_t pid, const RecordOptions& options) {
-  if (const auto valid = request_for(pid, options); !valid)
-    return complain(valid.error(), kBadUsage);
-  if (const auto only = pid ? pid : only_process()) {
+  Interruption interruption;  // before any thread is started
+  if (const auto only = pid ? pid : only_process(options.daemon)) {
     pid = *only;
   } else {
-    return complain(only.error(), kBadUsage);
+    return complain(only.error(), exit_code_of(only.error()));
   }
   const auto capture = Capture::open(options.output, {});
   if (!capture) return complain(capture.error(), kFailed);
-  Interruption interruption;  // before any thread is started
-  const auto daemon = options.last_ns ? ChosenDaemon::that_knows(pid)
+  const auto daemon = options.last_ns ? ChosenDaemon::that_knows(pid, options.daemon)
                                       : ChosenDaemon::for_watching(pid, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
 
   const Result<> recorded = record(
-      daemon->folder, request_for(pid, options).value(),
+      daemon->endpoint, request_for(pid, options),
       [&](uint64_t id) {
-        interruption.call_on_signal([id, folder = daemon->folder] { stop_recording(folder, id); });
+        interruption.call_on_signal(
+            [id, endpoint = daemon->endpoint] { stop_recording(endpoint, id); });
         if (isatty(STDERR_FILENO) && !options.last_ns)
           fmt::print(stderr, "Recording process {}; Ctrl-C ends it.\n", pid);
       },
@@ -98,7 +94,7 @@ int record_command(uint32_t pid, const RecordOptions& options) {
       });
   const uint64_t bytes = (*capture)->file().has_value() ? (*capture)->file()->bytes() : 0;
   if (!recorded) complain(recorded.error(), kFailed);
-  if (!recorded && bytes == 0) return kFailed;
+  if (!recorded && bytes == 0) return exit_code_of(recorded.error());
   const auto report = (*capture)->finish().and_then([&] { return (*capture)->report({}); });
   if (!report) return complain(report.error(), kFailed);
   fmt::print(stderr, "{}", summary_of(*report, options.output, bytes));

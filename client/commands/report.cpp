@@ -24,17 +24,18 @@ void merge(const v1::Report& added, v1::Report& report) {
   }
 }
 
-Result<v1::Report> gather(uint32_t pid, bool brief, const ViewOptions& view) {
-  const auto folders = find_daemons();
-  if (!folders) return fail(folders.error());
+Result<v1::Report> gather(const Endpoint& remote, uint32_t pid, bool brief,
+                          const ViewOptions& view) {
+  const auto daemons = find_daemons(remote);
+  if (!daemons) return fail(daemons.error());
   v1::GetReportRequest request;
   request.set_pid(pid);
   request.set_brief(brief);
   request.set_code_detail(code_detail_for(view));
   std::optional<v1::Report> all;
   Error error;
-  for (const std::string& folder : *folders) {
-    const auto report = get_report(folder, request);
+  for (const Endpoint& endpoint : *daemons) {
+    const auto report = get_report(endpoint, request);
     if (report) {
       merge(*report, all ? *all : all.emplace());
       continue;
@@ -57,9 +58,10 @@ Result<v1::Report> of_process(v1::Report report, uint32_t pid) {
 
 }  // namespace
 
-int report_command(const std::string& capture, uint32_t pid, const OutputOptions& output) {
+int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
+                   const OutputOptions& output) {
   const auto report = capture.empty()
-                          ? gather(pid, false, output.view)
+                          ? gather(remote, pid, false, output.view)
                           : report_of_file(capture, output.view).and_then([&](v1::Report all) {
                               return of_process(std::move(all), pid);
                             });
@@ -70,8 +72,8 @@ int report_command(const std::string& capture, uint32_t pid, const OutputOptions
   return text ? print_out(*text) : complain(text.error(), kBadUsage);
 }
 
-int ps_command(const OutputOptions& output) {
-  const auto report = gather(0, true, {});
+int ps_command(const Endpoint& remote, const OutputOptions& output) {
+  const auto report = gather(remote, 0, true, {});
   if (!report) return complain(report.error(), kFailed);
   if (output.format == "json") return print_out(json_of(*report, {}, false));
   return print_out(output.format == "csv" ? process_list_csv_of(*report)

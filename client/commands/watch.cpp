@@ -4,19 +4,16 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
-#include "collectors/events/event.h"
 
 namespace opstat::client {
 
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output) {
-  if (const auto events = collectors::parse_events(options.counting.events); !events)
-    return complain(events.error(), kBadUsage);
   const auto daemon = ChosenDaemon::for_watching(pid, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
   if (daemon->one_of_several && pid == 0)
     complain({"several daemons are counting, and this watches one; --pid chooses from `opstat ps`"},
              0);
-  const std::string& folder = daemon->folder;
+  const Endpoint& endpoint = daemon->endpoint;
 
   v1::WatchRequest request;
   request.set_pid(pid);
@@ -28,7 +25,7 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
   Printer printer(shown, true);
   uint64_t printed = 0;
   int exit_code = 0;
-  const Result<> watched = watch_reports(folder, request, [&](const v1::Report& report) {
+  const Result<> watched = watch_reports(endpoint, request, [&](const v1::Report& report) {
     const auto text = printer.print(report);
     const auto written =
         text.and_then([](const std::string& all) { return write_all(STDOUT_FILENO, all); });
@@ -37,8 +34,9 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
     return written && ++printed != options.count;
   });
   // A private daemon ends with its run, and that is the end of the watch too.
-  if (watched || (watched.error().code == EPIPE && folder != service_folder())) return exit_code;
-  return complain(watched.error(), kFailed);
+  const bool is_private = !endpoint.is_remote() && endpoint.folder != service_folder();
+  if (watched || (watched.error().code == EPIPE && is_private)) return exit_code;
+  return complain(watched.error(), exit_code_of(watched.error()));
 }
 
 }  // namespace opstat::client

@@ -1,22 +1,45 @@
 #include "client/connect/connection.h"
 
-#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/grpcpp.h>
 
 #include <future>
 
+#include "client/connect/channel.h"
 #include "opstat/v1/service.grpc.pb.h"
-#include "os/socket.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
 
 constexpr std::chrono::seconds kPatience(30);
 
-Result<std::unique_ptr<v1::Opstat::Stub>> connect(const std::string& folder) {
-  return os::connect_to(folder + "/api.sock", SOCK_STREAM).map([](os::Fd socket) {
-    return v1::Opstat::NewStub(grpc::CreateInsecureChannelFromFd("opstatd", socket.release()));
-  });
+Result<std::unique_ptr<v1::Opstat::Stub>> connect(const Endpoint& endpoint) {
+  return open_channel(endpoint).map(
+      [](const auto& channel) { return v1::Opstat::NewStub(channel); });
+}
+
+Error error_of(const grpc::Status& status, const Endpoint& endpoint, bool was_reached) {
+  const std::string message = os::printable(status.error_message());
+  switch (status.error_code()) {
+    case grpc::StatusCode::NOT_FOUND:
+      return {message, ESRCH};
+    case grpc::StatusCode::INVALID_ARGUMENT:
+      return {message, EINVAL};
+    case grpc::StatusCode::PERMISSION_DENIED:
+    case grpc::StatusCode::RESOURCE_EXHAUSTED:
+      return {message};
+    case grpc::StatusCode::UNIMPLEMENTED:
+      return {fmt::format("the daemon {} is older than this opstat; restart it", endpoint.where())};
+    case grpc::StatusCode::DEADLINE_EXCEEDED:
+      return {
+          fmt::format("the daemon {} did not answer in {} s", endpoint.where(), kPatience.count())};
+    default:
+      if (endpoint.is_remote() && !was_reached) return {explain_unreachable(endpoint, message)};
+      return {
+          fmt::format("the daemon {} has gone{}", endpoint.where(),
+                      was_reached ? "" : ", or has too many of your connections; its log tells"),
+          EPIPE};
+  }
 }
 
 // A call of the API that answers with a stream of parts.
@@ -24,9 +47,9 @@ template <typename Part>
 class Stream {
  public:
   template <typename Method, typename Request>
-  Result<> open(const std::string& folder, Method method, const Request& request) {
-    folder_ = folder;
-    auto stub = connect(folder);
+  Result<> open(const Endpoint& endpoint, Method method, const Request& request) {
+    endpoint_ = endpoint;
+    auto stub = connect(endpoint);
     if (!stub) return fail(stub.error());
     stub_ = std::move(*stub);
     in_time([&] { reader_ = (stub_.get()->*method)(&context_, request); });
@@ -44,7 +67,11 @@ class Stream {
     context_.TryCancel();
   }
 
-  bool read_part(Part& part) { return reader_->Read(&part); }
+  bool read_part(Part& part) {
+    const bool read = reader_->Read(&part);
+    was_reached_ = was_reached_ || read;
+    return read;
+  }
 
   // Returns false at the end of the stream.
   bool read_report(v1::Report& report) {
@@ -81,59 +108,51 @@ class Stream {
   Result<> finish() {
     const grpc::Status status = reader_->Finish();
     if (status.ok()) return {};
-    if (timed_out_)
-      return fail("the daemon in {} did not answer in {} s", folder_, kPatience.count());
-    switch (status.error_code()) {
-      case grpc::StatusCode::NOT_FOUND:
-        return fail(Error{status.error_message(), ESRCH});
-      case grpc::StatusCode::UNIMPLEMENTED:
-        return fail("the daemon in {} is older than this opstat; restart it", folder_);
-      case grpc::StatusCode::INVALID_ARGUMENT:
-      case grpc::StatusCode::RESOURCE_EXHAUSTED:
-        return fail(Error{status.error_message()});
-      default:
-        return fail(Error{fmt::format("the daemon in {} has gone", folder_), EPIPE});
-    }
+    return fail(
+        error_of(timed_out_ ? grpc::Status(grpc::StatusCode::DEADLINE_EXCEEDED, "") : status,
+                 endpoint_, was_reached_));
   }
 
   tl::unexpected<Error> failure() {
     const Result<> finished = finish();
-    return finished ? fail("the daemon in {} has stopped", folder_) : fail(finished.error());
+    return finished ? fail("the daemon {} has stopped", endpoint_.where()) : fail(finished.error());
   }
 
  private:
-  std::string folder_;
+  Endpoint endpoint_;
   std::unique_ptr<v1::Opstat::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReader<Part>> reader_;
   bool timed_out_ = false;
+  bool was_reached_ = false;
 };
 
 }  // namespace
 
-Result<v1::Report> get_report(const std::string& folder, const v1::GetReportRequest& request) {
+Result<v1::Report> get_report(const Endpoint& endpoint, const v1::GetReportRequest& request) {
   Stream<v1::ReportPart> stream;
-  return stream.open(folder, &v1::Opstat::Stub::GetReport, request).and_then([&] {
+  return stream.open(endpoint, &v1::Opstat::Stub::GetReport, request).and_then([&] {
     return stream.read_only_report();
   });
 }
 
-Result<v1::TryEventsReply> try_events(const std::string& folder,
+Result<v1::TryEventsReply> try_events(const Endpoint& endpoint,
                                       const v1::TryEventsRequest& request) {
-  const auto stub = connect(folder);
+  const auto stub = connect(endpoint);
   if (!stub) return fail(stub.error());
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kPatience);
   v1::TryEventsReply reply;
   const grpc::Status status = (*stub)->TryEvents(&context, request, &reply);
-  if (!status.ok()) return fail("the daemon in {} failed: {}", folder, status.error_message());
+  if (!status.ok()) return fail(error_of(status, endpoint, false));
   return reply;
 }
 
-Result<> watch_reports(const std::string& folder, const v1::WatchRequest& request,
+Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request,
                        const std::function<bool(const v1::Report&)>& consume) {
   Stream<v1::ReportPart> stream;
-  if (auto opened = stream.open(folder, &v1::Opstat::Stub::Watch, request); !opened) return opened;
+  if (auto opened = stream.open(endpoint, &v1::Opstat::Stub::Watch, request); !opened)
+    return opened;
   for (v1::Report report; stream.read_report(report);) {
     if (consume(report)) continue;
     stream.cancel();
@@ -142,10 +161,10 @@ Result<> watch_reports(const std::string& folder, const v1::WatchRequest& reques
   return stream.finish();
 }
 
-Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& request,
+Result<v1::Report> count_run(const Endpoint& endpoint, const v1::RunRequest& request,
                              const std::function<void()>& run) {
   Stream<v1::ReportPart> stream;
-  if (auto opened = stream.open(folder, &v1::Opstat::Stub::Run, request); !opened)
+  if (auto opened = stream.open(endpoint, &v1::Opstat::Stub::Run, request); !opened)
     return fail(opened.error());
   v1::ReportPart part;
   bool ready = false;
@@ -155,11 +174,12 @@ Result<v1::Report> count_run(const std::string& folder, const v1::RunRequest& re
   return stream.read_only_report();
 }
 
-Result<> record(const std::string& folder, const v1::RecordRequest& request,
+Result<> record(const Endpoint& endpoint, const v1::RecordRequest& request,
                 const std::function<void(uint64_t)>& ready,
                 const std::function<bool(const std::string&)>& consume) {
   Stream<v1::RecordPart> stream;
-  if (auto opened = stream.open(folder, &v1::Opstat::Stub::Record, request); !opened) return opened;
+  if (auto opened = stream.open(endpoint, &v1::Opstat::Stub::Record, request); !opened)
+    return opened;
   v1::RecordPart first;
   bool begun = false;
   stream.in_time([&] { begun = stream.read_part(first); });
@@ -183,13 +203,13 @@ Result<> record(const std::string& folder, const v1::RecordRequest& request,
   return {};
 }
 
-void stop_recording(const std::string& folder, uint64_t id) {
+void stop_recording(const Endpoint& endpoint, uint64_t id) {
   grpc::ClientContext context;
   v1::StopRecordingRequest request;
   request.set_id(id);
   v1::StopRecordingReply reply;
   // If this fails, so does the recording's own stream.
-  if (const auto stub = connect(folder)) (*stub)->StopRecording(&context, request, &reply);
+  if (const auto stub = connect(endpoint)) (*stub)->StopRecording(&context, request, &reply);
 }
 
 }  // namespace opstat::client

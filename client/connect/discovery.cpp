@@ -44,19 +44,20 @@ bool has_daemon(const std::string& folder) {
   return os::connect_to(folder + "/api.sock", SOCK_STREAM).has_value();
 }
 
-Result<std::vector<std::string>> find_daemons() {
-  std::vector<std::string> folders;
+Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked) {
+  if (asked.is_remote()) return std::vector{asked};
+  std::vector<Endpoint> found;
   const auto service = os::connect_to(service_folder() + "/api.sock", SOCK_STREAM);
-  if (service) folders.push_back(service_folder());
-  if (service && !variable("OPSTAT_DIR").empty()) return folders;
+  if (service) found.push_back({service_folder()});
+  if (service && !variable("OPSTAT_DIR").empty()) return found;
   for (const std::string& root : private_roots()) {
     if (!is_ours_alone(root)) continue;
     for (const std::string& name : os::list_folder(root)) {
       std::string folder = fmt::format("{}/{}", root, name);
-      if (has_daemon(folder)) folders.push_back(std::move(folder));
+      if (has_daemon(folder)) found.push_back({std::move(folder)});
     }
   }
-  if (!folders.empty()) return folders;
+  if (!found.empty()) return found;
   return fail(
       "no daemon is running ({}).\n"
       "Start the service with `sudo systemctl start opstatd`, or count one command without it:\n"

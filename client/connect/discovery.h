@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/connect/endpoint.h"
 #include "os/error.h"
 
 namespace opstat::client {
@@ -12,8 +13,9 @@ namespace opstat::client {
 std::string service_folder();
 bool has_daemon(const std::string& folder);
 
-// The service if $OPSTAT_DIR names one; otherwise it and this user's private daemons. Never none.
-Result<std::vector<std::string>> find_daemons();
+// The one that is asked for if it is remote, or the service if $OPSTAT_DIR names one; otherwise
+// that and this user's private daemons. Never none.
+Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked);
 
 // Makes a new, empty folder where find_daemons looks.
 Result<std::string> make_private_folder();

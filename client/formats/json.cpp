@@ -90,6 +90,7 @@ Json events_of(const v1::Process& process) {
               {"source", word_for(v1::Event::Source_Name(event.source()))},
               {"available", event.available()}};
     if (!event.available()) json["reason"] = event.reason();
+    if (event.kernel_mode()) json["kernel_mode"] = true;
     if (!event.level().empty()) json["level"] = event.level();
     if (!event.meaning().empty()) json["meaning"] = event.meaning();
     if (event.has_coverage()) json["coverage"] = event.coverage();
@@ -217,6 +218,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
   Json json{{"id", process.id()},
             {"pid", process.pid()},
             {"uid", process.uid()},
+            {"cgroup", process.cgroup()},
             {"command", process.command()},
             {"runtimes", process.runtimes()},
             {"mode", word_for(v1::Mode_Name(process.mode()))},

@@ -1,6 +1,5 @@
 // A report for people: a table of ops for each process that marks, and the totals of the others.
 #include <fmt/format.h>
-#include <pwd.h>
 
 #include <algorithm>
 #include <set>
@@ -100,14 +99,6 @@ Page totals_table(Processes processes, size_t limit) {
   return Page::table(std::move(columns)) + Page::note(left_out ? more : "");
 }
 
-std::string user_name(uid_t uid) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> buffer(size_t{16} << 10);
-  getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
-  return found ? found->pw_name : std::to_string(uid);
-}
-
 Page ops_section(const v1::Process& process, const ViewOptions& options, const ViewOptions& asked) {
   const View view(process, chosen_stage(options, v1::STAGE_STEADY), options);
   if (options.by_code())
@@ -177,9 +168,9 @@ Page process_list_of(const v1::Report& report) {
   Processes all;
   for (const v1::Process& process : report.processes()) all.push_back(&process);
   using Process = const v1::Process&;
-  return Page::table({
+  std::vector<Column> columns{
       column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
-      column_of(all, "USER", Kind::kText, [](Process p) { return user_name(p.uid()); }),
+      column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
       column_of(all, "COMMAND", Kind::kText, [](Process p) { return p.command(); }),
       column_of(all, "STATE", Kind::kText,
                 [](Process p) { return p.running() ? "running" : "ended"; }),
@@ -191,7 +182,15 @@ Page process_list_of(const v1::Report& report) {
       column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
       column_of(all, "LOST", Kind::kNumber,
                 [](Process p) { return std::to_string(p.lost_calls()); }),
-  });
+  };
+  // Its last part names the unit or the container.
+  if (std::any_of(all.begin(), all.end(),
+                  [](const v1::Process* p) { return p->cgroup().size() > 1; })) {
+    columns.push_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
+      return p.cgroup().substr(p.cgroup().rfind('/') + 1);
+    }));
+  }
+  return Page::table(std::move(columns));
 }
 
 }  // namespace opstat::client

@@ -53,7 +53,12 @@ std::string counters(const v1::Process& process) {
     if (!thread.read_by().empty())
       ways.insert(thread.read_by() == "read" ? "read()" : thread.read_by());
   }
-  return fmt::format("Counters: user mode{}{}. ", ways.empty() ? "" : ", by ",
+  std::vector<std::string> of_kernel;
+  for (const v1::Event& event : process.events()) {
+    if (event.kernel_mode() && event.available()) of_kernel.push_back(event.name());
+  }
+  return fmt::format("Counters: user mode{}{}{}{}. ", of_kernel.empty() ? "" : " but for ",
+                     fmt::join(of_kernel, ", "), ways.empty() ? "" : ", by ",
                      fmt::join(ways, " and "));
 }
 

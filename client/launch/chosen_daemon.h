@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "client/connect/endpoint.h"
 #include "client/launch/private_daemon.h"
 
 namespace opstat::client {
@@ -9,6 +10,7 @@ namespace opstat::client {
 struct DaemonOptions {
   bool private_daemon = false;
   bool sudo = false;
+  Endpoint remote;  // if it has a host
 };
 
 // A daemon that runs already, or a private one for as long as this lives.
@@ -19,14 +21,14 @@ struct ChosenDaemon {
   // has is for the service, or for a private one.
   static Result<ChosenDaemon> for_watching(uint32_t pid, const DaemonOptions& options);
   // The one that lists the process, running or ended.
-  static Result<ChosenDaemon> that_knows(uint32_t pid);
+  static Result<ChosenDaemon> that_knows(uint32_t pid, const DaemonOptions& options);
 
-  std::string folder;
+  Endpoint endpoint;
   std::unique_ptr<PrivateDaemon> started;
   bool one_of_several = false;
 };
 
 // The running process with markers, if the daemons count just one.
-Result<uint32_t> only_process();
+Result<uint32_t> only_process(const DaemonOptions& options);
 
 }  // namespace opstat::client

@@ -31,7 +31,7 @@ Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Ca
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
   Environment environment;
-  environment.use_daemon(daemon->folder);
+  environment.use_daemon(daemon->endpoint.folder);
   auto child =
       add_adapters(environment, options.counting.mode == "off" ? "none" : options.adapter)
           .and_then([&] { return Child::fork_held(options.command, environment.entries()); });
@@ -46,7 +46,7 @@ Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Ca
   request.set_code_detail(code_detail_for(view));
   Outcome outcome;
   if (!capture) {
-    outcome.report = count_run(daemon->folder, request, [&] { outcome.status = child->run(); });
+    outcome.report = count_run(daemon->endpoint, request, [&] { outcome.status = child->run(); });
     return outcome;
   }
   v1::RecordRequest recording;
@@ -54,7 +54,7 @@ Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Ca
   describe(options.bounds, recording);
   std::promise<bool> executed;
   const auto recorded = record(
-      daemon->folder, recording,
+      daemon->endpoint, recording,
       [&](uint64_t) { outcome.status = child->run([&](bool well) { executed.set_value(well); }); },
       [&, runs = executed.get_future().share()](const std::string& bytes) {
         if (runs.get()) capture->add(bytes);

@@ -68,7 +68,7 @@ bool EventCode::is_frequent() const {
 }
 
 bool EventCode::is_page_faults() const {
-  return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_PAGE_FAULTS;
+  return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_PAGE_FAULTS && !counts_kernel();
 }
 
 bool EventCode::is_task_clock() const {
@@ -92,7 +92,7 @@ std::optional<Event> find_generic_event(std::string_view name) {
                 {.type = generic.type, .config = generic.config},
                 ""};
     if (generic.name == "context-switches" || generic.name == "cpu-migrations") {
-      event.unavailable = "it happens in kernel mode, and opstat counts user mode only";
+      event.unavailable = fmt::format("it happens in kernel mode; name {}:k", event.name);
     }
     return event;
   }

@@ -26,7 +26,7 @@ Result<EventCode> ask_libpfm(const std::string& name) {
                       status == PFM_ERR_NOTFOUND ? ENOENT : EINVAL});
   }
   if (!attr.exclude_kernel && attr.type != PERF_TYPE_SOFTWARE)
-    return fail("opstat counts user mode only");
+    return fail("for kernel mode, end its name in :k or :uk");
   return EventCode{attr.type, 0, attr.config, attr.config1, attr.config2};
 }
 

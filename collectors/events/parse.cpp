@@ -14,6 +14,7 @@ namespace opstat::collectors {
 namespace {
 
 constexpr size_t kLongestList = 4096;
+constexpr size_t kLongestName = 64;  // that is searched for
 
 // At commas, but not at those between the slashes of pmu/terms/.
 std::vector<std::string> split_list(std::string_view list) {
@@ -32,16 +33,24 @@ std::vector<std::string> split_list(std::string_view list) {
   return items;
 }
 
-// Returns the event without perf's modifiers, of which only "u" can be honoured.
-Result<std::string_view> without_modifiers(std::string_view item) {
+struct Modified {
+  std::string_view name;
+  EventCode::Modes modes = EventCode::Modes::kUser;
+};
+
+// Splits off perf's modifiers.
+Result<Modified> split_modifiers(std::string_view item) {
   const size_t at = item.find_last_of(":/");
-  if (at == std::string_view::npos) return item;
+  if (at == std::string_view::npos) return Modified{item};
   const std::string_view modifiers = item.substr(at + 1);
   if (modifiers.empty() || modifiers.find_first_not_of("ukhpPGHIDS") != std::string_view::npos) {
-    return item;
+    return Modified{item};
   }
-  if (modifiers != "u") return fail("opstat counts user mode only, and takes no modifier but :u");
-  return item.substr(0, item[at] == '/' ? at + 1 : at);
+  const std::string_view name = item.substr(0, item[at] == '/' ? at + 1 : at);
+  if (modifiers == "u") return Modified{name};
+  if (modifiers == "k") return Modified{name, EventCode::Modes::kKernel};
+  if (modifiers == "uk" || modifiers == "ku") return Modified{name, EventCode::Modes::kBoth};
+  return fail("opstat takes no modifiers but :u, :k and :uk");
 }
 
 // mem:ADDRESS[/LENGTH][:ACCESS]
@@ -98,7 +107,7 @@ Error unknown_event(std::string_view name, const Machine& machine) {
        {libpfm_names(), os::list_folder(machine.kinds[0].pmu.folder + "/events")}) {
     names.insert(names.end(), more.begin(), more.end());
   }
-  const auto nearest = os::nearest(name.substr(0, name.find(':')), names);
+  const auto nearest = os::nearest(name.substr(0, std::min(name.find(':'), kLongestName)), names);
   return {fmt::format("this CPU has no such event. {}`opstat events` lists them.",
                       nearest ? fmt::format("Did you mean '{}'? ", *nearest) : "")};
 }
@@ -118,16 +127,14 @@ Result<EventCode> parse_code(std::string_view name, const Machine& machine) {
   });
 }
 
-Result<Event> parse_event(std::string_view item, const Machine& machine) {
-  const auto name = without_modifiers(item);
-  if (!name) return fail(name.error());
-  if (auto named = find_named_event(*name, machine)) return *named;
-  if (name->find('/') != std::string_view::npos && !name->starts_with("mem:"))
-    return parse_pmu_event(*name, machine);
-  const auto code = parse_code(*name, machine);
+Result<Event> parse_user_event(std::string_view name, const Machine& machine) {
+  if (auto named = find_named_event(name, machine)) return *named;
+  if (name.find('/') != std::string_view::npos && !name.starts_with("mem:"))
+    return parse_pmu_event(name, machine);
+  const auto code = parse_code(name, machine);
   if (!code) return fail(code.error());
 
-  Event event{std::string(*name), "", *code};
+  Event event{std::string(name), "", *code};
   for (const CoreKind& kind : machine.kinds) {
     std::optional<EventCode>& own = event.codes.emplace_back(*code);
     if (!machine.hybrid() || !code->is_hardware()) continue;
@@ -135,6 +142,26 @@ Result<Event> parse_event(std::string_view item, const Machine& machine) {
     if (kind.arm && code->type >= PERF_TYPE_RAW) own->type = kind.pmu.type;
     if (own->type != kind.pmu.type) own.reset();
   }
+  return event;
+}
+
+Result<Event> parse_event(std::string_view item, const Machine& machine) {
+  const auto modified = split_modifiers(item);
+  if (!modified) return fail(modified.error());
+  auto event = parse_user_event(modified->name, machine);
+  if (!event || modified->modes == EventCode::Modes::kUser) return event;
+  const EventCode& code = event->code;
+  if (code.type == PERF_TYPE_BREAKPOINT) return fail("a breakpoint counts user mode only");
+  if (code.type == PERF_TYPE_SOFTWARE && code.is_frequent())
+    return fail("a clock includes system time, and cannot count one mode");
+  if (code.type == PERF_TYPE_SOFTWARE) event->unavailable.clear();
+  event->code.modes = modified->modes;
+  for (std::optional<EventCode>& own : event->codes) {
+    if (own) own->modes = modified->modes;
+  }
+  if (modified->name.find("name=") == std::string_view::npos)
+    event->name += item.substr(modified->name.size());
+  event->generic_name.clear();  // so that no ratio mixes it with events of user mode
   return event;
 }
 

@@ -18,6 +18,11 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
   if (request.tid == 0 || request.tid > INT32_MAX || request.purpose > Purpose::kTimer) {
     return false;
   }
+  if (code.counts_kernel() &&
+      (code.modes > EventCode::Modes::kBoth || code.type == PERF_TYPE_BREAKPOINT ||
+       request.purpose > Purpose::kGroupMember)) {
+    return false;
+  }
   if (request.purpose == Purpose::kTimer)
     return code.is_task_clock() && request.period >= os::kMillisecond;
   if (request.purpose > Purpose::kGroupMember) {
@@ -80,7 +85,8 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
   attr.config = request.code.config;
   attr.config1 = request.code.config1;
   attr.config2 = request.code.config2;
-  attr.exclude_kernel = 1;
+  attr.exclude_user = request.code.modes == EventCode::Modes::kKernel;
+  attr.exclude_kernel = !request.code.counts_kernel();
   attr.exclude_hv = 1;
   attr.disabled = request.purpose != Purpose::kGroupMember;
   attr.enable_on_exec = attr.disabled && request.from_exec;
@@ -135,7 +141,9 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case ESRCH:
       return "the thread ended before it could be counted";
     case EPROTO:
-      return "opstat counts only events of the thread itself, in user mode; choose another";
+      return request.code.counts_kernel()
+                 ? "--sudo counts user mode only; run opstat itself as root"
+                 : "opstat counts only events of the thread itself; choose another";
     case EPIPE:
       return "opstat-broker has ended; restart opstatd";
     case EINVAL:

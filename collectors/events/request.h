@@ -31,7 +31,7 @@ struct OpenRequest {
   EventCode code;
 };
 
-// All but a group's members start disabled. Everything counts user mode, and a group that is not
+// All but a group's members start disabled. Only a group may count kernel mode, and one that is not
 // sampled carries no addresses.
 // `core_pmu_types` are the only types allowed beyond the kernel's fixed ones.
 Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pmu_types,

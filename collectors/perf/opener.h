@@ -13,6 +13,8 @@ class EventOpener {
  public:
   virtual ~EventOpener() = default;
   virtual Result<os::Fd> open(const OpenRequest& request, int group_leader) = 0;
+  // Leave to lock so much memory for a ring, for as long as the result lives.
+  virtual Result<std::shared_ptr<void>> lock_memory(size_t bytes) = 0;
 };
 
 void enable(const os::Fd& event);

@@ -9,7 +9,10 @@
 
 namespace opstat::collectors {
 
-Result<RecordRing> RecordRing::map(const os::Fd& event, size_t bytes, bool drained) {
+Result<RecordRing> RecordRing::map(EventOpener& opener, const os::Fd& event, size_t bytes,
+                                   bool drained) {
+  auto leave = opener.lock_memory(os::page_size() + bytes);
+  if (!leave) return fail(Error{leave.error().message, ENOMEM});
   auto mapping = os::Mapping::create(event.get(), os::page_size() + bytes, drained);
   if (!mapping && mapping.error().code == ENODEV) return fail_errno("the thread has ended", ESRCH);
   if (!mapping) {
@@ -19,6 +22,7 @@ Result<RecordRing> RecordRing::map(const os::Fd& event, size_t bytes, bool drain
   RecordRing ring;
   ring.fd_ = event.get();
   ring.mapping_ = std::move(*mapping);
+  ring.leave_ = std::move(*leave);
   return ring;
 }
 

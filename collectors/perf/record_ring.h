@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "collectors/perf/opener.h"
 #include "os/mapping.h"
 
 namespace opstat::collectors {
@@ -17,7 +18,8 @@ class RecordRing {
 
   // The error's code is ENOMEM if no more memory may be locked. One that is not `drained` is
   // overwritten by the kernel, and only of use for waking a reader.
-  static Result<RecordRing> map(const os::Fd& event, size_t bytes, bool drained = true);
+  static Result<RecordRing> map(EventOpener& opener, const os::Fd& event, size_t bytes,
+                                bool drained = true);
 
   // Makes another event of the same thread, or on the same CPU, write here too.
   Result<> share_with(const os::Fd& event) const;
@@ -26,11 +28,11 @@ class RecordRing {
 
   // Signals, edge-triggered, when there is reason to drain.
   int fd() const { return fd_; }
-  size_t locked_bytes() const { return mapping_.size(); }
 
  private:
   int fd_ = -1;
   os::Mapping mapping_;
+  std::shared_ptr<void> leave_;
 };
 
 }  // namespace opstat::collectors

@@ -54,7 +54,7 @@ Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan
     }
   }
   if (options.sampled) {
-    if (auto mapped = counters.map_ring(); !mapped) return fail(mapped.error());
+    if (auto mapped = counters.map_ring(opener); !mapped) return fail(mapped.error());
   }
   // Last, because a member that joins a running group can miss most of its counts.
   for (const auto& group : counters.groups_) {
@@ -63,8 +63,8 @@ Result<ThreadCounters> ThreadCounters::open(EventOpener& opener, const GroupPlan
   return counters;
 }
 
-Result<> ThreadCounters::map_ring() {
-  auto ring = RecordRing::map(groups_[0][0], ring_bytes_for(*plan_));
+Result<> ThreadCounters::map_ring(EventOpener& opener) {
+  auto ring = RecordRing::map(opener, groups_[0][0], ring_bytes_for(*plan_));
   if (!ring) return fail(ring.error());
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t member = 0; member < groups_[group].size(); ++member) {

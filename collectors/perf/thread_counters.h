@@ -43,7 +43,7 @@ class ThreadCounters {
 
  private:
   ThreadCounters(const GroupPlan& plan, Options options) : plan_(&plan), tid_(options.tid) {}
-  Result<> map_ring();
+  Result<> map_ring(EventOpener& opener);
 
   const GroupPlan* plan_;
   uint32_t tid_;

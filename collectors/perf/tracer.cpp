@@ -84,7 +84,7 @@ Result<> Tracer::open_event(EventOpener& opener, const OpenRequest& request, siz
                                  [&](const Ring& each) { return each.cpu == request.cpu; });
   const os::Fd& fd = events_.emplace_back(std::move(*event));
   if (ring != rings.end()) return ring->records.share_with(fd);
-  return RecordRing::map(fd, ring_bytes, request.purpose == OpenRequest::Purpose::kRecords)
+  return RecordRing::map(opener, fd, ring_bytes, request.purpose == OpenRequest::Purpose::kRecords)
       .map([&](RecordRing records) {
         rings.push_back({request.cpu, std::move(records), 0});
       });
@@ -136,14 +136,6 @@ std::vector<int> Tracer::wakers() const {
     for (const Ring& ring : *rings) fds.push_back(ring.records.fd());
   }
   return fds;
-}
-
-size_t Tracer::locked_bytes() const {
-  size_t bytes = 0;
-  for (const auto* rings : {&rings_, &doorbells_}) {
-    for (const Ring& ring : *rings) bytes += ring.records.locked_bytes();
-  }
-  return bytes;
 }
 
 }  // namespace opstat::collectors

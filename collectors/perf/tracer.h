@@ -37,7 +37,6 @@ class Tracer {
 
   // Each signals, edge-triggered, when there is reason to drain.
   std::vector<int> wakers() const;
-  size_t locked_bytes() const;
 
  private:
   struct Ring {

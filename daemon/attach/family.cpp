@@ -10,13 +10,14 @@ using collectors::Record;
 using collectors::Tracer;
 
 Family::Family(Services services, const CountingOptions& options, const std::vector<Wish>& wishes,
-               const Root& root, size_t ring_bytes, Listener on_process)
+               Root root, Lease of_root, size_t ring_bytes, Listener on_process)
     : services_(services),
-      root_(root),
+      root_(std::move(root)),
       on_process_(std::move(on_process)),
       own_options_(options),
       options_(combine(options, wishes, {})),
       ring_bytes_(ring_bytes) {
+  const Turn turn(services_.turns, *root_.account);
   std::string no_records = "counting is off";
   if (options_.mode != Mode::kOff) {
     auto tracer = Tracer::open(services_.opener, tracer_options(options_));
@@ -25,10 +26,10 @@ Family::Family(Services services, const CountingOptions& options, const std::vec
   }
   const uint64_t now = os::now_ns();
   plan_ = std::make_shared<Plan>(Plan::make(options_, services_.opener, no_records));
-  const std::shared_ptr<Process> process = add(root.pid, root.name, now);
+  const std::shared_ptr<Process> process = add(root_.pid, std::move(of_root), root_.name, now);
   collect_records();
-  process->start(now, root.launched);
-  if (!root.launched) process->find_running_threads();
+  process->start(now, root_.launched);
+  if (!root_.launched) process->find_running_threads();
 }
 
 Tracer::Options Family::tracer_options(const CountingOptions& options) const {
@@ -64,6 +65,7 @@ Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
   CountingOptions options = combine(own_options_, wishes, options_.events);
   const auto process = find_living(root_.pid);
   if (!process || options == options_) return {};
+  const Turn turn(services_.turns, *root_.account);
   // The two tracers overlap, so that no record is lost.
   std::optional<Tracer> next;
   if (tracer_ && tracer_options(options) != tracer_options(options_)) {
@@ -90,11 +92,12 @@ void Family::tell_of_thinning(Process& process, uint64_t time) const {
     process.profile().timeline().daemon_stream().push({time, 0, profile::InputKind::kThinning, 1});
 }
 
-std::shared_ptr<Process> Family::add(uint32_t pid, std::string name, uint64_t start_ns) {
+std::shared_ptr<Process> Family::add(uint32_t pid, Lease lease, std::string name,
+                                     uint64_t start_ns) {
   auto process = std::make_shared<Process>(
       services_, plan_, pace_,
-      Process::Identity{pid, root_.owner, root_.launched, members_.empty(), std::move(name),
-                        own_options_.events.size()},
+      Process::Setup{pid, root_.owner, root_.account, std::move(lease), root_.launched,
+                     members_.empty(), std::move(name), own_options_.events.size()},
       start_ns);
   members_.push_back(process);
   living_[pid] = process;
@@ -110,13 +113,21 @@ std::shared_ptr<Process> Family::find_living(uint32_t pid) const {
   return found->second->gone() ? nullptr : found->second;
 }
 
-std::shared_ptr<Process> Family::adopt(uint32_t pid) {
+bool Family::has_living(const Process& process) const {
+  const auto found = living_.find(process.pid());
+  return found != living_.end() && found->second.get() == &process;
+}
+
+Result<std::shared_ptr<Process>> Family::adopt(uint32_t pid) {
+  const Turn turn(services_.turns, *root_.account);
   const uint64_t now = os::now_ns();
-  collect(now);  // finishes any earlier process with this id
+  drain(now);  // finishes any earlier process with this id
   if (auto known = find_living(pid)) return known;
-  auto process = add(pid, "", now);
-  process->start(now, false);
-  return process;
+  return root_.account->take(Resource::kProcesses).map([&](Lease lease) {
+    auto process = add(pid, std::move(lease), "", now);
+    process->start(now, false);
+    return process;
+  });
 }
 
 void Family::route(uint32_t cpu, const Record& record) {
@@ -128,9 +139,15 @@ void Family::route(uint32_t cpu, const Record& record) {
     const bool forked =
         record.input.kind == profile::InputKind::kThreadStart && record.input.tid == record.pid;
     if (!root_.launched || (!forked && ended_ns_.contains(record.pid))) return;
+    auto lease = root_.account->take(Resource::kProcesses);
+    if (!lease) {
+      no_room_ = lease.error().message;
+      return;
+    }
     const auto parent = living_.find(record.parent_pid);
     const auto child =
-        add(record.pid, parent == living_.end() ? "" : parent->second->name(), record.input.time);
+        add(record.pid, std::move(*lease), parent == living_.end() ? "" : parent->second->name(),
+            record.input.time);
     if (parent != living_.end()) child->inherit_code(*parent->second);
     found = living_.find(record.pid);
   }
@@ -147,6 +164,11 @@ double Family::collect_records(uint64_t until) {
 
 uint64_t Family::collect_if_due(uint64_t now) {
   if (now < pace_->due_ns()) return pace_->due_ns();
+  if (!services_.turns.may_start(*root_.account, now)) {
+    if (root_.account->is_out_of_time(now)) pace_->note_held_back();
+    return now + 10 * os::kMillisecond;
+  }
+  now = os::now_ns();
   collect(now);
   pace_->drained(now, std::exchange(fullest_, 0));
   for_each_living([&](Process& process) {
@@ -157,6 +179,23 @@ uint64_t Family::collect_if_due(uint64_t now) {
 }
 
 void Family::collect(uint64_t now) {
+  const Turn turn(services_.turns, *root_.account);
+  services_.clock.recalibrate(now);
+  drain(now);
+  if (members_.front()->finished_ns()) close();
+}
+
+uint64_t Family::catch_up() {
+  const Turn turn(services_.turns, *root_.account);
+  for_each_living(&Process::check_if_gone);
+  for_each_living(&Process::read_counters);
+  const uint64_t now = os::now_ns();
+  collect(now);
+  for_each_living([&](Process& process) { process.profile().catch_up(now); });
+  return now;
+}
+
+void Family::drain(uint64_t now) {
   // Only those that were gone before this drain have all their records in it.
   std::vector<std::shared_ptr<Process>> gone;
   for (const auto& [pid, process] : living_) {
@@ -164,6 +203,7 @@ void Family::collect(uint64_t now) {
   }
   fullest_ = std::max(fullest_, collect_records());
   for_each_living([&](Process& process) {
+    services_.turns.pause();
     if (!process.started()) process.start(now, false);
     fullest_ = std::max(fullest_, process.collect(now));
     process.profile().advance(now);
@@ -196,8 +236,12 @@ void Family::forget_some() {
 }
 
 std::string Family::forgotten() const {
-  if (!forgotten_) return "";
-  std::string text = fmt::format("{} more child processes are not listed", forgotten_);
+  std::string text;
+  if (!no_room_.empty())
+    text = fmt::format("Some child processes were not counted, because {}.", no_room_);
+  if (!forgotten_) return text;
+  text +=
+      fmt::format("{}{} more child processes are not listed", text.empty() ? "" : " ", forgotten_);
   for (const auto event : {plan_->layout.cpu_time, plan_->layout.faults}) {
     if (!event) continue;
     text += fmt::format("; their {}: {}", plan_->options.events[*event].name,
@@ -208,9 +252,10 @@ std::string Family::forgotten() const {
 
 void Family::close() {
   if (std::exchange(closed_, true)) return;
+  const Turn turn(services_.turns, *root_.account);
   const uint64_t now = os::now_ns();
-  for_each_living([](Process& process) { process.check_if_gone(); });
-  collect(now);
+  for_each_living(&Process::check_if_gone);
+  drain(now);
   collect_records();
   for_each_living([&](Process& process) { process.finish(now); });
   living_.clear();

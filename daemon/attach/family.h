@@ -11,7 +11,8 @@ class Family {
  public:
   struct Root {
     uint32_t pid = 0;
-    uid_t owner = 0;
+    Identity owner;
+    Account* account = nullptr;
     bool launched = false;  // it has yet to exec
     std::string name{};     // empty for the one in /proc
     bool visited = false;   // it is counted only because a viewer asked for it
@@ -20,36 +21,39 @@ class Family {
 
   // `on_process` hears of each member as it joins.
   Family(Services services, const CountingOptions& options, const std::vector<Wish>& wishes,
-         const Root& root, size_t ring_bytes, Listener on_process);
+         Root root, Lease of_root, size_t ring_bytes, Listener on_process);
 
   // In the place of the earlier ones. It is not for a launched family.
   Result<> set_wishes(const std::vector<Wish>& wishes);
 
   const Root& root() const { return root_; }
-  size_t locked_bytes() const { return tracer_ ? tracer_->locked_bytes() : 0; }
 
   // The root first, then in the order in which they joined.
   const std::vector<std::shared_ptr<Process>>& members() const { return members_; }
-  // A sentence on the members that were too many to keep, or nothing.
+  // A sentence on the members that were too many to keep or to count, or nothing.
   std::string forgotten() const;
 
   std::shared_ptr<Process> find_living(uint32_t pid) const;
+  bool has_living(const Process& process) const;
   // For a descendant that no record has told of.
-  std::shared_ptr<Process> adopt(uint32_t pid);
+  Result<std::shared_ptr<Process>> adopt(uint32_t pid);
 
   // Moves all that has happened before `now` into the profiles, and finishes the processes that
-  // have ended.
+  // have ended. The family closes with its root.
   void collect(uint64_t now);
-  // The same if it is time to. Returns when it next is.
+  // The same if it is time to, and its user may have a turn. Returns when to ask again.
   uint64_t collect_if_due(uint64_t now);
-  void for_each_living(const std::function<void(Process&)>& visit) const;
+  // Makes every profile current, for a report, and returns the time that they are current to.
+  uint64_t catch_up();
 
   // Stops counting, and makes every profile final.
   void close();
   bool closed() const { return closed_; }
 
  private:
-  std::shared_ptr<Process> add(uint32_t pid, std::string name, uint64_t start_ns);
+  std::shared_ptr<Process> add(uint32_t pid, Lease lease, std::string name, uint64_t start_ns);
+  void drain(uint64_t now);
+  void for_each_living(const std::function<void(Process&)>& visit) const;
   collectors::Tracer::Options tracer_options(const CountingOptions& options) const;
   void use_tracer(collectors::Tracer tracer);
   void tell_of_thinning(Process& process, uint64_t time) const;
@@ -70,6 +74,7 @@ class Family {
   std::vector<std::shared_ptr<Process>> members_;
   std::map<uint32_t, std::shared_ptr<Process>> living_;
   std::map<uint32_t, uint64_t> ended_ns_;  // lately: records may trail a process's end
+  std::string no_room_;                    // why a child was not counted
   size_t forgotten_ = 0;
   profile::Counts forgotten_totals_;
   std::shared_ptr<Pace> pace_ = std::make_shared<Pace>();

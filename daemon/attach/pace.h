@@ -14,6 +14,8 @@ class Pace {
   // Then programs are to wake the daemon if their rings fill.
   bool sleeps_long() const { return interval_ns_ > os::kMillisecond; }
   void wake() { due_ns_ = 0; }
+  void note_held_back() { was_held_back_ = true; }
+  bool was_held_back() const { return was_held_back_; }
 
   void drained(uint64_t now, double fullest) {
     if (fullest > 1.0 / 8) interval_ns_ /= fullest > 1.0 / 2 ? 1024 : 4;
@@ -27,6 +29,7 @@ class Pace {
  private:
   uint64_t interval_ns_ = os::kMillisecond;
   uint64_t due_ns_ = 0;
+  bool was_held_back_ = false;
 };
 
 }  // namespace opstat::daemon

@@ -17,26 +17,29 @@ constexpr size_t kMostThreads = 8192;
 }  // namespace
 
 Process::Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
-                 Identity identity, uint64_t start_ns)
+                 Setup setup, uint64_t start_ns)
     : services_(services),
       plan_(std::move(plan)),
       pace_(std::move(pace)),
-      identity_(std::move(identity)),
+      setup_(std::move(setup)),
       start_ns_(start_ns),
       flight_recorder_(services_.flight_budget, start_ns),
       profile_(plan_->layout, plan_->options.follow_workers, start_ns),
-      code_(services_.binaries, pid(), owner()),
+      code_(services_.binaries, pid(), owner().uid),
       has_skipped_(plan_->options.every > 1),
-      rings_(services_.clock, services_.ring_budget, profile_, thread_list_, pid()),
+      rings_(services_.clock, account(), profile_, thread_list_, pid()),
       counters_(*plan_, services_.opener, services_.loop, *pace_, profile_.timeline()) {
   profile_.set_locator(&code_);
+  profile_.set_pause([this] { services_.turns.pause(); });
+  profile_.names().set_budget([this](size_t units) { return add_names(units); });
   if (!services_.flight_budget.is_off())
     profile_.add_viewer(profile::kFlightRecorder, flight_recorder_.sink());
   auto pidfd = os::open_pidfd(pid());
   const auto stat = os::task_stat(pid(), pid());
-  if (stat && identity_.name.empty()) identity_.name = stat->name;
+  if (stat && setup_.name.empty()) setup_.name = stat->name;
   constexpr uint64_t kNsPerTick = 10 * os::kMillisecond;
   id_ = fmt::format("{}-{}", pid(), stat ? stat->start_ticks : start_ns / kNsPerTick);
+  cgroup_ = os::cgroup_of(pid());
   gone_ = !pidfd;
   if (gone_) return;
   pidfd_ = std::move(*pidfd);
@@ -52,7 +55,25 @@ void Process::check_if_gone() {
 
 // The broker opens any thread's events, so this is asked after each open and before any use.
 bool Process::is_owners(uint32_t tid) const {
-  return os::has_thread(pid(), tid) && (owner() == 0 || os::user_of(tid) == owner());
+  return os::has_thread(pid(), tid) &&
+         (owner().uid == 0 || os::who_may_inspect(tid) == owner().uid);
+}
+
+// The kernel has ended its events by then, with a record as if its thread had exited.
+void Process::end_if_closed() {
+  // One that exits is root's too. Asked in this order, it cannot pass for a closed one.
+  if (!std::exchange(may_be_closed_, false) || owner().uid == 0 || os::who_may_inspect(pid()) != 0U)
+    return;
+  const auto stat = os::task_stat(pid(), pid());
+  closed_ = stat && !stat->exiting;
+  gone_ = gone_ || closed_;
+}
+
+bool Process::add_names(size_t units) {
+  if (!no_names_.empty()) return false;
+  const Result<> added = account().add(Resource::kOpNames, units);
+  if (!added) no_names_ = added.error().message;
+  return added.has_value();
 }
 
 void Process::start(uint64_t now, bool from_exec) {
@@ -137,11 +158,12 @@ Result<os::Fd> Process::open_session(std::shared_ptr<Session>& session) {
   auto memory = rings_.open_session(session);
   if (!memory) return memory;
   session->set_every(plan_->options.every);
-  if (const auto stat = os::task_stat(pid(), pid())) identity_.name = stat->name;
+  if (const auto stat = os::task_stat(pid(), pid())) setup_.name = stat->name;
+  if (std::string cgroup = os::cgroup_of(pid()); !cgroup.empty()) cgroup_ = std::move(cgroup);
   return memory;
 }
 
-Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
+Result<Process::Grant> Process::attach_thread(const opstat_hello& hello, uid_t peer,
                                               const std::shared_ptr<Session>& session) {
   const auto tid = os::find_thread(pid(), hello.tid);
   if (!tid || finished_ns_ || !rings_.broken().empty()) return fail("it is not to be counted");
@@ -150,11 +172,15 @@ Result<Process::Grant> Process::attach_thread(const opstat_hello& hello,
   }
   thread_list_[*tid].marks = true;
   thread_list_[*tid].left_out.clear();
-  open_counters(*tid, true, false);
+  // The link may have outlived a set-uid exec, in another process's hands.
+  const auto may_read = [&] { return peer == 0 || os::who_may_inspect(*tid) == peer; };
+  open_counters(*tid, may_read(), false);
+  if (!plan_->groups.groups.empty() && !is_owners(*tid))
+    thread_list_[*tid].left_out = "the process is closed to the user who started counting it";
   profile_.expect_markers(*tid);
   size_t bytes = rings_.bytes_of(*tid);
-  if (!bytes) bytes = services_.ring_budget.first_bytes(rings_given_++, identity_.launched);
-  Grant grant{{}, bytes, counters_.fds(*tid)};
+  if (!bytes) bytes = first_ring_bytes(account(), rings_given_++, setup_.launched);
+  Grant grant{{}, bytes, may_read() ? counters_.fds(*tid) : std::vector<int>()};
   auto ring = rings_.add({*tid, grant.ring_bytes, grant.counters.empty() ? nullptr : &plan_->groups,
                           hello.iterations != 0},
                          session);
@@ -186,20 +212,20 @@ void Process::add_record(uint32_t cpu, const collectors::Record& record) {
   if (record.mapped) return code_.add(input.time, *record.mapped, record.name);
   profile::Timeline::Stream& stream = profile_.timeline().cpu_stream(cpu);
   if (input.kind == InputKind::kExec) {
-    (input.tid == pid() ? identity_.name : thread_list_[input.tid].name) =
-        os::valid_utf8(record.name);
+    (input.tid == pid() ? setup_.name : thread_list_[input.tid].name) = os::valid_utf8(record.name);
     if (record.only_name) return;
     must_rescan_ = true;  // the thread that called exec has taken the process's id
   } else if (input.kind == InputKind::kThreadStart) {
     thread_list_[input.tid];
     new_threads_.push_back(input.tid);
   } else if (input.kind == InputKind::kThreadExit) {
+    may_be_closed_ = may_be_closed_ || input.tid == pid();
     return end_thread(input, stream);
   }
   stream.push(input);
 
   if (input.kind != InputKind::kLossEnd) return;
-  lost_records_ = must_rescan_ = true;
+  lost_records_ = must_rescan_ = may_be_closed_ = true;
   code_.read_maps(input.time);
   for (const uint32_t tid : os::threads_of(pid())) {
     new_threads_.push_back(tid);
@@ -237,7 +263,9 @@ double Process::collect(uint64_t now) {
   }
   if (must_rescan_ || (!plan_->no_records.empty() && os::now_ns() > rescanned_ns_ + os::kSecond)) {
     rescan_threads();
+    may_be_closed_ = may_be_closed_ || !plan_->no_records.empty();
   }
+  end_if_closed();
   code_.advance(profile::minus_or_zero(profile_.last_input_ns(), os::kSecond));
   code_.look_for_perf_map(now);
   const double fullest = counters_.drain();
@@ -262,6 +290,8 @@ void Process::finish(uint64_t now) {
   rings_.close();
   exit_watch_.reset();
   pidfd_.reset();
+  setup_.lease.reset();
+  account().remove(Resource::kOpNames, profile_.names().units());
 }
 
 void Process::read_counters() {

@@ -12,6 +12,8 @@
 #include "daemon/attach/flight_recorder.h"
 #include "daemon/attach/ring_set.h"
 #include "daemon/event_loop.h"
+#include "daemon/trust/identity.h"
+#include "daemon/trust/turns.h"
 #include "profile/profile.h"
 
 namespace opstat::daemon {
@@ -21,9 +23,11 @@ struct Services {
   EventLoop& loop;
   collectors::EventOpener& opener;
   TickClock& clock;
-  RingBudget& ring_budget;
+  Accounts& accounts;
+  Turns& turns;
   FlightBudget& flight_budget;
   collectors::Binaries& binaries;
+  const FileOpener& open_file;  // for what is closed again at once
 };
 
 // What a report is to hold.
@@ -36,9 +40,11 @@ struct ReportOptions {
 
 class Process {
  public:
-  struct Identity {
+  struct Setup {
     uint32_t pid = 0;
-    uid_t owner = 0;  // who may see it
+    Identity owner;
+    Account* account = nullptr;
+    Lease lease;
     bool launched = false;
     bool root = false;      // of its family
     std::string name;       // if it is known better than from /proc
@@ -52,13 +58,14 @@ class Process {
   };
 
   Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
-          Identity identity, uint64_t start_ns);
+          Setup setup, uint64_t start_ns);
 
-  uint32_t pid() const { return identity_.pid; }
-  uid_t owner() const { return identity_.owner; }
-  bool is_root() const { return identity_.root; }
-  const std::string& name() const { return identity_.name; }
-  bool is_launched() const { return identity_.launched; }
+  uint32_t pid() const { return setup_.pid; }
+  const Identity& owner() const { return setup_.owner; }
+  Account& account() const { return *setup_.account; }
+  bool is_root() const { return setup_.root; }
+  const std::string& name() const { return setup_.name; }
+  bool is_launched() const { return setup_.launched; }
   const Plan& plan() const { return *plan_; }
   profile::Profile& profile() { return profile_; }
   FlightRecorder& flight_recorder() { return flight_recorder_; }
@@ -85,7 +92,8 @@ class Process {
 
   // The handshakes. A session lasts as long as the program's link does.
   Result<os::Fd> open_session(std::shared_ptr<Session>& session);
-  Result<Grant> attach_thread(const opstat_hello& hello, const std::shared_ptr<Session>& session);
+  Result<Grant> attach_thread(const opstat_hello& hello, uid_t peer,
+                              const std::shared_ptr<Session>& session);
   void note_ringless(uint32_t own_tid, const std::string& why);
   void set_parked(bool parked);
   void wake() { pace_->wake(); }
@@ -109,6 +117,8 @@ class Process {
   void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
   std::set<uint32_t> followed_threads() const;
   void rescan_threads();
+  void end_if_closed();
+  bool add_names(size_t units);
   std::string why_unavailable(size_t event) const;
   profile::EventMask describe_events(profile::EventMask shown, v1::Process& out) const;
   void add_notes(const profile::Closing& closing, v1::Process& out) const;
@@ -117,8 +127,9 @@ class Process {
   Services services_;
   std::shared_ptr<const Plan> plan_;
   std::shared_ptr<Pace> pace_;  // its family's
-  Identity identity_;
+  Setup setup_;
   std::string id_;
+  std::string cgroup_;
   uint64_t start_ns_;
   std::optional<uint64_t> finished_ns_;
   bool started_ = false;
@@ -132,6 +143,9 @@ class Process {
   bool knows_code_ = false;
   bool has_markers_ = false;
   bool lost_records_ = false;
+  bool may_be_closed_ = false;  // to its user, by a set-uid exec
+  bool closed_ = false;
+  std::string no_names_;      // why its user may have no more
   bool has_skipped_ = false;  // iterations, for --every
 
   ThreadList thread_list_;

@@ -23,7 +23,7 @@ std::string Process::why_unavailable(size_t event) const {
 
 profile::EventMask Process::describe_events(profile::EventMask shown, v1::Process& out) const {
   const profile::EventLayout& layout = plan_->layout;
-  const bool counts_all_time = layout.cpu_time && *layout.cpu_time < identity_.own_events;
+  const bool counts_all_time = layout.cpu_time && *layout.cpu_time < setup_.own_events;
   const uint64_t all_cpu_ns =
       counts_all_time ? profile_.totals()[*layout.cpu_time] : last_totals_.cpu_ns;
   profile::EventMask available = 0;
@@ -55,6 +55,7 @@ std::function<void(profile::CodeId, v1::Code&)> Process::code_describer(
 }
 
 void Process::report(const ReportOptions& options, uint64_t now, v1::Process& out) {
+  const Turn turn(services_.turns, account());
   profile_.report(options.viewer, introduce(options, now, out), out);
 }
 
@@ -62,8 +63,9 @@ profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, 
   constexpr std::array kModes{v1::MODE_OFF, v1::MODE_SAMPLED, v1::MODE_EXACT};
   out.set_id(id_);
   out.set_pid(pid());
-  out.set_uid(owner());
-  out.set_command(identity_.name);
+  out.set_uid(owner().uid);
+  out.set_cgroup(cgroup_);
+  out.set_command(setup_.name);
   out.set_mode(kModes[static_cast<size_t>(plan_->options.mode)]);
   out.set_every(plan_->options.every);
   out.set_scope(plan_->options.follow_workers ? v1::SCOPE_PROCESS : v1::SCOPE_THREAD);
@@ -76,7 +78,7 @@ profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, 
   profile::Closing closing;
   closing.end_ns = finished_ns_.value_or(now);
   const profile::EventMask wished = places_of(options.events, plan_->options.events);
-  closing.hidden = ~(wished ? wished : profile::bit(identity_.own_events) - 1);
+  closing.hidden = ~(wished ? wished : profile::bit(setup_.own_events) - 1);
   closing.available = describe_events(~closing.hidden, out);
   closing.badly_sampled = last_groups_.badly_sampled;
   closing.multiplexed = last_groups_.multiplexed;
@@ -140,6 +142,13 @@ void Process::add_notes(const profile::Closing& closing, v1::Process& out) const
         "without markers unattributed, because {}.",
         plan_->no_records));
   }
+  if (closed_)
+    out.add_notes(
+        "Counting ended where it ran a set-uid program, or otherwise closed itself to its user.");
+  if (!no_names_.empty())
+    out.add_notes(fmt::format("It gets no more names, because {}.", no_names_));
+  if (pace_->was_held_back())
+    out.add_notes("The daemon has held its work back, at its user's limit of time_percent.");
   if (lost_records_) {
     out.add_notes("The daemon fell behind the kernel's records; what it missed is unattributed.");
   }

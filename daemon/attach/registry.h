@@ -3,63 +3,79 @@
 #include <list>
 
 #include "daemon/attach/family.h"
-#include "os/socket.h"
 
 namespace opstat::daemon {
 
+using Processes = std::vector<std::shared_ptr<Process>>;
+
 // Every process that is being counted, and those that ended lately.
+//
+// In a pause of a turn (see Turns), only admit() and collect_due() are called. So they may add to
+// the lists that others are walking, but take nothing out that was there.
 class Registry {
  public:
   Registry(Services services, CountingOptions defaults)
       : services_(services), defaults_(std::move(defaults)) {}
 
-  // Hears of each process as counting it begins.
+  // They hear of each process as counting it begins, and just before it is forgotten.
   void set_listener(Family::Listener listener) { listener_ = std::move(listener); }
+  void set_mourner(Family::Listener mourner) { mourner_ = std::move(mourner); }
+
+  const CountingOptions& defaults() const { return defaults_; }
+  // Programs that are neither launched nor watched are forgotten, and so come anew.
+  void set_defaults(CountingOptions defaults);
 
   // The process behind a marker connection: in the family that launched it, or in a new one.
-  Result<std::shared_ptr<Process>> admit(const os::Peer& peer);
+  Result<std::shared_ptr<Process>> admit(uint32_t pid, const Identity& peer, Account& account);
   // The family lasts until its root ends or it is closed.
-  Result<std::shared_ptr<Family>> add_family(const Family::Root& root,
-                                             const CountingOptions& options);
+  Result<std::shared_ptr<Family>> add_family(Family::Root root, const CountingOptions& options);
+  void forget(Family& family);
 
-  // A viewer's wish holds for the processes that `user` owns or, for root, all: with a pid that
-  // one, which is counted meanwhile if it was not. Launched ones keep their options.
-  Result<> add_wish(profile::ViewerId viewer, uid_t user, uint32_t pid, Wish wish);
+  // A viewer's wish holds for the processes that it controls: with a pid that one, which is counted
+  // meanwhile if it was not. Launched ones keep their options.
+  Result<> add_wish(profile::ViewerId viewer, const Caller& caller, uint32_t pid, Wish wish);
   void remove_wish(profile::ViewerId viewer);
 
-  // Drains and attributes. Returns the milliseconds until it should run again, or -1.
+  // Drains and attributes. Returns when it should run again.
+  uint64_t collect_due();
+  // The same, and tidies up. Returns the milliseconds until then, or -1.
   int pump();
-  // The same out of turn, so that all threads and processes so far are known.
-  void collect(uint64_t now);
-  void collect(const Process& only_its_family);
-  // Makes every profile current, for a report, and returns the time that they are current to.
-  uint64_t catch_up();
+
+  // Those that the caller sees, running or ended, the oldest first. A pid of 0 is any.
+  Processes find(const Caller& caller, uint32_t pid);
+  // None once it has finished.
+  std::shared_ptr<Family> family_of(const Process& process) const;
+  // That of its family, or else the time.
+  uint64_t catch_up(const Process& process);
 
   const Services& services() const { return services_; }
-
-  // Oldest first.
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }
 
  private:
   struct ViewersWish {
-    uid_t user = 0;
+    bool covers(const Family::Root& root) const {
+      return (pid == 0 || pid == root.pid) && caller.controls(root.owner);
+    }
+
+    Caller caller;
     uint32_t pid = 0;
     Wish wish;
   };
 
   std::vector<Wish> wishes_for(const Family::Root& root) const;
-  // To all processes. It fails only if it does for this one.
-  Result<> apply_wishes(uint32_t pid);
-  Result<> visit(uid_t user, uint32_t pid);
-  void forget(Family& family);
-  std::shared_ptr<Process> find_in_families(const os::Peer& peer);
-  size_t kernel_ring_bytes(bool launched) const;
-  void drop_closed();
+  // To the processes that one covers, which has just come or gone. It fails only for one with a
+  // pid.
+  Result<> apply_wishes(const ViewersWish& changed);
+  Result<> visit(const Caller& caller, uint32_t pid);
+  Result<std::shared_ptr<Process>> find_in_families(uint32_t pid, const Identity& peer,
+                                                    const Identity& owner, const Account& account);
+  size_t kernel_ring_bytes(const Family::Root& root) const;
   void forget_ended(uint64_t now);
 
   Services services_;
   CountingOptions defaults_;
-  Family::Listener listener_;
+  Family::Listener listener_ = [](const auto&) {};
+  Family::Listener mourner_ = [](const auto&) {};
   std::list<std::shared_ptr<Family>> families_;  // newest first: a run inside a run has the markers
   std::list<std::shared_ptr<Process>> processes_;
   std::map<profile::ViewerId, ViewersWish> wishes_;

@@ -1,33 +1,29 @@
+// How large a user's rings are.
 #pragma once
 
-#include <memory>
+#include <algorithm>
+
+#include "daemon/trust/account.h"
 
 namespace opstat::daemon {
 
-// The memory of all threads' rings. Every thread gets one; the budget only decides how large.
-class RingBudget {
- public:
-  static constexpr size_t kLargestRing = size_t{16} << 20;
+inline constexpr size_t kLargestRing = size_t{16} << 20;
 
-  // Gives its bytes back when it is destroyed.
-  using Lease = std::shared_ptr<void>;
+// The rest of the limit is for giving every thread a small one.
+inline bool lets_rings_grow(const Account& account, size_t bytes) {
+  return account.used(Resource::kRingMemory) + bytes <=
+         std::min(size_t{192} << 20, account.most(Resource::kRingMemory) / 2);
+}
 
-  Lease take(size_t bytes) {
-    used_ += bytes;
-    return {nullptr, [this, bytes](void*) { used_ -= bytes; }};
-  }
-  bool lets_grow_by(size_t bytes) const { return used_ + bytes <= size_t{192} << 20; }
-
-  // The first threads of a process to mark tend to be the busy ones. A launched command is one of
-  // few, and may be over before a ring could grow.
-  size_t first_bytes(size_t earlier_rings, bool launched) const {
-    if (launched && earlier_rings < 32) return size_t{earlier_rings < 2 ? 4U : 1U} << 20;
-    if (used_ >= size_t{16} << 20) return size_t{64} << 10;
-    return size_t{earlier_rings < 2 ? 1024U : 128U} << 10;
-  }
-
- private:
-  size_t used_ = 0;
-};
+// The first threads of a process to mark tend to be the busy ones. A launched command is one of
+// few, and may be over before a ring could grow.
+inline size_t first_ring_bytes(const Account& account, size_t earlier_rings, bool launched) {
+  constexpr size_t kLeast = size_t{64} << 10;
+  const bool crowded = account.used(Resource::kRingMemory) >= size_t{16} << 20;
+  const size_t bytes = launched && earlier_rings < 32 ? size_t{earlier_rings < 2 ? 4U : 1U} << 20
+                       : crowded                      ? kLeast
+                                 : size_t{earlier_rings < 2 ? 1024U : 128U} << 10;
+  return lets_rings_grow(account, bytes) ? bytes : kLeast;
+}
 
 }  // namespace opstat::daemon

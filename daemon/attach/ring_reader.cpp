@@ -22,7 +22,7 @@ void push_span(profile::Input begin, uint64_t age_ns, uint64_t ns, profile::Time
   stream.push({begin.time + begin.amount, begin.tid, InputKind::kSpanEnd});
 }
 
-size_t larger(size_t bytes) { return std::min(8 * bytes, RingBudget::kLargestRing); }
+size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
 
 }  // namespace
 
@@ -36,9 +36,8 @@ size_t RingReader::memory_bytes(size_t first_bytes) {
 RingReader::RingReader(os::Mapping memory, std::shared_ptr<Session> session, Setup setup)
     : memory_(std::move(memory)),
       session_(std::move(session)),
-      setup_(setup),
-      size_(setup.bytes),
-      lease_(setup.budget ? setup.budget->take(size_) : nullptr),
+      setup_(std::move(setup)),
+      size_(setup_.bytes),
       lap_start_(0, os::now_ns()) {}
 
 Result<RingReader::Seen> RingReader::look(uint64_t now) {
@@ -63,9 +62,10 @@ Result<RingReader::Seen> RingReader::look(uint64_t now) {
 
 void RingReader::offer_more() {
   const size_t bytes = larger(size_);
-  if (offered_ || bytes == size_ || !setup_.budget || !setup_.budget->lets_grow_by(bytes)) return;
+  if (offered_ || bytes == size_ || !setup_.account || !lets_rings_grow(*setup_.account, bytes))
+    return;
   offered_ = bytes;
-  offered_lease_ = setup_.budget->take(bytes);
+  offered_lease_ = setup_.account->take(Resource::kRingMemory, bytes).value_or(nullptr);
   // So that the program only has to map the pages.
   memory_.fill(area_ + size_ + OPSTAT_MAX_MARKER_BYTES, bytes);
   __atomic_store_n(&header().wanted_bytes, static_cast<uint32_t>(bytes), __ATOMIC_RELAXED);
@@ -75,7 +75,7 @@ void RingReader::move_to_larger_area() {
   memory_.discard(area_, size_);
   area_ += size_ + OPSTAT_MAX_MARKER_BYTES;
   size_ = std::exchange(offered_, 0);
-  lease_ = std::move(offered_lease_);
+  setup_.memory_lease = std::move(offered_lease_);
 }
 
 void RingReader::retire() {
@@ -93,7 +93,7 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
         reinterpret_cast<const uint64_t*>(memory_.data() + area_ + (tail_ & (size_ - 1)));
     const auto marker = std::bit_cast<opstat_marker>(std::array{load(words[0]), load(words[1])});
     if (marker.bytes > head_ - tail_) return fail(kImpossibleSize);
-    read_until_ = clock.to_ns(marker.ticks, now);
+    read_until_ = clock.to_ns(marker.ticks - setup_.ticks_ahead, now);
     const bool begins = marker.kind == OPSTAT_MARK_BEGIN;
     if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
         marker.bytes == sizeof marker) {

@@ -23,8 +23,11 @@ class RingReader {
     size_t bytes = 0;                               // of markers, at first
     const collectors::GroupPlan* groups = nullptr;  // if the thread has them
     bool after_iterations = false;
-    bool resumes = false;          // it goes on where a retired ring ended
-    RingBudget* budget = nullptr;  // without one it never grows
+    bool resumes = false;        // it goes on where a retired ring ended
+    Account* account = nullptr;  // without one it never grows
+    uint64_t ticks_ahead = 0;    // of the daemon's, in a time namespace
+    Lease thread_lease{};
+    Lease memory_lease{};
   };
   struct Seen {
     uint64_t lost_calls = 0;
@@ -51,6 +54,7 @@ class RingReader {
   }
 
   size_t bytes() const { return size_; }
+  const Lease& thread_lease() const { return setup_.thread_lease; }
   uint32_t tid() const { return setup_.tid; }
   uint64_t read_by() const {
     return retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);
@@ -71,8 +75,7 @@ class RingReader {
   size_t area_ = OPSTAT_HEADER_BYTES;  // where in the memory the markers are
   uint64_t size_;
   uint64_t offered_ = 0;
-  RingBudget::Lease lease_;
-  RingBudget::Lease offered_lease_;
+  Lease offered_lease_;
   std::pair<uint64_t, uint64_t> lap_start_;  // a position and its time
 
   uint64_t head_ = 0;

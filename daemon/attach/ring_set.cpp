@@ -12,18 +12,29 @@ Result<os::Fd> RingSet::open_session(std::shared_ptr<Session>& session) {
   auto memory = os::SharedMemory::create("opstat-session", Session::kBytes);
   if (!memory) return fail(memory.error());
   drain();  // what is left of an earlier one
-  session = session_ = std::make_shared<Session>(std::move(memory->mapping), profile_.names());
+  session = session_ =
+      std::make_shared<Session>(std::move(memory->mapping), profile_.names(), profile_.pause());
+  if (!clock_.uses_cpu_counter()) ticks_ahead_ = os::clock_offset_of(pid_);
   return std::move(memory->fd);
 }
 
 Result<os::Fd> RingSet::add(RingReader::Setup setup, const std::shared_ptr<Session>& session) {
+  const bool replaces = bytes_of(setup.tid) > 0;
+  const auto thread =
+      replaces ? rings_.at(setup.tid)->thread_lease() : account_.take(Resource::kThreads);
+  const auto room = thread.and_then(
+      [&](const Lease&) { return account_.take(Resource::kRingMemory, setup.bytes); });
+  if (!room) return fail(room.error());
   auto memory = os::SharedMemory::create("opstat-ring", RingReader::memory_bytes(setup.bytes));
   if (!memory) return fail(memory.error());
   std::optional<RingReader>& ring = rings_[setup.tid];
   if (ring) drain();
-  setup.budget = &budget_;
+  setup.account = &account_;
+  setup.ticks_ahead = ticks_ahead_;
+  setup.thread_lease = *thread;
+  setup.memory_lease = *room;
   setup.resumes = ring && ring->is_retired_from(session.get());
-  ring.emplace(std::move(memory->mapping), session, setup);
+  ring.emplace(std::move(memory->mapping), session, std::move(setup));
   return std::move(memory->fd);
 }
 
@@ -95,6 +106,7 @@ double RingSet::drain(uint64_t complete_until) {
 void RingSet::read_some(RingReader& ring) {
   if (const auto read = ring.read_some(clock_, profile_.timeline()); !read)
     stop_hearing(read.error());
+  profile_.pause()();
 }
 
 void RingSet::stop_hearing(const Error& error) {

@@ -12,9 +12,9 @@ namespace opstat::daemon {
 
 class RingSet {
  public:
-  RingSet(const TickClock& clock, RingBudget& budget, profile::Profile& profile,
-          ThreadList& threads, uint32_t pid)
-      : clock_(clock), budget_(budget), profile_(profile), threads_(threads), pid_(pid) {}
+  RingSet(const TickClock& clock, Account& account, profile::Profile& profile, ThreadList& threads,
+          uint32_t pid)
+      : clock_(clock), account_(account), profile_(profile), threads_(threads), pid_(pid) {}
 
   Result<os::Fd> open_session(std::shared_ptr<Session>& session);
   // The latest, if there is one.
@@ -49,11 +49,12 @@ class RingSet {
   void stop_hearing(const Error& error);
 
   const TickClock& clock_;
-  RingBudget& budget_;
+  Account& account_;
   profile::Profile& profile_;
   ThreadList& threads_;
   uint32_t pid_;
   std::shared_ptr<Session> session_;
+  uint64_t ticks_ahead_ = 0;
   std::map<uint32_t, std::optional<RingReader>> rings_;
   std::vector<RingReader> ended_;
   std::string broken_;

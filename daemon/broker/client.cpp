@@ -1,5 +1,7 @@
 #include "daemon/broker/client.h"
 
+#include <fcntl.h>
+
 #include "collectors/events/machine.h"
 #include "daemon/broker/protocol.h"
 #include "os/procfs.h"
@@ -17,11 +19,21 @@ Result<os::Fd> Client::start_broker() {
   return std::move(sockets->first);
 }
 
-Result<os::Fd> Client::answer_to(const Result<>& sent) {
+Result<os::Fd> Client::connect(const std::string& path) {
+  auto socket = os::connect_to(path, SOCK_SEQPACKET);
+  if (socket) fcntl(socket->get(), F_SETFL, 0);
+  return socket;
+}
+
+template <typename Message>
+Result<os::Fd> Client::ask(const Message& message, std::span<const int> fds) {
   // These must not take the descriptors that rings and viewers need.
   constexpr long kReservedFds = 64;
   Reply reply;
-  auto received = sent.and_then([&] { return os::receive_message(socket_.get(), reply, 1); });
+  const std::lock_guard lock(mutex_);
+  auto received = os::send_message(socket_.get(), message, fds).and_then([&] {
+    return os::receive_message(socket_.get(), reply, 1);
+  });
   if (!received) return fail(received.error());
   if (received->fds.empty()) return fail(Error{"", reply.error ? reply.error : EPIPE});
   if (received->fds[0].get() > sysconf(_SC_OPEN_MAX) - kReservedFds) return fail(Error{"", EMFILE});
@@ -30,21 +42,17 @@ Result<os::Fd> Client::answer_to(const Result<>& sent) {
 
 Result<os::Fd> Client::open(const collectors::OpenRequest& request, int group_leader) {
   const std::span leader(&group_leader, group_leader < 0 ? 0 : 1);
-  return answer_to(os::send_message(socket_.get(), request, leader))
-      .map_error([&](const Error& error) {
-        const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
-        return Error{explain_refusal(error.code, request, level.value_or("unknown"),
-                                     collectors::Machine::here().has_pmu),
-                     error.code};
-      });
+  return ask(request, leader).map_error([&](const Error& error) {
+    const auto level = os::read_file("/proc/sys/kernel/perf_event_paranoid");
+    return Error{explain_refusal(error.code, request, level.value_or("unknown"),
+                                 collectors::Machine::here().has_pmu),
+                 error.code};
+  });
 }
 
 Result<os::Fd> Client::open_file(const os::FileRequest& request) {
   auto file = os::open_process_file(request);
-  if (!file) return answer_to(os::send_message(socket_.get(), Request{{}, request}));
-  if (file->get() > sysconf(_SC_OPEN_MAX) / 2)
-    return fail(Error{"", EMFILE});  // counters come first
-  return file;
+  return file ? std::move(file) : ask(Request{{}, request}, {});
 }
 
 }  // namespace opstat::broker

@@ -4,13 +4,13 @@
 
 namespace opstat::daemon {
 
-std::shared_ptr<profile::Backlog> Subscriptions::backlog_of(Caller caller) {
-  auto backlog = backlogs_[caller.uid].lock();
-  if (!backlog) backlogs_[caller.uid] = backlog = std::make_shared<profile::Backlog>();
+std::shared_ptr<profile::Backlog> Subscriptions::backlog_of(const Caller& caller) {
+  auto backlog = backlogs_[caller.payer()].lock();
+  if (!backlog) backlogs_[caller.payer()] = backlog = std::make_shared<profile::Backlog>();
   return backlog;
 }
 
-Result<Subscriptions::Started> Subscriptions::start_recording(Caller caller,
+Result<Subscriptions::Started> Subscriptions::start_recording(const Caller& caller,
                                                               const v1::RecordRequest& request) {
   if (request.has_past()) return record_past(caller, request);
   Recording::Options options{.bounds = {request.warmup(), request.iterations()},
@@ -35,7 +35,7 @@ Result<Subscriptions::Started> Subscriptions::start_recording(Caller caller,
   if (!id) return fail(id.error());
   Watch& watch = watches_.at(*id);
   watch.reports = false;
-  const std::shared_ptr<Process> process = latest(watch);
+  const std::shared_ptr<Process> process = watch.only;
   options.id = *id;
   options.start_ns = watch.start_ns;
   options.events = watch.events_for(*process);
@@ -44,7 +44,7 @@ Result<Subscriptions::Started> Subscriptions::start_recording(Caller caller,
   return Started{*id, {}};
 }
 
-Result<Subscriptions::Started> Subscriptions::record_past(Caller caller,
+Result<Subscriptions::Started> Subscriptions::record_past(const Caller& caller,
                                                           const v1::RecordRequest& request) {
   const v1::RecordRequest::Past& past = request.past();
   if (past.pid() == 0 || past.duration_ns() == 0 || past.duration_ns() > FlightRecorder::kKeptNs)
@@ -52,30 +52,32 @@ Result<Subscriptions::Started> Subscriptions::record_past(Caller caller,
   if (registry_.services().flight_budget.is_off())
     return fail(Error{"this daemon has no flight recorder (--flight-recorder 0)", EINVAL});
   if (const auto room = check_watches(caller); !room) return fail(room.error());
-  const auto id = next_id(caller);
-  if (!id) return fail(id.error());
-  const uint64_t now = registry_.catch_up();
-  const Watch watch{caller, past.pid(), now, {}, false};
-  const std::shared_ptr<Process> process = latest(watch);
-  if (!process || process->plan().is_off()) return not_counted(past.pid());
-  watches_[*id] = watch;
+  const Processes found = registry_.find(caller, past.pid());
+  if (found.empty() || found.back()->plan().is_off()) return not_counted(past.pid());
+  const std::shared_ptr<Process>& process = found.back();
+  const uint64_t now = registry_.catch_up(*process);
+  const Id id = ++last_id_;
+  watches_[id] = {caller, past.pid(), now, {}, false, process};
   const uint64_t start_ns =
       profile::minus_or_zero(process->finished_ns().value_or(now), past.duration_ns());
-  const Recording::Options options{.id = *id, .start_ns = start_ns, .backlog = backlog_of(caller)};
-  Recording& recording = recordings_.try_emplace(*id, options).first->second;
+  const Recording::Options options{.id = id, .start_ns = start_ns, .backlog = backlog_of(caller)};
+  Recording& recording = recordings_.try_emplace(id, options).first->second;
   recording.add_past(process);
   recording.stop(now);
-  return Started{*id, {}};
+  return Started{id, {}};
 }
 
 void Subscriptions::take_records(Id id, RecordBatch& out) {
   Recording& recording = recordings_.at(id);
-  if (recording.is_due_to_stop(os::now_ns())) recording.stop(registry_.catch_up());
+  if (recording.is_due_to_stop(os::now_ns())) {
+    recording.stop(launches_.contains(id) ? launches_.at(id).family->catch_up()
+                                          : registry_.catch_up(*watches_.at(id).only));
+  }
   recording.take(os::now_ns(), out);
 }
 
-void Subscriptions::stop_recording(Caller caller, Id id) {
-  if (watches_.contains(id) && watches_.at(id).caller.uid == caller.uid && recordings_.contains(id))
+void Subscriptions::stop_recording(const Caller& caller, Id id) {
+  if (watches_.contains(id) && watches_.at(id).caller == caller && recordings_.contains(id))
     recordings_.at(id).ask_to_stop();
 }
 

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "daemon/attach/registry.h"
+#include "daemon/subscriptions/draft.h"
 #include "daemon/subscriptions/recording.h"
 
 namespace opstat::v1 {
@@ -16,16 +17,8 @@ class WatchRequest;
 
 namespace opstat::daemon {
 
-// Who is calling, from the socket's peer credentials.
-struct Caller {
-  uid_t uid = 0;
-  bool sees_all = false;
-
-  auto operator<=>(const Caller&) const = default;
-};
-
-// Errors carry ESRCH for a process that is not there for this caller, EINVAL for a bad request, and
-// EAGAIN for a limit.
+// Errors carry ESRCH for a process that is not there for this caller, EINVAL for a bad request,
+// EACCES for what the caller may not ask for, and EAGAIN for a limit.
 class Subscriptions {
  public:
   using Id = profile::ViewerId;
@@ -36,27 +29,24 @@ class Subscriptions {
 
   explicit Subscriptions(Registry& registry);
 
-  // Each report's code is still to be named by `naming`, on another thread.
-  Result<> report(Caller caller, const v1::GetReportRequest& request, collectors::Naming& naming,
-                  v1::Report& out);
+  Result<> report(const Caller& caller, const v1::GetReportRequest& request, Draft& draft);
 
-  Result<Id> start_watch(Caller caller, const v1::WatchRequest& request);
-  // Returns false if this interval is the last.
-  bool report_interval(Id id, collectors::Naming& naming, v1::Report& out);
+  Result<Id> start_watch(const Caller& caller, const v1::WatchRequest& request);
+  void report_interval(Id id, Draft& draft);
 
-  Result<Started> start_run(Caller caller, const v1::RunRequest& request);
-  void report_run(Id id, collectors::Naming& naming, v1::Report& out);
+  Result<Started> start_run(const Caller& caller, const v1::RunRequest& request);
+  void report_run(Id id, Draft& draft);
   // Tells the runs whose command has ended.
   void notify_ended();
 
-  Result<Started> start_recording(Caller caller, const v1::RecordRequest& request);
+  Result<Started> start_recording(const Caller& caller, const v1::RecordRequest& request);
   void take_records(Id id, RecordBatch& out);
-  void stop_recording(Caller caller, Id id);
+  void stop_recording(const Caller& caller, Id id);
 
   void end(Id id);
 
   // Adds whether one event, or each of a set, can be counted.
-  Result<> try_event(const std::string& name, v1::TryEventsReply& out);
+  Result<> try_event(const Caller& caller, const std::string& name, v1::TryEventsReply& out);
 
  private:
   struct Watch {
@@ -64,7 +54,8 @@ class Subscriptions {
     uint32_t pid = 0;
     uint64_t start_ns = 0;
     Wish wish{};
-    bool reports = true;  // or else it is a recording's
+    bool reports = true;              // or else it is a recording's
+    std::shared_ptr<Process> only{};  // the one with that pid
 
     bool covers(const Process& process) const;
     bool is_obeyed_by(const Process& process) const;
@@ -72,18 +63,18 @@ class Subscriptions {
     std::optional<std::string> why_ignored(const Process& process) const;
   };
   struct Launch {
-    Caller caller;
     std::shared_ptr<Family> family;
     std::optional<std::promise<void>> ended;
     bool with_code = false;
   };
 
   static tl::unexpected<Error> not_counted(uint32_t pid);
-  Result<Id> next_id(Caller caller);
-  Result<> check_watches(Caller caller) const;
-  std::shared_ptr<Process> latest(const Watch& watch) const;
-  std::shared_ptr<profile::Backlog> backlog_of(Caller caller);
-  Result<Started> record_past(Caller caller, const v1::RecordRequest& request);
+  Result<> check_watches(const Caller& caller) const;
+  using Describe = std::function<void(Process&, v1::Process& out)>;
+  void add_steps(const Processes& processes, Draft& draft, const Describe& describe);
+  void add_whole_lives(const Processes& processes, const ReportOptions& options, Draft& draft);
+  std::shared_ptr<profile::Backlog> backlog_of(const Caller& caller);
+  Result<Started> record_past(const Caller& caller, const v1::RecordRequest& request);
 
   Registry& registry_;
   Id last_id_ = profile::kWholeLife;

@@ -5,7 +5,7 @@
  *   A process connects to markers.sock (SOCK_SEQPACKET) and keeps the connection. It sends an
  *   opstat_hello for itself and then one for each marking thread, and gets an opstat_welcome for
  *   each. Both sides pad a short message with zeros and ignore what follows the fields they know.
- *   A message of one byte only wakes the daemon.
+ *   A message of one byte only wakes the daemon. A welcome is read before the next is asked for.
  *
  * The session: one per process, the descriptor that comes with its welcome
  *   0                       opstat_session

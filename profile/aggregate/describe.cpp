@@ -49,6 +49,7 @@ class Describer {
     std::vector<Row> ops;
     for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
       ops.push_back(row.unpack());
+      closing_.pause();
       if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
     }
     add_balances(ops, tables.rest(), stage == v1::STAGE_ALL && closing_.balanced, summary);
@@ -56,8 +57,10 @@ class Describer {
       const auto by = static_cast<Breakdown>(index);
       for (const auto& [key, row] : tables.rows(by)) {
         if (key != kNoThread) add_row(stage, by, key, row.unpack());
+        closing_.pause();
       }
     }
+    if (closing_.take_op && stage == v1::STAGE_ALL) give_ops(tables);
     if (!closing_.brief) add_row_of_no_thread(stage, tables);
     if (!closing_.brief && closing_.describe_code) add_code_rows(stage, tables);
     return summary;
@@ -66,6 +69,16 @@ class Describer {
  private:
   uint32_t place_of(size_t event) const {
     return static_cast<uint32_t>(std::popcount(~closing_.hidden & (bit(event) - 1)));
+  }
+
+  void give_ops(const Tables& tables) {
+    for (const auto& [key, packed] : tables.rows(Breakdown::kOp)) {
+      const Row row = packed.unpack();
+      add_row(v1::STAGE_ALL, Breakdown::kOp, key, row);
+      if (!out_.rows().empty()) closing_.take_op(out_.rows(0), row.wall_ns);
+      out_.clear_rows();
+      closing_.pause();
+    }
   }
 
   void add_code_rows(v1::Stage stage, const Tables& tables) {

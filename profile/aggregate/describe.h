@@ -9,6 +9,7 @@ namespace opstat::v1 {
 class Code;
 class Op;
 class Process;
+class Row;
 }  // namespace opstat::v1
 
 namespace opstat::profile {
@@ -29,6 +30,9 @@ struct Closing {
   // Without it, the report has no rows by code.
   std::function<void(CodeId, v1::Code&)> describe_code;
   bool brief = false;  // no ops, rows or misuses
+  // In a brief report, it gets each op's row over all stages. The rows' ops are then listed.
+  std::function<void(const v1::Row&, const Histogram& wall_ns)> take_op;
+  Pause pause = [] {};
 };
 
 void describe_op(const Op& op, v1::Op& out);

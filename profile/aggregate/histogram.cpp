@@ -46,6 +46,14 @@ void Histogram::merge(const Histogram& other) {
   max_ = std::max(max_, other.max_);
 }
 
+uint64_t Histogram::count_up_to(uint64_t value) const {
+  uint64_t seen = 0;
+  for (const Bucket& bucket : buckets_) {
+    if (middle_of(bucket.index) <= value) seen += bucket.count;
+  }
+  return seen;
+}
+
 uint64_t Histogram::percentile(uint64_t percent) const {
   const uint64_t rank = (count_ * percent + 99) / 100;
   if (rank >= count_) return max_;

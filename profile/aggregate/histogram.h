@@ -55,6 +55,7 @@ class Histogram {
   uint64_t max() const { return max_; }
   // The least value that so many percent of all do not exceed.
   uint64_t percentile(uint64_t percent) const;
+  uint64_t count_up_to(uint64_t value) const;
 
   // Replaces each of the numbers that make it up by visit(number).
   template <typename Visit>

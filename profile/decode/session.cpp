@@ -34,13 +34,13 @@ Result<> Session::read_catalog() {
     copy_once(texts.data(), at + sizeof entry, text_bytes);
     if (auto read = read_entry(entry, texts); !read) return read;
     read_bytes_ += entry.bytes;
+    pause_();
   }
   return {};
 }
 
 Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) {
-  if (entry.handle && entry.handle != meanings_.size() + 1)
-    return fail("its handles are out of order");
+  if (entry.handle && entry.handle != handles_ + 1) return fail("its handles are out of order");
   const std::string first = os::valid_utf8(texts.substr(0, entry.first_bytes));
   const std::string_view second = texts.substr(entry.first_bytes);
   Meaning made;
@@ -64,8 +64,14 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
   } else if (entry.kind == OPSTAT_ENTRY_NOTE) {
     names_.add_note(first);
   }
-  if (entry.handle) meanings_.push_back(made);
+  if (entry.handle) add_handle(made);
   return {};
+}
+
+void Session::add_handle(Meaning made) {
+  constexpr size_t kInUnit = 32;
+  if (handles_++ == meanings_.size() && (handles_ % kInUnit != 0 || names_.admit_unit()))
+    meanings_.push_back(made);
 }
 
 bool Session::decode(opstat_marker marker, Input& input) {
@@ -90,7 +96,9 @@ bool Session::decode(opstat_marker marker, Input& input) {
   return true;
 }
 
-Session::Meaning Session::undefined() { return {names_.intern_op("(undefined handle)", "")}; }
+Session::Meaning Session::unknown(uint32_t handle) {
+  return {handle - 1 < handles_ ? kOtherOp : names_.intern_op("(undefined handle)", "")};
+}
 
 uint64_t Session::take_lost_calls() { return take_rise(header().lost_calls, lost_calls_); }
 

@@ -19,7 +19,9 @@ class Session {
 
   static constexpr size_t kBytes = size_t{OPSTAT_HEADER_BYTES} + OPSTAT_CATALOG_BYTES;
 
-  Session(os::Mapping memory, Names& names) : memory_(std::move(memory)), names_(names) {}
+  Session(
+      os::Mapping memory, Names& names, Pause pause = [] {})
+      : memory_(std::move(memory)), names_(names), pause_(std::move(pause)) {}
 
   // Takes in the entries that are new. An error means that the program broke the protocol.
   Result<> read_catalog();
@@ -30,7 +32,7 @@ class Session {
 
   // That of a begin or an end is all that they have.
   Meaning meaning(uint32_t handle) {
-    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : undefined();
+    return handle - 1 < meanings_.size() ? meanings_[handle - 1] : unknown(handle);
   }
 
   void set_every(uint32_t iterations) {
@@ -43,14 +45,17 @@ class Session {
 
  private:
   opstat_session& header() const { return memory_.header<opstat_session>(); }
-  Meaning undefined();
+  Meaning unknown(uint32_t handle);
+  void add_handle(Meaning made);
   Result<> read_entry(const opstat_entry& entry, std::string_view texts);
 
   os::Mapping memory_;
   Names& names_;
+  Pause pause_;
   uint64_t read_bytes_ = 0;
   uint64_t lost_calls_ = 0;
-  std::vector<Meaning> meanings_;
+  uint32_t handles_ = 0;
+  std::vector<Meaning> meanings_;  // of the first of them, as far as the names' budget goes
 };
 
 // How much a counter that the program writes has risen above `seen`, which it updates.

@@ -50,7 +50,9 @@ TEST_CASE("A bad event is refused with its cause") {
   CHECK(refused("cylces", "Did you mean 'cycles'?"));
   CHECK(refused("L1-dcache-misses", "Did you mean 'L1-dcache-load-misses'?"));
   CHECK(refused("top-down", "Did you mean 'topdown'?"));
-  CHECK(refused("cycles:uk", "user mode only"));
+  CHECK(refused("cycles:pp", "no modifiers but"));
+  CHECK(refused("task-clock:k", "includes system time"));
+  CHECK(refused("mem:0x1000:w:k", "user mode only"));
   CHECK(refused("cpu/umask=0x100/", "does not fit"));
   CHECK(refused("cpu/speed=1/", "no term or event 'speed'"));
   CHECK(refused("amd_l3/event=1/", "no core PMU"));

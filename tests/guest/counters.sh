@@ -1,9 +1,12 @@
 # shellcheck shell=sh
-# Runs in the guest: ops of known length, in every way that they can be counted.
+# Runs in the guest: ops of known length, in every way that they can be counted, for an ordinary user
+# through the shipped units.
+systemctl start opstatd
+run() { as_user "opstat run $*"; }
 count() {
   name=$1 events=$2
   shift 2
-  opstat run -e "$events" --format json --report "$name.json" -- scenarios "$@"
+  run -e "$events" --format json --report "$name.json" -- scenarios "$@"
 }
 both=cycles,instructions
 twelve=$(for i in 1 2 3 4 5 6; do printf 'cycles/name=c%s/,instructions/name=i%s/,' "$i" "$i"; done)
@@ -18,12 +21,12 @@ for way in read mrs; do
   count turns-$way "$twelve" turns 1
   count wrap-$way $both wrap
 done
-opstat run -e $both --format json --report unoptimised.json -- scenarios-unoptimised known
-opstat run -e $both --format json --report openmp.json -- counted-team
+run -e $both --format json --report unoptimised.json -- scenarios-unoptimised known
+run -e $both --format json --report openmp.json -- counted-team
 count sampled $both,task-clock workers 0
-opstat run --mode sampled -e cycles --format json --report short-ops.json -- \
+run --mode sampled -e cycles --format json --report short-ops.json -- \
   scenarios turns-running 1 10000 25000 0 >short-ops.txt
 count multiplexed "$twelve" turns 0
 count raw r11,r17 loop 100000 5
-opstat run -e "$twelve" -- scenarios turns 1 2>turns.txt
-opstat run -e $both,task-clock -- scenarios workers 0 2>sampled.txt
+run -e "$twelve" -- scenarios turns 1 2>turns.txt
+run -e $both,task-clock -- scenarios workers 0 2>sampled.txt

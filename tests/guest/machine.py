@@ -45,8 +45,9 @@ FILES = {
     "etc/systemd/system/basic.target": "[Unit]\nDefaultDependencies=no\n",
     "etc/systemd/system/multi-user.target": "[Unit]\n",
     "etc/systemd/system/test.service": UNIT,
-    "etc/passwd": "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/results:/bin/sh\n",
-    "etc/group": "root:x:0:\nuser:x:1000:\n",
+    "etc/passwd": "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/results:/bin/sh\n"
+    "opstatd:x:998:998::/:\nopstat-broker:x:997:997::/:\n",
+    "etc/group": "root:x:0:\nuser:x:1000:\nopstatd:x:998:\nopstat-broker:x:997:\n",
     "etc/sudoers": SUDOERS,
     "etc/pam.d/sudo": "",
     "etc/hosts": "127.0.0.1 localhost\n",

@@ -29,8 +29,9 @@ cat /proc/sys/kernel/perf_user_access >user-access
 echo 1 >/proc/sys/kernel/perf_user_access
 watch_loop mrs
 as_user "opstat run --format json --report pool.json -- scenarios pool"
+opstat run -e instructions,instructions:k --format json --report kernel.json -- scenarios known
 as_user "opstat doctor" >doctor.txt
 as_user "opstat events" >events.txt
 
-systemctl stop opstatd
+systemctl stop opstatd.socket opstatd
 systemctl show -P Result opstatd >stopped

@@ -56,6 +56,19 @@ def test_service_counts_a_pool(results):
     assert processes_in(results["pool.json"])[0].count("parallel") == (4000, 4000, 4000)
 
 
+def test_root_counts_kernel_mode_apart(results):
+    (process,) = processes_in(results["kernel.json"])
+    per_call = {
+        op: process.count(op, "instructions:k")[0] / process.calls[op]
+        for op in ("1000", "sleeping")
+    }
+    print(per_call)
+    assert process.count("1000", "instructions")[0] / process.calls["1000"] == pytest.approx(
+        1000, abs=10
+    )
+    assert per_call["1000"] < 1000 < per_call["sleeping"]
+
+
 def test_without_the_service_there_are_calls_and_the_remedy(results):
     (process,) = processes_in(results["refused.json"])
     assert (process.calls, process["total"]) == ({"loop": 5}, {})

@@ -3,8 +3,6 @@
 
 namespace opstat::profile {
 
-using Kind = InputKind;
-
 TEST_CASE("A worker is unattributed while several threads have calls open") {
   Script script;
   script.work(9, 1);

@@ -5,8 +5,6 @@
 namespace opstat::profile {
 namespace {
 
-using Kind = InputKind;
-
 void run(Script& script, uint64_t count, uint64_t enabled, uint64_t running) {
   Reading& reading = script.reading(1);
   reading.values[kCounter] += count;

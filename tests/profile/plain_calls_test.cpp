@@ -8,8 +8,6 @@
 namespace opstat::profile {
 namespace {
 
-using Kind = InputKind;
-
 std::vector<Input> random_inputs(unsigned seed) {
   std::mt19937 random(seed);
   const auto pick = [&](uint32_t below) { return static_cast<uint32_t>(random() % below); };

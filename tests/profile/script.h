@@ -71,6 +71,7 @@ inline v1::Count count_of(const v1::Row& row, uint32_t event) {
 }
 
 // Its self, total and workers.
+using Kind = InputKind;
 using Triple = std::vector<uint64_t>;
 inline Triple counts_of(const v1::Process& process, const std::string& name, uint32_t event) {
   const v1::Count count = count_of(row_of(process, name), event);

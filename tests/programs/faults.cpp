@@ -1,4 +1,7 @@
 // Ops that touch a known number of fresh pages.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <deque>
 
 #include "scenario.h"
@@ -19,6 +22,18 @@ const Scenario kNested("nested", [] {
     touch_in("inner", pages, 250);
     pages.touch(50);
   }
+});
+
+// The kernel takes 500 faults for it, and it takes 20 itself.
+const Scenario kKernelFaults("kernel-faults", [] {
+  const auto bytes = static_cast<size_t>(500 * sysconf(_SC_PAGESIZE));
+  void* fresh = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(fresh, bytes, MADV_NOHUGEPAGE);
+  const int zeros = open("/dev/zero", O_RDONLY);
+  Pages pages(20);
+  OPSTAT_SCOPE("read");
+  pages.touch(20);
+  if (read(zeros, fresh, bytes) != static_cast<ssize_t>(bytes)) std::abort();
 });
 
 void recurse(Pages& pages, int levels) {

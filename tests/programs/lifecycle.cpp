@@ -102,6 +102,27 @@ const Scenario kExec("exec", [] {
   execl("/proc/self/exe", "scenarios", "recursion", nullptr);
 });
 
+// Two threads make calls of 3 faults and empty ones, until the input ends. It fails if it is harmed.
+const Scenario kRelentless("relentless", [] {
+  const opstat_op faulting = opstat_define("faulting", "");
+  const opstat_op empty = opstat_define("empty", "");
+  const auto work = [&](const std::stop_token& stop) {
+    warm_stack();
+    while (!stop.stop_requested()) {
+      Pages pages(3);
+      errno = EDOM;
+      opstat_begin(faulting);
+      pages.touch(3);
+      opstat_end(faulting);
+      call(empty, 100);
+      if (errno != EDOM) std::abort();
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  };
+  const std::array threads{std::jthread(work), std::jthread(work)};
+  pause_at("working");
+});
+
 // It closes our descriptors, as daemons do, and reuses each number for a file that must not be
 // read.
 const Scenario kCloseAll("close-all", [] {

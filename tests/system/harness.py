@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSTAT_BUILD", SOURCE / "build"))
+PLAIN_BUILD = BUILD if (BUILD / "test-bin/scenarios").exists() else SOURCE / "build"
 PATIENCE = 600  # a model under Callgrind takes minutes on a slow machine
 NOBODY = 65534
 
@@ -100,6 +102,12 @@ class Started(subprocess.Popen):  # type: ignore[type-arg]
         self.stdin.write("\n")
         self.stdin.flush()
 
+    def serve(self, requests):
+        """For the scenario "server", in which each has 100 faults."""
+        self.stdin.write(f"{requests}\n")
+        self.stdin.flush()
+        self.expect("served")
+
     def finish(self):
         self.stdin.close()
         assert self.wait(PATIENCE) == 0
@@ -111,6 +119,22 @@ class Started(subprocess.Popen):  # type: ignore[type-arg]
             yield
         finally:
             self.send_signal(signal.SIGCONT)
+
+
+class Daemon(Started):
+    log: Path
+    config: Path
+
+    def port_of(self, what):
+        return int(re.findall(f"{what} on port ([0-9]+)", self.log.read_text())[-1])
+
+    def reload(self, config):
+        """Returns what it then logs."""
+        before = len(self.log.read_text())
+        self.config.write_text(config)
+        self.send_signal(signal.SIGHUP)
+        wait_until(lambda: re.search("reloaded|reload failed", self.log.read_text()[before:]))
+        return self.log.read_text()[before:]
 
 
 class Machine:
@@ -140,18 +164,22 @@ class Machine:
         assert done.returncode == status, done.stderr
         return done
 
-    def start(self, *command, **more):
+    def start(self, *command, kind=Started, **more):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.started.append(Started([str(word) for word in command], **self.options(pipes | more)))
+        self.started.append(kind([str(word) for word in command], **self.options(pipes | more)))
         return self.started[-1]
 
-    def start_daemon(self, *options, mode="exact", before=(), **more):
+    def start_daemon(self, *options, mode="exact", before=(), config=None, **more):
         """With a mode of None, it is the service's default."""
         if mode:
             options = (f"--mode={mode}", *options)
         log = self.folder / f"daemon-{len(self.daemons)}.log"
+        if config is not None:
+            log.with_suffix(".toml").write_text(config)
+            options = ("--config", log.with_suffix(".toml"), *options)
         with log.open("w") as file:
-            daemon = self.start(*before, "opstatd", *options, stderr=file, **more)
+            daemon = self.start(*before, "opstatd", *options, kind=Daemon, stderr=file, **more)
+        daemon.log, daemon.config = log, log.with_suffix(".toml")
         wait_until(lambda: "listening" in log.read_text() or daemon.poll() is not None)
         assert daemon.poll() is None, log.read_text()
         self.daemons.append(daemon)
@@ -160,6 +188,7 @@ class Machine:
     def run_all(self, *command, options=(), before=(), **more):
         """The processes that `opstat run` reports; self.output gets the command's."""
         report = self.folder / "report.json"
+        report.unlink(missing_ok=True)  # it may be another user's
         run = ("opstat", "run", "--format=json", "--report", report, *options, "--")
         self.output = self.call(*before, *run, *command, **more).stdout
         return processes_in(report.read_text())
@@ -168,13 +197,25 @@ class Machine:
         (process,) = self.run_all("scenarios", *scenario, **more)
         return process
 
-    def report(self, started, **more):
-        text = self.call("opstat", "report", "--format=json", "--pid", started.pid, **more).stdout
+    def start_server(self, *before, **more):
+        server = self.start(*before, "scenarios", "server", **more)
+        server.expect("ready")
+        return server
+
+    def attack(self, *way, **more):
+        """Returns the outcome, while the attacker holds what it has."""
+        source = Path(__file__).with_name("attacker.py").read_text()
+        return self.start("/usr/bin/python3", "-c", source, *way, **more).stdout.readline().strip()
+
+    def report(self, started, *options, **more):
+        text = self.call(
+            "opstat", "report", "--format=json", "--pid", started.pid, *options, **more
+        ).stdout
         (process,) = processes_in(text)
         return process
 
-    def listed(self, **more):
-        report = json.loads(self.call("opstat", "ps", "--format=json", **more).stdout)
+    def listed(self, *options, **more):
+        report = json.loads(self.call("opstat", "ps", "--format=json", *options, **more).stdout)
         return {process["pid"]: process for process in report["processes"]}
 
     def close(self):

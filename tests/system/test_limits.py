@@ -139,6 +139,22 @@ def test_restart_inside_an_op(machine, event):
     assert process.mishaps == (0, 0, 1)
 
 
+def test_killed_daemon_harms_nobody_and_the_next_one_counts(machine):
+    daemon = machine.start_daemon("-e", "page-faults,minor-faults")
+    program = machine.start("scenarios", "relentless")
+    program.expect("working")
+    for _ in range(3):
+        daemon.kill()
+        daemon.wait()
+        daemon = machine.start_daemon("-e", "page-faults,minor-faults")
+        wait_until(lambda: machine.listed().get(program.pid, {}).get("calls"))
+    program.finish()
+    process = machine.report(program)
+    for event in ("page-faults", "minor-faults"):
+        counter = process.ops["faulting"]["counters"][event]
+        assert counter["self"] - counter["workers"] == 3 * process.calls["faulting"]
+
+
 def test_ops_past_the_limit_share_a_row_and_the_report_comes_in_parts(machine):
     machine.start_daemon("-e", "page-faults")
     program = machine.start("scenarios", "many-ops", 66_000, 1)

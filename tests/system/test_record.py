@@ -8,18 +8,11 @@ import pytest
 from tests.system.harness import NOBODY, as_user, processes_in, wait_until
 
 
-def serve(server, inferences):
-    server.stdin.write(f"{inferences}\n")
-    server.stdin.flush()
-    server.expect("served")
-
-
 @pytest.fixture
 def server(machine):
     machine.start_daemon()
-    server = machine.start("scenarios", "server")
-    server.expect("ready")
-    serve(server, 3)
+    server = machine.start_server()
+    server.serve(3)
     return server
 
 
@@ -39,7 +32,7 @@ def recorded(machine):
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGTERM, "the process"])
 def test_a_recording_has_just_its_window(machine, server, end):
     recorder = start_recording(machine)
-    serve(server, 7)
+    server.serve(7)
     server.finish() if end == "the process" else recorder.send_signal(end)
     recorder.finish()
     process = recorded(machine)
@@ -50,7 +43,7 @@ def test_a_recording_has_just_its_window(machine, server, end):
 def test_iterations_end_a_recording_with_its_own_events(machine, server):
     recorder = start_recording(machine, "--warmup=2", "--iterations=4", "-e", "minor-faults")
     time.sleep(1.1)
-    serve(server, 10)
+    server.serve(10)
     recorder.finish()
     process = recorded(machine)
     assert [event["name"] for event in process["events"]] == ["minor-faults"]
@@ -69,7 +62,7 @@ def test_a_duration_ends_a_recording_of_a_process_without_markers(machine):
 
 def test_the_flight_recorder_has_what_just_happened(machine, server):
     time.sleep(2.5)
-    serve(server, 5)
+    server.serve(5)
     server.finish()
     for last, calls in (("1s", 5), ("60s", 8)):
         machine.call("opstat", "record", "--pid", server.pid, "--last", last, "-o", "c")

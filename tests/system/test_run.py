@@ -113,7 +113,7 @@ def test_installation_in_a_folder_with_a_space(machine):
         (["--cache", "l1=32K"], 2, "requires --simulate"),
         (["--simulate", "--cache", "l1=33K/8"], 2, "power of two"),
         (["--simulate", "--cache", "l7=1M"], 2, "name l1, l1i or ll"),
-        (["-e", "cycles:k"], 2, "user mode only"),
+        (["-e", "cycles:pp"], 2, "no modifiers but"),
         (["--sort", "speed"], 2, "cannot sort by 'speed'"),
         (["--format", "xml"], 2, "'xml' is not one of table, markdown, json, csv"),
         (["--limit", "-1"], 2, "not a whole number"),

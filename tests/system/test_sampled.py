@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.system.harness import wait_until
-from tests.system.test_wishes import Viewer, serve, start_server
+from tests.system.test_wishes import Viewer
 
 SAMPLED = ["--mode", "sampled"]
 
@@ -57,11 +57,11 @@ def test_a_burst_that_ends_in_a_long_period_is_inside_its_interval(machine):
 
 def test_faults_are_exact_while_they_are_few(machine):
     machine.start_daemon(mode="sampled")
-    server = start_server(machine)
+    server = machine.start_server()
     viewer = Viewer(machine)
 
     def method_of(requests):
-        serve(server, requests)
+        server.serve(requests)
         counters = viewer.counts(requests, "page-faults")
         error = sum(counter.get("error", 0) for counter in counters)
         assert abs(sum(counter["self"] for counter in counters) - 100 * requests) <= error + 200 * (

@@ -1,31 +1,52 @@
-"""What other users and hostile programs can and cannot do to the daemon."""
+"""What a user can see and count of other users, and of the kernel."""
 
-import socket
-import struct
-import sys
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.system.harness import NOBODY, as_user, needs_root, processes_in
+from tests.system.harness import NOBODY, as_user, needs_root, processes_in, wait_until
 
-MAGIC = 0x5453504F
-PROCESS, THREAD = 1, 2
-ACCEPTED, REFUSED = 1, 2
+BOB = NOBODY - 1
 
 
-def test_users_see_only_their_own_processes(machine):
-    alice, bob = as_user(NOBODY), as_user(NOBODY - 1)
-    machine.start_daemon()
-    program = machine.start("scenarios", "vandal", **alice)
-    program.expect("attached")
-    assert machine.report(program, **alice).calls == machine.report(program).calls == {"honest": 10}
+def test_users_see_and_change_only_their_own_processes(machine):
+    alice, bob = as_user(NOBODY), as_user(BOB)
+    machine.start_daemon(mode="sampled")
+    server = machine.start_server(**alice)
+    server.serve(10)
+    assert machine.report(server, **alice).calls == machine.report(server).calls == {"request": 10}
     assert machine.listed(**bob) == {}
-    for command in ("report", "watch"):
-        refused = machine.call("opstat", command, "--pid", program.pid, status=1, **bob)
-        assert "no process" in refused.stderr
-    watched = machine.call("opstat", "watch", "--count=1", "--interval=10ms", **bob)
-    assert "scenarios" not in watched.stdout
+    unmarked = machine.start("sleep", 600, **alice)
+    for command in (["report"], ["watch"], ["record", "-o-"], ["record", "-o-", "--last=1s"]):
+        refusals = {
+            machine.call("opstat", *command, "--pid", pid, status=1, **bob).stderr.replace(
+                str(pid), ""
+            )
+            for pid in (server.pid, unmarked.pid, 2**22 + 1)
+        }
+        assert len(refusals) == 1 and "no process" in refusals.pop()  # as if it were not there
+    watch = machine.start(
+        "opstat", "watch", "--format=json", "--interval=10ms", "--mode=exact", **bob
+    )
+    assert processes_in(watch.stdout.readline()) == []
+    assert {pid: each["mode"] for pid, each in machine.listed().items()} == {server.pid: "sampled"}
+
+
+def test_those_who_view_all_change_nothing_and_lose_the_right_at_a_reload(machine):
+    carol = as_user(BOB) | {"extra_groups": [4242]}
+    daemon = machine.start_daemon(mode="sampled", config='access.view_all = ["@4242"]')
+    server = machine.start_server(**as_user(NOBODY))
+    assert machine.listed(**as_user(BOB)) == {}
+    options = ("--format=json", "--interval=10ms", "--mode=exact", "--pid", server.pid)
+    watch = machine.start("opstat", "watch", *options, **carol)
+    (seen,) = processes_in(watch.stdout.readline())
+    assert seen["mode"] == "sampled" and "Only its owner" in seen["notes"][0]
+    daemon.reload("access.view_all = []")
+    watch.stdout.read()
+    assert watch.wait() == 1
+    assert machine.listed(**carol) == {}
 
 
 def test_service_counts_an_ordinary_users_run(machine):
@@ -33,6 +54,7 @@ def test_service_counts_an_ordinary_users_run(machine):
     process = machine.run("pool", **as_user(NOBODY))
     assert process.count("parallel") == (4000, 4000, 4000)
     assert machine.listed()[process["pid"]]["uid"] == NOBODY
+    assert " nobody " in machine.call("opstat", "ps").stdout
 
 
 def test_only_the_broker_can_open_events(machine):
@@ -44,69 +66,89 @@ def test_only_the_broker_can_open_events(machine):
         assert held & ~(1 << 14) == 0  # CAP_IPC_LOCK
 
 
-def test_program_in_its_own_pid_namespace(machine):
-    needs_root()
-    machine.start_daemon("-e", "minor-faults")
-    machine.call("unshare", "--pid", "--fork", "scenarios", "concurrent")
-    (process,) = processes_in(machine.call("opstat", "report", "--format=json").stdout)
-    assert process.count("right", "minor-faults") == (3000, 3000, 0)
-
-
-@pytest.mark.parametrize("way", [0, 1, 2, 3])
-def test_vandal_is_dropped_and_its_neighbour_is_exact(machine, way):
-    machine.start_daemon()
-    vandal = machine.start("scenarios", "vandal", way)
-    vandal.expect("attached")
-    assert machine.report(vandal).calls == {"honest": 10}
-    vandal.go_on()
-    vandal.expect("done")
-    assert any("ignored" in note for note in machine.report(vandal)["notes"]) == (way != 3)
-    assert machine.run("nested").count("inner") == (2500, 2500, 0)
-
-
-class Link:
-    """This test's own end of the handshake, written from <opstat/abi.h>."""
-
-    def __init__(self, machine):
-        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.socket.connect(str(machine.sockets / "markers.sock"))
-
-    def hello(self, kind, tid, version=1, extra=b""):
-        self.socket.send(struct.pack("IHHIIII", MAGIC, version, kind, 0, tid, 0, 0) + extra)
-        reply, fds, _, _ = socket.recv_fds(self.socket, 64, 20)
-        self.files = [open(fd, "r+b") for fd in fds]  # noqa: SIM115
-        return struct.unpack_from("HH", reply, 4) if reply else None
-
-
-def test_newer_program_is_answered_in_the_daemons_version(machine):
-    machine.start_daemon()
-    assert Link(machine).hello(PROCESS, 0, version=7, extra=b"new fields") == (1, ACCEPTED)
-
-
 def test_anothers_thread_cannot_be_claimed(machine):
     machine.start_daemon("-e", "minor-faults")
-    victim = machine.start(sys.executable, "-c", "input()")
-    link = Link(machine)
-    assert link.hello(PROCESS, victim.pid) == (1, ACCEPTED)
-    assert link.hello(THREAD, victim.pid) == (1, REFUSED)
-    assert link.files == []
+    victim = machine.start("sleep", 600, **as_user(NOBODY))
+    assert machine.attack("claim", victim.pid, **as_user(BOB)) == "((1, 2), 0)"
     assert victim.pid not in machine.listed()
 
 
-def test_shared_memory_cannot_be_shrunk(machine):
-    machine.start_daemon()
-    link = Link(machine)
-    link.hello(PROCESS, 0)
-    with pytest.raises(PermissionError):
-        link.files[0].truncate(0)
+def python_with_mode(machine, mode):
+    copy = Path(shutil.copy("/usr/bin/python3", machine.folder / "privileged"))
+    os.chown(copy, BOB, BOB)
+    copy.chmod(mode)
+    return copy
 
 
-def test_bad_and_silent_handshakes_hold_nobody_up(machine):
+@pytest.mark.parametrize("mode", [0o755, 0o4755, 0o2755], ids=oct)
+def test_set_uid_exec_ends_counting(machine, mode):
+    alice = as_user(NOBODY)
     machine.start_daemon()
-    silent = Link(machine)
-    assert Link(machine).hello(THREAD, 1) is None
-    noisy = Link(machine)
-    noisy.socket.send(b"GET / HTTP/1.1\r\n\r\n")
-    assert noisy.socket.recv(64) == b""
-    assert machine.run("recursion").calls == {"recursive": 3}
-    silent.socket.close()
+    script = (
+        "import mmap, threading; m = mmap.mmap(-1, 40 << 20)\n"
+        "def touch(): m[:: mmap.PAGESIZE] = bytes(len(m) // mmap.PAGESIZE)\n"
+        "t = threading.Thread(target=touch); t.start(); t.join(); print('done', flush=True); input()"
+    )
+    command = ("sh", "-c", 'exec "$@"', "-", python_with_mode(machine, mode), "-c", script)
+    options = ("-e", "page-faults,minor-faults", "--format=json", "--report=report.json")
+    run = machine.start("opstat", "run", *options, "--", *command, **alice)
+    run.expect("done")
+    ((pid, listed),) = machine.listed(**alice).items()
+    assert listed["running"] == (mode == 0o755)
+    machine.call(
+        "opstat",
+        "watch",
+        "--count=1",
+        "--interval=10ms",
+        "--pid",
+        pid,
+        status=int(mode != 0o755),
+        **alice,
+    )
+    run.go_on()
+    run.finish()
+    (process,) = processes_in((machine.folder / "report.json").read_text())
+    pages = (40 << 20) // os.sysconf("SC_PAGE_SIZE")
+    if mode == 0o755:
+        assert process["total"]["page-faults"] > pages
+    else:
+        assert max(process["total"].values()) < 500  # the shell's
+        assert any("set-uid" in note for note in process["notes"])
+
+
+@pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=oct)
+def test_link_that_outlives_a_set_uid_exec_gets_no_counters(machine, mode):
+    alice = as_user(NOBODY)
+    machine.start_daemon("-e", "minor-faults")
+    assert (
+        machine.attack("keep_link", python_with_mode(machine, mode), "-c", "input()", **alice)
+        == "0"
+    )
+    wait_until(lambda: not any(each["running"] for each in machine.listed().values()))
+
+
+def test_kernel_mode_needs_root_or_the_configuration(machine):
+    alice, events = as_user(NOBODY), ["-e", "page-faults,page-faults:k,page-faults:uk"]
+    daemon = machine.start_daemon(config="")
+    server = machine.start_server(**alice)
+    for command, status in (
+        (["run", *events, "true"], 125),
+        (["watch", *events], 1),
+        (["record", "-o-", *events], 1),
+    ):
+        assert (
+            "access.kernel_events"
+            in machine.call("opstat", *command, status=status, **alice).stderr
+        )
+    server.finish()
+
+    def check(**user):
+        counters = machine.run("kernel-faults", options=events, **user).ops["read"]["counters"]
+        counts = {event: counter["self"] for event, counter in counters.items()}
+        assert counts == {"page-faults": 20, "page-faults:k": 500, "page-faults:uk": 520}
+
+    check()
+    daemon.reload('access.kernel_events = ["nobody"]')
+    check(**alice)
+    table = machine.call("opstat", "run", *events, "scenarios", "kernel-faults").stderr
+    assert "user mode but for page-faults:k, page-faults:uk" in table

@@ -31,21 +31,9 @@ class Viewer:
         self.started.wait(PATIENCE)
 
 
-def start_server(machine, **more):
-    server = machine.start("scenarios", "server", **more)
-    server.expect("ready")
-    return server
-
-
-def serve(server, requests):
-    server.stdin.write(f"{requests}\n")
-    server.stdin.flush()
-    server.expect("served")
-
-
 def let_threads_notice(server):
     time.sleep(1.1)  # a thread looks once a second
-    serve(server, 0)
+    server.serve(0)
 
 
 def names(process):
@@ -54,13 +42,13 @@ def names(process):
 
 def test_a_viewers_options_hold_while_it_runs_and_no_call_is_lost(machine):
     machine.start_daemon("-e", "task-clock,page-faults", mode="sampled")
-    server = start_server(machine)
-    serve(server, 10)
+    server = machine.start_server()
+    server.serve(10)
     viewer = Viewer(machine, "--pid", server.pid, "--mode=exact", "-e", "page-faults,minor-faults")
     assert (viewer.first["mode"], names(viewer.first)) == ("exact", ["page-faults", "minor-faults"])
     let_threads_notice(server)
     for event in names(viewer.first):
-        serve(server, 20)
+        server.serve(20)
         counters = viewer.counts(20, event)
         assert sum(counter["self"] for counter in counters) == 2000
         assert {counter["method"] for counter in counters} == {"exact"}
@@ -68,7 +56,7 @@ def test_a_viewers_options_hold_while_it_runs_and_no_call_is_lost(machine):
     viewer.end()
     wait_until(lambda: machine.report(server)["mode"] == "sampled")
     let_threads_notice(server)
-    serve(server, 10)
+    server.serve(10)
     server.finish()
     process = machine.report(server)
     assert names(process) == ["task-clock", "page-faults"]
@@ -79,7 +67,7 @@ def test_a_viewers_options_hold_while_it_runs_and_no_call_is_lost(machine):
 
 def test_two_viewers_get_their_own_events_in_the_stronger_mode(machine):
     machine.start_daemon("-e", "task-clock", mode="sampled")
-    server = start_server(machine)
+    server = machine.start_server()
     first = Viewer(machine, "--mode=sampled", "-e", "minor-faults", "--every=4")
     second = Viewer(machine, "--mode=exact", "-e", "major-faults,page-faults", "--every=2")
     wait_until(lambda: first.next()["mode"] == "exact")
@@ -87,19 +75,19 @@ def test_two_viewers_get_their_own_events_in_the_stronger_mode(machine):
     assert names(second.first) == ["major-faults", "page-faults"]
 
     # The first one's place among the events passes to a third, with nothing left in it.
-    serve(server, 20)
+    server.serve(20)
     first.end()
     second.end()
     wait_until(lambda: machine.report(server)["every"] == 1)
     third = Viewer(machine, "--mode=exact", "-e", "page-faults")
-    serve(server, 7)
+    server.serve(7)
     assert sum(counter["self"] for counter in third.counts(7, "page-faults")) == 700
     assert "only some inferences" in machine.report(server)["notes"][0]
 
 
 def test_changes_under_load_lose_no_call_and_no_fault(machine):
     machine.start_daemon("-e", "page-faults,minor-faults")
-    server = start_server(machine)
+    server = machine.start_server()
     server.stdin.write("6000\n")
     server.stdin.flush()
     for turn in range(12):
@@ -122,16 +110,16 @@ def test_changes_under_load_lose_no_call_and_no_fault(machine):
 def test_options_apply_to_processes_that_come_later(machine):
     machine.start_daemon(mode="sampled")
     viewer = Viewer(machine, "--mode=exact", "-e", "minor-faults")
-    serve(start_server(machine), 5)
+    machine.start_server().serve(5)
     assert sum(counter["self"] for counter in viewer.counts(5, "minor-faults")) == 500
 
 
 def test_a_service_that_is_off_counts_while_it_is_watched(machine):
     machine.start_daemon(mode="off")
-    server = start_server(machine)
+    server = machine.start_server()
     viewer = Viewer(machine, "--pid", server.pid, "--mode=exact")
     let_threads_notice(server)
-    serve(server, 5)
+    server.serve(5)
     assert sum(counter["self"] for counter in viewer.counts(5, "page-faults")) == 500
     viewer.end()
     wait_until(lambda: all(each["mode"] == "off" for each in machine.listed().values()))
@@ -148,7 +136,7 @@ def test_a_run_keeps_its_options(machine):
 
 def test_another_user_changes_nothing(machine):
     machine.start_daemon(mode="sampled")
-    server = start_server(machine)
+    server = machine.start_server()
     assert Viewer(machine, "--mode=exact", **as_user(NOBODY)).first is None
     assert machine.report(server)["mode"] == "sampled"
 
@@ -156,7 +144,7 @@ def test_another_user_changes_nothing(machine):
 def test_events_past_the_limit_are_named(machine):
     machine.start_daemon("-e", ",".join(f"r{i + 1:x}" for i in range(15)))
     process = Viewer(
-        machine, "--pid", start_server(machine).pid, "-e", "page-faults,task-clock"
+        machine, "--pid", machine.start_server().pid, "-e", "page-faults,task-clock"
     ).first
     assert names(process) == ["page-faults"]
     assert "no room for task-clock" in process["notes"][-1]

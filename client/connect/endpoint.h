@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace opstat::client {
+
+// Where a daemon's API is: in a folder of this machine, or else at a host.
+struct Endpoint {
+  bool is_remote() const { return !host.empty(); }
+  std::string where() const { return is_remote() ? "at " + host : "in " + folder; }
+
+  std::string folder;
+  std::string host{};
+  std::string certificates{};  // a folder; empty for the default
+};
+
+}  // namespace opstat::client

@@ -1,0 +1,38 @@
+#include "daemon/counting.h"
+
+#include "daemon/log.h"
+
+namespace opstat::daemon {
+
+Counting::Counting(const Options& options, CountingOptions defaults, os::Fd broker_socket,
+                   os::Fd markers)
+    : broker(std::move(broker_socket)),
+      accounts(log::warn),
+      open_file([this](const os::FileRequest& file) { return broker.open_file(file); }),
+      turns([this] {
+        loop.run_watches();
+        registry.collect_due();
+      }),
+      opener(broker, turns),
+      clock(!options.kernel_clock && TickClock::cpu_counter_is_stable()),
+      flight_budget(options.flight_recorder_mb << 20),
+      binaries([this](const os::FileRequest& file) { return opener.open_file(file); }),
+      series(turns),
+      registry({loop, opener, clock, accounts, turns, flight_budget, binaries, open_file},
+               std::move(defaults)),
+      subscriptions(registry),
+      marker_server(std::move(markers), registry) {
+  registry.set_mourner(
+      [this](const std::shared_ptr<Process>& process) { series.forget(*process); });
+}
+
+void Counting::run_once(int longest_wait_ms) {
+  // As unsigned, -1 is the longest.
+  const auto shorter = [](int a, int b) { return static_cast<int>(std::min<unsigned>(a, b)); };
+  loop.run_once(shorter(timeout_ms, longest_wait_ms));
+  timeout_ms = registry.pump();
+  if (marker_server.tend()) timeout_ms = shorter(timeout_ms, 10);
+  subscriptions.notify_ended();
+}
+
+}  // namespace opstat::daemon

@@ -1,0 +1,42 @@
+// All that runs on the counting thread. Other threads reach it through `loop.call`.
+#pragma once
+
+#include "daemon/attach/charged_opener.h"
+#include "daemon/attach/marker_server.h"
+#include "daemon/metrics/series.h"
+#include "daemon/subscriptions/subscriptions.h"
+
+namespace opstat::daemon {
+
+struct Counting {
+  struct Options {
+    bool kernel_clock = false;
+    size_t flight_recorder_mb = 32;
+
+    bool operator==(const Options&) const = default;
+  };
+
+  Counting(const Options& options, CountingOptions defaults, os::Fd broker_socket, os::Fd markers);
+
+  // Does what is ready or due, or waits for something to be.
+  void run_once(int longest_wait_ms = -1);
+
+  // Any thread may use these three.
+  broker::Client broker;
+  Accounts accounts;
+  FileOpener open_file;
+
+  EventLoop loop;
+  Turns turns;
+  ChargedOpener opener;
+  TickClock clock;
+  FlightBudget flight_budget;
+  collectors::Binaries binaries;
+  SeriesTable series;
+  Registry registry;
+  Subscriptions subscriptions;
+  MarkerServer marker_server;
+  int timeout_ms = -1;
+};
+
+}  // namespace opstat::daemon

@@ -1,0 +1,193 @@
+#include "daemon/metrics/endpoint.h"
+
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+
+#include <cmath>
+
+#include "daemon/log.h"
+#include "os/procfs.h"
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+using MetricType = prometheus::MetricType;
+
+double in_seconds(uint64_t ns) { return static_cast<double>(ns) / 1e9; }
+
+class Families {
+ public:
+  void add(MetricType type, const char* name, const char* help, Labels labels, double value) {
+    prometheus::ClientMetric& metric = add(type, name, help, std::move(labels));
+    metric.counter.value = metric.gauge.value = value;
+  }
+
+  void add_histogram(const char* name, const char* help, Labels labels, const Series& series) {
+    auto& histogram = add(MetricType::Histogram, name, help, std::move(labels)).histogram;
+    histogram.sample_count = series.calls;
+    histogram.sample_sum = in_seconds(series.wall_ns);
+    for (size_t index = 0; index < kBucketsNs.size(); ++index)
+      histogram.bucket.push_back(
+          {std::min(series.calls_up_to[index], series.calls), in_seconds(kBucketsNs[index])});
+    histogram.bucket.push_back({series.calls, INFINITY});
+  }
+
+  std::vector<prometheus::MetricFamily> take() {
+    std::vector<prometheus::MetricFamily> all;
+    for (auto& [name, family] : by_name_) all.push_back(std::move(family));
+    return all;
+  }
+
+ private:
+  prometheus::ClientMetric& add(MetricType type, const char* name, const char* help,
+                                Labels labels) {
+    auto& family =
+        by_name_.try_emplace(name, prometheus::MetricFamily{name, help, type, {}}).first->second;
+    family.metric.emplace_back().label = std::move(labels);
+    return family.metric.back();
+  }
+
+  std::map<std::string, prometheus::MetricFamily> by_name_;
+};
+
+void add_series(const SeriesKey& key, const Series& series, Families& out) {
+  using Kind = SeriesKey::Kind;
+  Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
+  if (key.kind == Kind::kInference && series.calls)
+    out.add_histogram("opstat_inference_duration_seconds", "Wall time of steady inferences.",
+                      labels, series);
+  if (key.kind == Kind::kUnattributed) {
+    out.add(MetricType::Counter, "opstat_lost_calls_total",
+            "Calls that ended but are in no op's figures.", labels,
+            static_cast<double>(series.calls));
+  }
+  if (key.kind == Kind::kOp) {
+    labels.insert(labels.end(), {{"op", key.op}, {"type", key.type}});
+    out.add_histogram("opstat_op_duration_seconds",
+                      "Wall time of an op's calls, with the ops nested in them.", labels, series);
+  } else {
+    labels.push_back({"where", key.kind == Kind::kOutsideOps ? "outside_ops" : "unattributed"});
+  }
+  const bool of_op = key.kind == Kind::kOp;
+  for (const auto& [event, count] : series.counts) {
+    Labels all = labels;
+    const std::string method =
+        os::lower_case(v1::Method_Name(static_cast<v1::Method>(event.method)));
+    all.push_back({"method", method.substr(method.find('_') + 1)});
+    if (event.is_cpu_time) {
+      out.add(MetricType::Counter,
+              of_op ? "opstat_op_cpu_seconds_total" : "opstat_rest_cpu_seconds_total",
+              of_op ? "CPU time of an op and its workers, without nested ops."
+                    : "CPU time that went to no op.",
+              all, in_seconds(count));
+      continue;
+    }
+    all.push_back({"event", event.name});
+    out.add(MetricType::Counter, of_op ? "opstat_op_events_total" : "opstat_rest_events_total",
+            of_op ? "Counts of an op and its workers, without nested ops."
+                  : "Counts that went to no op.",
+            all, static_cast<double>(count));
+  }
+}
+
+void add_health(Accounts& accounts, bool reloaded, Families& out) {
+  constexpr MetricType kGauge = MetricType::Gauge;
+  out.add(kGauge, "opstat_build_info", "The daemon's version.", {{"version", OPSTAT_RELEASE}}, 1);
+  out.add(kGauge, "opstat_config_last_reload_successful", "Whether the last reload worked.", {},
+          reloaded);
+  for (size_t index = 0; index < kLimits.size(); ++index) {
+    const auto resource = static_cast<Resource>(index);
+    const Labels labels{{"limit", std::string(kLimits[index].key)}};
+    out.add(MetricType::Counter, "opstat_limit_refusals_total",
+            "How often a user has reached a limit.", labels,
+            static_cast<double>(accounts.refusals(resource)));
+    if (resource == Resource::kTime) continue;
+    out.add(
+        kGauge, "opstat_limit_usage", "What all users have together, in the limit's unit.", labels,
+        static_cast<double>(accounts.used(resource)) / static_cast<double>(kLimits[index].unit));
+  }
+  out.add(MetricType::Counter, "process_cpu_seconds_total", "The daemon's CPU time.", {},
+          in_seconds(os::now_ns(CLOCK_PROCESS_CPUTIME_ID)));
+  const std::string sizes = os::read_file("/proc/self/statm").value_or("0 0");
+  out.add(kGauge, "process_resident_memory_bytes", "The daemon's memory, with the rings.", {},
+          static_cast<double>(os::parse_number(os::split(sizes, ' ').at(1)).value_or(0) *
+                              os::page_size()));
+}
+
+class Scrape final : public prometheus::Collectable {
+ public:
+  Scrape(Counting& counting, const std::atomic<bool>& reloaded)
+      : counting_(counting), reloaded_(reloaded) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    const std::lock_guard lock(mutex_);
+    // Anybody who reaches the port may scrape, so that gets a tenth of the counting thread at most.
+    if (const uint64_t start = os::now_ns(); start >= next_ns_) {
+      refresh();
+      next_ns_ = start + 10 * (os::now_ns() - start);
+    }
+    Families out;
+    for (const auto& [key, each] : series_) add_series(key, each, out);
+    for (const auto& [event, available] : available_)
+      out.add(MetricType::Gauge, "opstat_event_available", "Whether an event can be counted.",
+              {{"event", event}}, available);
+    add_health(counting_.accounts, reloaded_, out);
+    return out.take();
+  }
+
+ private:
+  void refresh() const {
+    SeriesTable& table = counting_.series;
+    std::vector<std::weak_ptr<Process>> shown;
+    counting_.loop.call([&] {
+      for (const auto& process : counting_.registry.processes()) {
+        if (table.shows(*process)) shown.push_back(process);
+      }
+    });
+    for (const auto& each : shown) {
+      counting_.loop.call([&] {
+        // One that has been forgotten meanwhile has been added up then.
+        const auto& known = counting_.registry.processes();
+        const auto found = std::find(known.begin(), known.end(), each.lock());
+        if (found != known.end()) table.update(**found);
+      });
+    }
+    counting_.loop.call([&] {
+      table.drop_stale();
+      series_ = table.series();
+      available_ = table.available();
+    });
+  }
+
+  Counting& counting_;
+  const std::atomic<bool>& reloaded_;
+  mutable std::mutex mutex_;
+  mutable uint64_t next_ns_ = 0;
+  mutable std::map<SeriesKey, Series> series_;
+  mutable std::map<std::string, bool> available_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::open(const std::string& address,
+                                                               Counting& counting,
+                                                               const std::atomic<bool>& reloaded) {
+  // The library would not say why it cannot listen.
+  if (const auto tried = os::listen_at_address(address); !tried) return fail(tried.error());
+  auto endpoint = std::make_unique<MetricsEndpoint>();
+  endpoint->scrape_ = std::make_shared<Scrape>(counting, reloaded);
+  try {
+    endpoint->exposer_ = std::make_shared<prometheus::Exposer>(std::vector<std::string>{
+        "listening_ports", address, "num_threads", "4", "request_timeout_ms", "5000"});
+  } catch (const std::exception& error) {
+    return fail("cannot listen at {}: {}", address, error.what());
+  }
+  endpoint->exposer_->RegisterCollectable(endpoint->scrape_);
+  log::info(
+      fmt::format("serving /metrics on port {}", endpoint->exposer_->GetListeningPorts().at(0)));
+  return endpoint;
+}
+
+}  // namespace opstat::daemon

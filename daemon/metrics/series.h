@@ -1,0 +1,90 @@
+// What /metrics shows: sums over the processes of each program, which only ever rise.
+#pragma once
+
+#include <array>
+
+#include "daemon/attach/process.h"
+
+namespace opstat::daemon {
+
+inline constexpr std::array<uint64_t, 22> kBucketsNs = [] {
+  std::array<uint64_t, 22> bounds{1000, 2500, 5000};
+  for (size_t index = 3; index < bounds.size(); ++index) bounds[index] = 10 * bounds[index - 3];
+  return bounds;
+}();
+
+struct SeriesKey {
+  enum class Kind : uint8_t { kOp, kOutsideOps, kUnattributed, kInference };
+
+  auto operator<=>(const SeriesKey&) const = default;
+
+  uid_t user = 0;
+  Kind kind = Kind::kOp;
+  std::string command;
+  std::string cgroup{};
+  std::string op{};
+  std::string type{};
+};
+
+struct Series {
+  struct Event {
+    auto operator<=>(const Event&) const = default;
+
+    std::string name;
+    bool is_cpu_time = false;
+    int method = 0;  // a v1::Method
+  };
+
+  uint64_t calls = 0;  // the lost ones, for kUnattributed
+  uint64_t wall_ns = 0;
+  std::array<uint64_t, kBucketsNs.size()> calls_up_to{};
+  std::map<Event, uint64_t> counts;
+  uint64_t seen_ns = 0;
+};
+
+class SeriesTable {
+ public:
+  struct Options {
+    bool operator==(const Options&) const = default;
+
+    Users users;
+    size_t most_of_user = 1000;
+  };
+
+  explicit SeriesTable(Turns& turns) : turns_(turns) {}
+
+  // Only these events are shown, since a run may give its own any names.
+  void configure(Options options, const std::vector<collectors::Event>& events);
+  bool shows(const Process& process) const;
+  // Adds what the process has counted since the last time.
+  void update(Process& process);
+  void forget(Process& process);
+  // After all are updated: makes room where a program has long been gone.
+  void drop_stale();
+
+  const std::map<SeriesKey, Series>& series() const { return series_; }
+  // As the latest process had it.
+  const std::map<std::string, bool>& available() const { return available_; }
+
+ private:
+  struct Taken {
+    std::map<SeriesKey, Series> sums;  // with a method of 0
+    SeriesKey program;
+    bool overflowed = false;
+    bool is_final = false;
+  };
+
+  SeriesKey place(SeriesKey key, Taken& taken);
+  std::map<SeriesKey, Series> read(Process& process, Taken& taken);
+  void drop_if(const std::function<bool(const SeriesKey&, const Series&)>& unwanted);
+
+  Turns& turns_;
+  Options options_;
+  std::set<std::string> events_;
+  std::map<const Process*, Taken> taken_;
+  std::map<SeriesKey, Series> series_;
+  std::map<uid_t, size_t> of_users_;
+  std::map<std::string, bool> available_;
+};
+
+}  // namespace opstat::daemon

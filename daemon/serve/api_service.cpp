@@ -1,0 +1,224 @@
+#include "daemon/serve/api_service.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <malloc.h>
+
+#include <thread>
+
+#include "daemon/log.h"
+#include "daemon/serve/report_parts.h"
+#include "opstat/v1/service.grpc.pb.h"
+#include "os/clock.h"
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Writer = grpc::ServerWriter<v1::ReportPart>;
+
+// How soon a stream that is waiting notices that its reader has gone.
+constexpr std::chrono::milliseconds kPatience(100);
+
+grpc::Status status_of(const Error& error) {
+  if (error.code == ESRCH) return {grpc::StatusCode::NOT_FOUND, error.message};
+  if (error.code == EACCES) return {grpc::StatusCode::PERMISSION_DENIED, error.message};
+  if (error.code == EAGAIN) return {grpc::StatusCode::RESOURCE_EXHAUSTED, error.message};
+  return {grpc::StatusCode::INVALID_ARGUMENT, error.message};
+}
+
+bool write_records(RecordBatch& batch, grpc::ServerWriter<v1::RecordPart>& writer) {
+  constexpr size_t kPartBytes = size_t{256} << 10;
+  v1::RecordPart part;
+  size_t bytes = 0;
+  for (std::string& record : batch.finish()) {
+    bytes += record.size();
+    part.add_records(std::move(record));
+    if (bytes < kPartBytes) continue;
+    if (!writer.Write(part)) return false;
+    part = {};
+    bytes = 0;
+  }
+  return part.records().empty() || writer.Write(part);
+}
+
+// Each call has a thread of its own, and only that thread ever waits for the reader.
+class Service final : public v1::Opstat::Service {
+ public:
+  Service(Counting& counting, Account& account, ApiServer::Authorise authorise)
+      : counting_(counting),
+        subscriptions_(counting.subscriptions),
+        account_(account),
+        authorise_(std::move(authorise)) {}
+
+  grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
+                         Writer* writer) override {
+    return stream(*context, [&](const Caller& caller) {
+      Draft draft;
+      Result<> begun = in_turn([&] { return subscriptions_.report(caller, *request, draft); });
+      if (begun) finish(draft, request->code_detail(), *writer);
+      malloc_trim(0);  // it may have been of all that the daemon has
+      return begun;
+    });
+  }
+
+  grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
+                     Writer* writer) override {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      if (request->interval_ns() < 10 * os::kMillisecond ||
+          request->interval_ns() > 86'400 * os::kSecond) {
+        return fail("the interval must be from 10 ms to 24 h");
+      }
+      const auto id = in_turn([&] { return subscriptions_.start_watch(caller, *request); });
+      if (!id) return fail(id.error());
+      const std::chrono::nanoseconds interval(request->interval_ns());
+      bool more = true;
+      for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
+        Draft draft;
+        in_turn([&] { subscriptions_.report_interval(*id, draft); });
+        more = finish(draft, request->code_detail(), *writer) &&
+               (request->pid() == 0 || draft.any_running);
+        due = std::max(due + interval, Clock::now() + interval / 2);
+      }
+      in_turn([&] { subscriptions_.end(*id); });
+      return {};
+    });
+  }
+
+  grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
+                   Writer* writer) override {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      const auto run = in_turn([&] { return subscriptions_.start_run(caller, *request); });
+      if (!run) return fail(run.error());
+      bool waiting = writer->Write({});
+      while (waiting && run->ended.wait_for(kPatience) != std::future_status::ready) {
+        waiting = !context->IsCancelled();
+      }
+      Draft draft;
+      in_turn([&] {
+        if (waiting) subscriptions_.report_run(run->id, draft);
+        subscriptions_.end(run->id);
+      });
+      if (waiting) finish(draft, request->code_detail(), *writer);
+      return {};
+    });
+  }
+
+  grpc::Status Record(grpc::ServerContext* context, const v1::RecordRequest* request,
+                      grpc::ServerWriter<v1::RecordPart>* writer) override {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      const auto started =
+          in_turn([&] { return subscriptions_.start_recording(caller, *request); });
+      if (!started) return fail(started.error());
+      v1::RecordPart ready;
+      ready.set_id(started->id);
+      for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
+        RecordBatch batch;
+        in_turn([&] { subscriptions_.take_records(started->id, batch); });
+        const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
+        more = write_records(batch, *writer) && !batch.last;
+        if (more && started->ended.valid()) started->ended.wait_until(due);
+        if (more && !started->ended.valid()) std::this_thread::sleep_until(due);
+      }
+      in_turn([&] { subscriptions_.end(started->id); });
+      malloc_trim(0);
+      return {};
+    });
+  }
+
+  // It takes no place among the streams, since it is what ends one.
+  grpc::Status StopRecording(grpc::ServerContext* context, const v1::StopRecordingRequest* request,
+                             v1::StopRecordingReply* /*reply*/) override {
+    const auto caller = authorise_(*context);
+    if (!caller) return status_of({caller.error().message, EACCES});
+    in_turn([&] { subscriptions_.stop_recording(*caller, request->id()); });
+    return grpc::Status::OK;
+  }
+
+  grpc::Status TryEvents(grpc::ServerContext* context, const v1::TryEventsRequest* request,
+                         v1::TryEventsReply* reply) override {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      if (request->names_size() > 256) return fail("at most 256 events can be tried at once");
+      for (const std::string& name : request->names()) {  // so that rings are drained between
+        Result<> tried = in_turn([&] { return subscriptions_.try_event(caller, name, *reply); });
+        if (!tried) return tried;
+      }
+      return {};
+    });
+  }
+
+ private:
+  grpc::Status stream(const grpc::ServerContext& context,
+                      const std::function<Result<>(const Caller&)>& serve) {
+    const auto caller = authorise_(context);
+    if (!caller) return status_of({caller.error().message, EACCES});
+    const auto place = account_.take(Resource::kStreams);
+    const Result<> served = place ? serve(*caller) : fail(place.error());
+    return served ? grpc::Status::OK : status_of(served.error());
+  }
+
+  template <typename Work>
+  std::invoke_result_t<Work> in_turn(Work work) {
+    while (account_.is_out_of_time(os::now_ns())) std::this_thread::sleep_for(kPatience);
+    return counting_.loop.call([&] {
+      const Turn turn(counting_.turns, account_, Turn::Kind::kViewer);
+      return work();
+    });
+  }
+
+  // Returns false if the reader has gone.
+  bool finish(Draft& draft, v1::CodeDetail detail, Writer& writer) {
+    while (in_turn([&] { return draft.take_step(); })) {
+    }
+    draft.naming.finish(detail >= v1::CODE_DETAIL_LINES);
+    for (v1::Process& process : *draft.report.mutable_processes())
+      process.set_user(user_name(process.uid()));
+    return split_report(draft.report,
+                        [&](const v1::ReportPart& part) { return writer.Write(part); });
+  }
+
+  static bool sleep_until(Clock::time_point due, const grpc::ServerContext& context) {
+    while (!context.IsCancelled() && Clock::now() < due) {
+      std::this_thread::sleep_until(std::min(due, Clock::now() + kPatience));
+    }
+    return !context.IsCancelled();
+  }
+
+  Counting& counting_;
+  Subscriptions& subscriptions_;
+  Account& account_;
+  ApiServer::Authorise authorise_;
+};
+
+}  // namespace
+
+ApiServer::ApiServer(grpc::ServerBuilder& builder, Counting& counting, Account& account,
+                     Authorise authorise)
+    : service_(std::make_unique<Service>(counting, account, std::move(authorise))) {
+  constexpr size_t kSpareThreads = 64;  // to refuse with, and for health and reflection
+  constexpr int kLongestRequest = 64 << 10;
+  grpc::ResourceQuota quota;
+  quota.SetMaxThreads(static_cast<int>(
+      std::min<size_t>(account.most(Resource::kStreams) + kSpareThreads, INT32_MAX)));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 1024);
+  server_ = builder.SetResourceQuota(quota)
+                .SetMaxReceiveMessageSize(kLongestRequest)
+                .RegisterService(service_.get())
+                .BuildAndStart();
+  if (server_)
+    server_->GetHealthCheckService()->SetServingStatus(v1::Opstat::service_full_name(), true);
+}
+
+ApiServer::~ApiServer() {
+  if (server_) server_->Shutdown(std::chrono::system_clock::now());
+}
+
+void set_up_grpc() {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  // Any stranger can cause its messages, with a failed handshake.
+  gpr_set_log_function(
+      [](gpr_log_func_args* entry) { log::debug("gRPC: " + os::printable(entry->message)); });
+}
+
+}  // namespace opstat::daemon

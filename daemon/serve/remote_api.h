@@ -1,0 +1,27 @@
+#pragma once
+
+#include "daemon/config/config.h"
+#include "daemon/serve/api_service.h"
+#include "daemon/serve/handed_over.h"
+
+namespace opstat::daemon {
+
+// Serves gRPC on TCP, to those whose certificates the configuration trusts and names.
+class RemoteApi {
+ public:
+  static Result<std::unique_ptr<RemoteApi>> open(const RemoteConfig& config, EventLoop& loop,
+                                                 Counting& counting);
+
+  RemoteApi(os::Fd listener, EventLoop& loop, Counting& counting);
+
+ private:
+  void enter(Connection connection);
+
+  int listener_;
+  Doorway doorway_;
+  HandedOver connections_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<ApiServer> server_;
+};
+
+}  // namespace opstat::daemon

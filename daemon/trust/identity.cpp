@@ -1,0 +1,123 @@
+#include "daemon/trust/identity.h"
+
+#include <grp.h>
+#include <linux/nsfs.h>
+#include <pwd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "os/procfs.h"
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+using FileKind = os::FileRequest::Kind;
+
+// Of the outermost one below ours.
+std::optional<uid_t> maker_of(os::Fd user_namespace) {
+  std::optional<uid_t> maker;
+  // The kernel gives no parent of our own.
+  while (os::Fd parent{ioctl(user_namespace.get(), NS_GET_PARENT)}) {
+    ioctl(user_namespace.get(), NS_GET_OWNER_UID, &maker.emplace());
+    user_namespace = std::move(parent);
+  }
+  return maker == 0U ? std::nullopt : maker;
+}
+
+Result<Identity> identify(uint32_t pid, uid_t uid, const FileOpener& open) {
+  Identity identity{uid};
+  const size_t depth = os::ids_of(pid).size();
+  struct stat status {};
+  if (depth == 0) return fail_errno("it has ended", ESRCH);
+  if (depth > 1) {
+    const auto its = open({.kind = FileKind::kPidNamespace, .pid = pid});
+    if (!its || fstat(its->get(), &status) != 0)
+      return fail_errno("its container is unknown", ESRCH);
+    identity.pid_namespace = status.st_ino;
+  }
+  // No user but root can make a namespace whose map reads as ours does.
+  static const auto kOwnMap = os::read_file("/proc/self/uid_map");
+  if (os::read_file(fmt::format("/proc/{}/uid_map", pid)) == kOwnMap) return identity;
+  return open({.kind = FileKind::kUserNamespace, .pid = pid}).map([&](os::Fd its) {
+    identity.maker = maker_of(std::move(its));
+    return identity;
+  });
+}
+
+// Calls one of getpwnam_r and its kind. The entry points into the buffer.
+template <typename Entry, typename Key>
+std::optional<Entry> look_up(int (*get)(Key, Entry*, char*, size_t, Entry**), Key key,
+                             std::vector<char>& buffer) {
+  buffer.resize(size_t{1} << 20);
+  Entry entry{};
+  Entry* found = nullptr;
+  get(key, &entry, buffer.data(), buffer.size(), &found);
+  return found ? std::optional(entry) : std::nullopt;
+}
+
+std::optional<uint32_t> parse_id(const std::string& text) {
+  const auto number = os::parse_number(text);
+  if (!number || *number >= UINT32_MAX) return std::nullopt;
+  return static_cast<uint32_t>(*number);
+}
+
+}  // namespace
+
+Result<Identity> Identity::of_process(uint32_t pid, const FileOpener& open) {
+  const auto uid = os::who_may_inspect(pid);
+  return uid ? identify(pid, *uid, open) : fail_errno("it has ended", ESRCH);
+}
+
+Result<Identity> Identity::of_peer(const os::Peer& peer, const FileOpener& open) {
+  // One without a pid is outside the container that the daemon itself is in.
+  return peer.pid ? identify(peer.pid, peer.uid, open) : Identity{peer.uid};
+}
+
+bool Users::has(uid_t uid, const std::vector<gid_t>& its_groups) const {
+  return all || users.contains(uid) ||
+         std::any_of(its_groups.begin(), its_groups.end(),
+                     [&](gid_t id) { return groups.contains(id); });
+}
+
+std::optional<uint32_t> find_process(const Identity& caller, uint32_t pid, const FileOpener& open) {
+  if (caller.pid_namespace == 0) return pid;
+  const std::vector<std::string> names = os::list_folder("/proc");
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {  // it is likely to be new
+    const auto ours = parse_id(*name);
+    if (ours && os::own_pid_of(*ours) == pid &&
+        identify(*ours, 0, open).value_or(Identity{}).pid_namespace == caller.pid_namespace) {
+      return ours;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<uid_t> find_user(const std::string& name) {
+  std::vector<char> buffer;
+  const auto entry = look_up(getpwnam_r, name.c_str(), buffer);
+  return entry ? entry->pw_uid : parse_id(name);
+}
+
+std::optional<gid_t> find_group(const std::string& name) {
+  std::vector<char> buffer;
+  const auto entry = look_up(getgrnam_r, name.c_str(), buffer);
+  return entry ? entry->gr_gid : parse_id(name);
+}
+
+std::string user_name(uid_t uid) {
+  static std::mutex mutex;
+  static std::map<uid_t, std::string> names;
+  const std::lock_guard lock(mutex);
+  std::string& name = names[uid];
+  if (!name.empty()) return name;
+  std::vector<char> buffer;
+  const auto entry = look_up(getpwuid_r, uid, buffer);
+  return name = entry ? os::valid_utf8(entry->pw_name) : std::to_string(uid);
+}
+
+}  // namespace opstat::daemon

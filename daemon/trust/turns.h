@@ -1,0 +1,55 @@
+// Shares the counting thread among the users.
+//
+// Work for one user can take seconds: full rings, a million names, a huge report. So it pauses
+// every few milliseconds, and in the pause users who have had less time are served. Their work
+// touches nothing of the user whose turn is paused.
+#pragma once
+
+#include <vector>
+
+#include "daemon/trust/account.h"
+
+namespace opstat::daemon {
+
+class Turns {
+ public:
+  // The time until it is destroyed is that user's, but for the turns inside it.
+  class Turn {
+   public:
+    enum class Kind : uint8_t {
+      kOwner,   // it works on the user's processes
+      kViewer,  // it may look at anybody's, and so cannot pause
+    };
+    Turn(Turns& turns, Account& account, Kind kind = Kind::kOwner);
+    ~Turn();
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+
+   private:
+    friend Turns;
+    Turns& turns_;
+    Account& account_;
+    Kind kind_;
+  };
+
+  // It is to serve those who may start, and not to wait.
+  explicit Turns(std::function<void()> serve_others) : serve_others_(std::move(serve_others)) {}
+
+  // Of the innermost turn, which there must be.
+  Account& account() const { return turns_.back()->account_; }
+  bool may_start(const Account& account, uint64_t now) const;
+  // Cheap when it is not due.
+  void pause();
+
+ private:
+  void settle();
+
+  std::function<void()> serve_others_;
+  std::vector<const Turn*> turns_;
+  uint64_t settled_ns_ = 0;
+  uint64_t unpaused_ns_ = 0;  // in turns, since the last pause
+};
+
+using Turn = Turns::Turn;
+
+}  // namespace opstat::daemon

@@ -1,0 +1,62 @@
+// Captures, through to every format. Changed bytes would rarely pass a record's checksum, so an
+// input may also be changes to the records of a good capture.
+#include <sys/mman.h>
+
+#include "client/capture/file.h"
+#include "client/formats/printer.h"
+#include "os/output_file.h"
+#include "profile/capture/replay.h"
+#include "tests/fuzz/target.h"
+
+namespace opstat::fuzz {
+namespace {
+
+std::string changed_capture(Bytes& bytes) {
+  static const std::vector<std::string> kGood = [] {
+    std::vector<std::string> all;
+    const auto read =
+        client::read_records(TEST_DATA "/captures/version-1.opstat", [&](const v1::Record& record) {
+          all.push_back(record.SerializeAsString());
+          return Result<>();
+        });
+    expect(read.has_value(), "the good capture opens");
+    return all;
+  }();
+  std::vector<std::string> records = kGood;
+  while (!bytes.empty()) {
+    std::string& record = records[bytes.next() % records.size()];
+    const uint8_t way = bytes.next();
+    const size_t at = bytes.next<uint16_t>() % (record.size() + 1);
+    if (way == 0) record = kGood[at % kGood.size()];
+    if (way == 1) record += bytes.take(bytes.next());  // later fields are merged in
+    if (way > 1) bytes.take(way % 4 + 1).copy(record.data() + at, record.size() - at);
+  }
+  std::string file = client::capture_header();
+  for (const std::string& record : records) file += client::framed(record);
+  return file;
+}
+
+const Target kCapture("capture", [](Bytes bytes) {
+  const uint8_t way = bytes.next();
+  const os::Fd file(memfd_create("capture", MFD_CLOEXEC));
+  const std::string whole =
+      way % 4 ? changed_capture(bytes)
+              : client::capture_header().substr(0, way / 4).append(bytes.take(SIZE_MAX));
+  expect(os::write_fully(file.get(), whole).has_value(), "it can be written");
+  profile::Replay replay;
+  if (!client::read_records(fmt::format("/proc/self/fd/{}", file.get()),
+                            [&](const v1::Record& record) { return replay.add(record); }))
+    return;
+  client::OutputOptions output;
+  output.format = std::array{"table", "json", "csv", "markdown"}[way >> 2 & 3];
+  output.view.by =
+      std::array{"", "op", "type", "shape", "thread", "phase", "symbol", "line"}[way >> 4 & 7];
+  output.view.tree = way >> 7;
+  const auto text =
+      client::Printer(output, false).print(replay.report(profile::Replay::CodeDetail::kLines));
+  expect(text.value_or("").find('\x1b') == std::string::npos || output.format == "csv",
+         "no name controls the terminal");
+});
+
+}  // namespace
+}  // namespace opstat::fuzz

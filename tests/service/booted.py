@@ -1,0 +1,111 @@
+"""A clean root of this distribution, booted with systemd in a container without a network."""
+
+import os
+import platform
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.system.harness import PATIENCE, wait_until
+
+
+def make_root(root, packages):
+    release = platform.freedesktop_os_release()
+    components = "main,universe" if release["ID"] == "ubuntu" else "main"
+    packages = ["systemd-sysv", "systemd-container", *packages]
+    command = [
+        "mmdebstrap",
+        "--quiet",
+        "--variant=apt",
+        f"--components={components}",
+        "--dpkgopt=force-unsafe-io",
+    ]
+    subprocess.run(
+        [*command, f"--include={','.join(packages)}", release["VERSION_CODENAME"], root], check=True
+    )
+
+
+class Booted:
+    def __init__(self, root, init):
+        self.root, self.init = root, init
+
+    def run(self, script, user="root", status=0):
+        """Returns all that the script prints."""
+        enter = ["nsenter", "--all", f"--target={self.init}", "runuser", "--login", user]
+        done = subprocess.run(
+            [*enter, "-c", f"set -e; {script}"], env={"PATH": os.environ["PATH"] + ":/usr/sbin"}, stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=PATIENCE,
+        )  # fmt: skip
+        assert status in (None, done.returncode), done.stdout
+        return done.stdout
+
+
+@contextmanager
+def own_cgroups():
+    """systemd takes over the cgroups that it starts in, so it gets new ones."""
+    own = dict(
+        line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines()
+    )
+    made = []
+    for _, top, kind, options, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
+        if kind == "cgroup2" or "name=systemd" in options:
+            made.append(
+                Path(
+                    top + own["" if kind == "cgroup2" else "name=systemd"],
+                    f"opstat-test-{os.getpid()}",
+                )
+            )
+            made[-1].mkdir()
+    try:
+        yield made
+    finally:
+        for top in made:
+            wait_until(lambda: not any(file.read_text() for file in top.rglob("cgroup.procs")))  # noqa: B023
+            for folder, _, _ in os.walk(top, topdown=False):
+                os.rmdir(folder)
+
+
+@contextmanager
+def boot(root):
+    """With the root's own systemd-nspawn, since installing one could upgrade this machine's systemd."""
+    libraries = root / "usr/lib" / f"{platform.machine()}-linux-gnu"
+    nspawn = [
+        next(libraries.glob("ld-linux*")),
+        "--library-path",
+        f"{libraries}:{libraries}/systemd",
+    ]
+    nspawn += [
+        root / "usr/bin/systemd-nspawn",
+        "--boot",
+        "--quiet",
+        "--console=passive",
+        f"--directory={root}",
+    ]
+    nspawn += [
+        "--register=no",
+        "--keep-unit",
+        "--private-network",
+        "--link-journal=no",
+        "--machine=opstat-test",
+    ]
+    nspawn += ["--capability=CAP_PERFMON", "--system-call-filter=perf_event_open"]
+    with own_cgroups() as cgroups:
+        join = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in cgroups)
+        script = join + 'mount -t tmpfs tmpfs /run; exec "$@"'
+        container = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-ec", script, "-", *nspawn], stdin=subprocess.DEVNULL
+        )
+        children = Path(f"/proc/{container.pid}/task/{container.pid}/children")
+
+        def find_init():
+            assert container.poll() is None
+            pids = children.read_text().split()
+            return pids and Path(f"/proc/{pids[-1]}/root/run/systemd/private").exists() and pids[-1]
+
+        try:
+            booted = Booted(root, wait_until(find_init))
+            booted.run("systemctl is-system-running --wait", status=None)
+            yield booted
+        finally:
+            container.terminate()
+            container.wait(PATIENCE)
