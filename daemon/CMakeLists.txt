@@ -14,8 +14,8 @@ opstat_program(opstatd
   SOURCES main.cpp daemon.cpp config/config.cpp config/document.cpp metrics/endpoint.cpp
           serve/api_service.cpp serve/front.cpp serve/local_api.cpp serve/remote_api.cpp
           serve/report_parts.cpp
-  USES opstat_counting opstat_grpc opstat_tls ${GRPC_REFLECTION_LIBRARY} PkgConfig::libcap
-       PkgConfig::libsystemd PkgConfig::prometheus-cpp-pull PkgConfig::tomlplusplus)
+  USES opstat_counting opstat_grpc opstat_health opstat_tls ${GRPC_REFLECTION_LIBRARY}
+       PkgConfig::libcap PkgConfig::libsystemd PkgConfig::prometheus-cpp-pull PkgConfig::tomlplusplus)
 opstat_glue(opstatd)
 
 opstat_library(opstat_broker SOURCES broker/server.cpp USES opstat_events)

@@ -81,7 +81,11 @@ Result<std::string> host_of_peer(int socket) {
   socklen_t bytes = sizeof address;
   std::array<char, NI_MAXHOST> host{};
   auto* any = reinterpret_cast<sockaddr*>(&address);
-  if (getpeername(socket, any, &bytes) != 0 ||
+  const bool known = getpeername(socket, any, &bytes) == 0;
+  in6_addr& six = reinterpret_cast<sockaddr_in6*>(&address)->sin6_addr;
+  if (address.ss_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&six))
+    std::memset(six.s6_addr + 8, 0, 8);
+  if (!known ||
       getnameinfo(any, bytes, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
     return fail("cannot identify the peer");
   }

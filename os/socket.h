@@ -21,7 +21,8 @@ Result<std::string> parse_address(std::string_view typed);
 // Non-blocking. With port 0 the kernel chooses one.
 Result<Fd> listen_at_address(const std::string& parsed);
 uint16_t port_of(int socket);
-// The IP at the other end of a TCP connection.
+// The IP at the other end of a TCP connection; of IPv6, the first half, since a host has all of
+// that.
 Result<std::string> host_of_peer(int socket);
 
 // Non-blocking, so that a frozen listener holds nobody up.

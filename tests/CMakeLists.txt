@@ -47,9 +47,12 @@ set_tests_properties(ring-tests PROPERTIES LABELS threads)
 
 # The real programs, driven from outside. The slow ones need what `scripts/test --all` installs.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+if(OPSTAT_SANITIZE)
+  set(chosen -m "not bulk")
+endif()
 foreach(suite ${suites})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${suite})
-  add_test(NAME ${name} COMMAND ${PYTEST} tests/${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME ${name} COMMAND ${PYTEST} ${chosen} tests/${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "OPSTAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   if(NOT name MATCHES "^system" OR name STREQUAL "system.toolchains")

@@ -50,11 +50,12 @@ Result<std::shared_ptr<grpc::Channel>> open_channel(const Endpoint& endpoint) {
         "names.",
         tls.error().message);
   }
+  // The system's resolver knows such names as board.local. No thread has been started the first
+  // time.
+  setenv("GRPC_DNS_RESOLVER", "native", 0);         // NOLINT(concurrency-mt-unsafe)
   gpr_set_log_function([](gpr_log_func_args*) {});  // the call's status has the cause too
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_DNS_ENABLE_SRV_QUERIES, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   return grpc::CreateCustomChannel("dns:///" + with_port(endpoint.host), grpc::SslCredentials(*tls),
                                    arguments);
 }

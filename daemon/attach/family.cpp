@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/clock.h"
+#include "os/procfs.h"
 
 namespace opstat::daemon {
 
@@ -71,6 +72,10 @@ Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
   if (tracer_ && tracer_options(options) != tracer_options(options_)) {
     auto opened = Tracer::open(services_.opener, tracer_options(options), &*tracer_);
     if (!opened) return fail(opened.error());
+    const std::vector<uint32_t> tids = os::threads_of(root_.pid);
+    if (std::none_of(tids.begin(), tids.end(),
+                     [&](uint32_t tid) { return process->is_owners(tid); }))
+      return fail_errno("it has ended, or is no longer its owner's", ESRCH);
     next = std::move(*opened);
   }
   auto plan = std::make_shared<Plan>(Plan::make(options, services_.opener, plan_->no_records));
@@ -139,9 +144,18 @@ void Family::route(uint32_t cpu, const Record& record) {
     const bool forked =
         record.input.kind == profile::InputKind::kThreadStart && record.input.tid == record.pid;
     if (!root_.launched || (!forked && ended_ns_.contains(record.pid))) return;
+    // It is not taken in later, with only a part of its counts.
+    if (!forked && refused_.contains(record.pid)) {
+      if (record.input.kind == profile::InputKind::kThreadExit && record.input.tid == record.pid) {
+        refused_.erase(record.pid);
+        ended_ns_[record.pid] = record.input.time;
+      }
+      return;
+    }
     auto lease = root_.account->take(Resource::kProcesses);
     if (!lease) {
       no_room_ = lease.error().message;
+      refused_.insert(record.pid);
       return;
     }
     const auto parent = living_.find(record.parent_pid);

@@ -74,7 +74,8 @@ class Family {
   std::vector<std::shared_ptr<Process>> members_;
   std::map<uint32_t, std::shared_ptr<Process>> living_;
   std::map<uint32_t, uint64_t> ended_ns_;  // lately: records may trail a process's end
-  std::string no_room_;                    // why a child was not counted
+  std::set<uint32_t> refused_;             // living children that are not counted
+  std::string no_room_;                    // why not
   size_t forgotten_ = 0;
   profile::Counts forgotten_totals_;
   std::shared_ptr<Pace> pace_ = std::make_shared<Pace>();

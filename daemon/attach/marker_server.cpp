@@ -105,8 +105,8 @@ bool MarkerServer::welcome_process(Link& link) {
   link.process = std::move(*process);
   const Turn turn(services_.turns, link.account());
   const auto memory = link.process->open_session(link.session);
-  if (!memory) return send(link, {}, {});
   // Refused for a limit, it is to ask again, which it does only on a new link.
+  if (!memory) return send(link, {}, {}) && memory.error().code != EAGAIN;
   return send(link, {}, {memory->get()}) && link.last_sent;
 }
 

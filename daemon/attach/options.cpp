@@ -21,12 +21,15 @@ CountingOptions combine(const CountingOptions& service, const std::vector<Wish>&
     all.mode = std::max(all.mode, wish.mode);
     all.follow_workers = std::max(all.follow_workers, wish.follow_workers);
     all.for_hot_code = all.for_hot_code || wish.for_hot_code;
+    all.keeps_counters = all.keeps_counters || wish.keeps_counters;
     if (wish.every) all.every = std::min(*wish.every, all.every.value_or(UINT32_MAX));
   }
-  CountingOptions options{service.events, all.mode.value_or(service.mode),
+  CountingOptions options{service.events,
+                          all.mode.value_or(service.mode),
                           all.follow_workers.value_or(service.follow_workers),
                           all.every.value_or(service.every),
-                          all.for_hot_code || service.for_hot_code};
+                          all.for_hot_code || service.for_hot_code,
+                          all.keeps_counters};
   std::vector<Event>& events = options.events;
   const Event free{.name = "", .generic_name = "", .code = {}, .unavailable = "nobody asks for it"};
   for (size_t place = events.size(); place < current.size(); ++place) {

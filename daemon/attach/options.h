@@ -13,7 +13,8 @@ struct CountingOptions {
   Mode mode = Mode::kExact;
   bool follow_workers = true;
   uint32_t every = 1;
-  bool for_hot_code = false;  // worth more of the timer's samples
+  bool for_hot_code = false;    // worth more of the timer's samples
+  bool keeps_counters = false;  // from the threads, whose user may have no right to kernel mode
 
   bool operator==(const CountingOptions&) const = default;
 };
@@ -27,6 +28,7 @@ struct Wish {
   std::optional<bool> follow_workers;
   std::optional<uint32_t> every;
   bool for_hot_code = false;
+  bool keeps_counters = false;
 };
 
 // The service's events and all that are wished for, as far as there is room. Of the other options,

@@ -47,13 +47,14 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
                                      [this] { check_if_gone(); });
 }
 
+Process::~Process() { account().remove(Resource::kOpNames, profile_.names().units()); }
+
 void Process::check_if_gone() {
   pollfd exit{pidfd_.get(), POLLIN, 0};
   gone_ = gone_ || poll(&exit, 1, 0) > 0;
   if (gone_) wake();
 }
 
-// The broker opens any thread's events, so this is asked after each open and before any use.
 bool Process::is_owners(uint32_t tid) const {
   return os::has_thread(pid(), tid) &&
          (owner().uid == 0 || os::who_may_inspect(tid) == owner().uid);
@@ -61,9 +62,11 @@ bool Process::is_owners(uint32_t tid) const {
 
 // The kernel has ended its events by then, with a record as if its thread had exited.
 void Process::end_if_closed() {
+  if (!std::exchange(may_be_closed_, false) || owner().uid == 0) return;
+  // In a launched container, processes may be other users' all along.
+  const auto user = os::who_may_inspect(pid());
+  if (is_launched() ? user != 0U : user == owner().uid) return;
   // One that exits is root's too. Asked in this order, it cannot pass for a closed one.
-  if (!std::exchange(may_be_closed_, false) || owner().uid == 0 || os::who_may_inspect(pid()) != 0U)
-    return;
   const auto stat = os::task_stat(pid(), pid());
   closed_ = stat && !stat->exiting;
   gone_ = gone_ || closed_;
@@ -173,7 +176,9 @@ Result<Process::Grant> Process::attach_thread(const opstat_hello& hello, uid_t p
   thread_list_[*tid].marks = true;
   thread_list_[*tid].left_out.clear();
   // The link may have outlived a set-uid exec, in another process's hands.
-  const auto may_read = [&] { return peer == 0 || os::who_may_inspect(*tid) == peer; };
+  const auto may_read = [&] {
+    return !plan_->options.keeps_counters && (peer == 0 || os::who_may_inspect(*tid) == peer);
+  };
   open_counters(*tid, may_read(), false);
   if (!plan_->groups.groups.empty() && !is_owners(*tid))
     thread_list_[*tid].left_out = "the process is closed to the user who started counting it";
@@ -291,7 +296,6 @@ void Process::finish(uint64_t now) {
   exit_watch_.reset();
   pidfd_.reset();
   setup_.lease.reset();
-  account().remove(Resource::kOpNames, profile_.names().units());
 }
 
 void Process::read_counters() {

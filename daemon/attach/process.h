@@ -59,6 +59,9 @@ class Process {
 
   Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
           Setup setup, uint64_t start_ns);
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
 
   uint32_t pid() const { return setup_.pid; }
   const Identity& owner() const { return setup_.owner; }
@@ -82,6 +85,9 @@ class Process {
   // For a process that was running already: notes which threads are on a CPU.
   void find_running_threads();
   void check_if_gone();
+  // The broker opens any thread's events, so this is asked after each open and before any use.
+  bool is_owners(uint32_t tid) const;
+
   // For one whose fork a record has told of. Otherwise its code is found in /proc.
   void inherit_code(const Process& parent);
 
@@ -104,7 +110,7 @@ class Process {
   double collect(uint64_t now);
   void finish(uint64_t now);
 
-  // For a report: first this, then the profile catches up to `now`, then the second.
+  // For a report, in one turn: first this, then the profile catches up to `now`, then the second.
   void read_counters();
   void report(const ReportOptions& options, uint64_t now, v1::Process& out);
   // The part of a report that its profile does not know.
@@ -112,7 +118,6 @@ class Process {
   std::function<void(profile::CodeId, v1::Code&)> code_describer(collectors::Naming& naming);
 
  private:
-  bool is_owners(uint32_t tid) const;
   void open_counters(uint32_t tid, bool marks, bool from_exec);
   void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
   std::set<uint32_t> followed_threads() const;

@@ -55,7 +55,6 @@ std::function<void(profile::CodeId, v1::Code&)> Process::code_describer(
 }
 
 void Process::report(const ReportOptions& options, uint64_t now, v1::Process& out) {
-  const Turn turn(services_.turns, account());
   profile_.report(options.viewer, introduce(options, now, out), out);
 }
 

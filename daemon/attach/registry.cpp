@@ -120,8 +120,12 @@ std::vector<Wish> Registry::wishes_for(const Family::Root& root) const {
   std::vector<Wish> wishes;
   if (root.launched || (defaults_.mode == Mode::kOff && !root.visited)) return wishes;
   for (const auto& [viewer, each] : wishes_) {
-    if (each.covers(root))
-      wishes.emplace_back(each.wish).for_hot_code |= root.visited && each.pid != 0;
+    if (!each.covers(root)) continue;
+    Wish& wish = wishes.emplace_back(each.wish);
+    wish.for_hot_code |= root.visited && each.pid != 0;
+    wish.keeps_counters = each.caller.identity.uid != root.owner.uid &&
+                          std::any_of(wish.events.begin(), wish.events.end(),
+                                      [](const auto& event) { return event.code.counts_kernel(); });
   }
   return wishes;
 }
@@ -151,8 +155,9 @@ Result<> Registry::visit(const Caller& caller, uint32_t pid) {
   }
   CountingOptions options = defaults_;
   options.mode = std::max(options.mode, Mode::kSampled);
-  Account& account =
-      services_.accounts.of(owner->maker.value_or(os::user_of(pid).value_or(owner->uid)));
+  Identity runs_as = *owner;
+  runs_as.uid = os::user_of(pid).value_or(owner->uid);
+  Account& account = services_.accounts.of(runs_as.payer());
   const auto family =
       add_family({.pid = pid, .owner = *owner, .account = &account, .visited = true}, options);
   if (!family) return fail(family.error());
@@ -237,7 +242,11 @@ void Registry::forget_ended(uint64_t now) {
     Kept& kept = of_users[process.account().uid()];
     // A launched command's children without markers are in its own report, and would flood ours.
     const bool of_interest = process.has_markers() || process.is_root();
-    const bool crowded = kept.rows > kMostEndedRows && !process.profile().is_watched();
+    const Account& account = process.account();
+    const bool lacks_names =
+        account.used(Resource::kOpNames) > account.most(Resource::kOpNames) / 2;
+    const bool crowded =
+        (kept.rows > kMostEndedRows || lacks_names) && !process.profile().is_watched();
     if (!of_interest || ++kept.processes > kMostEnded || crowded ||
         *process.finished_ns() + kEndedKeptNs < now) {
       freed = freed || of_interest;

@@ -9,11 +9,15 @@ using profile::InputKind;
 
 Result<os::Fd> RingSet::open_session(std::shared_ptr<Session>& session) {
   if (!broken_.empty()) return fail("it has broken the protocol");
+  // Its rings keep it, so it takes a place like one of them.
+  const auto lease = account_.take(Resource::kThreads);
+  if (!lease) return fail(lease.error());
   auto memory = os::SharedMemory::create("opstat-session", Session::kBytes);
   if (!memory) return fail(memory.error());
   drain();  // what is left of an earlier one
-  session = session_ =
-      std::make_shared<Session>(std::move(memory->mapping), profile_.names(), profile_.pause());
+  const auto kept = std::make_shared<std::pair<Lease, Session>>(
+      *lease, Session(std::move(memory->mapping), profile_.names(), profile_.pause()));
+  session = session_ = std::shared_ptr<Session>(kept, &kept->second);
   if (!clock_.uses_cpu_counter()) ticks_ahead_ = os::clock_offset_of(pid_);
   return std::move(memory->fd);
 }

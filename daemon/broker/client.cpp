@@ -21,7 +21,15 @@ Result<os::Fd> Client::start_broker() {
 
 Result<os::Fd> Client::connect(const std::string& path) {
   auto socket = os::connect_to(path, SOCK_SEQPACKET);
-  if (socket) fcntl(socket->get(), F_SETFL, 0);
+  if (!socket) return socket;
+  fcntl(socket->get(), F_SETFL, 0);
+  // It is refused, but only once the broker has started. Programs are not to wait for that.
+  Reply reply;
+  const auto answered = os::send_message(socket->get(), collectors::OpenRequest{}).and_then([&] {
+    return os::receive_message(socket->get(), reply);
+  });
+  if (!answered || answered->bytes == 0)
+    return fail("opstat-broker did not start; see `journalctl -u 'opstat-broker@*'`");
   return socket;
 }
 

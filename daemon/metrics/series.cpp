@@ -10,7 +10,10 @@ using SeriesKind = SeriesKey::Kind;
 
 std::string label_of(const std::string& text) { return os::shorten(os::printable(text), 200); }
 
-uid_t shown_user(const Identity& owner) { return owner.uid ? Caller{owner}.payer() : 0; }
+// Not its owner, since any process can make itself root's.
+uid_t shown_user(const Process& process) {
+  return process.account().uid() == Accounts::kContainedRoot ? 0 : process.account().uid();
+}
 
 void add_times(const profile::Histogram& wall_ns, Series& sum) {
   sum.calls += wall_ns.count();
@@ -51,7 +54,7 @@ void SeriesTable::configure(Options options, const std::vector<collectors::Event
 
 bool SeriesTable::shows(const Process& process) const {
   return process.has_markers() && !process.plan().is_off() &&
-         options_.users.has(shown_user(process.owner()));
+         options_.users.has(shown_user(process));
 }
 
 SeriesKey SeriesTable::place(SeriesKey key, Taken& taken) {
@@ -75,7 +78,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   profile::Closing closing = process.introduce({.brief = true}, os::now_ns(), described);
   closing.balanced = process.finished_ns().has_value();
   if (taken.sums.empty())
-    taken.program = {shown_user(process.owner()), SeriesKind::kOp, label_of(described.command()),
+    taken.program = {shown_user(process), SeriesKind::kOp, label_of(described.command()),
                      label_of(described.cgroup())};
 
   std::map<SeriesKey, Series> sums;
@@ -117,7 +120,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
 
 void SeriesTable::update(Process& process) {
   if (!shows(process) || taken_[&process].is_final) return;
-  const Turn turn(turns_, process.account());
+  const Turn turn(turns_, process.account(), Turn::Kind::kForViewer);
   Taken& taken = taken_[&process];
   for (const auto& [key, now] : read(process, taken)) {
     const auto [entry, added] = series_.try_emplace(key);

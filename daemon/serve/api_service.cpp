@@ -53,10 +53,14 @@ class Service final : public v1::Opstat::Service {
 
   grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
                          Writer* writer) override {
-    return stream(*context, [&](const Caller& caller) {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      while (!account_.whole_reports.try_acquire()) {
+        if (!sleep_until(Clock::now() + kPatience, *context)) return {};
+      }
       Draft draft;
       Result<> begun = in_turn([&] { return subscriptions_.report(caller, *request, draft); });
       if (begun) finish(draft, request->code_detail(), *writer);
+      account_.whole_reports.release();
       malloc_trim(0);  // it may have been of all that the daemon has
       return begun;
     });
@@ -160,6 +164,7 @@ class Service final : public v1::Opstat::Service {
   template <typename Work>
   std::invoke_result_t<Work> in_turn(Work work) {
     while (account_.is_out_of_time(os::now_ns())) std::this_thread::sleep_for(kPatience);
+    const std::lock_guard lock(account_.in_line);
     return counting_.loop.call([&] {
       const Turn turn(counting_.turns, account_, Turn::Kind::kViewer);
       return work();
@@ -198,9 +203,11 @@ ApiServer::ApiServer(grpc::ServerBuilder& builder, Counting& counting, Account& 
   constexpr size_t kSpareThreads = 64;  // to refuse with, and for health and reflection
   constexpr int kLongestRequest = 64 << 10;
   grpc::ResourceQuota quota;
-  quota.SetMaxThreads(static_cast<int>(
-      std::min<size_t>(account.most(Resource::kStreams) + kSpareThreads, INT32_MAX)));
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 1024);
+  const auto threads = static_cast<int>(
+      std::min<size_t>(account.most(Resource::kStreams) + kSpareThreads, INT32_MAX));
+  quota.SetMaxThreads(threads);
+  quota.Resize(size_t{64} << 20);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, threads);
   server_ = builder.SetResourceQuota(quota)
                 .SetMaxReceiveMessageSize(kLongestRequest)
                 .RegisterService(service_.get())

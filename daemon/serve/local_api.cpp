@@ -49,7 +49,9 @@ void LocalApi::enter(Connection connection) {
                       .sees_all = is_in(access_.view_all),
                       .counts_kernel = is_trusted || is_in(access_.kernel_events)};
   if (!servers_.contains(caller)) {
-    const auto is_users = [&](const auto& entry) { return entry.first.payer() == caller.payer(); };
+    const auto is_users = [&](const auto& entry) {
+      return entry.first.identity.payer() == caller.identity.payer();
+    };
     const auto is_full = [&] {
       return std::count_if(servers_.begin(), servers_.end(), is_users) >= kMostServersOfUser;
     };

@@ -5,8 +5,8 @@
 namespace opstat::daemon {
 
 std::shared_ptr<profile::Backlog> Subscriptions::backlog_of(const Caller& caller) {
-  auto backlog = backlogs_[caller.payer()].lock();
-  if (!backlog) backlogs_[caller.payer()] = backlog = std::make_shared<profile::Backlog>();
+  auto backlog = backlogs_[caller.identity.payer()].lock();
+  if (!backlog) backlogs_[caller.identity.payer()] = backlog = std::make_shared<profile::Backlog>();
   return backlog;
 }
 

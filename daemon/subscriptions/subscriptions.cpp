@@ -85,7 +85,8 @@ Subscriptions::Subscriptions(Registry& registry) : registry_(registry) {
 
 Result<> Subscriptions::check_watches(const Caller& caller) const {
   size_t watches = 0;
-  for (const auto& [id, watch] : watches_) watches += watch.caller.payer() == caller.payer();
+  for (const auto& [id, watch] : watches_)
+    watches += watch.caller.identity.payer() == caller.identity.payer();
   if (watches < kMostWatchesOfUser) return {};
   return fail(Error{fmt::format("a user may have {} watches at once", kMostWatchesOfUser), EAGAIN});
 }
@@ -103,7 +104,8 @@ void Subscriptions::add_steps(const Processes& processes, Draft& draft, const De
       const auto living = std::find_if(group.begin(), group.end(),
                                        [](const auto& each) { return !each.first->finished_ns(); });
       if (living != group.end()) draft.now = registry_.catch_up(*living->first);
-      const Turn turn(registry_.services().turns, group.front().first->account());
+      const Turn turn(registry_.services().turns, group.front().first->account(),
+                      Turn::Kind::kForViewer);
       for (const auto& [process, out] : group) describe(*process, *out);
     });
   }
@@ -211,7 +213,7 @@ Result<Subscriptions::Started> Subscriptions::start_run(const Caller& caller,
   if (!is_callers()) return foreign;
   const bool with_code = request.code_detail() != v1::CODE_DETAIL_NONE;
   auto family = registry_.add_family(
-      {pid, *owner, &services.accounts.of(Caller{*owner}.payer()), true, request.command()},
+      {pid, *owner, &services.accounts.of(owner->payer()), true, request.command()},
       {wish->events, wish->mode.value_or(Mode::kExact), wish->follow_workers.value_or(true),
        wish->every.value_or(1), with_code});
   if (!family) return fail(family.error());

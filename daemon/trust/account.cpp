@@ -32,8 +32,9 @@ Result<> Account::add(Resource resource, size_t amount) {
   ++all_.refusals_[resource];
   const Limit& limit = limit_of(resource);
   Error error{fmt::format("{} reached opstatd's limit of {} = {}",
-                          uid_ == Accounts::kRemote ? "remote viewers have"
-                                                    : fmt::format("user {} has", uid_),
+                          uid_ == Accounts::kRemote          ? "remote viewers have"
+                          : uid_ == Accounts::kContainedRoot ? "root in containers has"
+                                                             : fmt::format("user {} has", uid_),
                           limit.key, most(resource) / limit.unit),
               EAGAIN};
   if (std::has_single_bit(++refusals_[resource])) all_.warn_(error.message);  // ever more seldom

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <semaphore>
 
 #include "daemon/trust/limits.h"
 #include "os/error.h"
@@ -39,6 +40,12 @@ class Account {
   double share_of_time(uint64_t now) const;
   bool is_out_of_time(uint64_t now) const;
 
+  // Of a user's calls, one at a time waits for the counting thread, so that other users' get
+  // between.
+  std::mutex in_line;
+  // Each holds its memory until it has been read.
+  std::counting_semaphore<> whole_reports{8};
+
  private:
   Accounts& all_;
   uid_t uid_;
@@ -51,8 +58,9 @@ class Account {
 
 class Accounts {
  public:
-  // All who come over TCP share one account.
+  // All who come over TCP share one account, and so does root in all containers.
   static constexpr uid_t kRemote = static_cast<uid_t>(-1);
+  static constexpr uid_t kContainedRoot = static_cast<uid_t>(-2);
 
   explicit Accounts(std::function<void(const std::string&)> warn = [](const std::string&) {});
 

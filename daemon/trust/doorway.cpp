@@ -55,7 +55,7 @@ Result<> Doorway::identify(Connection& connection) {
       options_.remote ? Identity{Accounts::kRemote} : Identity::of_peer(connection.peer, open_);
   if (!identity) return fail(identity.error());
   connection.identity = *identity;
-  connection.account = &accounts_.of(Caller{*identity}.payer());
+  connection.account = &accounts_.of(identity->payer());
   return {};
 }
 

@@ -35,10 +35,11 @@ Result<Identity> identify(uint32_t pid, uid_t uid, const FileOpener& open) {
   struct stat status {};
   if (depth == 0) return fail_errno("it has ended", ESRCH);
   if (depth > 1) {
-    const auto its = open({.kind = FileKind::kPidNamespace, .pid = pid});
+    auto its = open({.kind = FileKind::kPidNamespace, .pid = pid});
     if (!its || fstat(its->get(), &status) != 0)
       return fail_errno("its container is unknown", ESRCH);
     identity.pid_namespace = status.st_ino;
+    identity.pin.fd = std::make_shared<os::Fd>(std::move(*its));
   }
   // No user but root can make a namespace whose map reads as ours does.
   static const auto kOwnMap = os::read_file("/proc/self/uid_map");

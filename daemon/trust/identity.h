@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "daemon/trust/account.h"
 #include "os/process_file.h"
 #include "os/socket.h"
 
@@ -22,12 +23,25 @@ struct Identity {
   bool owns(const Identity& other) const {
     return uid == 0 || uid == other.uid || (other.uid != 0 && uid == other.maker);
   }
+  // Whose limits hold.
+  uid_t payer() const {
+    return maker.value_or(uid == 0 && pid_namespace ? Accounts::kContainedRoot : uid);
+  }
   auto operator<=>(const Identity&) const = default;
 
   uid_t uid = 0;
   uint64_t pid_namespace = 0;  // its inode; 0 is the daemon's
   // The user, other than root, who made the user namespace: a rootless container is theirs.
   std::optional<uid_t> maker{};
+
+  // Holds the pid namespace, whose inode would otherwise pass to the next container.
+  struct Pin {
+    std::strong_ordering operator<=>(const Pin& /*other*/) const {
+      return std::strong_ordering::equal;
+    }
+    bool operator==(const Pin& /*other*/) const { return true; }
+    std::shared_ptr<os::Fd> fd;
+  } pin{};
 };
 
 struct Caller {
@@ -39,8 +53,7 @@ struct Caller {
   bool reaches(const Identity& owner) const {
     return identity.pid_namespace == 0 || identity.pid_namespace == owner.pid_namespace;
   }
-  // Whose limits hold.
-  uid_t payer() const { return identity.maker.value_or(identity.uid); }
+
   auto operator<=>(const Caller&) const = default;
 
   Identity identity;

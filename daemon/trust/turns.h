@@ -17,8 +17,9 @@ class Turns {
   class Turn {
    public:
     enum class Kind : uint8_t {
-      kOwner,   // it works on the user's processes
-      kViewer,  // it may look at anybody's, and so cannot pause
+      kOwner,      // it works on the user's processes
+      kForViewer,  // the same, but its time is that of the turn around it, if there is one
+      kViewer,     // it may look at anybody's, and so cannot pause
     };
     Turn(Turns& turns, Account& account, Kind kind = Kind::kOwner);
     ~Turn();
@@ -30,6 +31,8 @@ class Turns {
     Turns& turns_;
     Account& account_;
     Kind kind_;
+    Account* payer_;
+    bool paused_ = false;
   };
 
   // It is to serve those who may start, and not to wait.
@@ -45,7 +48,7 @@ class Turns {
   void settle();
 
   std::function<void()> serve_others_;
-  std::vector<const Turn*> turns_;
+  std::vector<Turn*> turns_;
   uint64_t settled_ns_ = 0;
   uint64_t unpaused_ns_ = 0;  // in turns, since the last pause
 };

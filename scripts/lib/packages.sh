@@ -2,7 +2,7 @@
 # What the scripts install, by the names of Debian and Ubuntu.
 
 # Linked into opstat, its examples and its benchmarks. The emulated machine gets these too.
-LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
+LIBRARIES=(libgrpc++-dev grpc-proto libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
   libcap-dev libdw-dev libutf8proc-dev libexpected-dev libcli11-dev nlohmann-json3-dev libdnnl-dev
   libzstd-dev libssl-dev libtomlplusplus-dev prometheus-cpp-dev valgrind)
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)

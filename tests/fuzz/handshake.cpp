@@ -98,14 +98,17 @@ const Target kHandshake("handshake", [](Bytes bytes) {
     for (int rounds = step % 4; rounds > 0; --rounds) counting.run_once(0);
   }
   links = {};
-  for (int rounds = 0; rounds < 8; ++rounds) counting.run_once(0);
-  kDaemon->forget_all();
-  while (counting.accounts.used(Resource::kConnections) > 0) counting.run_once(1);
-  counting.run_once(0);
-  for (const Resource resource :
-       {Resource::kProcesses, Resource::kThreads, Resource::kDescriptors, Resource::kRingMemory,
-        Resource::kLockedMemory, Resource::kOpNames})
-    expect(counting.accounts.used(resource) == 0, "all is given back");
+  const auto holds_any = [&] {
+    for (size_t index = 0; index < daemon::kLimits.size(); ++index) {
+      if (counting.accounts.used(static_cast<Resource>(index)) > 0) return true;
+    }
+    return false;
+  };
+  for (int rounds = 0; rounds < 4 || holds_any(); ++rounds) {
+    expect(rounds < 10'000, "all is given back");
+    kDaemon->forget_all();
+    counting.run_once(rounds > 8);
+  }
 });
 
 }  // namespace

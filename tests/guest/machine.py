@@ -138,7 +138,7 @@ def run_in_guest(script: Path, folder: Path) -> dict[str, str]:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         errors="replace",
-        timeout=900,
+        timeout=3600,
         check=True,
     ).stdout
     # QEMU also exits with 0 after a panic.

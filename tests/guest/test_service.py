@@ -45,7 +45,7 @@ def test_the_service_samples_again_and_names_another_users_code(results):
     print(process.calls, cycles, process["code"][0])
     assert (process["mode"], cycles["method"], process.mishaps) == ("sampled", "sampled", (0, 0, 0))
     assert abs(cycles["self"] - 200_000 * process.calls["loop"]) <= cycles["error"]
-    assert process["code"][0]["file"].endswith("/scenarios")
+    assert process["code"][0]["file"].endswith("/scenarios") and process["code"][0]["symbol"]
 
 
 def test_opstat_leaves_user_access_alone(results):

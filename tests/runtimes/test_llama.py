@@ -94,8 +94,9 @@ def test_loaded_late_beside_another_library_and_forked(machine):
 
 
 def test_simulated_misses_are_the_weights(machine, decode):
-    process = marking(machine, *decode, 1, 1, 2, options=["--simulate", "--cache=ll=1M"])
+    command = (decode[0], ROOT / "models/stump.gguf", 1, 1, 2)
+    process = marking(machine, *command, options=["--simulate", "--cache=ll=1M"])
     misses = {op["name"]: op["counters"]["cache-misses"] for op in process.stage("steady")["ops"]}
-    for name, weights in (("ffn_up-7", 576 * 1536), ("result_output", 576 * 49152)):
+    for name, weights in (("ffn_up-1", 576 * 1536), ("result_output", 576 * 4096)):
         assert misses[name]["method"] == "simulated"
         assert misses[name]["self"] == pytest.approx(weights * 34 / 32 / 64, rel=0.05)

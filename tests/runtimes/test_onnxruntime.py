@@ -126,10 +126,11 @@ def test_forked_worker(machine):
     ]
 
 
-def test_simulated_misses_are_the_weights(machine):
-    command = [*SCRIPT, 2, "--tokens=2", "--threads=1"]
+def test_simulated_misses_are_the_weights(machine, library):
+    machine.call(*CASES, "save_products")
+    command = [compile_embedder(machine, library), "products.onnx", 2, 1]
     process = marking(machine, *command, options=["--simulate", "--cache=ll=1M"])
     misses = {op["name"]: op["counters"]["cache-misses"] for op in process.stage("steady")["ops"]}
-    node = misses["/encoder/layer.3/output/dense/MatMul"]
+    node = misses["down"]
     assert node["method"] == "simulated"
     assert node["self"] == pytest.approx(1536 * 384 * 4 / 64, rel=0.05)

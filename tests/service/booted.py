@@ -78,7 +78,7 @@ def boot(root):
         root / "usr/bin/systemd-nspawn",
         "--boot",
         "--quiet",
-        "--console=passive",
+        "--console=pipe",
         f"--directory={root}",
     ]
     nspawn += [
@@ -93,7 +93,9 @@ def boot(root):
         join = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in cgroups)
         script = join + 'mount -t tmpfs tmpfs /run; exec "$@"'
         container = subprocess.Popen(
-            ["unshare", "--mount", "sh", "-ec", script, "-", *nspawn], stdin=subprocess.DEVNULL
+            ["unshare", "--mount", "sh", "-ec", script, "-", *nspawn],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
         )
         children = Path(f"/proc/{container.pid}/task/{container.pid}/children")
 

@@ -26,6 +26,7 @@ def debian(deb, tmp_path_factory):
     root = tmp_path_factory.mktemp("debian") / "root"
     depends = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
     make_root(root, ["sudo", "libgomp1", *(each.split()[0] for each in depends.split(","))])
+    (root / "etc/hosts").write_text("127.0.0.1 localhost opstat-test\n")
     with boot(root) as booted:
         booted.run(
             "useradd --create-home --shell /bin/bash user; echo 'user ALL=NOPASSWD: ALL' >/etc/sudoers.d/user"

@@ -63,9 +63,10 @@ def unread_welcomes(folder):
 
 
 def claim(folder, tid):
+    tid = int(tid) or os.getpid()
     link = Link(folder)
-    link.hello(PROCESS, int(tid))
-    return (link.hello(THREAD, int(tid)), len(link.files)), link
+    link.hello(PROCESS, tid)
+    return (link.hello(THREAD, tid), len(link.files)), link
 
 
 def keep_link(folder, *command):

@@ -73,8 +73,7 @@ def test_root_inside_sees_only_its_container_and_no_kernel_mode(machine):
         listed = machine.call(
             *inside, "sh", "-c", "scenarios recursion; opstat ps --format=json"
         ).stdout
-        assert [process["calls"] for process in json.loads(listed)["processes"]][-1:] == [3]
-        assert outside.pid not in [process["pid"] for process in json.loads(listed)["processes"]]
+        assert [process["calls"] for process in json.loads(listed)["processes"]] == [3]
     machine.call(*inside, "opstat", "watch", "--pid", outside.pid, status=1)
     refused = machine.call(*inside, "opstat", "run", "-e", "page-faults:k", "true", status=125)
     assert "kernel mode" in refused.stderr

@@ -172,6 +172,7 @@ def test_compare_leaves_out_the_warm_up(machine):
         assert tuple(ops["numbered"]["page-faults"][side] for side in ("old", "new")) == means
 
 
+@pytest.mark.bulk
 def test_simulation_is_a_gate_without_a_pmu(machine):
     sides = [f"scenarios twenty {percent} 3 0 20000" for percent in (0, 3)]
     gate = ("compare", "--simulate", "--runs=2", "--fail-if=instructions>+2%")

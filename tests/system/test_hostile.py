@@ -72,7 +72,8 @@ def test_connections_of_many_processes_use_up_only_their_users_limit(machine):
     for _ in range(3):
         machine.attack("connections", "markers.sock", 100, **mallory)
     check_neighbour(machine, **mallory)  # the silent have only a part of it
-    machine.attack("connections", "api.sock", 100, HTTP2, **mallory)
+    for _ in range(8):
+        machine.attack("connections", "api.sock", 5, HTTP2, **mallory)
     assert "too many of your" in machine.call("opstat", "ps", status=1, **mallory).stderr
     assert "limit of connections = 40" in daemon.log.read_text()
     check_neighbour(machine, **as_user(NOBODY - 1))
@@ -132,7 +133,7 @@ def test_limits_of_processes_and_streams(machine):
     (shell, *children) = machine.run_all(
         "sh", "-c", "for i in 1 2 3 4; do sleep 1 & done; wait", **mallory
     )
-    assert len(children) < 4 and "limit of processes = 3" in shell["notes"][-1]
+    assert len(children) == 2 and "limit of processes = 3" in shell["notes"][-1]
     servers = [machine.start_server(**mallory) for _ in range(4)]
     running = {pid for pid, each in machine.listed().items() if each["running"]}
     assert running == {server.pid for server in servers[:3]}

@@ -17,6 +17,7 @@ def descriptors_and_mappings(pid, only=""):
     return len(os.listdir(f"/proc/{pid}/fd")), sum(int(b, 16) - int(a, 16) for a, b in spans)
 
 
+@pytest.mark.bulk
 def test_ten_thousand_threads_in_turn_leave_nothing_behind(machine):
     daemon = machine.start_daemon("-e", "minor-faults,page-faults")
     program = machine.start("scenarios", "threads-in-turn")
@@ -94,6 +95,7 @@ def test_frozen_daemon_holds_nobody_up_and_losses_add_up(machine, thaw):
     assert process.count("empty")[0] == 0
 
 
+@pytest.mark.bulk
 def test_losses_add_up_while_the_daemon_runs(machine):
     process = machine.run("flood", input="")
     assert sum(process.calls.values()) + process["lost_calls"] == 10_000_000
@@ -155,6 +157,7 @@ def test_killed_daemon_harms_nobody_and_the_next_one_counts(machine):
         assert counter["self"] - counter["workers"] == 3 * process.calls["faulting"]
 
 
+@pytest.mark.bulk
 def test_ops_past_the_limit_share_a_row_and_the_report_comes_in_parts(machine):
     machine.start_daemon("-e", "page-faults")
     program = machine.start("scenarios", "many-ops", 66_000, 1)

@@ -127,6 +127,16 @@ def test_link_that_outlives_a_set_uid_exec_gets_no_counters(machine, mode):
     wait_until(lambda: not any(each["running"] for each in machine.listed().values()))
 
 
+def test_roots_kernel_mode_counters_stay_with_the_daemon(machine):
+    machine.start_daemon("-e", "minor-faults")
+    assert machine.attack("claim", 0, **as_user(NOBODY)) == "((1, 1), 2)"
+    watch = machine.start(
+        "opstat", "watch", "--format=json", "--interval=10ms", "-e", "page-faults:k"
+    )
+    assert processes_in(watch.stdout.readline())
+    assert machine.attack("claim", 0, **as_user(NOBODY)) == "((1, 1), 1)"  # only its ring
+
+
 def test_kernel_mode_needs_root_or_the_configuration(machine):
     alice, events = as_user(NOBODY), ["-e", "page-faults,page-faults:k,page-faults:uk"]
     daemon = machine.start_daemon(config="")

@@ -4,6 +4,8 @@ import csv
 import signal
 import subprocess
 
+import pytest
+
 from tests.system.harness import PATIENCE, processes_in, wait_until
 
 
@@ -41,6 +43,7 @@ def test_watch_of_one_process_ends_with_it(machine):
     assert "ended" in machine.call("opstat", "ps").stdout
 
 
+@pytest.mark.bulk
 def test_slow_and_vanished_readers_hold_nobody_up(machine):
     machine.start_daemon()
     unread, _ = start_watch(machine)

@@ -1,13 +1,14 @@
-// embed MODEL INFERENCES: all-MiniLM-L6-v2 through ONNX Runtime's C++ API. It prints a digest.
+// embed MODEL INFERENCES [THREADS]: all-MiniLM-L6-v2 through ONNX Runtime's C++ API. It prints a
+// digest.
 #include <onnxruntime_cxx_api.h>
 
 #include <iostream>
 #include <numeric>
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
   const Ort::Env environment;
   Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(2);
+  options.SetIntraOpNumThreads(argc > 3 ? std::stoi(argv[3]) : 2);
   Ort::Session session(environment, argv[1], options);
 
   constexpr std::array<int64_t, 2> kShape{1, 128};

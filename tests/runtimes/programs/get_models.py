@@ -1,6 +1,10 @@
-"""get_models.py FOLDER: fetches minilm.onnx, and converts SmolLM2-135M-Instruct to smollm2.gguf."""
+"""get_models.py FOLDER: fetches minilm.onnx, and converts SmolLM2-135M-Instruct to smollm2.gguf.
+
+stump.gguf has only two of its layers and a few of its words, for Callgrind.
+"""
 
 import json
+import re
 import shutil
 import struct
 import sys
@@ -40,11 +44,12 @@ def add_vocabulary(writer, config):
     writer.add_add_bos_token(False)
 
 
-def convert(path):
+def convert(path, layers=None, words=None):
     config = json.loads(Path(hf_hub_download(SMOLLM2, "config.json")).read_text())
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_name("SmolLM2")
-    writer.add_block_count(config["num_hidden_layers"])
+    layers = layers or config["num_hidden_layers"]
+    writer.add_block_count(layers)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -52,11 +57,18 @@ def convert(path):
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    add_vocabulary(writer, config)
+    if words:
+        writer.add_tokenizer_model("no_vocab")
+        writer.add_vocab_size(words)
+    else:
+        add_vocabulary(writer, config)
 
     head = config["hidden_size"] // config["num_attention_heads"]
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     for name, values in weights():
+        if any(int(layer) >= layers for layer in re.findall(r"layers\.(\d+)", name)):
+            continue
+        values = values[:words] if "embed" in name else values
         if "q_proj" in name or "k_proj" in name:  # ggml rotates neighbours, not a head's two halves
             values = (
                 values.reshape(-1, 2, head // 2, values.shape[1])
@@ -79,3 +91,4 @@ shutil.copyfile(
     hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx"
 )
 convert(folder / "smollm2.gguf")
+convert(folder / "stump.gguf", layers=2, words=4096)

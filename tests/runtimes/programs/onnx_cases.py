@@ -53,6 +53,21 @@ def many_calls():
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
+def save_products():
+    """With the inputs and the output of all-MiniLM-L6-v2, but quick to load under Callgrind."""
+    model = onnx.parser.parse_model(
+        """<ir_version: 9, opset_import: ["": 18]>
+        m (int64[1,128] input_ids, int64[1,128] attention_mask, int64[1,128] token_type_ids)
+        => (float[1,384] last_hidden_state) {
+          x = Cast<to=1>(input_ids)
+          [up] y = MatMul(x, u)
+          [down] last_hidden_state = MatMul(y, d) }"""
+    )
+    for name, weights in (("u", ones(128, 1536)), ("d", ones(1536, 384))):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    onnx.save(model, "products.onnx")
+
+
 def subgraph():
     session = session_of(
         """m (int64 n, bool go, float[2] x) => (float[2] y) {
