@@ -13,8 +13,8 @@ constexpr const char* kExamples = R"(Examples:
   opstatd -e cycles,instructions,task-clock  with other events
   opstatd --check --config new.toml          before you put it in place
 
-Options win over the configuration. For /run/opstat that is /etc/opstat/opstatd.toml, if there is one,
-which explains each key. SIGHUP reloads it.)";
+Options win over the configuration. For /run/opstat that is /etc/opstat/opstatd.toml, if there
+is one. SIGHUP reloads it. share/opstat/opstatd.toml explains each key.)";
 
 // What is empty is left to the configuration.
 struct Arguments {
@@ -72,7 +72,7 @@ int run_daemon(int argc, char** argv) {
                  "kernel makes markers avoid the CPU's own counter");
   os::add_choice(app, "--log-level", given.log_level, kLogLevels, "What to log (info)");
   app.add_option("--broker", settings.broker_socket,
-                 "That of opstat-broker.socket (it starts a broker itself)")
+                 "opstat-broker.socket's; without it, it starts a broker")
       ->type_name("SOCKET");
   app.add_option("--parent-fd", front.parent_fd)->group("");
   app.add_option("--broker-fd", settings.broker_fd)->group("");

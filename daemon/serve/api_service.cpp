@@ -1,5 +1,6 @@
 #include "daemon/serve/api_service.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <malloc.h>
 
@@ -221,6 +222,7 @@ ApiServer::~ApiServer() {
 }
 
 void set_up_grpc() {
+  grpc_init();  // for good: after a write that had to wait, shutting it down takes 10 s
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   // Any stranger can cause its messages, with a failed handshake.

@@ -31,7 +31,7 @@ class Link:
             reply, fds, _, _ = socket.recv_fds(self.socket, 64, 20)
         except ConnectionError:
             reply, fds = b"", []
-        self.files = [open(fd, "r+b") for fd in fds]  # noqa: SIM115
+        self.files = [open(fd, "r+b", buffering=0) for fd in fds]  # noqa: SIM115
         return struct.unpack_from("HH", reply, 4) if reply else None
 
 

@@ -155,4 +155,5 @@ def test_events_past_the_limit_are_named(machine):
     [("--mode=off", "not one of exact, sampled"), ("--every=0", "from 1"), ("-ecycels", "cycles")],
 )
 def test_bad_wishes_are_refused(machine, option, cause):
+    machine.start_daemon()
     assert cause in machine.call("opstat", "watch", option, status=2).stderr
