@@ -127,7 +127,8 @@ std::string Document::hint_for(const std::string& key, bool is_section) const {
   std::vector<std::string> names;
   for (const std::string& known : known_) {
     const std::string its_section = section_of(known);
-    if (!is_section && its_section == name + ".") return fmt::format("It is a section: [{}].", name);
+    if (!is_section && its_section == name + ".")
+      return fmt::format("It is a section: [{}].", name);
     const std::string its_name = known.substr(its_section.size());
     if (!is_section && its_section != section && its_name == os::lower_case(name)) {
       return its_section.empty() ? "It belongs at the top, before any section."

@@ -9,7 +9,6 @@ namespace opstat::profile {
 // Makes any input at any time, and keeps its own account of what the threads did.
 class Chaos {
  public:
-
   explicit Chaos(unsigned seed)
       : script(seed % 4 != 0), random_(seed), with_losses_(seed % 2 == 0) {}
 

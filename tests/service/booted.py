@@ -33,9 +33,14 @@ class Booted:
         """Returns all that the script prints."""
         enter = ["nsenter", "--all", f"--target={self.init}", "runuser", "--login", user]
         done = subprocess.run(
-            [*enter, "-c", f"set -e; {script}"], env={"PATH": os.environ["PATH"] + ":/usr/sbin"}, stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=PATIENCE,
-        )  # fmt: skip
+            [*enter, "-c", f"set -e; {script}"],
+            env={"PATH": os.environ["PATH"] + ":/usr/sbin"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=PATIENCE,
+        )
         assert status in (None, done.returncode), done.stdout
         return done.stdout
 
@@ -67,7 +72,7 @@ def own_cgroups():
 
 @contextmanager
 def boot(root):
-    """With the root's own systemd-nspawn, since installing one could upgrade this machine's systemd."""
+    """By the root's own systemd-nspawn: installing one could upgrade this machine's systemd."""
     libraries = root / "usr/lib" / f"{platform.machine()}-linux-gnu"
     nspawn = [
         next(libraries.glob("ld-linux*")),

@@ -34,8 +34,8 @@ def test_prometheus_sums_an_ops_faults_over_two_daemons(machine):
     (machine.folder / "prometheus.yml").write_text(json.dumps(settings))
     log = machine.folder / "prometheus.log"
     with log.open("w") as file:
-        machine.start(TOOLS / "prometheus/usr/bin/prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                      "--web.listen-address=127.0.0.1:0", stderr=file)  # fmt: skip
+        options = ("--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
+        machine.start(PROMTOOL.with_name("prometheus"), *options, stderr=file)
     wait_until(lambda: "Server is ready" in log.read_text())
     address = re.search(r'"Listening on" address=(\S+)', log.read_text())[1]
 

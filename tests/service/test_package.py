@@ -28,9 +28,7 @@ def debian(deb, tmp_path_factory):
     make_root(root, ["sudo", "libgomp1", *(each.split()[0] for each in depends.split(","))])
     (root / "etc/hosts").write_text("127.0.0.1 localhost opstat-test\n")
     with boot(root) as booted:
-        booted.run(
-            "useradd --create-home --shell /bin/bash user; echo 'user ALL=NOPASSWD: ALL' >/etc/sudoers.d/user"
-        )
+        booted.run("useradd -m -s /bin/bash user; echo 'user ALL=NOPASSWD: ALL' >>/etc/sudoers")
         home = root / "home/user"
         (home / "build/bin").mkdir(parents=True)
         shutil.copy(deb, home / "build")
@@ -42,8 +40,8 @@ def debian(deb, tmp_path_factory):
 
 
 def start_server(debian):
-    unit = "systemd-run --quiet --unit=server --uid=user sh -c 'sleep 600 | /home/user/build/bin/scenarios relentless'"
-    debian.run(unit)
+    command = "sleep 600 | /home/user/build/bin/scenarios relentless"
+    debian.run(f"systemd-run --quiet --unit=server --uid=user sh -c '{command}'")
 
 
 def wait_until_counted(debian):
@@ -83,8 +81,7 @@ def test_sandbox(debian):
         assert re.search(r"Seccomp:\s*2", status) and not re.search(r"Uid:\s*0", status)
     assert held == {"opstatd": 0, "opstat-broker": 1 << 38 | 1 << 21 | 1 << 19 | 1 << 2}
     for unit in ("opstatd.service", "opstat-broker@x.service"):
-        print(debian.run(f"systemd-analyze security --threshold=25 {unit} | grep -v '^+\\|^✓'"))
-        debian.run(f"systemd-analyze security --threshold=25 {unit}")
+        print(debian.run(f"systemd-analyze security --threshold=25 {unit}").splitlines()[-1])
         assert debian.run(f"systemd-analyze verify --man=no {unit}") == ""
     assert debian.run("stat -c %U:%a /run/opstat-broker.sock") == "opstatd:600\n"
 
@@ -102,14 +99,14 @@ def test_sockets_start_it_and_it_outlives_kills(debian):
 
 
 def test_watchdog_restarts_a_frozen_daemon(debian):
-    shorten = "mkdir /run/systemd/system/opstatd.service.d; cd $_; printf '[Service]\\nWatchdogSec=3\\nWatchdogSignal=KILL' >a.conf"
-    debian.run(f"{shorten}; systemctl daemon-reload; systemctl restart opstatd")
+    folder = "/run/systemd/system/opstatd.service.d"
+    shorten = r"printf '[Service]\nWatchdogSec=3\nWatchdogSignal=KILL'"
+    restart = "systemctl daemon-reload; systemctl restart opstatd"
+    debian.run(f"mkdir {folder}; {shorten} >{folder}/short.conf; {restart}")
     before = debian.run(MAIN_PID)
     assert debian.run(f"sleep 4; {MAIN_PID}; kill -STOP {before}") == before
     wait_until(lambda: debian.run(MAIN_PID) not in (before, "0\n"))
-    debian.run(
-        "rm -r /run/systemd/system/opstatd.service.d; systemctl daemon-reload; systemctl restart opstatd"
-    )
+    debian.run(f"rm -r {folder}; {restart}")
 
 
 def test_reload_with_the_network_and_the_group(debian):
@@ -154,7 +151,10 @@ def test_manual_and_completion(debian, machine):
     assert manual.stderr == "" and all(
         word in manual.stdout for word in ("opstat record", "--fail-if", "--config")
     )
-    complete = '. /usr/share/bash-completion/completions/opstat; COMP_WORDS=({}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _opstat $COMP_WORDS; echo "${{COMPREPLY[@]}}"'
+    complete = (
+        ". /usr/share/bash-completion/completions/opstat; COMP_WORDS=({});"
+        "COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _opstat $COMP_WORDS; echo ${{COMPREPLY[@]}}"
+    )
     for typed, offered in {
         "opstat re": "report record",
         "opstat run --mode ''": "exact sampled off",
@@ -195,7 +195,8 @@ def test_outside_projects(debian, machine):
 
 def test_upgrade_keeps_the_configuration_and_restarts(debian):
     before = debian.run(MAIN_PID)
-    newer = "dpkg-deb -R /home/user/build/opstat_*.deb new; sed -i 's/^Version: .*/&+1/' new/DEBIAN/control"
+    newer = "dpkg-deb -R /home/user/build/opstat_*.deb new;"
+    newer += "sed -i 's/^Version: .*/&+1/' new/DEBIAN/control"
     debian.run(
         f"{newer}; dpkg-deb -Znone -b new; dpkg -i new.deb; grep -q remote /etc/opstat/opstatd.toml"
     )
@@ -210,9 +211,7 @@ def test_purge_leaves_nothing_and_harms_no_program(debian):
     assert "warning" not in output.lower()
     wait_until(lambda: debian.run("pgrep opstat", status=None) == "")
     assert (
-        debian.run(
-            "find /etc /usr /var/lib /run -xdev -name '*opstat*' ! -path '/run/systemd/*' ! -path '/run/host/*'"
-        )
+        debian.run("find /etc /usr /var/lib /run -xdev -name '*opstat*' ! -path '/run/systemd/*'")
         == ""
     )
     assert debian.run("systemctl list-units --all --no-legend 'opstat*.s[eo]*'") == ""

@@ -87,7 +87,8 @@ def test_set_uid_exec_ends_counting(machine, mode):
     script = (
         "import mmap, threading; m = mmap.mmap(-1, 40 << 20)\n"
         "def touch(): m[:: mmap.PAGESIZE] = bytes(len(m) // mmap.PAGESIZE)\n"
-        "t = threading.Thread(target=touch); t.start(); t.join(); print('done', flush=True); input()"
+        "t = threading.Thread(target=touch); t.start(); t.join()\n"
+        "print('done', flush=True); input()"
     )
     command = ("sh", "-c", 'exec "$@"', "-", python_with_mode(machine, mode), "-c", script)
     options = ("-e", "page-faults,minor-faults", "--format=json", "--report=report.json")
