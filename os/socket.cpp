@@ -42,9 +42,10 @@ Addresses find_address(const std::string& address) {
   hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
   hints.ai_family = bracketed ? AF_INET6 : AF_INET;
   addrinfo* found = nullptr;
-  if (colon != std::string::npos && parse_number(port).value_or(UINT32_MAX) <= UINT16_MAX)
-    getaddrinfo(host.c_str(), port.c_str(), &hints, &found);
-  return {found, freeaddrinfo};
+  const bool valid = colon != std::string::npos &&
+                     parse_number(port).value_or(UINT32_MAX) <= UINT16_MAX &&
+                     getaddrinfo(host.c_str(), port.c_str(), &hints, &found) == 0;
+  return {valid ? found : nullptr, freeaddrinfo};
 }
 
 }  // namespace

@@ -59,8 +59,9 @@ void LocalApi::enter(Connection connection) {
       retire_if([](const Caller&, const CallersServer& each) { return each.connections.empty(); });
     if (is_full()) return;
     grpc::ServerBuilder builder;
-    auto server = std::make_unique<ApiServer>(builder, counting_, *connection.account,
-                                              [caller](const auto&) { return caller; });
+    auto server =
+        std::make_unique<ApiServer>(builder, counting_, *connection.account,
+                                    [caller](const auto&) { return Result<Caller>(caller); });
     if (!server->get()) return;
     servers_.emplace(caller, CallersServer{std::move(server), HandedOver(loop_)});
   }
