@@ -34,9 +34,10 @@ def test_prometheus_sums_an_ops_faults_over_two_daemons(machine):
     (machine.folder / "prometheus.yml").write_text(json.dumps(settings))
     log = machine.folder / "prometheus.log"
     with log.open("w") as file:
-        options = ("--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
-        machine.start(PROMTOOL.with_name("prometheus"), *options, stderr=file)
-    wait_until(lambda: "Server is ready" in log.read_text())
+        options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+        options += ["--web.listen-address=127.0.0.1:0"]
+        prometheus = machine.start(PROMTOOL.with_name("prometheus"), *options, stderr=file)
+    wait_until(lambda: "Server is ready" in log.read_text() or prometheus.poll() is not None)
     address = re.search(r'"Listening on" address=(\S+)', log.read_text())[1]
 
     def query(text):
