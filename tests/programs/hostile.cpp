@@ -44,7 +44,8 @@ const Scenario kHog("hog", [] {
   const auto hog = [op] {
     call(op);
     opstat_thread_& thread = *opstat_find_thread_();
-    for (uint64_t filled = 0; thread.ring; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    for (uint64_t filled = 0; thread.ring;
+         std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       const uint64_t tail = __atomic_load_n(&thread.ring->tail, __ATOMIC_ACQUIRE);
       if (tail != thread.head) continue;
       if (thread.ring->wanted_bytes > thread.mask + 1) {
@@ -53,7 +54,9 @@ const Scenario kHog("hog", [] {
       }
       const bool is_new = std::exchange(filled, thread.mask) != thread.mask;
       for (uint64_t at = 0; is_new && at <= thread.mask; at += sizeof(opstat_marker)) {
-        const opstat_marker marker{static_cast<uint8_t>(at % 4096 < 2048 ? OPSTAT_MARK_BEGIN : OPSTAT_MARK_END), 0, 16, op, 0};
+        const opstat_marker marker{
+            static_cast<uint8_t>(at % 4096 < 2048 ? OPSTAT_MARK_BEGIN : OPSTAT_MARK_END), 0, 16, op,
+            0};
         std::memcpy(thread.markers + at, &marker, sizeof marker);
       }
       thread.head += thread.mask + 1;

@@ -102,7 +102,8 @@ const Scenario kExec("exec", [] {
   execl("/proc/self/exe", "scenarios", "recursion", nullptr);
 });
 
-// Two threads make calls of 3 faults and empty ones, until the input ends. It fails if it is harmed.
+// Two threads make calls of 3 faults and empty ones, until the input ends. It fails if it is
+// harmed.
 const Scenario kRelentless("relentless", [] {
   const opstat_op faulting = opstat_define("faulting", "");
   const opstat_op empty = opstat_define("empty", "");
