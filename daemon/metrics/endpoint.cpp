@@ -124,7 +124,8 @@ class Scrape final : public prometheus::Collectable {
   std::vector<prometheus::MetricFamily> Collect() const override {
     const std::lock_guard lock(mutex_);
     // Anybody who reaches the port may scrape, so that gets a tenth of the counting thread at most.
-    if (const uint64_t start = os::now_ns(); start >= next_ns_) {
+    if (const uint64_t start = os::now_ns();
+        start >= next_ns_ || generation_ != counting_.series.generation()) {
       refresh();
       next_ns_ = start + 10 * (os::now_ns() - start);
     }
@@ -156,6 +157,7 @@ class Scrape final : public prometheus::Collectable {
     }
     counting_.loop.call([&] {
       table.drop_stale();
+      generation_ = table.generation();
       series_ = table.series();
       available_ = table.available();
     });
@@ -165,6 +167,7 @@ class Scrape final : public prometheus::Collectable {
   const std::atomic<bool>& reloaded_;
   mutable std::mutex mutex_;
   mutable uint64_t next_ns_ = 0;
+  mutable uint64_t generation_ = 0;
   mutable std::map<SeriesKey, Series> series_;
   mutable std::map<std::string, bool> available_;
 };

@@ -45,6 +45,7 @@ void add_rises(const Series& now, Series& taken, Series& sum) {
 
 void SeriesTable::configure(Options options, const std::vector<collectors::Event>& events) {
   options_ = std::move(options);
+  ++generation_;
   events_.clear();
   available_.clear();
   for (const collectors::Event& event : events) events_.insert(event.name);

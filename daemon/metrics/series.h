@@ -55,6 +55,8 @@ class SeriesTable {
 
   // Only these events are shown, since a run may give its own any names.
   void configure(Options options, const std::vector<collectors::Event>& events);
+  // How often that has been done. Any thread may ask.
+  uint64_t generation() const { return generation_; }
   bool shows(const Process& process) const;
   // Adds what the process has counted since the last time.
   void update(Process& process);
@@ -80,6 +82,7 @@ class SeriesTable {
 
   Turns& turns_;
   Options options_;
+  std::atomic<uint64_t> generation_ = 0;
   std::set<std::string> events_;
   std::map<const Process*, Taken> taken_;
   std::map<SeriesKey, Series> series_;

@@ -64,9 +64,11 @@ def test_faults_are_exact_while_they_are_few(machine):
         server.serve(requests)
         counters = viewer.counts(requests, "page-faults")
         error = sum(counter.get("error", 0) for counter in counters)
-        assert abs(sum(counter["self"] for counter in counters) - 100 * requests) <= error + 200 * (
+        # An interval's error is at most its total, and a call may have begun in the one before.
+        slack = 200 * any(counter["method"] == "sampled" for counter in counters) + 200 * (
             requests > 1
         )
+        assert abs(sum(counter["self"] for counter in counters) - 100 * requests) <= error + slack
         return counters[-1]["method"]
 
     assert method_of(1) == "sampled"
