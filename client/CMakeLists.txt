@@ -10,6 +10,12 @@ opstat_library(opstat_formats
           formats/table_notes.cpp
   USES opstat_capture)
 
+opstat_library(opstat_exports
+  SOURCES exports/armnn.cpp exports/armnn_details.cpp exports/chrome.cpp exports/exports.cpp
+          exports/nodes.cpp exports/pprof.cpp exports/tflite.cpp exports/tflm.cpp exports/trace.cpp
+  USES opstat_formats)
+opstat_glue(opstat_exports)
+
 opstat_library(opstat_capture_file
   SOURCES capture/capture.cpp capture/file.cpp
   USES opstat_capture PkgConfig::libzstd)
@@ -23,7 +29,7 @@ opstat_program(opstat
           doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/private_daemon.cpp launch/quiet_run.cpp launch/simulation.cpp
-  USES opstat_callgrind opstat_capture_file opstat_formats opstat_grpc opstat_tls)
+  USES opstat_callgrind opstat_capture_file opstat_exports opstat_grpc opstat_tls)
 opstat_glue(opstat)
 install(TARGETS opstat)
 opstat_install_manual(opstat 1)

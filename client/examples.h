@@ -18,6 +18,7 @@ inline constexpr const char* kRunExamples = R"(Examples:
   opstat run -e topdown -- ./resnet                 or the set cache, tlb or branch
   opstat run --simulate --cache l1=32K,ll=8M -- ./resnet
   opstat run --format json --report counts.json -- ./resnet
+  opstat run --warmup 1 --iterations 1 --format tflm-csv -- ./resnet
   opstat run --warmup 5 --iterations 20 -o resnet.opstat -- ./resnet
 
 The default events are cycles, instructions, cache-references, cache-misses, task-clock and
@@ -41,6 +42,7 @@ inline constexpr const char* kReportExamples = R"(Examples:
   opstat report --pid 4121 --by symbol
   opstat report --pid 4121 --op layer4.1.conv2 --by address
   opstat report --format csv > ops.csv
+  opstat report resnet.opstat --format chrome > resnet.json      for Perfetto and Tracy
   opstat report resnet.opstat --format markdown      from a capture; no daemon is needed)";
 
 inline constexpr const char* kRecordExamples = R"(Examples:

@@ -2,6 +2,7 @@
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
 #include "client/examples.h"
+#include "client/exports/exports.h"
 #include "client/launch/adapters.h"
 #include "os/command_line.h"
 
@@ -13,8 +14,16 @@ using os::add_number;
 using os::add_path;
 
 void add_format(CLI::App& command, OutputOptions& output) {
-  add_choice(command, "--format", output.format, {"table", "markdown", "json", "csv"},
-             "The report's format (table)");
+  std::vector<std::string> formats{"table", "markdown", "json", "csv"};
+  if (command.get_name() != "run" && command.get_name() != "report") {
+    add_choice(command, "--format", output.format, formats, "The report's format (table)");
+    return;
+  }
+  formats.insert(formats.end(), kExports.begin(), kExports.end());
+  add_choice(command, "--format", output.format, formats,
+             "table, markdown, json or csv; or another tool's: tflm-csv,\ntflm-tags, tflite, "
+             "tflite-csv, armnn, chrome or pprof")
+      ->type_name("FORMAT");
 }
 
 void add_row_choice(CLI::App& command, ViewOptions& view) {

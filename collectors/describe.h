@@ -29,6 +29,7 @@ inline void describe_window(uint64_t start_ns, uint64_t end_ns, v1::Report& out)
   uname(&host);
   out.set_host(os::valid_utf8(host.nodename));
   out.set_kernel(os::valid_utf8(host.release));
+  out.set_page_bytes(static_cast<uint32_t>(sysconf(_SC_PAGESIZE)));
   out.set_cpu(
       fmt::format("{} x {}", os::online_cpus().size(), os::valid_utf8(Machine::here().model())));
   out.set_start_unix_ns(

@@ -17,9 +17,11 @@ profile::Replay::CodeDetail detail_for(const ViewOptions& view) {
 }  // namespace
 
 Result<std::unique_ptr<Capture>> Capture::open(const std::string& path,
-                                               std::vector<std::string> command_line) {
+                                               std::vector<std::string> command_line,
+                                               profile::Replay::MakeListener listener) {
   auto capture = std::make_unique<Capture>();
   capture->command_line_ = std::move(command_line);
+  capture->replay_ = profile::Replay(std::move(listener));
   if (path.empty()) return capture;
   auto file = os::OutputFile::open(path);
   if (!file) return fail(file.error());

@@ -12,7 +12,8 @@ class Capture {
  public:
   // Without a path, it makes only the report.
   static Result<std::unique_ptr<Capture>> open(const std::string& path,
-                                               std::vector<std::string> command_line);
+                                               std::vector<std::string> command_line,
+                                               profile::Replay::MakeListener listener = {});
 
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
@@ -22,6 +23,7 @@ class Capture {
 
   const std::optional<os::OutputFile>& file() const { return file_; }
   Result<v1::Report> report(const ViewOptions& view);
+  const profile::Replay& replay() const { return replay_; }
 
  private:
   void write(std::string_view bytes);

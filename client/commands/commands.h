@@ -54,7 +54,7 @@ struct DiffOptions {
 };
 
 // A pid of 0 is all processes.
-int run_command(RunOptions options, const OutputOptions& output);
+int run_command(RunOptions options, OutputOptions output);
 int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options);
 int env_command(const std::string& adapters, bool exported);
@@ -65,7 +65,7 @@ int diff_command(const DiffOptions& options, const OutputOptions& output);
 int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output);
 // Of a capture, if there is one.
 int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                   const OutputOptions& output);
+                   OutputOptions output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
 
 }  // namespace opstat::client

@@ -1,12 +1,17 @@
 #include "client/commands/output.h"
 
 #include "os/output_file.h"
+#include "os/text.h"
 
 namespace opstat::client {
 
 int complain(const Error& error, int exit_code) {
   static_cast<void>(write_all(STDERR_FILENO, fmt::format("opstat: {}\n", error.message)));
   return exit_code;
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) complain({os::printable(note)}, 0);
 }
 
 int print_out(std::string_view text) {

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include <vector>
+
 #include "os/error.h"
 
 namespace opstat::client {
@@ -13,5 +15,8 @@ Result<> write_all(int fd, std::string_view text);
 
 // On standard output. Returns the exit code.
 int print_out(std::string_view text);
+
+// On standard error, where they do not spoil a format.
+void print_notes(const std::vector<std::string>& notes);
 
 }  // namespace opstat::client

@@ -5,6 +5,8 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "client/exports/exports.h"
+#include "os/clock.h"
 
 namespace opstat::client {
 namespace {
@@ -56,20 +58,61 @@ Result<v1::Report> of_process(v1::Report report, uint32_t pid) {
   return report;
 }
 
+// A daemon's totals have no single calls, but its flight recorder has.
+Result<> replay_latest(uint32_t pid, const Endpoint& remote, profile::Replay& replay) {
+  const DaemonOptions options{.remote = remote};
+  const auto chosen = pid ? pid : only_process(options);
+  const auto daemon =
+      chosen.and_then([&](uint32_t only) { return ChosenDaemon::that_knows(only, options); });
+  if (!daemon) return fail(daemon.error());
+  v1::RecordRequest request;
+  request.mutable_past()->set_pid(*chosen);
+  request.mutable_past()->set_duration_ns(60 * os::kSecond);
+  Result<> replayed;
+  const auto recorded = record(
+      daemon->endpoint, request, [](uint64_t) {},
+      [&](const std::string& bytes) {
+        v1::Record parsed;
+        replayed =
+            parsed.ParseFromString(bytes) ? replay.add(parsed) : fail("a record is not protobuf");
+        return replayed.has_value();
+      });
+  if (recorded) print_notes({"This is from the flight recorder, and so of the last 60 s at most."});
+  return recorded ? replayed : recorded;
+}
+
+Result<v1::Report> trace(const std::string& capture, uint32_t pid, const Endpoint& remote,
+                         std::vector<Trace>& traces) {
+  profile::Replay replay(tracing());
+  return (capture.empty() ? replay_latest(pid, remote, replay) : replay_file(capture, replay))
+      .map([&] {
+        traces = traces_of(replay);
+        return replay.report(profile::Replay::CodeDetail::kNone);
+      });
+}
+
 }  // namespace
 
 int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                   const OutputOptions& output) {
-  const auto report = capture.empty()
-                          ? gather(remote, pid, false, output.view)
-                          : report_of_file(capture, output.view).and_then([&](v1::Report all) {
-                              return of_process(std::move(all), pid);
-                            });
-  if (!report) return complain(report.error(), kFailed);
+                   OutputOptions output) {
+  if (const auto valid = prepare_export(output, false); !valid)
+    return complain(valid.error(), kBadUsage);
+  if (output.format == "pprof" && isatty(STDOUT_FILENO))
+    return complain({"--format pprof is binary, and not for a terminal; redirect it to a file"},
+                    kBadUsage);
+  std::vector<Trace> traces;
+  const auto report =
+      (needs_traces(output.format) ? trace(capture, pid, remote, traces)
+       : capture.empty()           ? gather(remote, pid, false, output.view)
+                                   : report_of_file(capture, output.view))
+          .and_then([&](v1::Report all) { return of_process(std::move(all), pid); });
+  if (!report) return complain(report.error(), exit_code_of(report.error()));
   if (!capture.empty() && report->processes().empty() && output.is_for_people())
     return print_out("The capture ends before its first process.\n");
-  const auto text = Printer(output, false).print(*report);
-  return text ? print_out(*text) : complain(text.error(), kBadUsage);
+  const auto made = format_report(output, *report, traces);
+  if (!made) return complain(made.error(), is_export(output.format) ? kFailed : kBadUsage);
+  print_notes(made->notes);
+  return print_out(made->bytes);
 }
 
 int ps_command(const Endpoint& remote, const OutputOptions& output) {

@@ -5,6 +5,7 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
+#include "client/exports/exports.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
 #include "os/output_file.h"
@@ -54,15 +55,21 @@ Result<> check_output(const RunOptions& options) {
 
 }  // namespace
 
-int run_command(RunOptions options, const OutputOptions& output) {
-  if (const auto valid =
-          prepare_options(options, output.view).and_then([&] { return check_output(options); });
-      !valid)
-    return complain(valid.error(), kBadUsage);
+int run_command(RunOptions options, OutputOptions output) {
+  const auto valid = prepare_export(output, options.simulate)
+                         .and_then([&] { return prepare_options(options, output.view); })
+                         .and_then([&] { return check_output(options); });
+  if (!valid) return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
+  if (output.format == "pprof" && isatty(file->get()))
+    return complain({"--format pprof is binary, and not for a terminal; --report takes a file"},
+                    kBadUsage);
 
-  const auto [report, ran, captured] = count_command(options, output.view);
+  const Outcome outcome = count_command(options, output.view, needs_traces(output.format));
+  const auto& [counted, ran, captured, traces] = outcome;
+  const auto report = counted.and_then(
+      [&](const v1::Report& all) { return format_report(output, all, outcome.traces); });
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
   if (!status)
@@ -73,10 +80,12 @@ int run_command(RunOptions options, const OutputOptions& output) {
     return *status == 0 ? kOwnFailure : end_like(*status);
   }
 
-  const std::string text = Printer(output, false).print(*report).value_or("");
-  if (const auto written = write_report(*file, text); !written) {
+  const auto written = write_report(*file, report->bytes);
+  print_notes(report->notes);
+  if (!written) {
     complain(written.error(), 0);
-    static_cast<void>(write_all(STDERR_FILENO, text));  // rather than lose the run
+    if (output.format != "pprof")
+      static_cast<void>(write_all(STDERR_FILENO, report->bytes));  // rather than lose the run
     if (*status == 0) return kOwnFailure;
   }
   return !captured && *status == 0 ? kOwnFailure : end_like(*status);

@@ -4,10 +4,15 @@
 #include <nlohmann/json.hpp>
 
 #include "client/formats/csv_cells.h"
+#include "client/formats/each_call.h"
 
 namespace opstat::client {
 
-class CallLines::Sink final : public profile::CallSink {
+std::string json_text(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+class CallLines::Sink final : public EachCall {
  public:
   Sink(CallLines& lines, const profile::Replay::Track& track, uint64_t start_ns)
       : lines_(lines), track_(track), start_ns_(start_ns) {}
@@ -38,34 +43,12 @@ class CallLines::Sink final : public profile::CallSink {
     line_.clear();
   }
 
-  void on_plain_calls(const profile::PlainCalls& calls) override {
-    const profile::PlainCalls::Context& context = calls.context;
-    profile::Call call;
-    call.tid = context.tid;
-    call.iteration = calls.iteration;
-    call.partial = context.partial;
-    call.sampled = context.sampled;
-    for (const profile::PlainCall& plain : calls.calls) {
-      call.site = {plain.op, plain.shape, context.phase, plain.path};
-      call.begin_ns = plain.begin_ns;
-      call.wall_ns = plain.wall_ns;
-      call.nested_wall_ns = plain.nested_wall_ns;
-      if (context.cpu_time) {
-        call.self[*context.cpu_time] = plain.self_cpu_ns;
-        call.nested[*context.cpu_time] = plain.nested_cpu_ns;
-      }
-      on_call(call);
-    }
-  }
-
   void on_iteration_begin(const profile::Iteration& iteration) override {
     iterations_[iteration.id] = ++begun_;
   }
   void on_iteration_end(const profile::Iteration& iteration, bool /*whole*/) override {
     iterations_.erase(iteration.id);
   }
-  void on_remainder(const profile::Remainder& /*remainder*/) override {}
-  void on_sample(const profile::Sample& /*sample*/) override {}
   void on_mishap(const profile::Mishap& /*mishap*/) override {}
 
  private:
@@ -82,28 +65,21 @@ class CallLines::Sink final : public profile::CallSink {
     for (const std::string& name : lines_.events_.value_or(names)) {
       const auto found = places.find(name);
       const size_t place = found == places.end() ? 0 : found->second;
-      const bool counted = found != places.end() && !profile::has(call.skipped, place) &&
-                           (!profile::has(call.partial, place) || call.self[place] > 0);
+      const Quality quality = found == places.end() ? Quality::kMissing : quality_of(call, place);
+      const bool counted = quality != Quality::kMissing;
       number(name, counted ? Number(call.self[place]) : Number());
       number(name + ":total", counted ? Number(call.self[place] + call.nested[place]) : Number());
-      text(name + ":method", !counted                                       ? ""
-                             : profile::has(call.partial, place)            ? "partial"
-                             : state.process().mode() == v1::MODE_SIMULATED ? "simulated"
-                             : profile::has(call.scaled, place)             ? "scaled"
-                             : profile::has(call.sampled, place)            ? "sampled"
-                                                                            : "exact");
+      const bool simulated =
+          quality < Quality::kPartial && state.process().mode() == v1::MODE_SIMULATED;
+      text(name + ":method", simulated ? "simulated" : word_of(quality));
     }
     if (!lines_.events_) lines_.events_ = names;
-  }
-
-  static std::string quoted(const std::string& text) {
-    return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   }
 
   void cell(const std::string& key, const std::string& value) {
     if (!lines_.events_) header_ += (line_.empty() ? "" : ",") + text_cell(key);
     if (lines_.json_) {
-      line_ += (line_.empty() ? "{" : ",") + quoted(key) + ":" + value;
+      line_ += (line_.empty() ? "{" : ",") + json_text(key) + ":" + value;
     } else {
       line_ += (line_.empty() ? "" : ",") + value;
     }
@@ -112,7 +88,7 @@ class CallLines::Sink final : public profile::CallSink {
     cell(key, value ? std::to_string(*value) : lines_.json_ ? "null" : "");
   }
   void text(const std::string& key, const std::string& value) {
-    cell(key, lines_.json_ ? quoted(value) : text_cell(value));
+    cell(key, lines_.json_ ? json_text(value) : text_cell(value));
   }
 
   CallLines& lines_;

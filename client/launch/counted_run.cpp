@@ -86,20 +86,21 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
   return check_sort(view, names);
 }
 
-Outcome count_command(const RunOptions& options, const ViewOptions& view) {
+Outcome count_command(const RunOptions& options, const ViewOptions& view, bool traced) {
   const std::vector<std::string> words = command_line_of(options);
-  if (!options.simulate && options.output.empty() && !options.bounds.any()) {
+  if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced) {
     Outcome outcome = count_with_daemon(options, view, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;
   }
-  const auto opened = Capture::open(options.output, words);
+  const auto opened = Capture::open(options.output, words, traced ? tracing() : nullptr);
   if (!opened) return {fail(opened.error()), {}};
   Capture& capture = **opened;
   Outcome outcome = options.simulate ? simulate_command(options, capture)
                                      : count_with_daemon(options, view, &capture);
   outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
   if (outcome.report) outcome.report = capture.report(view);
+  outcome.traces = traces_of(capture.replay());
   return outcome;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/commands/commands.h"
+#include "client/exports/trace.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
@@ -10,6 +11,7 @@ struct Outcome {
   Result<v1::Report> report;
   std::optional<Result<int>> status;  // as waitpid gives it, unless it never came to running
   Result<> capture{};
+  std::vector<Trace> traces{};  // if they were asked for; the report then has no calls
 };
 
 class Capture;
@@ -17,7 +19,7 @@ class Capture;
 // It adds the default events of --simulate.
 Result<> prepare_options(RunOptions& options, const ViewOptions& view);
 
-Outcome count_command(const RunOptions& options, const ViewOptions& view = {});
+Outcome count_command(const RunOptions& options, const ViewOptions& view = {}, bool traced = false);
 
 // The part of count_command that is for --simulate. The records go to `capture`, and it has no
 // report.

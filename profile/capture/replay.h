@@ -34,6 +34,8 @@ class Replay {
   bool is_whole() const { return end_.has_value(); }
   uint64_t start_ns() const { return start_ ? start_->clock_ns() : 0; }
 
+  const std::map<uint32_t, Track>& tracks() const { return tracks_; }
+
   v1::Report report(CodeDetail detail);
 
  private:

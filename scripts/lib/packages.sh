@@ -10,7 +10,7 @@ PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux openssl)
 CLANG=(clang libclang-rt-dev)
-SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck python3-venv git man-db
+SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck python3-venv python3-protobuf git man-db
   qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio libtbb-dev libpthreadpool-dev libeigen3-dev)
 
 os_release() { (. /etc/os-release && echo "${!1:-}"); }

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "client/capture/file.h"
-#include "client/formats/printer.h"
+#include "client/exports/exports.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
 #include "tests/fuzz/target.h"
@@ -43,7 +43,10 @@ const Target kCapture("capture", [](Bytes bytes) {
       way % 4 ? changed_capture(bytes)
               : client::capture_header().substr(0, way / 4).append(bytes.take(SIZE_MAX));
   expect(os::write_fully(file.get(), whole).has_value(), "it can be written");
-  profile::Replay replay;
+  const bool exports = way % 4 == 3;
+  const std::string& other_tools = client::kExports[way / 4 % client::kExports.size()];
+  profile::Replay replay(exports && client::needs_traces(other_tools) ? client::tracing()
+                                                                      : nullptr);
   if (!client::read_records(fmt::format("/proc/self/fd/{}", file.get()),
                             [&](const v1::Record& record) { return replay.add(record); }))
     return;
@@ -52,9 +55,10 @@ const Target kCapture("capture", [](Bytes bytes) {
   output.view.by =
       std::array{"", "op", "type", "shape", "thread", "phase", "symbol", "line"}[way >> 4 & 7];
   output.view.tree = way >> 7;
-  const auto text =
-      client::Printer(output, false).print(replay.report(profile::Replay::CodeDetail::kLines));
-  expect(text.value_or("").find('\x1b') == std::string::npos || output.format == "csv",
+  if (exports) output.format = other_tools;
+  const auto made = client::format_report(
+      output, replay.report(profile::Replay::CodeDetail::kLines), client::traces_of(replay));
+  expect(!made || output.format == "pprof" || made->bytes.find('\x1b') == std::string::npos,
          "no name controls the terminal");
 });
 

@@ -81,6 +81,26 @@ def test_default_table_has_resnets_twenty_convolutions(machine):
     assert "aten::" not in "".join(rows)
 
 
+def test_exports_have_each_convolution_once_with_its_parameters(machine):
+    machine.call("opstat", "run", "--iterations=3", "-o", "run.opstat", "--", *MODELS, "resnet", 3)
+    exported = {
+        each: machine.call("opstat", "report", "run.opstat", "--format", each).stdout
+        for each in ("tflm-csv", "armnn")
+    }
+    assert (
+        exported["tflm-csv"].count(",Conv2d,") == 20 and "convolution" not in exported["tflm-csv"]
+    )
+    conv = next(
+        op
+        for op in json.loads(exported["armnn"])["ArmNN"]["Graph"].values()
+        if op["Type"] == "conv2d"
+    )
+    assert [
+        conv[key] for key in ("Stride(X,Y)", "Padding(T,L,B,R)", "Dilation(X,Y)", "BiasEnabled")
+    ] == ["(2,2)", "(3,3,3,3)", "(1,1)", "false"]
+    assert conv["Weights 0"]["Shape"] == "[64,3,7,7]"
+
+
 def test_compare_gives_each_layer_a_verdict_on_channels_last(machine):
     old = f"{TORCH} {SOURCE}/examples/infer.py"
     command = ("opstat", "compare", "--runs=2", "--format=json", old, f"{old} --channels-last")

@@ -1,0 +1,66 @@
+#include "client/exports/exports.h"
+
+namespace opstat::client {
+
+Result<> prepare_export(OutputOptions& output, bool simulated) {
+  const std::string& format = output.format;
+  ViewOptions& view = output.view;
+  if (!is_export(format)) return {};
+  const std::map<const char*, bool> given{{"--by", !view.by.empty()},
+                                          {"--tree", view.tree},
+                                          {"--sort", !view.sort.empty()},
+                                          {"--filter", !view.filter.empty()},
+                                          {"--op", !view.op.empty()},
+                                          {"--limit", view.limit.has_value()},
+                                          {"--stage", !view.stage.empty() && format != "pprof"}};
+  for (const auto& [option, is_given] : given) {
+    if (is_given) return fail("--format {} has its own rows, and takes no {}", format, option);
+  }
+  if (simulated && needs_traces(format))
+    return fail("--simulate has no times, which --format {} needs", format);
+  if (!simulated && format == "pprof") view.by = "line";
+  return {};
+}
+
+Result<Exported> format_report(const OutputOptions& output, const v1::Report& report,
+                               const std::vector<Trace>& traces) {
+  const std::string& format = output.format;
+  if (!is_export(format))
+    return Printer(output, false).print(report).map([](std::string text) {
+      return Exported{std::move(text)};
+    });
+  if (format == "pprof") return pprof_of(report, output.view);
+  std::vector<const Trace*> chosen;
+  std::map<std::string, const v1::Process*> reported;
+  for (const v1::Process& process : report.processes()) reported[process.id()] = &process;
+  for (const Trace& trace : traces) {
+    if (reported.contains(trace.process.id())) chosen.push_back(&trace);
+  }
+  if (chosen.empty()) return fail("--format {} lists calls, and there are none", format);
+  if (chosen.front()->process.mode() == v1::MODE_SIMULATED)
+    return fail("a simulation has no times, which --format {} needs", format);
+
+  const Trace& busiest = **std::max_element(chosen.begin(), chosen.end(), [](auto* a, auto* b) {
+    return a->calls.size() < b->calls.size();
+  });
+  Exported made = format == "chrome"  ? chrome_of(chosen)
+                  : format == "armnn" ? armnn_of(busiest)
+                  : format.starts_with("tflm")
+                      ? tflm_of(busiest, format == "tflm-tags")
+                      : tflite_of(busiest, report.page_bytes(), format == "tflite-csv");
+  if (format != "chrome" && chosen.size() > 1) {
+    made.notes.push_back(
+        fmt::format("Of {} processes with calls, this has {} {}, which has most. `opstat report "
+                    "CAPTURE --pid` chooses.",
+                    chosen.size(), busiest.process.command(), busiest.process.pid()));
+    chosen = {&busiest};
+  }
+  for (const Trace* trace : chosen) {
+    const auto& notes = reported.at(trace->process.id())->notes();
+    made.notes.insert(made.notes.end(), trace->notes.begin(), trace->notes.end());
+    made.notes.insert(made.notes.end(), notes.begin(), notes.end());
+  }
+  return made;
+}
+
+}  // namespace opstat::client

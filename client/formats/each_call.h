@@ -1,0 +1,53 @@
+// What the formats of single calls share.
+#pragma once
+
+#include "opstat/v1/capture.pb.h"
+#include "profile/call.h"
+
+namespace opstat::client {
+
+// A sink that gets plain calls as any others, and nothing that is not of a call.
+class EachCall : public profile::CallSink {
+ public:
+  void on_plain_calls(const profile::PlainCalls& calls) final {
+    const profile::PlainCalls::Context& context = calls.context;
+    profile::Call call;
+    call.tid = context.tid;
+    call.iteration = calls.iteration;
+    call.partial = context.partial;
+    call.sampled = context.sampled;
+    for (const profile::PlainCall& plain : calls.calls) {
+      call.site = {plain.op, plain.shape, context.phase, plain.path};
+      call.begin_ns = plain.begin_ns;
+      call.wall_ns = plain.wall_ns;
+      call.nested_wall_ns = plain.nested_wall_ns;
+      if (context.cpu_time) {
+        call.self[*context.cpu_time] = plain.self_cpu_ns;
+        call.nested[*context.cpu_time] = plain.nested_cpu_ns;
+      }
+      on_call(call);
+    }
+  }
+  void on_remainder(const profile::Remainder& /*remainder*/) final {}
+  void on_sample(const profile::Sample& /*sample*/) final {}
+};
+
+// How well a call has an event. Each is weaker than the one before.
+enum class Quality : uint8_t { kExact, kSampled, kScaled, kPartial, kMissing };
+
+inline Quality quality_of(const profile::Call& call, size_t place) {
+  if (profile::has(call.skipped, place)) return Quality::kMissing;
+  if (profile::has(call.partial, place))
+    return call.self[place] ? Quality::kPartial : Quality::kMissing;
+  if (profile::has(call.scaled, place)) return Quality::kScaled;
+  return profile::has(call.sampled, place) ? Quality::kSampled : Quality::kExact;
+}
+
+inline const char* word_of(Quality quality) {
+  return std::array{"exact", "sampled", "scaled", "partial", ""}[static_cast<size_t>(quality)];
+}
+
+// In quotes, and in ASCII.
+std::string json_text(const std::string& text);
+
+}  // namespace opstat::client
