@@ -59,7 +59,8 @@ class ChromeWriter {
       const std::string how =
           sum.quality == Quality::kExact ? "" : fmt::format(" ({})", word_of(sum.quality));
       add('C', "In an inference's ops", pid(), inference.begin_ns,
-          fmt::format(R"("args":{{{}:{}}})", json_text(trace_.events[event].name() + how + whose),
+          fmt::format(R"("args":{{{}:{}}})",
+                      json_text(fmt::format("{}{}{}", trace_.events[event].name(), how, whose)),
                       sum.self));
     }
   }
