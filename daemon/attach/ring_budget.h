@@ -19,10 +19,9 @@ inline bool lets_rings_grow(const Account& account, size_t bytes) {
 // few, and may be over before a ring could grow.
 inline size_t first_ring_bytes(const Account& account, size_t earlier_rings, bool launched) {
   constexpr size_t kLeast = size_t{64} << 10;
-  const bool crowded = account.used(Resource::kRingMemory) >= size_t{16} << 20;
-  const size_t bytes = launched && earlier_rings < 32 ? size_t{earlier_rings < 2 ? 4U : 1U} << 20
-                       : crowded                      ? kLeast
-                                 : size_t{earlier_rings < 2 ? 1024U : 128U} << 10;
+  size_t bytes = size_t{earlier_rings < 2 ? 1024U : 128U} << 10;
+  if (account.used(Resource::kRingMemory) >= size_t{16} << 20) bytes = kLeast;
+  if (launched && earlier_rings < 32) bytes = size_t{earlier_rings < 2 ? 4U : 1U} << 20;
   return lets_rings_grow(account, bytes) ? bytes : kLeast;
 }
 

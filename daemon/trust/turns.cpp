@@ -11,7 +11,6 @@ Turn::Turn(Turns& turns, Account& account, Kind kind)
     : turns_(turns), account_(account), kind_(kind), payer_(&account) {
   if (kind == Kind::kForViewer)
     payer_ = turns_.turns_.empty() ? nullptr : turns_.turns_.back()->payer_;
-
   turns_.settle();
   turns_.turns_.push_back(this);
 }
