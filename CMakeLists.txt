@@ -12,6 +12,7 @@ option(OPSTAT_WERROR "Treat warnings as errors" OFF)
 option(OPSTAT_EXTRAS "Build the examples, benchmarks and tests too" ON)
 option(OPSTAT_UNITY "Compile each target as one unit; OFF is quicker after a small change" ON)
 option(OPSTAT_FUZZ "Build the fuzzers; it needs Clang" OFF)
+option(OPSTAT_RENDERDOC "Build the bridge for --gpu-capture; it needs RenderDoc's header" OFF)
 set(OPSTAT_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -19,7 +20,8 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
 # Each folder is a target, and links only the folders that it may use.
-foreach(folder include proto os profile collectors daemon client adapters systemd packaging)
+foreach(folder include proto os profile collectors daemon client adapters adapters/renderdoc
+    systemd packaging)
   add_subdirectory(${folder})
 endforeach()
 

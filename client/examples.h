@@ -20,6 +20,7 @@ inline constexpr const char* kRunExamples = R"(Examples:
   opstat run --format json --report counts.json -- ./resnet
   opstat run --warmup 1 --iterations 1 --format tflm-csv -- ./resnet
   opstat run --warmup 5 --iterations 20 -o resnet.opstat -- ./resnet
+  opstat run --warmup 5 --gpu-capture sixth.rdc -- ./vulkan-attention
 
 The default events are cycles, instructions, cache-references, cache-misses, task-clock and
 page-faults. The exit status is the command's, or 125 if opstat itself fails.)";

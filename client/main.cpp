@@ -192,6 +192,11 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
                "sampled costs least; off is for a baseline (exact)");
   add_launching(run, options);
   add_path(run, "-o,--output", options.output, "Also write a capture, which has every call");
+  add_path(run, "--gpu-capture", options.gpu_capture,
+           "RenderDoc's capture of one iteration of a Vulkan program:\nthe one after --warmup (the "
+           "first steady one)")
+      ->excludes("--simulate");
+  run.callback([&] { options.has_warmup = run.count("--warmup") > 0; });
   run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
       ->type_name("FILE");
   add_output(run, output);

@@ -9,3 +9,8 @@ if(DNNL_LIBRARY)
 else()
   message(STATUS "The ResNet example is left out: it needs oneDNN (libdnnl-dev)")
 endif()
+
+# Sanitized and cross builds are only for testing opstat's own programs.
+if(NOT OPSTAT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(vulkan)
+endif()

@@ -25,6 +25,8 @@ struct RunOptions {
   DaemonOptions daemon;
   bool simulate = false;
   std::string cache;
+  std::string gpu_capture;
+  bool has_warmup = false;  // for the GPU capture, --warmup 0 is not the same as none
 };
 
 struct WatchOptions {

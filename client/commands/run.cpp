@@ -38,19 +38,34 @@ Result<> write_report(const os::Fd& file, std::string_view text) {
   return write_all(file.get(), text);
 }
 
-// A capture must have a file to itself.
-Result<> check_output(const RunOptions& options) {
+bool name_one_file(const std::string& one, const std::string& other) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  const auto is = [&](const std::string& other) {
-    return options.output != "/dev/null" && !other.empty() &&
-           fs::weakly_canonical(fs::absolute(options.output, ignored), ignored) ==
-               fs::weakly_canonical(fs::absolute(other, ignored), ignored);
-  };
+  return !one.empty() && !other.empty() && one != "/dev/null" &&
+         fs::weakly_canonical(fs::absolute(one, ignored), ignored) ==
+             fs::weakly_canonical(fs::absolute(other, ignored), ignored);
+}
+
+// A capture must have a file to itself.
+Result<> check_output(const RunOptions& options) {
   if (options.output == "-") return fail("-o cannot be -, since the command has standard output");
-  if (!options.output.empty() && is(options.report_file))
+  if (options.gpu_capture == "-")
+    return fail("--gpu-capture cannot be -, since the command has standard output");
+  if (name_one_file(options.output, options.report_file))
     return fail("-o and --report name the same file");
+  if (name_one_file(options.gpu_capture, options.report_file))
+    return fail("--gpu-capture and --report name the same file");
+  if (name_one_file(options.gpu_capture, options.output))
+    return fail("--gpu-capture and -o name the same file");
   return {};
+}
+
+void tell_of_gpu_capture(const Result<std::string>& outcome) {
+  if (!outcome) {
+    complain({"no GPU capture: " + outcome.error().message}, 0);
+  } else if (!outcome->empty()) {
+    complain({*outcome}, 0);
+  }
 }
 
 }  // namespace
@@ -67,7 +82,7 @@ int run_command(RunOptions options, OutputOptions output) {
                     kBadUsage);
 
   const Outcome outcome = count_command(options, output.view, needs_traces(output.format));
-  const auto& [counted, ran, captured, traces] = outcome;
+  const auto& [counted, ran, captured, traces, gpu_captured] = outcome;
   const auto report = counted.and_then(
       [&](const v1::Report& all) { return format_report(output, all, outcome.traces); });
   if (!ran) return complain(report.error(), kOwnFailure);
@@ -77,18 +92,20 @@ int run_command(RunOptions options, OutputOptions output) {
   if (!captured) complain(captured.error(), 0);
   if (!report) {
     complain({"no report: " + report.error().message}, 0);
+    tell_of_gpu_capture(gpu_captured);
     return *status == 0 ? kOwnFailure : end_like(*status);
   }
 
   const auto written = write_report(*file, report->bytes);
   print_notes(report->notes);
+  tell_of_gpu_capture(gpu_captured);
   if (!written) {
     complain(written.error(), 0);
     if (output.format != "pprof")
       static_cast<void>(write_all(STDERR_FILENO, report->bytes));  // rather than lose the run
     if (*status == 0) return kOwnFailure;
   }
-  return !captured && *status == 0 ? kOwnFailure : end_like(*status);
+  return !(captured && gpu_captured) && *status == 0 ? kOwnFailure : end_like(*status);
 }
 
 }  // namespace opstat::client

@@ -6,6 +6,7 @@
 #include "client/connect/connection.h"
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
+#include "client/launch/gpu_capture.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/procfs.h"
@@ -27,10 +28,10 @@ std::vector<std::string> command_line_of(const RunOptions& options) {
 }
 
 // With a capture, the records go there and it has no report.
-Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Capture* capture) {
+Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view,
+                          Environment environment, Capture* capture) {
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
-  Environment environment;
   environment.use_daemon(daemon->endpoint.folder);
   auto child =
       add_adapters(environment, options.counting.mode == "off" ? "none" : options.adapter)
@@ -64,6 +65,25 @@ Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view, Ca
   return outcome;
 }
 
+Outcome count_in(const Environment& environment, const RunOptions& options, const ViewOptions& view,
+                 bool traced) {
+  const std::vector<std::string> words = command_line_of(options);
+  if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced) {
+    Outcome outcome = count_with_daemon(options, view, environment, nullptr);
+    if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
+    return outcome;
+  }
+  const auto opened = Capture::open(options.output, words, traced ? tracing() : nullptr);
+  if (!opened) return {fail(opened.error()), {}};
+  Capture& capture = **opened;
+  Outcome outcome = options.simulate ? simulate_command(options, capture)
+                                     : count_with_daemon(options, view, environment, &capture);
+  outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
+  if (outcome.report) outcome.report = capture.report(view);
+  outcome.traces = traces_of(capture.replay());
+  return outcome;
+}
+
 }  // namespace
 
 Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
@@ -77,6 +97,9 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
     return fail("--simulate and --every exclude each other");
   if (options.simulate && view.by_code())
     return fail("--simulate takes no samples, which --by {} needs", view.by);
+  // The report's warm-up would count only the marked iterations, and the capture's all.
+  if (!options.gpu_capture.empty() && options.counting.every > 1)
+    return fail("--gpu-capture and --every exclude each other");
   if (const auto caches = collectors::cache_options(options.cache); !caches)
     return fail(caches.error());
   const auto events = collectors::parse_events(options.counting.events);
@@ -87,20 +110,16 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
 }
 
 Outcome count_command(const RunOptions& options, const ViewOptions& view, bool traced) {
-  const std::vector<std::string> words = command_line_of(options);
-  if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced) {
-    Outcome outcome = count_with_daemon(options, view, nullptr);
-    if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
-    return outcome;
-  }
-  const auto opened = Capture::open(options.output, words, traced ? tracing() : nullptr);
-  if (!opened) return {fail(opened.error()), {}};
-  Capture& capture = **opened;
-  Outcome outcome = options.simulate ? simulate_command(options, capture)
-                                     : count_with_daemon(options, view, &capture);
-  outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
-  if (outcome.report) outcome.report = capture.report(view);
-  outcome.traces = traces_of(capture.replay());
+  Environment environment;
+  if (options.gpu_capture.empty()) return count_in(environment, options, view, traced);
+  const auto gpu =
+      GpuCapture::open(options.gpu_capture,
+                       options.has_warmup ? std::optional(options.bounds.warmup) : std::nullopt);
+  if (!gpu) return {fail(gpu.error()), {}};
+  if (const auto added = (*gpu)->add_bridge(environment); !added) return {fail(added.error()), {}};
+  Outcome outcome = count_in(environment, options, view, traced);
+  outcome.gpu_capture = (*gpu)->finish();
+  if (outcome.report) GpuCapture::admit_own_work(*outcome.report);
   return outcome;
 }
 

@@ -11,7 +11,9 @@ TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux openssl)
 CLANG=(clang libclang-rt-dev)
 SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck python3-venv python3-protobuf git man-db
-  qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio libtbb-dev libpthreadpool-dev libeigen3-dev)
+  qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio libtbb-dev libpthreadpool-dev libeigen3-dev
+  librenderdoc-dev renderdoccmd mesa-vulkan-drivers libvulkan-dev glslang-tools
+  libarmnn-dev libarmnn-cpuref-backend22)
 
 os_release() { (. /etc/os-release && echo "${!1:-}"); }
 

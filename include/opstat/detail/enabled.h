@@ -44,12 +44,19 @@ static inline int opstat_skips_iteration_(struct opstat_thread_* thread) {
   return 1;
 }
 
+/* Only for a caller that has found its thread, and so the process. */
+static inline void opstat_announce_iteration_(uint32_t kind, uint32_t argument) {
+  const struct opstat_process_* process = opstat_find_process_();
+  if (process->iteration_hook) process->iteration_hook(kind, argument);
+}
+
 static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32_t kind) {
   struct opstat_link_* link = thread->link;
   if (!__atomic_load_n(&link->iterations, __ATOMIC_RELAXED) &&
       !__atomic_exchange_n(&link->iterations, 1, __ATOMIC_RELAXED)) {
     kind = OPSTAT_ITERATION_FIRST;
   }
+  opstat_announce_iteration_(OPSTAT_MARK_ITERATION_BEGIN, kind);
   thread->skipping = 0;
   if (kind == OPSTAT_ITERATION_STEADY && opstat_skips_iteration_(thread)) return;
   opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind, 0);
@@ -78,6 +85,7 @@ static inline void opstat_iteration_end(void) {
   struct opstat_thread_* thread = opstat_find_thread_();
   if (thread) thread->skipping = 0;
   opstat_mark_(OPSTAT_MARK_ITERATION_END, 0, 0);
+  if (thread) opstat_announce_iteration_(OPSTAT_MARK_ITERATION_END, 0);
 }
 
 OPSTAT_FAST_ void opstat_begin(opstat_op op) {

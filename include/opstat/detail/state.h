@@ -2,7 +2,7 @@
  *
  * Libraries built with different versions of this header share these structs, so fields may only
  * be added at their ends, where the memory is zero. The memory is mapped and holds no pointer into
- * a library but the hook, so that it outlives dlclose. What belongs to one process alone is wiped
+ * a library but the hooks, so that it outlives dlclose. What belongs to one process alone is wiped
  * by fork, and all zeros means "not attached yet". */
 #ifndef OPSTAT_DETAIL_STATE_H
 #define OPSTAT_DETAIL_STATE_H
@@ -120,6 +120,8 @@ struct opstat_process_ {
   /* If set, it gets every marker in the daemon's place. It must never be unloaded. */
   void (*hook)(uint32_t kind, uint32_t argument);
   uint32_t buckets[OPSTAT_BUCKETS_]; /* an entry's offset plus 1 */
+  /* If set, it hears of each iteration, outside its markers. It must never be unloaded. */
+  void (*iteration_hook)(uint32_t kind, uint32_t argument);
 };
 
 #endif

@@ -1,0 +1,16 @@
+find_package(Vulkan QUIET)
+find_program(GLSLANG NAMES glslangValidator glslang)
+if(NOT Vulkan_FOUND OR NOT GLSLANG)
+  message(STATUS "The Vulkan example is left out: it needs libvulkan-dev and glslang-tools")
+  return()
+endif()
+
+add_executable(vulkan-attention main.cpp gpu.cpp)
+target_link_libraries(vulkan-attention PRIVATE opstat_header Vulkan::Vulkan)
+target_include_directories(vulkan-attention SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+foreach(shader scores mix)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${shader}.comp)
+  add_custom_command(OUTPUT ${shader}.comp.h DEPENDS ${source}
+    COMMAND ${GLSLANG} -V --quiet --vn ${shader}_spirv -o ${shader}.comp.h ${source})
+  target_sources(vulkan-attention PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${shader}.comp.h)
+endforeach()
