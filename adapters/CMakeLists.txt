@@ -2,6 +2,7 @@
 # go into programs that bring their own.
 add_library(opstat-adapters MODULE
   common/models.cpp loader/module.cpp loader/preload.cpp
+  armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ggml/ggml.cpp ggml/node.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "adapters/armnn/armnn.h"
 #include "adapters/common/choice.h"
 #include "adapters/ggml/ggml.h"
 #include "adapters/onnxruntime/c_api.h"
@@ -28,6 +29,7 @@ void on_load(const void* address) {
   const std::optional<Module> module = Module::at(address);
   if (!module) return;
   if (is_wanted("openmp")) hook_openmp(*module);
+  if (is_wanted("armnn")) hook_armnn(*module);
   if (is_wanted("ggml")) hook_ggml(*module);
   if (module->is_called("libonnxruntime.so") && is_wanted("onnxruntime")) hook_onnxruntime(*module);
   if (module->is_called("libtorch_cpu.so") && is_wanted("pytorch")) in_pytorch = address;
