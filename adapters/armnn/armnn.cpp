@@ -27,6 +27,9 @@ constexpr const char* kEndEvent = "_ZN5armnn8Profiler8EndEventEPNS_5EventE";
 constexpr const char* kLoad =
     "_ZN5armnn13LoadedNetworkC1ESt10unique_ptrINS_16OptimizedNetworkESt14default_deleteIS2_"
     "EERKNS_18INetworkPropertiesERNS_9profiling16ProfilingServiceE";
+constexpr const char* kRunWorkloads =
+    "_ZN5armnn13LoadedNetwork7ExecuteERSt10unique_ptrINS_9profiling22TimelineUtilityMethodsESt14"
+    "default_deleteIS3_EENS2_13ProfilingGuidE";
 constexpr const char* kUnload = "_ZN5armnn13LoadedNetworkD1Ev";
 constexpr const char* kGetFactory = "_ZNK5armnn13LoadedNetwork18GetWorkloadFactoryERKNS_5LayerE";
 
@@ -39,7 +42,7 @@ struct {
   void* (*of_thread)(void*);
 } profilers;
 
-enum class Scope : uint8_t { kOther, kInference, kExecute, kWorkload };
+enum class Scope : uint8_t { kOther, kInference, kExecute };
 
 struct OpenEvent {
   Scope scope = Scope::kOther;
@@ -58,27 +61,25 @@ Memo event_ops;
 char unrecorded;  // its address is the event that Arm NN's profiler has not seen
 
 // For an event that is no known layer's. A workload is told from its like by its place.
-opstat_op op_of_event(std::string_view name, OpenEvent outer, std::optional<size_t> place) {
+opstat_op op_of_event(std::string_view name, std::optional<size_t> place) {
   const char* prefix = thread.network ? thread.network->model->prefix : "";
-  const bool in_workload = outer.scope == Scope::kWorkload;
   Hash hash;
-  hash.text(prefix).text(name).number(place.value_or(SIZE_MAX)).number(in_workload);
+  hash.text(prefix).text(name).number(place.value_or(SIZE_MAX));
   return event_ops.find(hash, [&] {
     const Text<> event(name);
     Text<> full(prefix, name);
     if (place) full.add("_", *place);
     const opstat_op op = opstat_define(full.c_str(), place ? event.c_str() : "");
     opstat_detail(op, kEventDetail, event.c_str());
-    if (in_workload) opstat_set_role(op, OPSTAT_KERNEL);
     return op;
   });
 }
 
-opstat_op op_of_workload(std::string_view name, OpenEvent outer) {
+opstat_op op_of_workload(std::string_view name) {
   const size_t place = thread.workloads++;
   Network* network = thread.network;
   if (!network || network->is_out_of_step || place >= network->workloads.size())
-    return op_of_event(name, outer, place);
+    return op_of_event(name, place);
   Network::Workload& workload = network->workloads[place];
   if (!workload.has_run.load(std::memory_order_relaxed) && !workload.has_run.exchange(true))
     opstat_detail(workload.op, kEventDetail, Text<>(name).c_str());
@@ -96,24 +97,31 @@ OpenEvent begin_event(const void* profiler, std::string_view name) {
   const bool executes = outer.scope == Scope::kInference && name == "Execute";
   const OpenEvent event =
       outer.scope == Scope::kExecute && name != "Working Memory Allocation"
-          ? OpenEvent{Scope::kWorkload, op_of_workload(name, outer)}
-          : OpenEvent{executes ? Scope::kExecute : Scope::kOther, op_of_event(name, outer, {})};
+          ? OpenEvent{Scope::kOther, op_of_workload(name)}
+          : OpenEvent{executes ? Scope::kExecute : Scope::kOther, op_of_event(name, {})};
   opstat_begin(event.op);
   return event;
 }
 
 void end_event(OpenEvent event) {
   opstat_end(event.op);
-  if (event.scope == Scope::kInference) {
-    opstat_inference_end();
-    thread.network = nullptr;
-  } else if (event.scope == Scope::kExecute && thread.network &&
-             thread.workloads != thread.network->workloads.size() &&
-             !thread.network->is_out_of_step.exchange(true)) {
+  if (event.scope != Scope::kInference) return;
+  opstat_inference_end();
+  thread.network = nullptr;
+}
+
+// Another back end may have workloads without an event too. An inference that fails shows nothing.
+bool on_execute(bool (*original)(void*, void*, uint64_t), void* loaded_network, void* timeline,
+                uint64_t guid) {
+  const bool succeeded = original(loaded_network, timeline, guid);
+  Network* network = thread.network;
+  if (succeeded && network && thread.workloads != network->workloads.size() &&
+      !network->is_out_of_step.exchange(true)) {
     opstat_note(
-        "An inference of Arm NN did not have one event for each layer, so its layers' names may be "
-        "wrong. The later ones have their workloads' names.");
+        "A network of Arm NN has not one event for each layer, so in its first inference the "
+        "layers' names may be wrong. The later ones have their workloads' names.");
   }
+  return succeeded;
 }
 
 bool on_is_enabled(bool (* /*original*/)(void*), void* /*profiler*/) { return true; }
@@ -195,7 +203,8 @@ bool hook_library(const Module& library) {
   library.keep_loaded();
   if (!hook_events(library)) return false;
   // Without these, rows have their workloads' names.
-  if (hook<on_load>(library, kLoad) && hook<on_unload>(library, kUnload))
+  if (hook<on_load>(library, kLoad) && hook<on_unload>(library, kUnload) &&
+      hook<on_execute>(library, kRunWorkloads))
     hook<on_get_factory>(library, kGetFactory);
   opstat_runtime("Arm NN", "20.08");
   return true;
