@@ -37,6 +37,14 @@ std::vector<ArmnnEvent> match_calls(const Trace& trace) {
   return events;
 }
 
+// What Arm NN's own profile calls the op, if it is from the adapter for Arm NN.
+std::optional<std::string> armnn_name_of(const profile::Op& op) {
+  for (const auto& [key, value] : op.details) {
+    if (key == "Arm NN event") return value;
+  }
+  return std::nullopt;
+}
+
 std::string microseconds_of(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
 
 class ArmnnWriter {
@@ -48,12 +56,18 @@ class ArmnnWriter {
     for (const TracedInference& each : trace_.inferences)
       times.emplace_back(each.begin_ns, each.end_ns);
     open("\"ArmNN\"");
-    for (const char* name : {"inference_measurements", "Execute"}) {
-      open_event(name);
+    open_event("inference_measurements");
+    add_times(times);
+    const std::vector<size_t>& outermost = events_[0].inner;
+    const bool lacks_execute = std::none_of(outermost.begin(), outermost.end(), [&](size_t each) {
+      return armnn_name_of(trace_.op_of(*events_[each].calls.front())) == "Execute";
+    });
+    if (lacks_execute) {
+      open_event("Execute");
       add_times(times);
     }
-    for (const size_t inner : events_[0].inner) add_event(events_[inner]);
-    close();
+    for (const size_t inner : outermost) add_event(events_[inner]);
+    if (lacks_execute) close();
     close();
     open("\"Graph\"");
     for (const auto& [key, call] : operators_) add_operator(key, *call);
@@ -122,9 +136,14 @@ class ArmnnWriter {
 
   void add_event(const ArmnnEvent& event) {
     const TracedCall& first = *event.calls.front();
-    open_event(trace_.op_of(first).name);
-    add("\"GUID\"", fmt::format("\"{}\"", number_));
-    operators_.emplace_back(number_, &first);
+    const profile::Op& op = trace_.op_of(first);
+    const auto armnn_name = armnn_name_of(op);
+    open_event(armnn_name.value_or(op.name));
+    // Arm NN's own steps, such as PrepareInputs, are no operators.
+    if (!armnn_name || !op.type.empty()) {
+      add("\"GUID\"", fmt::format("\"{}\"", number_));
+      operators_.emplace_back(number_, &first);
+    }
     std::vector<std::pair<uint64_t, uint64_t>> times;
     times.reserve(event.calls.size());
     for (const TracedCall* call : event.calls) times.emplace_back(call->begin_ns, call->end_ns());
@@ -144,7 +163,8 @@ class ArmnnWriter {
       if (!all.contains(key)) all[key] = value;
     }
     number_ = number;
-    add(numbered(op.name), all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+    add(numbered(armnn_name_of(op).value_or(op.name)),
+        all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   }
 
   const Trace& trace_;

@@ -37,6 +37,11 @@ std::optional<Details> tensor_details(std::string_view text) {
                  {"Num Dims", std::to_string(sizes->size())}};
 }
 
+bool names_tensor(std::string_view key) {
+  return key.starts_with("Input") || key.starts_with("Output") || key.starts_with("Weights") ||
+         key.starts_with("Bias");
+}
+
 // Takes rows and then columns, as "[2,1]" or "2x1". Returns false for any other parameter.
 bool add_window(const std::string& key, std::string_view value, Details& out) {
   const bool listed = value.starts_with('[') && value.ends_with(']');
@@ -83,7 +88,9 @@ Details armnn_details_of(const profile::Op& op, const std::string& shape) {
   Details details = Details::object();
   add_shape(shape, details);
   for (const auto& [key, value] : op.details) {
-    if (const auto tensor = tensor_details(value)) {
+    // Without a data type it is a list, such as a Reshape's TargetShape.
+    if (const auto tensor =
+            value.starts_with('[') && !names_tensor(key) ? std::nullopt : tensor_details(value)) {
       details[key == "Weights" || key == "Bias" ? key + " 0" : key] = *tensor;
     } else if (!add_window(key, value, details)) {
       details[key] = value;
