@@ -4,8 +4,10 @@ add_subdirectory(fuzz)
 # pip and tests/runtimes compile these. This target only tells clang-tidy how.
 add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c
   runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/pools.cpp
+  runtimes/programs/convolve.cpp runtimes/programs/micro_profilers.cpp
   runtimes/programs/script.cpp)
 target_compile_options(compiled-elsewhere PRIVATE -fopenmp -idirafter/usr/include/eigen3)
+target_include_directories(compiled-elsewhere PRIVATE runtimes/programs/stand_in)
 target_link_libraries(compiled-elsewhere PRIVATE opstat_header)
 foreach(folder llama/include pytorch/include old-onnxruntime/include/onnxruntime/core/session)
   target_compile_options(compiled-elsewhere PRIVATE -idirafter${PROJECT_SOURCE_DIR}/.cache/runtimes/${folder})
