@@ -1,16 +1,20 @@
-# The libraries that `opstat run` preloads. They are never sanitized and need no libstdc++, since they
-# go into programs that bring their own.
+# The libraries that `opstat run` puts into a program. They are never sanitized and load no libstdc++,
+# since they go into programs that bring their own.
 add_library(opstat-adapters MODULE
   common/models.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ggml/ggml.cpp ggml/node.cpp
+  iree/dispatches.cpp iree/iree.cpp iree/profile.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp
   openmp/openmp.cpp python/bridge.cpp
   pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp)
 add_library(opstat-callgrind MODULE callgrind/hook.cpp)
+add_library(opstat-tflite MODULE tflite/python.cpp loader/hidden_symbol.cpp)
+target_link_libraries(opstat-tflite PRIVATE -l:libstdc++.a)
+target_link_options(opstat-tflite PRIVATE LINKER:--exclude-libs,ALL)
 
-foreach(library opstat-adapters opstat-callgrind)
+foreach(library opstat-adapters opstat-callgrind opstat-tflite)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti)

@@ -28,7 +28,7 @@ opstat_program(opstat
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/requests.cpp
           doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
-          launch/environment.cpp launch/gpu_capture.cpp launch/private_daemon.cpp launch/quiet_run.cpp
+          launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp launch/quiet_run.cpp
           launch/renderdoc_layer.cpp launch/simulation.cpp
   USES opstat_callgrind opstat_capture_file opstat_exports opstat_grpc opstat_tls)
 opstat_glue(opstat)

@@ -1,7 +1,7 @@
 opstat_library(opstat_attribute
   SOURCES names.cpp shape_range.cpp
           attribute/call_stack.cpp attribute/counting.cpp attribute/helping.cpp attribute/meter.cpp
-          attribute/nesting.cpp attribute/plain_calls.cpp attribute/sampling.cpp decode/session.cpp
+          attribute/nesting.cpp attribute/plain_calls.cpp attribute/sampling.cpp decode/hindsight.cpp decode/session.cpp
   USES opstat_header opstat_os)
 opstat_library(opstat_profile
   SOURCES profile.cpp

@@ -45,9 +45,11 @@ enum class InputKind : uint8_t {
   kWaitBegin,
   kWaitEnd,
   kIdle,
-  // These two are at the span's own times.
+  // These are reported afterwards, and are at the times when they happened.
   kSpanBegin,  // the op; its shape; `amount` is its length
   kSpanEnd,
+  kEarlierBegin,           // as kBegin
+  kEarlierIterationBegin,  // as kIterationBegin
 
   // From the kernel.
   kFault,  // `amount` of them

@@ -28,7 +28,7 @@ struct Work {
 };
 
 // Those of <opstat/adapter.h>.
-enum class Role : uint8_t { kLayer, kKernel, kOpaque };
+enum class Role : uint8_t { kLayer, kKernel, kOpaque, kEstimated };
 
 struct Op {
   std::string name;

@@ -11,6 +11,9 @@ constexpr uint64_t kPatientNs = 200'000'000;
 // With more than so many waiting they wait less, which bounds the memory.
 constexpr size_t kMostWaiting = 32'768;
 constexpr uint64_t kHurriedNs = 1'000'000;
+// For spans that a thread has announced they wait longer. adapter.h states these two.
+constexpr uint64_t kLongestExpectedNs = 60'000'000'000;
+constexpr size_t kMostExpecting = 262'144;
 
 }  // namespace
 
@@ -50,8 +53,11 @@ void Profile::configure(const EventLayout& layout, bool follow_workers, EventMas
 }
 
 void Profile::advance(uint64_t now, uint64_t read_until) {
+  const size_t backlog = timeline_.backlog();
+  const uint64_t expected = timeline_.expected_since(
+      backlog > kMostExpecting ? now : minus_or_zero(now, kLongestExpectedNs));
   const uint64_t until = std::min(
-      read_until, minus_or_zero(now, timeline_.backlog() > kMostWaiting ? kHurriedNs : kPatientNs));
+      {read_until, expected, minus_or_zero(now, backlog > kMostWaiting ? kHurriedNs : kPatientNs)});
   release(until);
   settle(until);
 }

@@ -10,6 +10,7 @@
 #include "adapters/armnn/armnn.h"
 #include "adapters/common/choice.h"
 #include "adapters/ggml/ggml.h"
+#include "adapters/iree/iree.h"
 #include "adapters/onnxruntime/c_api.h"
 #include "adapters/openmp/openmp.h"
 #include "adapters/pytorch/pytorch.h"
@@ -31,6 +32,7 @@ void on_load(const void* address) {
   if (is_wanted("openmp")) hook_openmp(*module);
   if (is_wanted("armnn")) hook_armnn(*module);
   if (is_wanted("ggml")) hook_ggml(*module);
+  if (is_wanted("iree")) hook_iree(*module);
   if (module->is_called("libonnxruntime.so") && is_wanted("onnxruntime")) hook_onnxruntime(*module);
   if (module->is_called("libtorch_cpu.so") && is_wanted("pytorch")) in_pytorch = address;
 }

@@ -24,6 +24,9 @@ WATCHED = {
     "torch._inductor.async_compile": ("pytorch", "mark_kernels"),
     "torch._inductor.codecache": ("pytorch", "mark_kernels"),
     "onnxruntime": ("onnxruntime", "mark_sessions"),
+    "ai_edge_litert.interpreter": ("tflite", "mark_interpreters"),
+    "tensorflow.lite.python.interpreter": ("tflite", "mark_interpreters"),
+    "tflite_runtime.interpreter": ("tflite", "mark_interpreters"),
 }
 
 

@@ -11,6 +11,8 @@
 namespace opstat::client {
 
 struct Sum {
+  bool is_estimate() const { return method > v1::METHOD_EXACT && method != v1::METHOD_SIMULATED; }
+
   uint64_t self = 0;
   uint64_t total = 0;
   uint64_t workers = 0;

@@ -20,8 +20,7 @@ void add_line(const v1::Process& process, const Line& line, Measures& measures, 
     // A thread that gets its counters a moment late must not void a gate.
     const bool counted = sum && 100 * sum->partial_calls <= line.calls;
     add(amounts, event.name(), counted ? std::optional(sum->self) : std::nullopt);
-    if (sum && (sum->method == v1::METHOD_SAMPLED || sum->method == v1::METHOD_SCALED))
-      measures.estimated.insert(event.name());
+    if (sum && sum->is_estimate()) measures.estimated.insert(event.name());
   }
 }
 

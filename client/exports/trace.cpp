@@ -95,11 +95,12 @@ class Tracing final : public EachCall {
   }
 
  private:
-  static void add_counts(const profile::Call& call, TracedCall& to) {
+  void add_counts(const profile::Call& call, TracedCall& to) const {
+    const profile::Role role = track_.names.op(call.site.op).role;
     for (size_t place = 0; place < to.counts.size(); ++place) {
       TracedCount& count = to.counts[place];
       count = {count.self + call.self[place], count.total + call.self[place] + call.nested[place],
-               std::max(count.quality, quality_of(call, place))};
+               std::max(count.quality, quality_of(call, place, role))};
     }
   }
 

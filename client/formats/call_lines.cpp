@@ -37,7 +37,7 @@ class CallLines::Sink final : public EachCall {
     number("begin_ns", whole ? Number(static_cast<int64_t>(call.begin_ns - start_ns_)) : Number());
     number("total_ns", call.wall_ns);
     number("self_ns", profile::minus_or_zero(call.wall_ns, call.nested_wall_ns));
-    add_counts(state, call);
+    add_counts(state, call, names.op(call.site.op).role);
     if (!lines_.json_ && !header_.empty()) lines_.write_(std::exchange(header_, "") + "\n");
     lines_.write_(line_ + (lines_.json_ ? "}\n" : "\n"));
     line_.clear();
@@ -54,7 +54,7 @@ class CallLines::Sink final : public EachCall {
  private:
   using Number = std::optional<int64_t>;
 
-  void add_counts(const v1::Record::State& state, const profile::Call& call) {
+  void add_counts(const v1::Record::State& state, const profile::Call& call, profile::Role role) {
     std::vector<std::string> names;
     std::map<std::string_view, size_t> places;
     profile::for_each_event(state.listed_events(), [&](size_t place) {
@@ -65,7 +65,8 @@ class CallLines::Sink final : public EachCall {
     for (const std::string& name : lines_.events_.value_or(names)) {
       const auto found = places.find(name);
       const size_t place = found == places.end() ? 0 : found->second;
-      const Quality quality = found == places.end() ? Quality::kMissing : quality_of(call, place);
+      const Quality quality =
+          found == places.end() ? Quality::kMissing : quality_of(call, place, role);
       const bool counted = quality != Quality::kMissing;
       number(name, counted ? Number(call.self[place]) : Number());
       number(name + ":total", counted ? Number(call.self[place] + call.nested[place]) : Number());

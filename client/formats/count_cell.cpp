@@ -37,7 +37,7 @@ std::string count_cell(const v1::Event& event, const Sum& sum, uint64_t amount, 
   };
   std::string text = text_of(amount);
   if (sum.partial_calls && !sum.error) return text.starts_with('<') ? ">0" : ">" + text;
-  if (sum.method != v1::METHOD_SAMPLED && sum.method != v1::METHOD_SCALED) return text;
+  if (!sum.is_estimate()) return text;
   const uint64_t error = sum.error.value_or(0);
   if (error > 0 && error >= amount) {
     text = text_of(amount + error);

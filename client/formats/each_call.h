@@ -33,18 +33,20 @@ class EachCall : public profile::CallSink {
 };
 
 // How well a call has an event. Each is weaker than the one before.
-enum class Quality : uint8_t { kExact, kSampled, kScaled, kPartial, kMissing };
+enum class Quality : uint8_t { kExact, kSampled, kScaled, kEstimated, kPartial, kMissing };
 
-inline Quality quality_of(const profile::Call& call, size_t place) {
+inline Quality quality_of(const profile::Call& call, size_t place, profile::Role role) {
   if (profile::has(call.skipped, place)) return Quality::kMissing;
   if (profile::has(call.partial, place))
     return call.self[place] ? Quality::kPartial : Quality::kMissing;
+  if (role == profile::Role::kEstimated) return Quality::kEstimated;
   if (profile::has(call.scaled, place)) return Quality::kScaled;
   return profile::has(call.sampled, place) ? Quality::kSampled : Quality::kExact;
 }
 
 inline const char* word_of(Quality quality) {
-  return std::array{"exact", "sampled", "scaled", "partial", ""}[static_cast<size_t>(quality)];
+  return std::array{
+      "exact", "sampled", "scaled", "estimated", "partial", ""}[static_cast<size_t>(quality)];
 }
 
 // In quotes, and in ASCII.

@@ -90,7 +90,9 @@ class OpTable {
         // Only the total over all calls is the counter's own reading.
         if (view_.summary.stage() == v1::STAGE_ALL) continue;
         sum->partial_calls = of_ops.partial_calls;
-        sum->method = std::max(sum->method, of_ops.method);
+        // Estimated times only move counts from one op to another.
+        if (of_ops.method != v1::METHOD_ESTIMATED)
+          sum->method = std::max(sum->method, of_ops.method);
       }
     }
     entries_.push_back(total);

@@ -131,8 +131,12 @@ Page table_of(const v1::Report& report, const ViewOptions& options) {
   if (limited.by.empty()) limited.by = "layer";
   Page text;
   Processes without_ops;
+  const bool any_marks = std::any_of(report.processes().begin(), report.processes().end(),
+                                     [](const v1::Process& each) { return each.has_markers(); });
   for (const v1::Process& process : report.processes()) {
-    const bool has_code = process.code_size() > 0 || options.details_without_markers;
+    // Beside a program with ops, the code of the script that started it is of no interest.
+    const bool has_code =
+        (process.code_size() > 0 && !any_marks) || options.details_without_markers;
     const bool alone = report.processes_size() == 1;
     if (process.mode() == v1::MODE_OFF ||
         !(process.has_markers() || has_code ||
@@ -159,8 +163,8 @@ Page table_of(const v1::Report& report, const ViewOptions& options) {
   return totals + process_notes(first) +
          Page::note(
              "No markers came. For counts per op, include <opstat/opstat.h> and put each op "
-             "between opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, oneDNN and "
-             "OpenVINO need no change under `opstat run`.");
+             "between opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, OpenVINO, "
+             "Arm NN, IREE's tools and LiteRT in Python need no change under `opstat run`.");
 }
 
 Page process_list_of(const v1::Report& report) {

@@ -116,6 +116,14 @@ Page inexact_counts(const View& view) {
         fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
                     fmt::join(events[v1::METHOD_SAMPLED], ", ")));
   }
+  if (events.contains(v1::METHOD_ESTIMATED)) {
+    const bool read = partial && view.process.mode() == v1::MODE_EXACT;
+    text += Page::note(fmt::format(
+        "~ is estimated: the runtime does not tell just when those ops begin and end.{}",
+        read ? " Their caller's hardware counts stay with the op around them, unless you choose "
+               "--mode sampled."
+             : ""));
+  }
   if (events.contains(v1::METHOD_SCALED)) {
     text += Page::note(
         fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",

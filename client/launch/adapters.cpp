@@ -23,6 +23,10 @@ Result<std::string> parse_adapters(std::string_view typed) {
                                                            {"itt", "itt"},
                                                            {"onednn", "itt"},
                                                            {"openvino", "itt"},
+                                                           {"tflite", "tflite"},
+                                                           {"litert", "tflite"},
+                                                           {"armnn", "armnn"},
+                                                           {"iree", "iree"},
                                                            {"openmp", "openmp"},
                                                            {"omp", "openmp"}};
   std::set<std::string_view> chosen{"openmp"};  // the runtimes' workers depend on it
@@ -31,7 +35,7 @@ Result<std::string> parse_adapters(std::string_view typed) {
     if (found == names.end()) {
       return fail(
           "'{}' is no adapter: choose auto or none, or list some of pytorch, ggml (for "
-          "llama.cpp), onnxruntime, itt (for oneDNN and OpenVINO) and openmp",
+          "llama.cpp), onnxruntime, itt (for oneDNN and OpenVINO), tflite, armnn, iree and openmp",
           os::printable(os::trim(item)));
     }
     chosen.insert(found->second);
@@ -39,15 +43,17 @@ Result<std::string> parse_adapters(std::string_view typed) {
   return fmt::format("{}", fmt::join(chosen, ","));
 }
 
+bool has_adapter(const std::string& parsed, std::string_view name) {
+  return parsed == "auto" || parsed.find(name) != std::string::npos;
+}
+
 Result<> add_adapters(Environment& environment, const std::string& parsed) {
   // They may be preloaded already, by `opstat env` or by a run around this one.
   if (parsed != "none" || environment.get("OPSTAT_ADAPTERS"))
     environment.set("OPSTAT_ADAPTERS", parsed);
   if (parsed == "none") return {};
-  const auto has = [&](std::string_view name) {
-    return parsed == "auto" || parsed.find(name) != std::string::npos;
-  };
-  if (has("pytorch") || has("onnxruntime")) {
+  const auto has = [&](std::string_view name) { return has_adapter(parsed, name); };
+  if (has("pytorch") || has("onnxruntime") || has("tflite")) {
     const auto folder = installed_file("python");
     if (!folder) return fail(folder.error());
     environment.prepend("PYTHONPATH", *folder);  // so that its sitecustomize is the first

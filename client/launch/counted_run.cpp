@@ -7,6 +7,7 @@
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
 #include "client/launch/gpu_capture.h"
+#include "client/launch/iree.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/procfs.h"
@@ -28,8 +29,9 @@ std::vector<std::string> command_line_of(const RunOptions& options) {
 }
 
 // With a capture, the records go there and it has no report.
-Outcome count_with_daemon(const RunOptions& options, const ViewOptions& view,
-                          Environment environment, Capture* capture) {
+Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environment environment,
+                          Capture* capture) {
+  const IreeFiles iree = prepare_iree(options, environment);
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
   environment.use_daemon(daemon->endpoint.folder);

@@ -14,6 +14,7 @@
 #include "collectors/describe.h"
 #include "os/clock.h"
 #include "os/procfs.h"
+#include "os/temp_folder.h"
 #include "os/text.h"
 #include "profile/capture/recorder.h"
 #include "profile/profile.h"
@@ -192,18 +193,13 @@ Outcome simulate_in(Simulation& simulation, const RunOptions& options, Capture& 
 Outcome simulate_command(const RunOptions& options, Capture& capture) {
   auto events = collectors::parse_events(options.counting.events);
   if (!events) return {fail(events.error()), {}};
-  std::error_code ignored;
-  Simulation simulation{
-      std::filesystem::temp_directory_path(ignored) / "opstat-XXXXXX", std::move(*events), {}};
+  const auto folder = os::TempFolder::make();
+  if (!folder) return {fail(folder.error()), {}};
+  Simulation simulation{folder->path(), std::move(*events), {}};
   simulation.layout = CallgrindReplay::plan(simulation.events);
   simulation.follow_workers = options.counting.scope != "thread";
   simulation.bounds = {options.bounds.warmup, options.bounds.iterations};
-  if (!mkdtemp(simulation.folder.data()))
-    return {fail_errno("cannot make a folder in $TMPDIR"), {}};
-  simulation.folder = std::filesystem::absolute(simulation.folder, ignored);
-  Outcome outcome = simulate_in(simulation, options, capture);
-  std::filesystem::remove_all(simulation.folder, ignored);
-  return outcome;
+  return simulate_in(simulation, options, capture);
 }
 
 }  // namespace opstat::client

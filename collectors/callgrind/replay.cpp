@@ -134,6 +134,10 @@ void CallgrindReplay::end_dump() {
                              static_cast<uint32_t>(hex(words[4])), 0};
   profile::Input input{now_, thread.tid, InputKind::kThreadExit};
   const bool ends = !target_.session->decode(marker, input);
+  if (marker.kind == OPSTAT_MARK_BEGIN_EARLIER) {  // all since the marker before is its own
+    push({now_, thread.tid, InputKind::kEarlierBegin, input.first, input.second});
+    input.kind = InputKind::kReading;
+  }
   push(input, &thread.reading);
   if (ends) {
     threads_.erase(slot->second);

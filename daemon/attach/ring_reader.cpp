@@ -13,15 +13,6 @@ constexpr const char* kImpossibleSize = "a marker in its ring has an impossible 
 
 uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
 
-void push_span(profile::Input begin, uint64_t age_ns, uint64_t ns, profile::Timeline& timeline) {
-  age_ns = std::min(age_ns, begin.time);
-  begin.time -= age_ns;
-  begin.amount = std::min(ns, age_ns);
-  profile::Timeline::Stream& stream = timeline.span_stream(begin.tid);
-  stream.push(begin);
-  stream.push({begin.time + begin.amount, begin.tid, InputKind::kSpanEnd});
-}
-
 size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
 
 }  // namespace
@@ -93,15 +84,15 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
         reinterpret_cast<const uint64_t*>(memory_.data() + area_ + (tail_ & (size_ - 1)));
     const auto marker = std::bit_cast<opstat_marker>(std::array{load(words[0]), load(words[1])});
     if (marker.bytes > head_ - tail_) return fail(kImpossibleSize);
-    read_until_ = clock.to_ns(marker.ticks - setup_.ticks_ahead, now);
+    const uint64_t before =
+        std::exchange(read_until_, clock.to_ns(marker.ticks - setup_.ticks_ahead, now));
     const bool begins = marker.kind == OPSTAT_MARK_BEGIN;
     if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
         marker.bytes == sizeof marker) {
       const Session::Meaning meant = session_->meaning(marker.argument);
       stream.push(read_until_, setup_.tid, begins ? InputKind::kBegin : InputKind::kEnd, meant.op,
                   meant.label);
-    } else if (auto read = read_any(marker, words + 2, {read_until_, setup_.tid}, timeline);
-               !read) {
+    } else if (auto read = read_any(marker, words + 2, before, timeline); !read) {
       return read;
     }
     tail_ += marker.bytes;
@@ -111,7 +102,7 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
   return {};
 }
 
-Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, profile::Input input,
+Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
                               profile::Timeline& timeline) {
   const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
   const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
@@ -121,13 +112,15 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, profil
       marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
     return fail(kImpossibleSize);
   }
+  profile::Input input{read_until_, setup_.tid};
   if (!session_->decode(marker, input)) return {};
+  hindsight_.take(marker, before, input, timeline);
   if (input.kind == InputKind::kStart) {
     input.second = setup_.after_iterations;
     input.amount = setup_.resumes;
   }
   if (is_span) {
-    push_span(input, load(rest[0]), load(rest[1]), timeline);
+    profile::Hindsight::take_span(input, load(rest[0]), load(rest[1]), timeline);
   } else if (has_reading) {
     std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
     for (size_t i = 0; i < reading_words; ++i) copy[i] = load(rest[i]);

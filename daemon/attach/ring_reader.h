@@ -5,7 +5,7 @@
 #include "collectors/events/groups.h"
 #include "daemon/attach/ring_budget.h"
 #include "daemon/attach/tick_clock.h"
-#include "profile/attribute/timeline.h"
+#include "profile/decode/hindsight.h"
 #include "profile/decode/session.h"
 
 namespace opstat::daemon {
@@ -62,7 +62,7 @@ class RingReader {
 
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
-  Result<> read_any(opstat_marker marker, const uint64_t* rest, profile::Input input,
+  Result<> read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
                     profile::Timeline& timeline);
   void offer_more();
   void move_to_larger_area();
@@ -71,6 +71,7 @@ class RingReader {
   std::shared_ptr<Session> session_;
   Setup setup_;
   bool retired_ = false;
+  profile::Hindsight hindsight_;
 
   size_t area_ = OPSTAT_HEADER_BYTES;  // where in the memory the markers are
   uint64_t size_;

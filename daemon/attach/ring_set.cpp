@@ -97,6 +97,7 @@ double RingSet::drain(uint64_t complete_until) {
     read_some(**behind);
     if (!(*behind)->has_more()) unread.erase(behind);
   }
+  for (const RingReader& ring : ended_) profile_.timeline().expect_nothing(ring.tid());
   ended_.clear();
 
   if (session_ && broken_.empty()) {

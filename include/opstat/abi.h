@@ -168,7 +168,9 @@ enum opstat_marker_kind {
   /* An op's handle. It has no reading, but two uint64_t: how many nanoseconds before the marker the
    * call began, and how many it took. */
   OPSTAT_MARK_SPAN = 19,
-  OPSTAT_MARK_GROWN = 20 /* the new size */
+  OPSTAT_MARK_GROWN = 20,        /* the new size */
+  OPSTAT_MARK_EXPECT = 21,       /* an opstat_expected, of adapter.h */
+  OPSTAT_MARK_BEGIN_EARLIER = 22 /* an op's handle; the call began at the marker before */
 };
 
 enum opstat_iteration_kind {

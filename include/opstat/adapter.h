@@ -20,9 +20,10 @@ static inline void opstat_note(const char* sentence);
 static inline opstat_op opstat_shaped(opstat_op op, const char* shape);
 
 enum opstat_role {
-  OPSTAT_LAYER = 0,  /* what users think in, as every op is at first */
-  OPSTAT_KERNEL = 1, /* how a layer is done: the table folds it into the op around it */
-  OPSTAT_OPAQUE = 2  /* a compiled graph: its own counts are of kernels that have no name */
+  OPSTAT_LAYER = 0,    /* what users think in, as every op is at first */
+  OPSTAT_KERNEL = 1,   /* how a layer is done: the table folds it into the op around it */
+  OPSTAT_OPAQUE = 2,   /* a compiled graph: its own counts are of kernels that have no name */
+  OPSTAT_ESTIMATED = 3 /* a layer whose spans' times are estimates, and so are its counts */
 };
 static inline void opstat_set_role(opstat_op op, enum opstat_role role);
 
@@ -41,11 +42,27 @@ static inline int opstat_in_call(void);
  * only at its end. What was nested in it stays listed under the op that it was begun with. */
 static inline void opstat_end_as(opstat_op op);
 
+/* Reporting afterwards */
+
+enum opstat_expected {
+  OPSTAT_EXPECT_NOTHING = 0,
+  OPSTAT_EXPECT_SPANS = 1,
+  OPSTAT_EXPECT_INFERENCE = 2 /* spans too; and the thread's next inference begins here */
+};
+
+/* Says what this thread will report of the time from here on, until it says something else. The
+ * daemon keeps the process's records waiting for that, for up to 60 s or 262,144 records, or until
+ * someone asks for a report. Otherwise they wait 200 ms at most. */
+static inline void opstat_expect(enum opstat_expected what);
+
 /* Reports a call that has ended, by its times on CLOCK_MONOTONIC, as nested in what was open on
- * this thread then. Report spans in order, none overlapping. A span gets CPU time and page faults
- * unless the daemon is already past its begin, which it usually is after 200 ms. The thread's
- * hardware counts stay with the call around it. --simulate leaves spans out. */
+ * this thread then. Report spans in order, none overlapping. A span gets CPU time, page faults and
+ * samples if they are still waiting. What the thread reads at its markers, in exact mode, stays
+ * with the call around it. --simulate leaves spans out. */
 static inline void opstat_span(opstat_op op, uint64_t begin_ns, uint64_t end_ns);
+
+/* As opstat_begin, for a call that turns out to have begun at this thread's last marker. */
+static inline void opstat_begin_earlier(opstat_op op);
 
 /* Thread pools */
 

@@ -242,6 +242,11 @@ class Describer {
     if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
 
     for_each_event(closing_.available, [&](size_t event) { add_count(row, event, once, out); });
+    if (key.op == RowKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
+    for (v1::Count& count : *out.mutable_counts()) {
+      count.set_method(v1::METHOD_ESTIMATED);
+      count.clear_error();
+    }
   }
 
   static void add_inputs(const Op& op, const Row& row, v1::Row& out) {

@@ -69,6 +69,7 @@ class Attributor {
 
     std::optional<Iteration> iteration;
     bool may_be_in_iteration = false;  // whose begin was not seen
+    bool iteration_was_late = false;   // its first counts had gone elsewhere
 
     std::optional<uint64_t> running_since;
     bool maybe_running = false;
@@ -126,6 +127,7 @@ class Attributor {
   void end_stray(Thread& thread, OpId op);
   void end_call_as(Thread& thread, const Input& input);
   void report_call(Thread& thread, size_t index, uint64_t time);
+  void apply_earlier(Thread& thread, const Input& input);
   void begin_span(Thread& thread, const Input& input);
   void end_span(Thread& thread, uint64_t time);
   Frame& close(Thread& thread, size_t index, uint64_t time, bool scale = true);

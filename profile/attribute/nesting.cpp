@@ -26,8 +26,7 @@ void Attributor::consume_marker(const Input& input, const Reading* reading) {
   if (marking.maybe_running) start_running(marking);
   if (input.kind >= InputKind::kSpanBegin) {  // the thread ran no marker at that time
     charge_running_threads();
-    input.kind == InputKind::kSpanBegin ? begin_span(marking, input)
-                                        : end_span(marking, input.time);
+    apply_earlier(marking, input);
     return update_callers(marking);
   }
   charge_cpu_time(marking, marking.meter.overhead_ns(input));
@@ -228,11 +227,28 @@ void Attributor::end_call_as(Thread& thread, const Input& input) {
   end_call(thread, input);
 }
 
+void Attributor::apply_earlier(Thread& thread, const Input& input) {
+  const bool late = input.time < now_;
+  if (input.kind == InputKind::kSpanBegin) {
+    begin_span(thread, input);
+  } else if (input.kind == InputKind::kSpanEnd) {
+    end_span(thread, input.time);
+  } else if (input.kind == InputKind::kEarlierBegin) {
+    begin_call(thread, input);
+    if (late) thread.stack.top().call.partial |= record_events_ | thread.sampling;
+  } else {
+    begin_iteration(thread, input);
+  }
+  // A mean leaves out an iteration whose calls have missed their counts.
+  thread.iteration_was_late = thread.iteration && (thread.iteration_was_late || late);
+}
+
 void Attributor::begin_span(Thread& thread, const Input& input) {
   const bool late = input.time < now_;
   begin_call(thread, input);
   Frame& frame = thread.stack.top();
-  frame.call.partial |= layout_.group | (late ? record_events_ : 0);
+  note_sampling(thread, frame);
+  if (late) frame.call.partial |= layout_.group | record_events_;
   thread.open_span = frame.serial;
   if (!late) return;
   // What it counted has gone to the call around it, which may have ended since.
@@ -321,7 +337,8 @@ void Attributor::end_iteration(Thread& thread, uint64_t time, bool whole) {
   flush_remainders();
   thread.iteration->end_ns = time;
   std::erase(open_iterations_, thread.iteration->id);
-  sink_.on_iteration_end(*std::exchange(thread.iteration, std::nullopt), whole);
+  const bool late = std::exchange(thread.iteration_was_late, false);
+  sink_.on_iteration_end(*std::exchange(thread.iteration, std::nullopt), whole && !late);
 }
 
 }  // namespace opstat::profile

@@ -55,6 +55,17 @@ class Timeline {
   // For what the daemon itself observes.
   Stream& daemon_stream() { return streams_[uint64_t{2} << 32]; }
 
+  // A thread may still report what happened from this time on, in its span stream.
+  void expect(uint32_t tid, uint64_t time) { expected_[tid] = time; }
+  void expect_nothing(uint32_t tid) { expected_.erase(tid); }
+  // The earliest such time. It gives up on those before `oldest`.
+  uint64_t expected_since(uint64_t oldest) {
+    std::erase_if(expected_, [&](const auto& entry) { return entry.second < oldest; });
+    uint64_t since = UINT64_MAX;
+    for (const auto& [tid, time] : expected_) since = std::min(since, time);
+    return since;
+  }
+
   size_t backlog() const {
     size_t inputs = 0;
     for (const auto& [key, stream] : streams_) inputs += stream.inputs_.size() - stream.next_;
@@ -120,6 +131,7 @@ class Timeline {
   }
 
   std::map<uint64_t, Stream> streams_;
+  std::map<uint32_t, uint64_t> expected_;
 };
 
 }  // namespace opstat::profile

@@ -58,7 +58,7 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
     names_.set_work(meaning(entry.parent).op, meaning(entry.parent).label, {work[0], work[1]});
   } else if (entry.kind == OPSTAT_ENTRY_ROLE && second.size() == 1) {
     const auto role = static_cast<Role>(second[0]);
-    if (role <= Role::kOpaque) names_.set_role(meaning(entry.parent).op, role);
+    if (role <= Role::kEstimated) names_.set_role(meaning(entry.parent).op, role);
   } else if (entry.kind == OPSTAT_ENTRY_RUNTIME) {
     names_.set_runtime(first, os::valid_utf8(second));
   } else if (entry.kind == OPSTAT_ENTRY_NOTE) {
@@ -75,7 +75,9 @@ void Session::add_handle(Meaning made) {
 }
 
 bool Session::decode(opstat_marker marker, Input& input) {
-  if (marker.kind == OPSTAT_MARK_GROWN) marker.kind = OPSTAT_MARK_READING;
+  if (marker.kind == OPSTAT_MARK_GROWN || marker.kind == OPSTAT_MARK_EXPECT)
+    marker.kind = OPSTAT_MARK_READING;
+  if (marker.kind == OPSTAT_MARK_BEGIN_EARLIER) marker.kind = OPSTAT_MARK_BEGIN;
   if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_SPAN) return false;
   static_assert(OPSTAT_MARK_SPAN - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kSpanBegin));
   input.kind = static_cast<InputKind>(marker.kind - OPSTAT_MARK_BEGIN);

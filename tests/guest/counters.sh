@@ -30,3 +30,6 @@ count multiplexed "$twelve" turns 0
 count raw r11,r17 loop 100000 5
 run -e "$twelve" -- scenarios turns 1 2>turns.txt
 run -e $both,task-clock -- scenarios workers 0 2>sampled.txt
+count hindsight $both hindsight 10000000
+run --mode sampled -e cycles --format json --report spans.json -- scenarios hindsight 100000000
+run -e $both --format tflm-csv --report ticks.csv -- scenarios loop 100000 2

@@ -120,3 +120,18 @@ def test_raw_event_that_reads_0_is_not_a_count(results):
     process = report(results, "raw")
     assert list(process["total"]) == list(process.ops["loop"]["counters"]) == ["r11"]
     assert "stayed at 0" in process.event("r17")["reason"]
+
+
+def test_spans_get_samples_and_the_call_around_them_its_reading(results):
+    exact = report(results, "hindsight")
+    assert exact.count("delegate", "instructions")[0] == pytest.approx(120e6, rel=0.001)
+    assert exact.ops["long"]["counters"] == {}
+    sampled = report(results, "spans")
+    for op, cycles in (("short", 600e6), ("long", 1800e6)):
+        counter = sampled.ops[op]["counters"]["cycles"]
+        assert (counter["method"], counter["self"]) == ("sampled", pytest.approx(cycles, rel=0.05))
+
+
+def test_ticks_are_cycles(results):
+    ticks = [int(line.split(",")[2]) for line in results["ticks.csv"].splitlines()[1:]]
+    assert ticks == [pytest.approx(200_000, abs=40)] * 2

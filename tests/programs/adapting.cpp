@@ -1,6 +1,7 @@
 // What an adapter would mark, with <opstat/adapter.h>.
 #include <ctime>
 
+#include "instructions.h"
 #include "scenario.h"
 
 namespace {
@@ -100,6 +101,31 @@ const Scenario kSpans("spans", [] {
   pages.touch(70);
   opstat_span(early, times[0], times[0] + 1'000'000);
   opstat_span(prompt, times[1], times[2]);
+});
+
+// Three inferences whose calls are reported afterwards: of what length, and after how many ms.
+const Scenario kHindsight("hindsight", [] {
+  Pages pages(300);
+  const long instructions = argument(0, 1'000'000);
+  const std::chrono::milliseconds delay(argument(1, 0));
+  const opstat_op delegate = opstat_define("delegate", "");
+  const std::array ops{opstat_define("short", ""), opstat_define("long", "")};
+  for (int inference = 0; inference < 3; ++inference) {
+    opstat_inference_begin(0);
+    opstat_expect(OPSTAT_EXPECT_SPANS);
+    std::array<uint64_t, 3> times{monotonic_ns()};
+    for (const size_t op : {0U, 1U}) {
+      run_instructions(instructions * (op ? 3 : 1) / 2);
+      pages.touch(op ? 70 : 30);
+      run_instructions(instructions * (op ? 3 : 1) / 2);
+      times[op + 1] = monotonic_ns();
+    }
+    if (inference == 1) std::this_thread::sleep_for(delay);
+    opstat_begin_earlier(delegate);
+    for (const size_t op : {0U, 1U}) opstat_span(ops[op], times[op], times[op + 1]);
+    opstat_end(delegate);
+    opstat_inference_end();
+  }
 });
 
 }  // namespace

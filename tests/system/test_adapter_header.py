@@ -87,3 +87,23 @@ def test_spans_get_counts_if_they_come_in_time(machine):
     assert process.ops["early"]["time_ns"]["total"] == 1_000_000
     assert process.ops["early"]["counters"] == {}
     assert ["delegate", "prompt"] in [row["path"] for row in process["paths"]]
+
+
+def test_announced_spans_get_their_counts_however_late(machine):
+    process = machine.run("hindsight", 1_000_000, 1500)
+    assert (process.calls, process.mishaps) == ({"delegate": 3, "short": 3, "long": 3}, (0, 0, 0))
+    assert [process.count(op)[0] for op in ("short", "long")] == [90, 210]
+    assert process.stage("steady")["iterations"] == 2
+    assert ["delegate", "long"] in [row["path"] for row in process["paths"]]
+    assert process.ops["delegate"]["time_ns"]["max"] > 1.5e9
+
+
+def test_report_in_between_leaves_an_inference_out_of_the_mean(machine):
+    machine.start_daemon()
+    program = machine.start("scenarios", "hindsight", 1_000_000, 1500)
+    while program.poll() is None:
+        machine.call("opstat", "report", "--format=json")
+    process = machine.report(program)
+    assert (process.calls, process.mishaps) == ({"delegate": 3, "short": 3, "long": 3}, (0, 0, 0))
+    assert process.ops["long"]["counters"].get("page-faults", {"partial_calls": 3})["partial_calls"]
+    assert any("in no mean" in note for note in process["notes"])

@@ -72,8 +72,8 @@ def test_adapter_is_chosen_by_any_of_its_names(machine):
     assert chosen("--adapter=none") == "\n"
     assert chosen("--adapter=torch, oneDNN").startswith("itt,openmp,pytorch /")
     assert (
-        "'tflite' is no adapter"
-        in machine.call("opstat", "run", "--adapter=tflite", "true", status=2).stderr
+        "'caffe' is no adapter"
+        in machine.call("opstat", "run", "--adapter=caffe", "true", status=2).stderr
     )
 
 

@@ -60,3 +60,9 @@ def test_missing_valgrind_is_named(machine):
         "install the package valgrind"
         in machine.call("opstat", "run", "--simulate", "hello", status=125).stderr
     )
+
+
+def test_call_that_began_earlier_has_all_since(machine):
+    process = machine.run("hindsight", 100_000, options=["--simulate"])
+    assert process.calls == {"delegate": 3}
+    assert process.count("delegate", "instructions")[0] == pytest.approx(1_200_000, rel=0.02)

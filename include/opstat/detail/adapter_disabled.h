@@ -15,6 +15,8 @@ static inline void opstat_inference_begin(int models_first) { (void)models_first
 static inline void opstat_inference_end(void) {}
 static inline int opstat_in_call(void) { return 0; }
 static inline void opstat_end_as(opstat_op op) { (void)op; }
+static inline void opstat_expect(enum opstat_expected what) { (void)what; }
+static inline void opstat_begin_earlier(opstat_op op) { (void)op; }
 static inline void opstat_span(opstat_op op, uint64_t begin_ns, uint64_t end_ns) {
   (void)op, (void)begin_ns, (void)end_ns;
 }

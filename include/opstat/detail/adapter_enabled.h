@@ -54,6 +54,14 @@ OPSTAT_FAST_ void opstat_end_as(opstat_op op) {
   if (op) opstat_mark_(OPSTAT_MARK_END_AS, op, -1);
 }
 
+static inline void opstat_expect(enum opstat_expected what) {
+  opstat_mark_(OPSTAT_MARK_EXPECT, (uint32_t)what, 0);
+}
+
+static inline void opstat_begin_earlier(opstat_op op) {
+  if (op) opstat_mark_(OPSTAT_MARK_BEGIN_EARLIER, op, 1);
+}
+
 static inline void opstat_span(opstat_op op, uint64_t begin_ns, uint64_t end_ns) {
   struct opstat_thread_* thread = opstat_find_thread_();
   struct opstat_timespec_ now = {0, 0};

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "adapters/loader/module.h"
+
+namespace opstat::adapters {
+
+// Listens to the profile that one of IREE's tools writes, and reports its dispatches as spans.
+void hook_iree(const Module& module);
+
+}  // namespace opstat::adapters

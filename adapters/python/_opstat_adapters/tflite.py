@@ -1,0 +1,53 @@
+"""Gives every interpreter of TFLite or LiteRT the profiler of <opstat/tflite.h>."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import sys
+from typing import Any
+
+PATH = os.path.normpath(os.path.join(__file__, "../../../libopstat-tflite.so"))
+
+
+def address_in_runtime(extension: Any) -> Any:
+    """Newer wheels have one library for all their extensions, which only call into it."""
+    loaded, start = ctypes.CDLL(extension.__file__), "PyInit_" + extension.__name__.split(".")[-1]
+    return getattr(loaded, "Wrapped_" + start, None) or loaded[start]
+
+
+def output_names(interpreter: Any) -> list[bytes]:
+    inner = interpreter._interpreter
+    subgraph = (0,) if hasattr(inner, "NumSubgraphs") else ()
+    return [
+        ", ".join(
+            inner.TensorName(int(each), *subgraph) for each in inner.NodeOutputs(node)
+        ).encode()
+        for node in range(inner.NumNodes())
+    ]
+
+
+def mark_interpreters(module: Any) -> None:
+    library = ctypes.PyDLL(PATH)
+    library.opstat_tflite_find.restype = pointer = ctypes.c_void_p
+    add_profiler = library.opstat_tflite_find(address_in_runtime(module._interpreter_wrapper))
+    if not add_profiler:
+        raise RuntimeError("its library has no symbol for Interpreter::AddProfiler")
+    original = module.Interpreter.__init__
+
+    @functools.wraps(original)
+    def create(interpreter: Any, *args: Any, **kwargs: Any) -> None:
+        original(interpreter, *args, **kwargs)
+        try:
+            names = output_names(interpreter)
+            library.opstat_tflite_profile(
+                pointer(add_profiler),
+                pointer(interpreter._native_handle()),
+                (ctypes.c_char_p * len(names))(*names),
+                len(names),
+            )
+        except Exception as error:  # the program must run on, whatever this model is like
+            print(f"opstat: this interpreter's nodes are not marked: {error}", file=sys.stderr)
+
+    module.Interpreter.__init__ = create
