@@ -4,7 +4,7 @@ add_library(opstat-adapters MODULE
   common/models.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ggml/ggml.cpp ggml/node.cpp
-  iree/dispatches.cpp iree/iree.cpp iree/profile.cpp
+  iree/dispatches.cpp iree/flags.cpp iree/iree.cpp iree/profile.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp
   openmp/openmp.cpp python/bridge.cpp

@@ -18,12 +18,12 @@ iree::Profile profile;
 std::atomic<FILE*> profile_file = nullptr;
 bool discards = false;
 
-// `opstat run` gives the tool a file in memory, which nobody reads.
 bool is_unread(FILE* file) {
   std::array<char, 64> path{};
   const Text<64> link("/proc/self/fd/", fileno(file));
   return readlink(link.c_str(), path.data(), path.size() - 1) > 0 &&
-         std::string_view(path.data()).starts_with("/memfd:opstat-iree ");
+         std::string_view(path.data())
+             .starts_with(Text<64>("/memfd:", kUnreadProfile, " ").c_str());
 }
 
 size_t on_write(size_t (*original)(const void*, size_t, size_t, FILE*), const void* data,

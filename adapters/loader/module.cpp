@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "adapters/common/text.h"
 
 namespace opstat::adapters {
@@ -76,6 +78,14 @@ Module::Module(const dl_phdr_info& info)
 
 bool Module::is_called(std::string_view start_of_name) const {
   return file_name(path_).starts_with(start_of_name);
+}
+
+bool Module::has_text(std::string_view text) const {
+  return std::any_of(segments_.begin(), segments_.end(), [&](const ElfW(Phdr) & segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 &&
+           memmem(reinterpret_cast<const void*>(base_ + segment.p_vaddr), segment.p_filesz,
+                  text.data(), text.size()) != nullptr;
+  });
 }
 
 bool Module::holds(const void* address) const { return is_in(base_, segments_, address); }

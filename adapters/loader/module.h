@@ -22,6 +22,9 @@ class Module {
   const char* path() const { return path_; }
   bool is_called(std::string_view start_of_name) const;
 
+  // Anywhere in what was loaded of it.
+  bool has_text(std::string_view text) const;
+
   // In it or in what it depends on.
   void* symbol(const char* name) const;
   template <typename Pointer>

@@ -3,7 +3,7 @@
 // Wrapping dlopen would tell, but dlopen searches by its caller's RUNPATH, so that would break
 // programs. Instead: before a library or program runs its constructors, glibc's start-up code in it
 // calls __gmon_start__ if anyone defines it. That may be before this library's own turn, so no
-// adapter may have a constructor.
+// adapter may depend on a constructor.
 #include <cerrno>
 #include <utility>
 

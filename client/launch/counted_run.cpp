@@ -31,7 +31,7 @@ std::vector<std::string> command_line_of(const RunOptions& options) {
 // With a capture, the records go there and it has no report.
 Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environment environment,
                           Capture* capture) {
-  const IreeFiles iree = prepare_iree(options, environment);
+  const auto iree_libraries = prepare_iree(options, environment);
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
   environment.use_daemon(daemon->endpoint.folder);

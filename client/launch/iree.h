@@ -2,20 +2,13 @@
 
 #include "client/commands/commands.h"
 #include "client/launch/environment.h"
-#include "os/fd.h"
 #include "os/temp_folder.h"
 
 namespace opstat::client {
 
-// What must last while the command runs.
-struct IreeFiles {
-  os::Fd profile{};
-  std::optional<os::TempFolder> libraries{};
-};
-
-// If the command runs a module on the CPU with one of IREE's tools, has that write the profile that
-// the adapter reads. Dispatches get only samples, so the mode is then `sampled` unless one is
-// given.
-IreeFiles prepare_iree(RunOptions& options, Environment& environment);
+// For a command that names one of IREE's tools. Dispatches get only samples, so the mode is
+// `sampled` unless one is given. The tool would delete a module's shared library before the daemon
+// can open that for its symbols, so it is told to keep it in the folder that this returns.
+std::optional<os::TempFolder> prepare_iree(RunOptions& options, Environment& environment);
 
 }  // namespace opstat::client

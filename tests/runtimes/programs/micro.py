@@ -10,7 +10,7 @@ import json
 import sys
 
 import numpy as np
-from micro_models import build, schema
+from tflite_models import build, schema
 from tflite_micro.python.tflite_micro import _runtime
 
 RUNTIME = c.CDLL(_runtime.__file__)
