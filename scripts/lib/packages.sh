@@ -8,7 +8,7 @@ LIBRARIES=(libgrpc++-dev grpc-proto libprotobuf-dev libspdlog-dev libfmt-dev lib
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
 PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
-TEST_TOOLS=(python3-pytest util-linux openssl)
+TEST_TOOLS=(python3-pytest util-linux openssl locales)
 CLANG=(clang libclang-rt-dev)
 SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck python3-venv python3-protobuf git man-db
   qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio libtbb-dev libpthreadpool-dev libeigen3-dev

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from decimal import Decimal
+import subprocess
 
 import pytest
 
@@ -224,8 +225,15 @@ def test_chrome_has_every_call_perfectly_nested(machine, scenario):
     assert sum(event["name"] == "frame" for event in events) == len(plotted)
 
 
+@pytest.fixture(scope="module")
+def german(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", folder / "de_DE.UTF-8"], check=True)
+    return {"LOCPATH": str(folder), "LC_ALL": "de_DE.UTF-8"}
+
+
 @pytest.mark.parametrize("format", TEXT_FORMATS)
-def test_names_survive_and_the_locale_changes_nothing(machine, format):
+def test_names_survive_and_the_locale_changes_nothing(machine, german, format):
     text = export(machine, format, "names").stdout
     assert "\x1b" not in text
     escaped = {name.replace("\x1b", "\\x1b") for name in NAMES}
@@ -241,7 +249,8 @@ def test_names_survive_and_the_locale_changes_nothing(machine, format):
         assert {cell.strip() for row in rows_of(text) for cell in row} > {
             name.replace("=", "'=") for name in escaped
         }
-    machine.env["LC_ALL"] = "de_DE.UTF-8"
+    machine.env |= german
+    assert machine.call("printf", "%.1f", 1).stdout == "1,0"
     assert machine.call("opstat", "report", "run.opstat", "--format", format).stdout == text
 
 

@@ -19,11 +19,8 @@ def address_in_runtime(extension: Any) -> Any:
 
 def output_names(interpreter: Any) -> list[bytes]:
     inner = interpreter._interpreter
-    subgraph = (0,) if hasattr(inner, "NumSubgraphs") else ()
     return [
-        ", ".join(
-            inner.TensorName(int(each), *subgraph) for each in inner.NodeOutputs(node)
-        ).encode()
+        ", ".join(inner.TensorName(int(each), 0) for each in inner.NodeOutputs(node)).encode()
         for node in range(inner.NumNodes())
     ]
 
