@@ -29,6 +29,15 @@ void describe_times(const Histogram& wall, v1::Times& out) {
   out.set_max(wall.max());
 }
 
+void describe_distribution(const Histogram& wall, v1::Distribution& out) {
+  constexpr uint64_t kMostBins = 24;
+  for (const Histogram::Bin& bin : wall.bins(kMostBins)) {
+    if (out.edges_ns().empty()) out.add_edges_ns(bin.from);
+    out.add_edges_ns(bin.to);
+    out.add_calls(bin.count);
+  }
+}
+
 // The calls in which an event had its turn stand for those in which it did not.
 uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
   const auto calls = static_cast<double>(row.wall_ns.count());
@@ -240,6 +249,8 @@ class Describer {
     describe_times(row.wall_ns, times);
     times.set_self(row.wall_ns.sum() - row.nested_wall_ns);
     if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
+    if (by == Breakdown::kOp && out.calls() > 0 && !closing_.brief && !closing_.simulated)
+      describe_distribution(row.wall_ns, *out.mutable_distribution());
 
     for_each_event(closing_.available, [&](size_t event) { add_count(row, event, once, out); });
     if (key.op == RowKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;

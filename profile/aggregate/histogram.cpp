@@ -2,9 +2,14 @@
 
 namespace opstat::profile {
 
-uint64_t Histogram::middle_of(uint64_t index) {
+uint64_t Histogram::start_of(uint64_t index) {
+  if (index > index_of(UINT64_MAX)) return UINT64_MAX;
   const uint64_t shift = index < 2 * kPerOctave ? 0 : index / kPerOctave - 1;
-  return ((index - shift * kPerOctave) << shift) + (uint64_t{1} << shift) / 2;
+  return (index - shift * kPerOctave) << shift;
+}
+
+uint64_t Histogram::middle_of(uint64_t index) {
+  return start_of(index) + (start_of(index + 1) - start_of(index)) / 2;
 }
 
 void Histogram::add_to_bucket(uint64_t index, uint64_t count) {
@@ -52,6 +57,21 @@ uint64_t Histogram::count_up_to(uint64_t value) const {
     if (middle_of(bucket.index) <= value) seen += bucket.count;
   }
   return seen;
+}
+
+std::vector<Histogram::Bin> Histogram::bins(uint64_t most) const {
+  std::vector<Bin> bins;
+  if (buckets_.empty()) return bins;
+  const uint64_t first = buckets_.front().index;
+  const uint64_t step = (buckets_.back().index - first) / most + 1;
+  for (const Bucket& bucket : buckets_) {
+    const uint64_t index = bucket.index - (bucket.index - first) % step;
+    const uint64_t from = start_of(index);
+    if (!bins.empty() && bins.back().to < from) bins.push_back({bins.back().to, from, 0});
+    if (bins.empty() || bins.back().from != from) bins.push_back({from, start_of(index + step), 0});
+    bins.back().count += bucket.count;
+  }
+  return bins;
 }
 
 uint64_t Histogram::percentile(uint64_t percent) const {

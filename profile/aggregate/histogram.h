@@ -45,6 +45,13 @@ class Histogram {
     std::array<uint8_t, 76> counts_{};
   };
 
+  // The values from `from` up to, but without, `to`.
+  struct Bin {
+    uint64_t from;
+    uint64_t to;
+    uint64_t count;
+  };
+
   void add(uint64_t value);
   void merge(const Window& window);
   void merge(const Histogram& other);
@@ -56,6 +63,8 @@ class Histogram {
   // The least value that so many percent of all do not exceed.
   uint64_t percentile(uint64_t percent) const;
   uint64_t count_up_to(uint64_t value) const;
+  // At most so many, end to end and of about one width on a log scale. Empty neighbours are one.
+  std::vector<Bin> bins(uint64_t most) const;
 
   // Replaces each of the numbers that make it up by visit(number).
   template <typename Visit>
@@ -77,6 +86,7 @@ class Histogram {
     const auto shift = static_cast<uint64_t>(64 - std::countl_zero(value / (2 * kPerOctave)));
     return shift * kPerOctave + (value >> shift);
   }
+  static uint64_t start_of(uint64_t index);
   static uint64_t middle_of(uint64_t index);
 
   struct Bucket {

@@ -26,6 +26,34 @@ TEST_CASE("Percentiles are within 1.6% of those of the sorted values") {
   }
 }
 
+TEST_CASE("Bins are few, lie end to end, and each has the values between its edges") {
+  CHECK(Histogram().bins(24).empty());
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937_64 random(seed);
+    std::vector<uint64_t> values(1 + random() % 100);
+    const uint64_t octaves = 1 + random() % 64;
+    const uint64_t least_shift = random() % (65 - octaves);
+    for (uint64_t& value : values) value = random() >> (least_shift + random() % octaves);
+    if (seed == 0) values = {0, UINT64_MAX - 1};
+    Histogram histogram;
+    for (const uint64_t value : values) histogram.add(value);
+
+    const std::vector<Histogram::Bin> bins = histogram.bins(24);
+    REQUIRE(bins.size() <= 24);
+    uint64_t edge = bins.front().from;
+    uint64_t all = 0;
+    for (const Histogram::Bin& bin : bins) {
+      const auto is_inside = [&](uint64_t value) { return bin.from <= value && value < bin.to; };
+      REQUIRE(bin.from == edge);
+      REQUIRE(bin.to > bin.from);
+      REQUIRE(std::count_if(values.begin(), values.end(), is_inside) == ptrdiff_t(bin.count));
+      edge = bin.to;
+      all += bin.count;
+    }
+    REQUIRE(all == values.size());
+  }
+}
+
 TEST_CASE("The timeline releases any streams in time order") {
   for (unsigned seed = 0; seed < 50; ++seed) {
     std::mt19937 random(seed);
