@@ -2,6 +2,7 @@
 
 #include "client/commands/output.h"
 #include "client/formats/diff.h"
+#include "client/html/html.h"
 #include "os/output_file.h"
 #include "os/text.h"
 
@@ -55,21 +56,25 @@ Result<Comparison> Verdict::compare() const {
   return comparison;
 }
 
+std::string Verdict::text_of(const Comparison& comparison, const Gate& gate) const {
+  const std::array sides{options_.old_side, options_.new_side};
+  if (output_.format == "json") return diff_json(comparison, gate);
+  if (output_.format == "csv") return diff_csv(comparison);
+  if (output_.format == "html") return html_of(comparison, gate, sides, output_.view);
+  Page page = diff_table(comparison, sides, output_.view);
+  for (const std::string& line : verdict_lines(comparison, gate)) page += Page::note(line);
+  return output_.text_of(page);
+}
+
 int Verdict::print() const {
   const auto comparison = compare();
   if (!comparison) return cannot_compare(comparison.error());
   const auto gate = Gate::judge(rules_, *comparison, options_.force);
   if (!gate) return cannot_compare(gate.error());
-  const std::string text =
-      output_.format == "json" ? diff_json(*comparison, *gate)
-      : output_.format == "csv"
-          ? diff_csv(*comparison)
-          : output_.text_of(diff_table(*comparison, *gate, {options_.old_side, options_.new_side},
-                                       output_.view));
-  if (print_out(text) != 0) return kCannotCompare;
+  if (print_out(text_of(*comparison, *gate)) != 0) return kCannotCompare;
   // Where the output goes to a file, the log must still say why the job failed.
   if (!output_.is_for_people() || !os::is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
-    for (const std::string& line : findings_of(*comparison, *gate))
+    for (const std::string& line : verdict_lines(*comparison, *gate))
       complain({os::printable(line)}, 0);
   }
   return gate->exit_code();

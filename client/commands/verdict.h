@@ -23,6 +23,8 @@ class Verdict {
   int print() const;
 
  private:
+  std::string text_of(const Comparison& comparison, const Gate& gate) const;
+
   DiffOptions options_;
   OutputOptions output_;
   std::vector<Rule> rules_;

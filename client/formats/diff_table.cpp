@@ -62,6 +62,7 @@ class DiffTable {
     for (const ComparedRow& row : comparison.rows) {
       if (limit == 0 || rows_.size() < limit) rows_.push_back(&row);
     }
+    source_.rows.resize(rows_.size());
     hidden_ = comparison.rows.size() - rows_.size();
     if (hidden_) rows_.push_back(nullptr);
     if (comparison.all_ops) rows_.push_back(&*comparison.all_ops);
@@ -69,34 +70,40 @@ class DiffTable {
   }
 
   Page print(const ViewOptions& options) {
-    add(options.by == "type" ? "OP" : "LAYER", Kind::kText, std::mem_fn(&ComparedRow::name));
+    add(options.by == "type" ? "OP" : "LAYER", Kind::kText,
+        [](const ComparedRow& row) { return Figure{row.name}; });
     if (hidden_)
       columns_[0].cells[comparison_.rows.size() - hidden_] = fmt::format("({} more)", hidden_);
-    add("OP", Kind::kText, std::mem_fn(&ComparedRow::type));
-    add("CALLS", Kind::kNumber, [](const ComparedRow& row) -> std::string {
+    add("OP", Kind::kText, [](const ComparedRow& row) { return Figure{row.type}; });
+    add("CALLS", Kind::kNumber, [](const ComparedRow& row) -> Figure {
       const std::string before = count_text(row.calls[0]);
       const std::string after = count_text(row.calls[1]);
-      if (before != after) return before + " to " + after;
-      return row.calls[0] > 0 ? before : "";
+      if (before != after) return {before + " to " + after, row.calls[1]};
+      return {row.calls[0] > 0 ? before : "", row.calls[1]};
     });
     add_lead_columns();
     for (size_t index = 0; index < comparison_.metrics.size(); ++index) {
       if (index != comparison_.lead) add_further_column(index);
     }
-    return Page::table(std::move(columns_));
+    return Page::table(std::move(columns_), std::move(source_));
   }
 
  private:
   void add(std::string heading, Kind kind, const auto& cell) {
     Column& column = columns_.emplace_back(Column{std::move(heading), kind, {}});
-    for (const ComparedRow* row : rows_) column.cells.push_back(row ? cell(*row) : "");
+    auto& values = source_.values.emplace_back();
+    for (const ComparedRow* row : rows_) {
+      Figure figure = row ? cell(*row) : Figure{};
+      column.cells.push_back(std::move(figure.text));
+      values.push_back(figure.value);
+    }
   }
 
   // For the rows that both sides have.
   void add_of_change(std::string heading, Kind kind, size_t metric, const auto& cell) {
-    add(std::move(heading), kind, [&](const ComparedRow& row) -> std::string {
+    add(std::move(heading), kind, [&](const ComparedRow& row) {
       const std::optional<Change>& change = row.changes[metric];
-      return row.is_added() || row.is_removed() ? "" : change ? cell(*change) : "n/a";
+      return row.is_added() || row.is_removed() ? Figure{} : change ? cell(*change) : Figure{"n/a"};
     });
   }
 
@@ -105,37 +112,40 @@ class DiffTable {
     const Metric& metric = comparison_.metrics[lead];
     for (const bool old : {true, false}) {
       add(old ? "OLD " + heading_for(metric) : "NEW", Kind::kNumber,
-          [&](const ComparedRow& row) -> std::string {
+          [&](const ComparedRow& row) -> Figure {
             const std::optional<Change>& change = row.changes[lead];
-            if (!change || (old ? row.is_added() : row.is_removed())) return "";
-            return (metric.estimated ? "~" : "") +
-                   amount_text(metric, old ? change->before : change->after);
+            if (!change || (old ? row.is_added() : row.is_removed())) return {};
+            const double amount = old ? change->before : change->after;
+            return {(metric.estimated ? "~" : "") + amount_text(metric, amount), amount};
           });
     }
-    add_of_change("CHANGE", Kind::kNumber, lead,
-                  [&](const Change& change) { return difference_text(metric, change); });
-    add_of_change("NOISE", Kind::kNumber, lead, [&](const Change& change) -> std::string {
-      if (!change.error) return "";
-      return "±" + (change.before > 0 ? percent_text(change.share(*change.error))
-                                      : amount_text(metric, *change.error));
+    add_of_change("CHANGE", Kind::kNumber, lead, [&](const Change& change) {
+      return Figure{difference_text(metric, change), change.share(change.difference())};
+    });
+    add_of_change("NOISE", Kind::kNumber, lead, [&](const Change& change) -> Figure {
+      if (!change.error) return {};
+      const double share = change.share(*change.error);
+      return {"±" + (change.before > 0 ? percent_text(share) : amount_text(metric, *change.error)),
+              share};
     });
     add("VERDICT", Kind::kText,
-        [&](const ComparedRow& row) { return verdict_of(comparison_, row); });
+        [&](const ComparedRow& row) { return Figure{verdict_of(comparison_, row)}; });
   }
 
   void add_further_column(size_t index) {
     const Metric& metric = comparison_.metrics[index];
-    add_of_change(heading_for(metric), Kind::kExtra, index,
-                  [&](const Change& change) -> std::string {
-                    if (change.error && !change.is_beyond_noise()) return "=";
-                    return (metric.estimated ? "~" : "") + difference_text(metric, change);
-                  });
+    add_of_change(heading_for(metric), Kind::kExtra, index, [&](const Change& change) -> Figure {
+      if (change.error && !change.is_beyond_noise()) return {"=", 0};
+      return {(metric.estimated ? "~" : "") + difference_text(metric, change),
+              change.share(change.difference())};
+    });
   }
 
   const Comparison& comparison_;
   std::vector<const ComparedRow*> rows_;  // a null one stands for those past the limit
   size_t hidden_ = 0;
   std::vector<Column> columns_;
+  TableSource source_;
 };
 
 Page legend(const Comparison& comparison) {
@@ -170,7 +180,7 @@ Page legend(const Comparison& comparison) {
 
 }  // namespace
 
-std::vector<std::string> findings_of(const Comparison& comparison, const Gate& gate) {
+std::vector<std::string> verdict_lines(const Comparison& comparison, const Gate& gate) {
   std::vector<std::string> lines;
   lines.reserve(gate.warnings.size());
   for (const std::string& warning : gate.warnings) lines.push_back("Warning: " + warning);
@@ -193,8 +203,8 @@ std::vector<std::string> findings_of(const Comparison& comparison, const Gate& g
   return lines;
 }
 
-Page diff_table(const Comparison& comparison, const Gate& gate,
-                const std::array<std::string, 2>& sides, const ViewOptions& options) {
+Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& sides,
+                const ViewOptions& options) {
   const auto [old_runs, new_runs] = comparison.runs;
   Page page = Page::note("Old: " + sides[0]) + Page::note("New: " + sides[1]);
   page += Page::title(
@@ -206,10 +216,8 @@ Page diff_table(const Comparison& comparison, const Gate& gate,
                   comparison.per_iteration  ? "inference"
                   : comparison.rows.empty() ? "run"
                                             : "call"));
-  page += DiffTable(comparison, options.limit.value_or(kRowsInTable)).print(options) +
-          legend(comparison);
-  for (const std::string& line : findings_of(comparison, gate)) page += Page::note(line);
-  return page;
+  return page + DiffTable(comparison, options.limit.value_or(kRowsInTable)).print(options) +
+         legend(comparison);
 }
 
 }  // namespace opstat::client

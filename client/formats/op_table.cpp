@@ -9,6 +9,7 @@
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
 #include "client/formats/shapes.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -20,7 +21,11 @@ class OpTable {
   OpTable(const View& view, const ViewOptions& options)
       : view_(view), options_(options), known_(view.known) {
     per_ = static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1));
-    for (const Line& line : view.lines) entries_.push_back({line});
+    source_.process = &view.process;
+    for (const Line& line : view.lines) {
+      entries_.push_back({line});
+      source_.rows.push_back({line.depth, line.op, line.calls});
+    }
     choose_unit();
     for (const v1::Row& row : view.process.rows()) {
       if (row.stage() != view.summary.stage()) continue;
@@ -33,7 +38,7 @@ class OpTable {
     add_name_columns();
     add_time_columns();
     add_event_columns();
-    return Page::table(std::move(columns_));
+    return Page::table(std::move(columns_), std::move(source_));
   }
 
  private:
@@ -42,7 +47,7 @@ class OpTable {
     bool has_calls = true;
     bool has_wall = true;
   };
-  using Cell = std::function<std::string(const Entry&)>;
+  using Cell = std::function<Figure(const Entry&)>;
 
   void choose_unit() {
     uint64_t longest = 0;
@@ -106,28 +111,43 @@ class OpTable {
   }
 
   void add_column(std::string heading, Kind kind, const Cell& cell) {
-    Column column{std::move(heading), kind, {}};
-    for (const Entry& entry : entries_) column.cells.push_back(cell(entry));
-    columns_.push_back(std::move(column));
+    const std::string key = columns_.empty() ? "name" : heading.substr(0, heading.find(' '));
+    if (os::lower_case(key) == view_.sorted_by) source_.sorted_by = columns_.size();
+    Column& column = columns_.emplace_back(Column{std::move(heading), kind, {}});
+    auto& values = source_.values.emplace_back();
+    for (const Entry& entry : entries_) {
+      Figure figure = cell(entry);
+      column.cells.push_back(std::move(figure.text));
+      values.push_back(figure.value);
+    }
+  }
+
+  void add_text_column(const char* heading, const std::function<std::string(const Entry&)>& text) {
+    add_column(heading, Kind::kText, [&](const Entry& entry) { return Figure{text(entry)}; });
+  }
+
+  static Figure percent(std::optional<double> share, bool estimated) {
+    if (!share) return {};
+    return {fmt::format("{}{:.0f}%", estimated ? "~" : "", 100 * *share), share};
   }
 
   void add_name_columns() {
     const std::map<std::string_view, const char*> headings{
         {"layer", "LAYER"}, {"op", "LAYER"},      {"shape", "LAYER"},
         {"type", "OP"},     {"thread", "THREAD"}, {"phase", "PHASE"}};
-    add_column(headings.at(options_.by), Kind::kText, [](const Entry& entry) {
+    add_text_column(headings.at(options_.by), [](const Entry& entry) {
       const Line& line = entry.line;
       constexpr size_t kDeepestIndent = 12;
       if (line.tid && line.depth == 0) return fmt::format("{} {}", line.tid, line.name);
       return std::string(2 * std::min(line.depth, kDeepestIndent), ' ') + line.name;
     });
     if (options_.by != "type") {
-      add_column("OP", Kind::kText, [](const Entry& entry) {
+      add_text_column("OP", [](const Entry& entry) {
         const v1::Op* op = entry.line.op;
         return op && op->role() == v1::Op::ROLE_OPAQUE ? "(opaque)" : entry.line.type;
       });
     }
-    add_column("INPUT", Kind::kText, [&](const Entry& entry) {
+    add_text_column("INPUT", [&](const Entry& entry) {
       return options_.by == "shape" ? entry.line.shape : compact_shape(entry.line.shape);
     });
   }
@@ -136,14 +156,15 @@ class OpTable {
 
   void add_time_columns() {
     add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
-      return entry.has_calls && view_.process.has_markers()
-                 ? count_text(static_cast<double>(entry.line.calls) / per_)
-                 : "";
+      const double calls = static_cast<double>(entry.line.calls) / per_;
+      return entry.has_calls && view_.process.has_markers() ? Figure{count_text(calls), calls}
+                                                            : Figure{};
     });
     add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
       const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
                          (entry.line.calls > 0 || !entry.has_calls);
-      return shown ? unit_.text(static_cast<double>(wall(entry.line)) / per_) : "";
+      const double ns = static_cast<double>(wall(entry.line)) / per_;
+      return shown ? Figure{unit_.text(ns), ns} : Figure{};
     });
     for (const auto& [key, heading, get] :
          {std::tuple("p50", "P50", &v1::Times::p50), std::tuple("p99", "P99", &v1::Times::p99),
@@ -151,8 +172,9 @@ class OpTable {
       if (view_.sorted_by != key) continue;
       add_column(heading, Kind::kNumber, [get = get](const Entry& entry) {
         const v1::Row* row = entry.line.row;
-        return row && row->calls() ? duration_text(static_cast<double>((row->time_ns().*get)()))
-                                   : "";
+        if (!row || row->calls() == 0) return Figure{};
+        const auto ns = static_cast<double>((row->time_ns().*get)());
+        return Figure{duration_text(ns), ns};
       });
     }
     if (known_.cpu_time) add_cpu_columns(*known_.cpu_time);
@@ -161,11 +183,11 @@ class OpTable {
   void add_cpu_columns(size_t cpu) {
     add_count_column(cpu, Kind::kNumber);
     const Sum whole = entries_.back().line.counts[cpu].value_or(Sum{});
-    add_column("CPU%", Kind::kNumber, [&](const Entry& entry) -> std::string {
+    add_column("CPU%", Kind::kNumber, [&](const Entry& entry) -> Figure {
       const std::optional<Sum>& sum = entry.line.counts[cpu];
-      if (!sum || whole.self == 0) return "";
+      if (!sum || whole.self == 0) return {};
       const double share = 100 * amount(*sum) / static_cast<double>(whole.self);
-      return fixed_text(share, share >= 99.95 ? 0 : 1);
+      return {fixed_text(share, share >= 99.95 ? 0 : 1), share};
     });
     if (whole.workers > 0 && options_.by != "thread") {
       const Kind kind = whole.waiting > 0 ? Kind::kExtra : Kind::kNumber;
@@ -184,21 +206,19 @@ class OpTable {
     add_column("PAR", Kind::kExtra, [&](const Entry& entry) {
       const auto share =
           view_.teams.efficiency(&entry == &entries_.back() ? view_.all_ops : entry.line);
-      return share ? fmt::format("{}{:.0f}%", entry.line.is_waiting_estimated(cpu) ? "~" : "",
-                                 100 * *share)
-                   : "";
+      return percent(share, entry.line.is_waiting_estimated(cpu));
     });
   }
 
   void add_share_column(const char* heading, Kind kind, size_t cpu,
                         const std::function<std::optional<double>(const Sum&)>& share_of) {
-    add_column(heading, kind, [&](const Entry& entry) -> std::string {
+    add_column(heading, kind, [&](const Entry& entry) {
       const std::optional<Sum>& sum = entry.line.counts[cpu];
       const bool of_ops = entry.has_calls || &entry == &entries_.back();
       const auto share = sum && of_ops && amount(*sum) > 0 ? share_of(*sum) : std::nullopt;
       const bool estimated =
           std::string_view(heading) == "WAIT" && entry.line.is_waiting_estimated(cpu);
-      return share ? fmt::format("{}{:.0f}%", estimated ? "~" : "", 100 * *share) : "";
+      return percent(share, estimated);
     });
   }
 
@@ -209,21 +229,22 @@ class OpTable {
   void add_count_column(size_t index, Kind kind) {
     const v1::Event& event = view_.process.events(static_cast<int>(index));
     const bool time = counts_time(event);
+    if (event.name() == view_.sorted_by) source_.sorted_by = columns_.size();
     add_column(heading_of(event) + (time ? " " + unit_.name : ""), kind,
-               [&](const Entry& entry) -> std::string {
+               [&](const Entry& entry) -> Figure {
                  const std::optional<Sum>& sum = entry.line.counts[index];
-                 if (!sum) return entry.has_calls && entry.line.calls > 0 ? "n/a" : "";
-                 return count_cell(event, *sum, view_.inclusive ? sum->total : sum->self, per_,
-                                   unit_);
+                 if (!sum) return {entry.has_calls && entry.line.calls > 0 ? "n/a" : ""};
+                 const uint64_t count = view_.inclusive ? sum->total : sum->self;
+                 return {count_cell(event, *sum, count, per_, unit_), amount(*sum)};
                });
   }
 
   void add_derived_column(const char* heading, std::optional<double> Derived::*figure,
                           Kind kind = Kind::kNumber) {
-    const bool percent = std::string_view(heading).ends_with('%');
+    const bool is_share = std::string_view(heading).ends_with('%');
     add_column(heading, kind, [&](const Entry& entry) {
       const std::optional<double> value = derive(view_, entry.line).*figure;
-      return value ? fixed_text(*value * (percent ? 100 : 1), 1) : "";
+      return Figure{value ? fixed_text(*value * (is_share ? 100 : 1), 1) : "", value};
     });
   }
 
@@ -256,9 +277,10 @@ class OpTable {
     if (view_.process.mode() == v1::MODE_SIMULATED) return;
     add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
       const Line& line = entry.line;
-      if (!line.work || line.work->flops == 0 || line.total_ns == 0) return std::string();
-      return fixed_text(static_cast<double>(line.work->flops) / static_cast<double>(line.total_ns),
-                        1);
+      if (!line.work || line.work->flops == 0 || line.total_ns == 0) return Figure{};
+      const double rate =
+          static_cast<double>(line.work->flops) / static_cast<double>(line.total_ns);
+      return Figure{fixed_text(rate, 1), rate};
     });
   }
 
@@ -270,6 +292,7 @@ class OpTable {
   std::set<uint32_t> callers_;
   std::vector<Entry> entries_;
   std::vector<Column> columns_;
+  TableSource source_;
 };
 
 }  // namespace

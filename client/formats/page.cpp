@@ -63,19 +63,21 @@ std::string markdown_table(std::vector<Column> columns) {
 
 }  // namespace
 
-Page Page::of(Kind kind, std::string text, std::vector<Column> columns) {
+Page Page::of(Part part) {
   Page page;
-  page.parts_.push_back({kind, std::move(text), std::move(columns)});
+  page.parts_.push_back(std::move(part));
   return page;
 }
 
-Page Page::title(std::string text) { return of(Kind::kTitle, std::move(text)); }
+Page Page::title(std::string text) { return of({Kind::kTitle, std::move(text)}); }
 Page Page::note(std::string text) {
-  return text.empty() ? Page() : of(Kind::kNote, std::move(text));
+  return text.empty() ? Page() : of({Kind::kNote, std::move(text)});
 }
-Page Page::table(std::vector<Column> columns) { return of(Kind::kTable, "", std::move(columns)); }
-Page Page::command(std::string text) { return of(Kind::kCommand, std::move(text)); }
-Page Page::gap() { return of(Kind::kGap, ""); }
+Page Page::table(std::vector<Column> columns, std::optional<TableSource> source) {
+  return of({Kind::kTable, "", std::move(columns), std::move(source)});
+}
+Page Page::command(std::string text) { return of({Kind::kCommand, std::move(text)}); }
+Page Page::gap() { return of({Kind::kGap, ""}); }
 
 Page& Page::operator+=(const Page& more) {
   parts_.insert(parts_.end(), more.parts_.begin(), more.parts_.end());

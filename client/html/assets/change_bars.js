@@ -1,0 +1,17 @@
+// A comparison's column of bars: how far each row moved the whole, with its noise as a whisker.
+
+function changeBars(bars) {
+  const reach = bars.reduce((most, bar) => Math.max(most, bar ? Math.abs(bar.change) : 0), 0);
+  const placeOf = (amount) => 0.5 + 0.45 * Math.max(-1.1, Math.min(1.1, reach ? amount / reach : 0));
+  const between = (from, to) => ({ left: percent(placeOf(from)), width: percent(placeOf(to) - placeOf(from)) });
+  const toneOf = (row) => (!bars[row]?.isClear ? undefined : bars[row].change > 0 ? "bad" : "good");
+  const draw = (row) => {
+    if (!bars[row]) return "";
+    const { change, noise } = bars[row];
+    return element("div", { class: "change", "aria-hidden": "true" },
+      element("div", { class: "bar", style: between(Math.min(change, 0), Math.max(change, 0)) }),
+      noise > 0 && element("div", { class: "whisker", style: between(change - noise, change + noise) }));
+  };
+  return { column: { heading: "EFFECT", values: bars.map((bar) => bar?.change ?? null), draw }, toneOf };
+}
+

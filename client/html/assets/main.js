@@ -1,0 +1,44 @@
+// Shows the page's data, block by block.
+
+function insertAfter(columns, isBefore, column) {
+  const at = columns.findLastIndex(isBefore) + 1;
+  return [...columns.slice(0, at), column, ...columns.slice(at)];
+}
+
+function opsWithPictures(block) {
+  const { ops, rowOps, icicle } = block;
+  const panel = distributionPanel();
+  const showOp = (op) => panel.show(ops[op]);
+  showOp(rowOps.find(Boolean)?.op ?? icicle.nodes[0][1]);
+  // A row of some of an op's calls, such as those of one shape, has no distribution of its own.
+  const drawnOp = (row) => rowOps[row]?.hasAllCalls && ops[rowOps[row].op].bins && ops[rowOps[row].op];
+  const spread = { heading: "SPREAD", draw: (row) => drawnOp(row) && sparkline(drawnOp(row)) };
+  const columns = rowOps.some((_, row) => drawnOp(row))
+    ? insertAfter(block.columns, ({ heading }) => heading.startsWith("WALL "), spread) : block.columns;
+  const table = new Table({ ...block, columns }, { onRow: (row) => rowOps[row] && showOp(rowOps[row].op) });
+  return [element("div", { class: "pictures" }, new Icicle(icicle, ops, showOp).card, panel.card), table.card];
+}
+
+function rowsWithChanges(block) {
+  const { column, toneOf } = changeBars(block.bars);
+  const columns = insertAfter(block.columns, ({ isText }) => isText, column);
+  return new Table({ ...block, columns }, { toneOf }).card;
+}
+
+const BLOCKS = {
+  // Its fields are three spaces apart.
+  title: ({ text }) => element("h2", {}, text.split("   ").map((field) => element("bdi", {}, field, " "))),
+  note: ({ text }) => element("p", { class: "note" }, text),
+  command: ({ text }) => element("pre", {}, text),
+  gap: () => element("div", { class: "gap" }),
+  verdict: ({ tone, lines }) => lines.length > 0 && element("div", { class: `verdict ${tone}` }, lines.map((line) => element("p", {}, line))),
+  table: (block) => (block.icicle ? opsWithPictures(block) : block.bars ? rowsWithChanges(block) : new Table(block).card),
+};
+
+const page = JSON.parse(document.getElementById("data").textContent);
+document.title = `opstat: ${page.title}`;
+document.body.append(
+  element("header", { class: "top" },
+    element("h1", { title: page.title }, element("b", {}, "opstat"), " ", page.title),
+    element("p", { class: "hint" }, page.facts.join(" · "))),
+  element("main", {}, page.blocks.flatMap((block) => BLOCKS[block.kind](block))));

@@ -1,0 +1,61 @@
+// A report's page: all that the terminal's has, with pictures above each table of ops.
+#include <fmt/format.h>
+
+#include "client/formats/numbers.h"
+#include "client/formats/printer.h"
+#include "client/html/blocks.h"
+#include "client/html/document.h"
+#include "client/html/html.h"
+#include "client/html/icicle.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using nlohmann::json;
+
+json facts_of(const v1::Report& report) {
+  json facts = json::array();
+  for (const std::string& fact :
+       {report.host(), report.cpu(), report.kernel(),
+        report.start_unix_ns() > 0 ? iso_time(report.start_unix_ns()) : ""}) {
+    if (!fact.empty()) facts.push_back(os::printable(fact));
+  }
+  return facts;
+}
+
+void add_pictures(const TableSource& source, ViewOptions options, json& block) {
+  options.by = options.by == "op" ? "op" : "layer";
+  options.tree = true;
+  options.limit = 0;
+  const View tree(*source.process, chosen_stage(options, v1::STAGE_STEADY), options);
+  if (tree.lines.empty()) return;
+  OpList ops(tree.process, tree.summary.stage());
+  block["icicle"] = icicle_of(tree, ops);
+  json& rows = block["rowOps"] = json::array();
+  for (const TableSource::Row& row : source.rows) {
+    rows.push_back(row.op ? json{{"op", ops.index_of(*row.op)},
+                                 {"hasAllCalls", row.calls == ops.calls_of(*row.op)}}
+                          : json());
+  }
+  block["ops"] = ops.data();
+}
+
+}  // namespace
+
+std::string html_of(const v1::Report& report, const ViewOptions& options) {
+  ViewOptions shown = options;
+  shown.limit = options.limit.value_or(0);
+  const Page page = table_of(report, shown);
+  json blocks = json::array();
+  for (const Page::Part& part : page.parts()) {
+    json& block = blocks.emplace_back(block_of(part));
+    if (part.source && part.source->process) add_pictures(*part.source, shown, block);
+  }
+  const std::string command = fmt::format("{}", fmt::join(report.command_line(), " "));
+  return html_document({{"title", command.empty() ? "report" : os::printable(command)},
+                        {"facts", facts_of(report)},
+                        {"blocks", std::move(blocks)}});
+}
+
+}  // namespace opstat::client
