@@ -10,10 +10,13 @@ opstat_library(opstat_formats
           formats/table_notes.cpp
   USES opstat_capture)
 
+add_subdirectory(html)
+add_subdirectory(top)
+
 opstat_library(opstat_exports
   SOURCES exports/armnn.cpp exports/armnn_details.cpp exports/chrome.cpp exports/exports.cpp
           exports/nodes.cpp exports/pprof.cpp exports/tflite.cpp exports/tflm.cpp exports/trace.cpp
-  USES opstat_formats)
+  USES opstat_html)
 opstat_glue(opstat_exports)
 
 opstat_library(opstat_capture_file
@@ -24,13 +27,14 @@ opstat_program(opstat
   SOURCES main.cpp
           commands/calls.cpp commands/compare.cpp commands/diff.cpp commands/doctor.cpp
           commands/env.cpp commands/events.cpp commands/output.cpp commands/record.cpp
-          commands/report.cpp commands/run.cpp commands/verdict.cpp commands/watch.cpp
+          commands/report.cpp commands/run.cpp commands/top.cpp commands/verdict.cpp
+          commands/watch.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/requests.cpp
           doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp launch/quiet_run.cpp
           launch/renderdoc_layer.cpp launch/simulation.cpp
-  USES opstat_callgrind opstat_capture_file opstat_exports opstat_grpc opstat_tls)
+  USES opstat_callgrind opstat_capture_file opstat_exports opstat_grpc opstat_tls opstat_top)
 opstat_glue(opstat)
 install(TARGETS opstat)
 opstat_install_manual(opstat 1)

@@ -6,7 +6,8 @@ namespace opstat::client {
 inline constexpr const char* kExamples = R"(Examples:
   opstat run -- python infer.py      count one command; no service is needed
   opstat ps                          what the service is counting
-  opstat watch --pid 4121            a report of each second
+  opstat top                         the live view
+  opstat report --pid 4121 --tail 99 why is p99 slow?
   opstat compare ./old ./new         did my change help?
 
 `opstat COMMAND --help` has each command's options.)";

@@ -4,6 +4,7 @@
 #include "client/examples.h"
 #include "client/exports/exports.h"
 #include "client/launch/adapters.h"
+#include "client/top/examples.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -15,13 +16,14 @@ using os::add_path;
 
 void add_format(CLI::App& command, OutputOptions& output) {
   std::vector<std::string> formats{"table", "markdown", "json", "csv"};
+  if (command.get_name() != "ps" && command.get_name() != "watch") formats.emplace_back("html");
   if (command.get_name() != "run" && command.get_name() != "report") {
     add_choice(command, "--format", output.format, formats, "The report's format (table)");
     return;
   }
   formats.insert(formats.end(), kExports.begin(), kExports.end());
   add_choice(command, "--format", output.format, formats,
-             "table, markdown, json or csv; or another tool's: tflm-csv,\ntflm-tags, tflite, "
+             "table, markdown, html, json or csv; or another tool's: tflm-csv,\ntflm-tags, tflite, "
              "tflite-csv, armnn, chrome or pprof")
       ->type_name("FORMAT");
 }
@@ -37,9 +39,7 @@ void add_row_choice(CLI::App& command, ViewOptions& view) {
              "Which iterations (a table has the steady ones)");
 }
 
-void add_output(CLI::App& command, OutputOptions& output) {
-  ViewOptions& view = output.view;
-  add_format(command, output);
+void add_view(CLI::App& command, ViewOptions& view) {
   command
       .add_option("--sort", view.sort,
                   "An event, or name, calls, wall, cpu, p50, p99, max, ipc, mpki")
@@ -50,6 +50,26 @@ void add_output(CLI::App& command, OutputOptions& output) {
       ->type_name("ROWS");
   command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
   add_row_choice(command, view);
+}
+
+void add_output(CLI::App& command, OutputOptions& output) {
+  add_format(command, output);
+  add_view(command, output.view);
+}
+
+void add_tail(CLI::App& command, ViewOptions& view) {
+  const auto check = [](std::string& given) {
+    given = os::lower_case(os::trim(given));
+    if (given.starts_with('p')) given.erase(0, 1);
+    if (given.ends_with('%')) given.pop_back();
+    double percent = 0;
+    return CLI::detail::lexical_cast(given, percent) && percent >= 75 && percent <= 100
+               ? ""
+               : "it must be a percentile from 75 to 100, such as 99 or 99.9";
+  };
+  command.add_option("--tail", view.tail, "Why the calls past this percentile are slow")
+      ->transform(CLI::Validator(check, ""))
+      ->type_name("PERCENT");
 }
 
 void add_daemon_options(CLI::App& command, DaemonOptions& options) {
@@ -74,7 +94,7 @@ void add_adapter(CLI::App& command, std::string& list) {
   };
   command
       .add_option("--adapter", list,
-                  "none, or of pytorch, ggml, onnxruntime, itt, tflite, armnn, iree, openmp (auto)")
+                  "none, or of pytorch, ggml, onnxruntime, itt, tflite, armnn,\niree and openmp (auto)")
       ->transform(CLI::Validator(normalise, ""))
       ->type_name("LIST");
 }
@@ -140,6 +160,17 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
   return &record;
 }
 
+void add_watching(CLI::App& command, uint32_t& pid, WatchOptions& options) {
+  add_number(command, "--pid", pid, 1, "Only this process, with or without markers");
+  os::add_duration(command, "--interval", options.interval_ns, "24h",
+                   "Such as 250ms, 5s or 1m (1s)");
+  add_number(command, "--count", options.count, 1, "End after so many intervals");
+  add_counting(command, options.counting, {"exact", "sampled"},
+               "Like -e, --scope and --every, it holds while this runs");
+  add_daemon_options(command, options.daemon);
+  add_host(command, options.daemon.remote);
+}
+
 void add_judging(CLI::App& command, DiffOptions& options, OutputOptions& output) {
   command.add_option("--fail-if", options.rules, "Such as 'instructions>+2%' or 'total wall>+5%'")
       ->allow_extra_args(false)
@@ -201,6 +232,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
       ->type_name("FILE");
   add_output(run, output);
+  add_tail(run, output.view);
   return &run;
 }
 
@@ -225,16 +257,12 @@ int run_main(int argc, char** argv) {
   add_format(*ps->footer(kPsExamples), output);
   add_host(*ps, remote);
 
+  CLI::App* top = app.add_subcommand("top", "The live view");
+  add_watching(*top->footer(kTopExamples), pid, watch_options);
+  add_view(*top, output.view);
+
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
-  add_number(*watch->footer(kWatchExamples), "--pid", pid, 1,
-             "Only this process, with or without markers, until it ends");
-  os::add_duration(*watch, "--interval", watch_options.interval_ns, "24h",
-                   "Such as 250ms, 5s or 1m (1s)");
-  add_number(*watch, "--count", watch_options.count, 1, "End after so many reports");
-  add_counting(*watch, watch_options.counting, {"exact", "sampled"},
-               "Like -e, --scope and --every, it holds while this runs");
-  add_daemon_options(*watch, watch_options.daemon);
-  add_host(*watch, watch_options.daemon.remote);
+  add_watching(*watch->footer(kWatchExamples), pid, watch_options);
   add_output(*watch, output);
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
@@ -243,6 +271,7 @@ int run_main(int argc, char** argv) {
              "Only this process, of those in `opstat ps`");
   add_host(*report, remote);
   add_output(*report, output);
+  add_tail(*report, output.view);
 
   const CLI::App* record = add_record(app, pid, record_options);
   CLI::App* calls = app.add_subcommand("calls", "Print each call of a capture");
@@ -265,6 +294,7 @@ int run_main(int argc, char** argv) {
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
   if (run->parsed()) return run_command(run_options, output);
   if (ps->parsed()) return ps_command(remote, output);
+  if (top->parsed()) return top_command(pid, watch_options, output);
   if (watch->parsed()) return watch_command(pid, watch_options, output);
   if (report->parsed()) return report_command(capture, pid, remote, output);
   if (record->parsed()) return record_command(pid, record_options);

@@ -3,7 +3,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf libzstd openssl
-    tomlplusplus prometheus-cpp-pull)
+    tomlplusplus prometheus-cpp-pull ncursesw)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)

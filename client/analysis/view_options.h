@@ -22,6 +22,7 @@ struct ViewOptions {
   std::string stage;  // all, load, first or steady; empty for the format's own choice
   std::string filter;
   std::string op;               // a whole name
+  double tail = 0;              // a percentile; 0 for no analysis of slow calls
   std::optional<size_t> limit;  // 0 is none; nothing for the format's own choice
 };
 

@@ -68,6 +68,7 @@ int compare_command(const DiffOptions& options, RunOptions run, const OutputOpti
 // Of a capture, if there is one.
 int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
                    OutputOptions output);
+int top_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
 int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
 
 }  // namespace opstat::client

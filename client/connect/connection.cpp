@@ -62,9 +62,12 @@ class Stream {
     if (done.wait_for(kPatience) == std::future_status::timeout) give_up();
   }
 
+  // From any thread.
+  void interrupt() { context_.TryCancel(); }
+
   void give_up() {
     timed_out_ = true;
-    context_.TryCancel();
+    interrupt();
   }
 
   bool read_part(Part& part) {
@@ -149,8 +152,10 @@ Result<v1::TryEventsReply> try_events(const Endpoint& endpoint,
 }
 
 Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request,
-                       const std::function<bool(const v1::Report&)>& consume) {
+                       const std::function<bool(v1::Report&)>& consume,
+                       const std::stop_token& stop) {
   Stream<v1::ReportPart> stream;
+  const std::stop_callback on_stop(stop, [&] { stream.interrupt(); });
   if (auto opened = stream.open(endpoint, &v1::Opstat::Stub::Watch, request); !opened)
     return opened;
   for (v1::Report report; stream.read_report(report);) {

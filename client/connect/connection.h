@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <stop_token>
 
 #include "client/connect/endpoint.h"
 #include "opstat/v1/service.pb.h"
@@ -16,9 +17,10 @@ Result<v1::Report> get_report(const Endpoint& endpoint, const v1::GetReportReque
 Result<v1::TryEventsReply> try_events(const Endpoint& endpoint,
                                       const v1::TryEventsRequest& request);
 
-// Until the daemon ends the stream, or `consume` returns false.
+// Until the daemon ends the stream, `consume` returns false, or a stop is requested.
 Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request,
-                       const std::function<bool(const v1::Report&)>& consume);
+                       const std::function<bool(v1::Report&)>& consume,
+                       const std::stop_token& stop = {});
 
 // Calls `run` once counting is ready, and then returns the report of the process, which must end.
 Result<v1::Report> count_run(const Endpoint& endpoint, const v1::RunRequest& request,

@@ -1,5 +1,8 @@
 #include "client/exports/exports.h"
 
+#include "client/analysis/view.h"
+#include "client/html/html.h"
+
 namespace opstat::client {
 
 Result<> prepare_export(OutputOptions& output, bool simulated) {
@@ -25,6 +28,12 @@ Result<> prepare_export(OutputOptions& output, bool simulated) {
 Result<Exported> format_report(const OutputOptions& output, const v1::Report& report,
                                const std::vector<Trace>& traces) {
   const std::string& format = output.format;
+  if (format == "html") {
+    const std::vector<std::string> events = event_names(report);
+    if (const auto known = check_sort(output.view, events); !known && !events.empty())
+      return fail(known.error());
+    return Exported{html_of(report, output.view)};
+  }
   if (!is_export(format))
     return Printer(output, false).print(report).map([](std::string text) {
       return Exported{std::move(text)};

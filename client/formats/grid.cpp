@@ -59,26 +59,21 @@ std::string print_block(std::vector<Fitted> columns) {
   }
   std::string text;
   for (size_t row = 0; row < columns.front().cells.size(); ++row) {
-    for (const Fitted& column : columns) {
-      const std::string cell =
-          os::shorten(abbreviated(column.cells[row], column.width), column.width);
-      const std::string padding(column.width - os::display_width(cell), ' ');
-      text +=
-          (column.kind == Kind::kText ? cell + padding : padding + cell) + std::string(kGap, ' ');
-    }
+    for (const Fitted& column : columns)
+      text += fit_cell(column.cells[row], column.width, column.kind) + std::string(kGap, ' ');
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
   return text;
 }
 
-std::string wrap(std::string lines, std::string_view text, size_t indent) {
+std::string wrap(std::string lines, std::string_view text, size_t indent, size_t page_width) {
   const std::string safe = os::printable(text);
   size_t used = lines.size();
   for (const std::string_view whole : os::split(safe, ' ')) {
-    const std::string word = os::shorten(whole, kPageWidth - indent);
+    const std::string word = os::shorten(whole, page_width - indent);
     const size_t width = os::display_width(word);
-    const bool wraps = used > 0 && used + 1 + width > kPageWidth;
+    const bool wraps = used > 0 && used + 1 + width > page_width;
     lines += wraps ? '\n' + std::string(indent, ' ') : std::string(used > 0, ' ');
     used = width + (wraps ? indent : used + (used > 0));
     lines += word;
@@ -87,6 +82,12 @@ std::string wrap(std::string lines, std::string_view text, size_t indent) {
 }
 
 }  // namespace
+
+std::string fit_cell(const std::string& text, size_t width, Kind kind) {
+  const std::string cell = os::shorten(abbreviated(text, width), width);
+  const std::string padding(width - std::min(width, os::display_width(cell)), ' ');
+  return kind == Kind::kText ? cell + padding : padding + cell;
+}
 
 std::string lay_out(std::vector<Column> columns) {
   std::vector<Fitted> all;
@@ -129,10 +130,10 @@ std::string lay_out(std::vector<Column> columns) {
   return text + print_block(block);
 }
 
-std::string paragraph(std::string_view text) { return wrap("", text, 2); }
+std::string paragraph(std::string_view text, size_t width) { return wrap("", text, 2, width); }
 
-std::string hanging(std::string_view label, std::string_view text, size_t column) {
-  return wrap(fmt::format("{:{}}", label, column - 1), text, column);
+std::string hanging(std::string_view label, std::string_view text, size_t column, size_t width) {
+  return wrap(fmt::format("{:{}}", label, column - 1), text, column, width);
 }
 
 }  // namespace opstat::client

@@ -20,11 +20,15 @@ struct Column {
   std::vector<std::string> cells;
 };
 
+// Shortens or pads text that is printable already.
+std::string fit_cell(const std::string& text, size_t width, Column::Kind kind);
+
 // A column with nothing in it is left out.
 std::string lay_out(std::vector<Column> columns);
 
-std::string paragraph(std::string_view text);
+std::string paragraph(std::string_view text, size_t width = kPageWidth);
 // A label, and text that starts and wraps at a column.
-std::string hanging(std::string_view label, std::string_view text, size_t column);
+std::string hanging(std::string_view label, std::string_view text, size_t column,
+                    size_t width = kPageWidth);
 
 }  // namespace opstat::client

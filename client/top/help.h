@@ -1,0 +1,12 @@
+// What the screen says of its keys.
+#pragma once
+
+#include "client/top/frame.h"
+#include "client/top/state.h"
+
+namespace opstat::client::top {
+
+Row key_bar(const State& state, size_t width);
+Rows help_rows();
+
+}  // namespace opstat::client::top
