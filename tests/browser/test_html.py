@@ -1,0 +1,415 @@
+"""--format html, of real runs, in a real browser."""
+
+import math
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.browser.chromium import Chromium
+from tests.system.harness import SOURCE, processes_in
+
+FAULTS = ("--sort", "page-faults")
+# Neither the names nor the counts as text sort as the counts do.
+TREE = "+encoder f100 +attention f900 - +mlp f2000 - - +head f1000 - +pause s1 -"
+
+
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory):
+    program = tmp_path_factory.mktemp("steps") / "steps"
+    source = Path(__file__).with_name("steps.c")
+    subprocess.run(["cc", f"-I{SOURCE}/include", "-pthread", source, "-o", program], check=True)
+    return program
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    chromium = Chromium(tmp_path_factory.mktemp("chromium"))
+    yield chromium
+    chromium.close()
+
+
+class Tab:
+    """Shows what opstat prints, and reads it as a person would."""
+
+    def __init__(self, chromium, machine):
+        self.chromium = chromium
+        self.machine = machine
+
+    def __getattr__(self, name):
+        return getattr(self.chromium, name)
+
+    def show(self, command, *options, status=0):
+        html = self.machine.call("opstat", command, "--format=html", *options, status=status).stdout
+        file = self.machine.folder / f"{len(self.opened)}.html"
+        file.write_text(html, encoding="utf-8")
+        self.open(file)
+
+    def show_run(self, *command, counting=(), view=()):
+        """Returns the same capture's JSON."""
+        self.machine.call("opstat", "run", "-o", "capture", *counting, "--", *command)
+        self.show("report", "capture", *view)
+        report = self.machine.call("opstat", "report", "capture", "--format=json").stdout
+        return processes_in(report)[0]
+
+    def text(self, selector="main"):
+        return self.each(selector)[0]
+
+    def column(self, heading):
+        place = [text.startswith(heading) for text in self.each("th")].index(True)
+        return self.each(f"tbody td:nth-child({place + 1})")
+
+    def names(self):
+        return self.column("LAYER")
+
+    def boxes(self):
+        """By name: the level, and the left edge and the width as shares of the picture's."""
+        found = self.evaluate("""{
+            const whole = document.querySelector(".icicle").getBoundingClientRect();
+            [...document.querySelectorAll(".box")].map(it => {
+                const {top, left, width, height} = it.getBoundingClientRect();
+                return [it.title, Math.round((top - whole.top) / height),
+                        (left - whole.left) / whole.width, width / whole.width];
+            })
+        }""")
+        return {re.split("[:,]", title)[0]: tuple(place) for title, *place in found}
+
+    def focused(self):
+        return self.evaluate("document.activeElement.title || document.activeElement.textContent")
+
+    def size_by(self, name):
+        self.evaluate("document.querySelector('select').focus()")
+        for key in ("ArrowUp", "ArrowDown"):
+            for _ in self.each("option"):
+                if self.each("select", "it.value") != [name]:
+                    self.press(key)
+        assert self.each("select", "it.value") == [name]
+
+
+@pytest.fixture
+def tab(chromium, machine):
+    chromium.resize(1280, 800)
+    yield Tab(chromium, machine)
+    assert chromium.take_complaints() == []
+
+
+def near(*place):
+    return pytest.approx(place, abs=0.005)
+
+
+def test_run_and_a_daemon_give_the_terminals_figures(machine, tab):
+    machine.call("opstat", "run", "--format=html", "--report=run.html", "scenarios", "nested")
+    tab.open(machine.folder / "run.html")
+    assert tab.text("h1") == "opstat scenarios nested"
+    assert dict(zip(tab.names(), tab.column("CALLS"), strict=True)) == {
+        "inner": "10",
+        "outer": "10",
+    }
+
+    machine.start_daemon()
+    machine.call("scenarios", "nested")
+    tab.show("report")
+    lines = machine.call("opstat", "report", "--format=markdown").stdout.splitlines()
+    cells = [line[2:-2].split(" | ") for line in lines if line.startswith("| ")]
+    assert len(cells) > 4
+    for heading, *column in zip(*cells[:3], strict=True):
+        assert tab.column(heading) == column
+    assert tab.each("tfoot td:first-child") == [row[0] for row in cells[3:]]
+
+
+def test_a_request_would_be_refused_and_noticed(tab):
+    tab.show_run("scenarios", "nested")
+    assert tab.take_complaints() == []
+    tab.evaluate("new Promise(done => Object.assign(new Image(), {onerror: done, src: 'a.png'}))")
+    assert "Content Security Policy" in str(tab.take_complaints())
+
+
+def test_columns_sort_by_value_and_the_filter_keeps_the_totals(tab, steps):
+    tab.show_run(steps, *TREE.split(), view=["--sort=name"])
+    by_name = ["attention", "encoder", "head", "mlp", "pause"]
+    by_faults = ["mlp", "head", "attention", "encoder", "pause"]
+    closing = tab.each("tfoot tr")
+    assert tab.names() == by_name
+    for order, heading, direction in (
+        (by_faults, "FAULTS", "descending"),
+        (by_faults[::-1], "FAULTS", "ascending"),
+        (by_name, "LAYER", "ascending"),
+    ):
+        tab.click("th button", "FAULTS")
+        assert tab.names() == order
+        assert tab.each("th[aria-sort]", "[it.textContent, it.ariaSort]") == [[heading, direction]]
+    tab.click("th button", "LAYER")
+    assert tab.names() == by_name[::-1]
+    tab.click("input")
+    tab.type("D")
+    assert tab.names() == ["head", "encoder"]
+    assert tab.each("tfoot tr") == closing
+
+
+def test_a_tree_sorts_among_siblings_and_a_match_keeps_its_parents(tab, steps):
+    tab.show_run(steps, *TREE.split(), view=["--tree", *FAULTS])
+    assert tab.names() == ["encoder", "  mlp", "  attention", "head", "pause"]
+    tab.click("th button", "FAULTS")
+    assert tab.names() == ["pause", "head", "encoder", "  attention", "  mlp"]
+    tab.click("input")
+    tab.type("mlp")
+    assert tab.names() == ["encoder", "  mlp"]
+
+
+def test_boxes_are_as_wide_as_their_counts(tab, steps):
+    process = tab.show_run(steps, *TREE.split(), view=FAULTS)
+    boxes = tab.boxes()
+    assert boxes["all ops"] == near(0, 0, 1)
+    assert boxes["encoder"] == near(1, 0, 3000 / 4000)
+    assert boxes["head"] == near(1, 3000 / 4000, 1000 / 4000)
+    assert boxes["mlp"] == near(2, 0, 2000 / 4000)
+    assert boxes["attention"] == near(2, 2000 / 4000, 900 / 4000)
+
+    tab.click(".box", "encoder")
+    assert tab.boxes() == {
+        "all ops": near(0, 0, 1),
+        "encoder": near(1, 0, 1),
+        "mlp": near(2, 0, 2000 / 3000),
+        "attention": near(2, 2000 / 3000, 900 / 3000),
+    }
+
+    tab.click(".box", "all ops")
+    for measure, sizes in (
+        ("task-clock", {op: process.count(op, "task-clock")[1] for op in process.ops}),
+        ("wall time", {op: process.ops[op]["time_ns"]["total"] for op in process.ops}),
+    ):
+        tab.size_by(measure)
+        whole = sizes["encoder"] + sizes["head"] + sizes["pause"]
+        for op in ("encoder", "head", "mlp"):
+            assert tab.boxes()[op][2:] == near(sizes[op] / whole)
+
+
+def test_the_distribution_has_each_call_at_its_time(tab, steps):
+    calls = "+uneven s1 - " * 30 + "+uneven s150 - " * 2 + "+once -"
+    times = tab.show_run(steps, *calls.split()).ops["uneven"]["time_ns"]
+    tab.click("tbody td", "once")
+    assert (tab.text(".name"), len(tab.each(".bin")), tab.each(".mark")) == ("once", 1, [])
+
+    tab.click("tbody td", "uneven")
+    units = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+    bins = []
+    for title in tab.each(".bin", "it.title"):
+        count, _, _, start, start_unit, _, end, end_unit = title.split()
+        bins.append((int(count), float(start) * units[start_unit], float(end) * units[end_unit]))
+    assert sum(count for count, _, _ in bins) == 32
+    assert sum(count for count, _, end in bins if end >= 150e6) >= 2
+    for (_, start, end), ns in ((bins[0], times["min"]), (bins[-1], times["max"])):
+        assert 0.99 * start <= ns <= 1.01 * end
+
+    first, most = bins[0][1], max(bins)[0]
+    span = math.log(bins[-1][2] / first)
+    place = """[it.offsetLeft / it.parentNode.clientWidth,
+                it.offsetHeight / it.parentNode.clientHeight]"""
+    assert tab.each(".bin", place) == [
+        pytest.approx([math.log(start / first) / span, count / most], abs=0.04)
+        for count, start, _ in bins
+    ]
+    assert tab.each(".times dt") == ["min", "p50", "p90", "p99", "max"]
+    assert len(tab.each(".sparkline")) == 2
+
+
+def test_a_row_of_some_calls_has_no_spread_of_all(tab):
+    tab.show_run("scenarios", "iterations", view=["--by=shape"])
+    drawn = tab.each("tbody tr", "[it.cells[0].textContent, !!it.querySelector('.sparkline')]")
+    assert sorted(drawn) == [["attention/qkv", False]] * 2 + [["softmax", True]]
+
+
+def test_the_keyboard_reaches_everything(tab, steps):
+    tab.show_run(steps, *TREE.split(), view=FAULTS)
+    tab.press("Tab", "Tab")
+    for key, name in (
+        ("ArrowDown", "encoder"),
+        ("ArrowRight", "head"),
+        ("ArrowLeft", "encoder"),
+        ("ArrowDown", "mlp"),
+        ("Enter", "mlp"),
+    ):
+        tab.press(key)
+        assert tab.focused().startswith(name) and tab.text(".name") == name
+    assert tab.boxes()["mlp"] == near(2, 0, 1)
+    tab.press("Escape")
+    assert tab.boxes()["mlp"] == near(2, 0, 2000 / 3000)
+
+    tab.press("Tab", "Tab", "Enter")  # past the filter, to the first heading
+    assert tab.names() == sorted(tab.names())
+    tab.press(*["Tab"] * len(tab.each("th button")), "ArrowDown", "ArrowDown")
+    assert tab.text(".name") == "head"
+
+
+def test_an_unavailable_event_has_its_reason_and_no_zeros(tab):
+    process = tab.show_run("scenarios", "nested", counting=["-e", "page-faults,r1234,td-retiring"])
+    missing = [event for event in process["events"] if not event["available"]]
+    if not missing:
+        pytest.skip("this physical PMU counts them all")
+    assert tab.each("option:disabled", "[it.textContent, it.title]") == [
+        [f"{event['name']} (unavailable)", event["reason"]] for event in missing
+    ]
+    for event in missing:
+        assert event["reason"] in tab.text() and event["name"] not in tab.each("th")
+
+
+def test_sampled_counts_say_so(tab):
+    tab.show_run("scenarios", "iterations", 50, counting=["--mode=sampled"], view=FAULTS)
+    assert tab.text(".caveat").startswith("sampled") and "~ is sampled" in tab.text()
+    assert all(cell[0] in "~<" for cell in tab.column("FAULTS"))
+    assert "page-faults, ~" in tab.each(".box", "it.title")[1]
+    tab.size_by("wall time")
+    assert tab.text(".caveat") == ""
+
+
+def test_estimated_ops_say_so(tab):
+    tab.show_run("scenarios", "hindsight")
+    tab.size_by("wall time")
+    tab.click("tbody td", "long")
+    assert tab.text(".caveat") == "estimated"
+    assert [text[0] for text in tab.each(".times dd")] == ["~"] * 5
+
+
+def test_a_simulation_says_so_and_has_no_times(tab):
+    tab.show_run("scenarios", "twenty", 0, 2, 0, 2000, counting=["--simulate"])
+    assert tab.text(".caveat") == "simulated"
+    assert "wall time (unavailable)" in tab.each("option:disabled")
+    assert "A simulation has no times." in tab.text(".distribution")
+    assert tab.each(".sparkline, .bin, .times") == []
+    assert not any(heading.startswith("WALL") for heading in tab.each("th"))
+
+
+@pytest.mark.parametrize(
+    "view", ["--by=type", "--by=thread", "--by=phase", "--by=symbol", "--limit=1", "--filter=none"]
+)
+def test_each_view_has_the_terminals_notes(machine, tab, view):
+    tab.show_run("scenarios", "iterations", view=[view])
+    last = machine.call("opstat", "report", "capture", view).stdout.splitlines()[-1]
+    assert last.strip() in tab.text()
+
+
+def test_no_markers_and_no_process_are_explained(machine, tab):
+    tab.show_run("true")
+    assert "TOTAL" in tab.text() or "No markers came" in tab.text()
+    assert tab.each(".box") == []
+    machine.start_daemon()
+    tab.show("report")
+    assert tab.text().startswith("No process is being counted")
+
+
+def test_a_diff_has_the_verdict_and_a_bar_for_each_effect(machine, tab, steps):
+    for side, script in (
+        ("old", "+up f100 - +down f500 - +same f50 - +gone f9 -"),
+        ("new", "+up f500 - +down f300 - +same f50 - +fresh f9 -"),
+    ):
+        (machine.folder / side).mkdir()
+        for run in range(3):
+            machine.call("opstat", "run", "-o", f"{side}/{run}", "--", steps, *script.split())
+    tab.show("diff", "old", "new", "--fail-if=page-faults>+100%", status=1)
+    assert "FAILED page-faults>+100%: up" in tab.text(".verdict.bad")
+    assert dict(zip(tab.names(), tab.column("VERDICT"), strict=True)) == {
+        "up": "more",
+        "down": "fewer",
+        "same": "within noise",
+        "gone": "removed",
+        "fresh": "added",
+    }
+    place = "[it.offsetLeft, it.offsetWidth, it.parentNode.offsetWidth / 2]"
+    ((rise_left, rise, middle),) = tab.each(".bad .bar", place)[:1]
+    ((fall_left, fall, _),) = tab.each(".good .bar", place)[:1]
+    assert [rise_left, fall_left + fall, rise] == pytest.approx([middle, middle, 2 * fall], abs=3)
+    tab.click("th button", "EFFECT")
+    assert (tab.names()[0], tab.names()[-1]) == ("up", "down")
+
+
+def test_compare_writes_a_page_too(tab):
+    tab.show("compare", "--runs=2", "--fail-if=page-faults>+50%", *["scenarios faulting"] * 2)
+    assert "Passed --fail-if." in tab.text(".verdict.good")
+    assert sorted(tab.names()) == ["load", "touch"]
+
+
+AWKWARD = {
+    name: name
+    for name in (
+        "</script><script>console.error(1)</script>",
+        "<!--<script>",
+        "<img src=a.png onerror=console.error(2)>",
+        "\"'&amp;{}",
+        "__proto__",
+        "=1+1",
+        "卷积层",
+        "n" * 1024,
+    )
+} | {
+    "two\nlines": "two\\x0alines",
+    "\x1b[2Jclear": "\\x1b[2Jclear",
+    os.fsdecode(b"bad\xff\xc3"): "bad\\xff\\xc3",
+}
+
+
+def test_names_stay_text(tab, steps):
+    script = [step for name in AWKWARD for step in (f"+{name}", "f100", "-")]
+    tab.show_run(steps, *script, view=FAULTS)
+    shown = sorted(AWKWARD.values())
+    assert sorted(tab.names()) == shown
+    assert sorted(tab.each(".box bdi")[1:]) == shown
+    assert all(name in tab.text("h1") for name in shown)
+    assert (len(tab.each("script")), tab.each("img")) == (2, [])
+    tab.click("tbody td", "<img")
+    assert tab.text(".name").startswith("<img src")
+
+    side = tab.machine.folder / "<img src=a.png>"
+    side.write_bytes((tab.machine.folder / "capture").read_bytes())
+    tab.show("diff", side.name, "capture")
+    assert sorted(tab.names()) == shown and f"Old: {side.name}" in tab.text()
+
+
+@pytest.mark.parametrize("width", [360, 900, 1280])
+def test_the_page_fits_its_window(tab, width):
+    tab.resize(width, 700)
+    tab.show_run("scenarios", "names")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert all(width / 4 < each <= width for each in tab.each(".card", "it.offsetWidth"))
+
+
+def test_text_stands_out_in_light_and_dark(tab):
+    def luminance(colour):
+        shares = [int(part) / 255 for part in re.findall("[0-9]+", colour)]
+        linear = [((share + 0.055) / 1.055) ** 2.4 for share in shares]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+    tab.show_run("scenarios", "names")
+    colours = "[getComputedStyle(it).color, getComputedStyle(it).backgroundColor]"
+    for scheme in ("dark", "light"):
+        tab.prefer(scheme)
+        for pair in tab.each("body, .card, .box, tfoot", colours):
+            text, ground = (luminance(colour) + 0.05 for colour in pair)
+            assert (text / ground if scheme == "dark" else ground / text) >= 4.5
+
+
+def test_5000_ops_make_few_elements_and_each_can_be_reached(tab, steps):
+    names = [f"op{number:04}" for number in range(5000)]
+    tab.show_run(steps, *(step for name in names for step in (f"+{name}", "f1", "-")), view=FAULTS)
+    assert tab.text("[role=status]") == "5000 rows"
+    assert tab.evaluate("document.querySelectorAll('*').length") < 2500
+
+    groups = {title: int(title.split()[0]) for title in tab.each(".box", "it.title")[1:]}
+    assert sum(int(title.split()[0]) for title in tab.each(".box", "it.title")[1:]) == 5000
+    tab.click(".box", f"{max(groups.values())} ops")
+    assert len(tab.each(".box")) == 2 + max(groups.values())
+
+    tab.click("th button", "LAYER")
+    tab.click("th button", "LAYER")
+    first = tab.names()
+    tab.evaluate("""new Promise(done => {
+        const frame = document.querySelector(".rows .frame");
+        frame.addEventListener("scroll", done);
+        frame.scrollTop = frame.scrollHeight;
+    })""")
+    assert len(tab.names()) > len(first)
+    assert tab.names() == names[::-1][: len(tab.names())]
+    tab.click("input")
+    tab.type("op0007")
+    assert tab.names() == ["op0007"]
