@@ -94,6 +94,9 @@ Rows detail_rows(const State& state, size_t width) {
     rows.erase(rows.begin());
     return rows;
   }
+  // As when a new daemon has the process, but the process has not found that daemon yet.
+  if (!state.listing->process->has_markers())
+    return rows_of("The process has marked no op since counting began.", Style::kWarning);
   const Listing nested = part_of(state, "op", true);
   const bool has_nested = std::ranges::any_of(nested.view.lines, [&](const Line& line) {
     return line.row && std::ranges::any_of(line.row->path(), [&](uint32_t op) {

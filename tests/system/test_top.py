@@ -201,7 +201,7 @@ def test_recording(machine, program, terminal):
         wait_until(partial(has_bytes, machine.folder / name))
         let_rounds_pass(machine, program)
         terminal.press(last_key)
-        terminal.until(f"^Wrote {name}")
+        terminal.until(f"Wrote {name}")
         (process,) = processes_in(machine.call("opstat", "report", "--format=json", name).stdout)
         assert process.count("most")[0] == 60 * process.calls["most"] > 0
     terminal.until_restored(0)
@@ -246,8 +246,8 @@ def test_colour_and_locale(program, terminal, setting, has_colour, is_ascii):
 def test_sampled_counts_are_marked(machine, terminal):
     machine.start_daemon(mode="sampled")
     start_rounds(machine)
-    terminal.top()
-    terminal.until(r" sampled ", r"^churn .* ~\d\S* .*~[\d.]+%", "~ is sampled")
+    terminal.top("--sort", "page-faults")
+    terminal.until(r" sampled ", r"^most .* ~\d\S* .*~[\d.]+%", "~ is sampled")
 
 
 def test_a_process_that_ends(machine, program, terminal):
