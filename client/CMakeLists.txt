@@ -4,10 +4,11 @@ opstat_library(opstat_formats
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
           formats/call_lines.cpp formats/code_table.cpp formats/count_cell.cpp formats/csv.cpp
-          formats/csv_cells.cpp formats/diff_data.cpp formats/diff_table.cpp formats/grid.cpp
-          formats/json.cpp formats/numbers.cpp formats/op_table.cpp formats/page.cpp
+          formats/csv_cells.cpp formats/diff_data.cpp formats/diff_table.cpp formats/findings.cpp
+          formats/grid.cpp formats/json.cpp formats/numbers.cpp formats/op_table.cpp formats/page.cpp
           formats/printer.cpp formats/shapes.cpp formats/straggler_table.cpp formats/table.cpp
-          formats/table_notes.cpp
+          formats/table_notes.cpp formats/tail_table.cpp
+          tail/histograms.cpp tail/reason.cpp tail/tails.cpp
   USES opstat_capture)
 
 add_subdirectory(html)
@@ -21,7 +22,7 @@ opstat_glue(opstat_exports)
 
 opstat_library(opstat_capture_file
   SOURCES capture/capture.cpp capture/file.cpp
-  USES opstat_capture PkgConfig::libzstd)
+  USES opstat_formats PkgConfig::libzstd)
 
 opstat_program(opstat
   SOURCES main.cpp
@@ -32,8 +33,8 @@ opstat_program(opstat
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/requests.cpp
           doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
-          launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp launch/quiet_run.cpp
-          launch/renderdoc_layer.cpp launch/simulation.cpp
+          launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp
+          launch/quiet_run.cpp launch/renderdoc_layer.cpp launch/simulation.cpp
   USES opstat_callgrind opstat_capture_file opstat_exports opstat_grpc opstat_tls opstat_top)
 opstat_glue(opstat)
 install(TARGETS opstat)

@@ -5,7 +5,8 @@ opstat_library(opstat_counting
   SOURCES counting.cpp event_loop.cpp log.cpp broker/client.cpp metrics/series.cpp
           attach/counter_set.cpp attach/family.cpp attach/flight_recorder.cpp
           attach/marker_server.cpp attach/plan.cpp attach/process.cpp
-          attach/process_report.cpp attach/registry.cpp attach/ring_set.cpp attach/thread_list.cpp
+          attach/process_report.cpp attach/quota_watch.cpp attach/registry.cpp attach/ring_set.cpp
+          attach/thread_list.cpp
           subscriptions/recording.cpp subscriptions/recordings.cpp subscriptions/subscriptions.cpp
           trust/doorway.cpp trust/identity.cpp trust/turns.cpp
   USES opstat_capture opstat_perf opstat_ring opstat_symbols PkgConfig::spdlog)

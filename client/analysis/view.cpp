@@ -279,4 +279,9 @@ std::vector<std::string> event_names(const v1::Report& report) {
   return names;
 }
 
+Result<> check_sort(const ViewOptions& options, const v1::Report& report) {
+  const std::vector<std::string> events = event_names(report);
+  return events.empty() ? Result<>() : check_sort(options, events);
+}
+
 }  // namespace opstat::client

@@ -54,5 +54,7 @@ profile::EventMask located_events(const v1::Process& process, v1::Stage stage);
 
 // Of all the report's processes, each name once.
 std::vector<std::string> event_names(const v1::Report& report);
+// Refuses a --sort that is none of those, nor a column.
+Result<> check_sort(const ViewOptions& options, const v1::Report& report);
 
 }  // namespace opstat::client

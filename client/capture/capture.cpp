@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "client/capture/file.h"
+#include "client/tail/tails.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -18,10 +19,10 @@ profile::Replay::CodeDetail detail_for(const ViewOptions& view) {
 
 Result<std::unique_ptr<Capture>> Capture::open(const std::string& path,
                                                std::vector<std::string> command_line,
-                                               profile::Replay::MakeListener listener) {
+                                               profile::Replay replay) {
   auto capture = std::make_unique<Capture>();
   capture->command_line_ = std::move(command_line);
-  capture->replay_ = profile::Replay(std::move(listener));
+  capture->replay_ = std::move(replay);
   if (path.empty()) return capture;
   auto file = os::OutputFile::open(path);
   if (!file) return fail(file.error());
@@ -70,7 +71,17 @@ Result<> Capture::finish(const std::string& failure) {
 
 Result<v1::Report> Capture::report(const ViewOptions& view) {
   if (!replayed_) return fail("the daemon's records are wrong: {}", replayed_.error().message);
-  return replay_.report(detail_for(view));
+  return report_of(replay_, view);
+}
+
+profile::Replay replay_for(const ViewOptions& view) {
+  return view.tail > 0 ? replay_for_tails() : profile::Replay();
+}
+
+v1::Report report_of(profile::Replay& replay, const ViewOptions& view) {
+  v1::Report report = replay.report(detail_for(view));
+  if (view.tail > 0) add_tails(replay, view, report);
+  return report;
 }
 
 Result<> replay_file(const std::string& path, profile::Replay& replay) {
@@ -87,8 +98,8 @@ Result<> replay_file(const std::string& path, profile::Replay& replay) {
 }
 
 Result<v1::Report> report_of_file(const std::string& path, const ViewOptions& view) {
-  profile::Replay replay;
-  return replay_file(path, replay).map([&] { return replay.report(detail_for(view)); });
+  profile::Replay replay = replay_for(view);
+  return replay_file(path, replay).map([&] { return report_of(replay, view); });
 }
 
 }  // namespace opstat::client

@@ -13,7 +13,7 @@ class Capture {
   // Without a path, it makes only the report.
   static Result<std::unique_ptr<Capture>> open(const std::string& path,
                                                std::vector<std::string> command_line,
-                                               profile::Replay::MakeListener listener = {});
+                                               profile::Replay replay = {});
 
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
@@ -35,6 +35,10 @@ class Capture {
   Result<> replayed_;
   std::optional<v1::Record> end_;  // held until the command's status is known
 };
+
+// An empty replay that keeps what the view needs, and its report.
+profile::Replay replay_for(const ViewOptions& view);
+v1::Report report_of(profile::Replay& replay, const ViewOptions& view);
 
 // It warns on standard error of a capture that is cut off.
 Result<> replay_file(const std::string& path, profile::Replay& replay);

@@ -81,13 +81,16 @@ Result<> replay_latest(uint32_t pid, const Endpoint& remote, profile::Replay& re
   return recorded ? replayed : recorded;
 }
 
-Result<v1::Report> trace(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                         std::vector<Trace>& traces) {
-  profile::Replay replay(tracing());
+Result<v1::Report> report_for(const std::string& capture, uint32_t pid, const Endpoint& remote,
+                              const OutputOptions& output, std::vector<Trace>& traces) {
+  const bool traced = needs_traces(output.format);
+  if (capture.empty() && !traced && output.view.tail == 0)
+    return gather(remote, pid, false, output.view);
+  profile::Replay replay = traced ? profile::Replay(tracing()) : replay_for(output.view);
   return (capture.empty() ? replay_latest(pid, remote, replay) : replay_file(capture, replay))
       .map([&] {
         traces = traces_of(replay);
-        return replay.report(profile::Replay::CodeDetail::kNone);
+        return report_of(replay, output.view);
       });
 }
 
@@ -102,10 +105,9 @@ int report_command(const std::string& capture, uint32_t pid, const Endpoint& rem
                     kBadUsage);
   std::vector<Trace> traces;
   const auto report =
-      (needs_traces(output.format) ? trace(capture, pid, remote, traces)
-       : capture.empty()           ? gather(remote, pid, false, output.view)
-                                   : report_of_file(capture, output.view))
-          .and_then([&](v1::Report all) { return of_process(std::move(all), pid); });
+      report_for(capture, pid, remote, output, traces).and_then([&](v1::Report all) {
+        return of_process(std::move(all), pid);
+      });
   if (!report) return complain(report.error(), exit_code_of(report.error()));
   if (!capture.empty() && report->processes().empty() && output.is_for_people())
     return print_out("The capture ends before its first process.\n");

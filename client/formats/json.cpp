@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/analysis/derived.h"
+#include "client/formats/findings.h"
 #include "client/formats/numbers.h"
 #include "client/formats/printer.h"
 
@@ -99,10 +100,44 @@ Json events_of(const v1::Process& process) {
   return events;
 }
 
+Json findings_json(const v1::Process& process, const ViewOptions& options) {
+  Json all = Json::array();
+  for (const Finding& finding : find_findings(process, options)) {
+    Json json{{"kind", finding.kind}, {"text", finding.text}};
+    if (!finding.op.empty()) json["op"] = finding.op;
+    for (const auto& [name, value] : finding.figures) json["figures"][name] = value;
+    all.push_back(std::move(json));
+  }
+  return all;
+}
+
+Json calls_json(const v1::Process& process, const v1::Tail::Calls& calls) {
+  Json json{{"calls", calls.calls()}, {"wall_ns", calls.wall_ns()}, {"shape", calls.shape()}};
+  if (calls.has_off_cpu_ns()) json["off_cpu_ns"] = calls.off_cpu_ns();
+  Json& counters = json["counters"] = Json::object();
+  for (const v1::Tail::Mean& mean : calls.counts()) {
+    Json& counter = counters[process.events(static_cast<int>(mean.event())).name()];
+    counter = {{"mean", mean.value()}, {"method", word_for(v1::Method_Name(mean.method()))}};
+    if (mean.error() > 0) counter["error"] = mean.error();
+  }
+  return json;
+}
+
+Json tail_json(const v1::Process& process, const v1::Tail& tail) {
+  Json json{{"reason", word_for(v1::Tail::Reason_Name(tail.reason()))}, {"calls", tail.calls()}};
+  if (tail.calls() == 0) return json;
+  json["calls_with_reason"] = tail.calls_with_reason();
+  json["median"] = calls_json(process, tail.median());
+  json["slowest"] = calls_json(process, tail.slowest());
+  return json;
+}
+
 class Breakdowns {
  public:
   Breakdowns(const v1::Process& process, const ViewOptions& options)
-      : process_(process), options_(options) {}
+      : process_(process), options_(options) {
+    for (const v1::Tail& tail : process.tails()) tails_[&op_at(process, tail.op())] = &tail;
+  }
 
   // By "op" or by "layer".
   Json ops(const char* by, v1::Stage stage) const {
@@ -117,6 +152,11 @@ class Breakdowns {
                 by == std::string_view("op") ? view.teams.straggler(*line.op) : std::nullopt)
           json["parallel"]["straggler"] = {
               {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};
+      }
+      if (options_.tail > 0 && stage == v1::STAGE_ALL) {
+        const auto tail = tails_.find(line.op);
+        json["tail"] = tail_json(
+            process_, tail == tails_.end() ? v1::Tail::default_instance() : *tail->second);
       }
       Json& details = json["details"] = Json::object();
       for (const v1::Op::Detail& detail : line.op->details())
@@ -212,6 +252,7 @@ class Breakdowns {
 
   const v1::Process& process_;
   const ViewOptions& options_;
+  std::map<const v1::Op*, const v1::Tail*> tails_;
 };
 
 Json process_of(const v1::Process& process, const ViewOptions& options) {
@@ -234,7 +275,14 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
             {"incomplete_calls", process.incomplete_calls()},
             {"open_calls", process.open_calls()},
             {"misuses", Json::array()},
-            {"notes", process.notes()}};
+            {"notes", process.notes()},
+            {"findings", findings_json(process, options)}};
+  if (const v1::CpuQuota& quota = process.quota(); process.has_quota()) {
+    json["cpu_quota"] = {{"cpus", quota.cpus()},
+                         {"periods", quota.periods()},
+                         {"throttled_periods", quota.throttled_periods()},
+                         {"throttled_ns", quota.throttled_ns()}};
+  }
   for (const v1::Misuse& misuse : process.misuses()) {
     json["misuses"].push_back({{"kind", word_for(v1::Misuse::Kind_Name(misuse.kind()))},
                                {"name", misuse.name()},

@@ -8,11 +8,7 @@
 namespace opstat::client {
 
 Result<std::string> Printer::print(const v1::Report& report) {
-  const std::vector<std::string> events = event_names(report);
-  if (const auto known = check_sort(options_.view, events); !known && !events.empty()) {
-    return fail(known.error());
-  }
-
+  if (const auto known = check_sort(options_.view, report); !known) return fail(known.error());
   if (options_.format == "json") return json_of(report, options_.view, stream_);
   if (options_.format == "csv") {
     auto [header, lines] = csv_of(report, options_.view);

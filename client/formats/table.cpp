@@ -11,6 +11,7 @@
 #include "client/formats/printer.h"
 #include "client/formats/straggler_table.h"
 #include "client/formats/table_notes.h"
+#include "client/formats/tail_table.h"
 
 namespace opstat::client {
 namespace {
@@ -26,13 +27,9 @@ std::string mode_name(const v1::Process& process) {
   return word_for(v1::Mode_Name(process.mode()));
 }
 
-Page title(const View& view) {
+std::string window_of(const View& view) {
   const v1::Process& process = view.process;
   const v1::Summary& summary = view.summary;
-  std::set<uint32_t> threads;
-  for (const v1::Row& row : process.rows()) {
-    if (row.stage() == summary.stage() && row.tid() != 0) threads.insert(row.tid());
-  }
   std::string window =
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
   if (process.mode() == v1::MODE_SIMULATED) window = "all calls";
@@ -46,6 +43,15 @@ Page title(const View& view) {
   }
   if (summary.stage() == v1::STAGE_STEADY)
     window = fmt::format("per inference, mean of {}", summary.iterations());
+  return window;
+}
+
+Page title(const View& view, const std::string& window) {
+  const v1::Process& process = view.process;
+  std::set<uint32_t> threads;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() == view.summary.stage() && row.tid() != 0) threads.insert(row.tid());
+  }
   return Page::title(fmt::format(
       "{} {}   {}{}{}   {}{}   {}", process.command(), process.pid(),
       fmt::join(process.runtimes(), ", "), process.runtimes().empty() ? "" : "   ",
@@ -101,9 +107,13 @@ Page totals_table(Processes processes, size_t limit) {
 
 Page ops_section(const v1::Process& process, const ViewOptions& options, const ViewOptions& asked) {
   const View view(process, chosen_stage(options, v1::STAGE_STEADY), options);
-  if (options.by_code())
-    return title(view) + code_table(view, options) + notes_under_code(view, asked);
-  return title(view) + op_table(view, options) +
+  if (options.tail > 0) {
+    return title(view, fmt::format("calls past p{:g}", options.tail)) + tail_table(process, asked) +
+           process_notes(process) + findings_under(process, asked);
+  }
+  const Page heading = title(view, window_of(view));
+  if (options.by_code()) return heading + code_table(view, options) + notes_under_code(view, asked);
+  return heading + op_table(view, options) +
          (options.by == "thread" ? straggler_table(view, options) : Page()) +
          notes_under(view, asked);
 }
@@ -114,7 +124,7 @@ Page unmarked_section(const v1::Process& process, ViewOptions options, size_t li
   options.tree = false;
   options.by = "thread";
   const View threads(process, v1::STAGE_ALL, options);
-  const Page text = title(threads) + op_table(threads, options) + Page::gap();
+  const Page text = title(threads, window_of(threads)) + op_table(threads, options) + Page::gap();
   options.by = "symbol";
   return text + code_table(View(process, v1::STAGE_ALL, options), options) + process_notes(process);
 }

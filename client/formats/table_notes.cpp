@@ -7,6 +7,7 @@
 #include <set>
 
 #include "client/formats/count_cell.h"
+#include "client/formats/findings.h"
 #include "client/formats/numbers.h"
 #include "os/text.h"
 
@@ -197,7 +198,13 @@ Page notes_under(const View& view, const ViewOptions& options) {
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
   return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
-         teams(view) + misuses(process) + process_notes(process);
+         teams(view) + misuses(process) + process_notes(process) + findings_under(process, options);
+}
+
+Page findings_under(const v1::Process& process, const ViewOptions& options) {
+  Page text;
+  for (const Finding& finding : find_findings(process, options)) text += Page::note(finding.text);
+  return text.empty() ? text : Page::gap() + Page::title("Findings") + text;
 }
 
 Page notes_under_code(const View& view, const ViewOptions& options) {

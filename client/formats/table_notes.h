@@ -8,6 +8,7 @@ namespace opstat::client {
 
 Page notes_under(const View& view, const ViewOptions& options);
 Page notes_under_code(const View& view, const ViewOptions& options);
+Page findings_under(const v1::Process& process, const ViewOptions& options);
 
 // Which events are unavailable and why, and the daemon's own notes.
 Page process_notes(const v1::Process& process);

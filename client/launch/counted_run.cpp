@@ -70,12 +70,14 @@ Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environme
 Outcome count_in(const Environment& environment, const RunOptions& options, const ViewOptions& view,
                  bool traced) {
   const std::vector<std::string> words = command_line_of(options);
-  if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced) {
+  if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
+      view.tail == 0) {
     Outcome outcome = count_with_daemon(options, view, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;
   }
-  const auto opened = Capture::open(options.output, words, traced ? tracing() : nullptr);
+  const auto opened =
+      Capture::open(options.output, words, traced ? profile::Replay(tracing()) : replay_for(view));
   if (!opened) return {fail(opened.error()), {}};
   Capture& capture = **opened;
   Outcome outcome = options.simulate ? simulate_command(options, capture)

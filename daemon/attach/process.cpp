@@ -158,6 +158,7 @@ void Process::open_counters(uint32_t tid, bool marks, bool from_exec) {
 Result<os::Fd> Process::open_session(std::shared_ptr<Session>& session) {
   has_markers_ = true;
   if (plan_->is_off()) return fail("counting is off");
+  quota_.update(os::now_ns());
   auto memory = rings_.open_session(session);
   if (!memory) return memory;
   session->set_every(plan_->options.every);
@@ -271,6 +272,7 @@ double Process::collect(uint64_t now) {
     may_be_closed_ = may_be_closed_ || !plan_->no_records.empty();
   }
   end_if_closed();
+  if (has_markers_) quota_.update_if_due(os::now_ns());
   code_.advance(profile::minus_or_zero(profile_.last_input_ns(), os::kSecond));
   code_.look_for_perf_map(now);
   const double fullest = counters_.drain();
@@ -279,6 +281,7 @@ double Process::collect(uint64_t now) {
 
 void Process::finish(uint64_t now) {
   collect(now);
+  if (has_markers_) quota_.update(os::now_ns());
   profile_.catch_up(now);
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =

@@ -10,6 +10,7 @@
 #include "collectors/symbols/naming.h"
 #include "daemon/attach/counter_set.h"
 #include "daemon/attach/flight_recorder.h"
+#include "daemon/attach/quota_watch.h"
 #include "daemon/attach/ring_set.h"
 #include "daemon/event_loop.h"
 #include "daemon/trust/identity.h"
@@ -115,6 +116,7 @@ class Process {
   void report(const ReportOptions& options, uint64_t now, v1::Process& out);
   // The part of a report that its profile does not know.
   profile::Closing introduce(const ReportOptions& options, uint64_t now, v1::Process& out);
+  void describe_quota(uint64_t from_ns, v1::Process& out);
   std::function<void(profile::CodeId, v1::Code&)> code_describer(collectors::Naming& naming);
 
  private:
@@ -135,6 +137,7 @@ class Process {
   Setup setup_;
   std::string id_;
   std::string cgroup_;
+  QuotaWatch quota_{pid()};  // only once it has markers
   uint64_t start_ns_;
   std::optional<uint64_t> finished_ns_;
   bool started_ = false;

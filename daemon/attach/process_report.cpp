@@ -4,6 +4,7 @@
 #include "collectors/describe.h"
 #include "daemon/attach/process.h"
 #include "opstat/v1/report.pb.h"
+#include "os/clock.h"
 #include "os/procfs.h"
 
 namespace opstat::daemon {
@@ -55,7 +56,15 @@ std::function<void(profile::CodeId, v1::Code&)> Process::code_describer(
 }
 
 void Process::report(const ReportOptions& options, uint64_t now, v1::Process& out) {
-  profile_.report(options.viewer, introduce(options, now, out), out);
+  const profile::Closing closing = introduce(options, now, out);
+  profile_.report(options.viewer, closing, out);
+  if (options.brief) return;
+  describe_quota(profile::minus_or_zero(closing.end_ns, out.summaries(0).time_ns().total()), out);
+}
+
+void Process::describe_quota(uint64_t from_ns, v1::Process& out) {
+  if (has_markers_ && !finished_ns_) quota_.update(os::now_ns());
+  quota_.describe(from_ns, out);
 }
 
 profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, v1::Process& out) {

@@ -39,6 +39,7 @@ void Batch::add(const Call& call) {
     tally.nested += weighed(call.nested, event);
     tally.recursed += weighed(call.recursed, event);
     tally.partial_calls += has(call.partial, event);
+    tally.calls_with_any += whole && call.self[event] > 0;
     tally.missed_calls += call.missed[event];
     tally.variance += call.variance[event];
   }

@@ -186,7 +186,8 @@ class Describer {
     return std::min(error_of(variance + size * size), most_[event]);
   }
 
-  void add_count(const Row& row, size_t event, bool once, v1::Row& out) const {
+  void add_count(const Row& row, size_t event, Breakdown by, v1::Row& out) const {
+    const bool once = by != Breakdown::kPath;
     const Tally& tally = row.tallies[event];
     const uint64_t calls = std::max<uint64_t>(out.calls(), 1);
     const bool sampled = has(row.sampled, event);
@@ -205,6 +206,8 @@ class Describer {
     count.set_workers(for_all_calls(row, event, tally.workers));
     count.set_waiting(std::min(count.self(), for_all_calls(row, event, tally.waiting)));
     count.set_partial_calls(partial_calls);
+    if (by == Breakdown::kOp && event != closing_.sampling.cpu_time)
+      count.set_calls_with_any(tally.calls_with_any);
     if (closing_.simulated) return count.set_method(v1::METHOD_SIMULATED);
     if (has(row.scaled, event) || tally.missed_calls > 0)
       return count.set_method(v1::METHOD_SCALED);
@@ -252,7 +255,7 @@ class Describer {
     if (by == Breakdown::kOp && out.calls() > 0 && !closing_.brief && !closing_.simulated)
       describe_distribution(row.wall_ns, *out.mutable_distribution());
 
-    for_each_event(closing_.available, [&](size_t event) { add_count(row, event, once, out); });
+    for_each_event(closing_.available, [&](size_t event) { add_count(row, event, by, out); });
     if (key.op == RowKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
     for (v1::Count& count : *out.mutable_counts()) {
       count.set_method(v1::METHOD_ESTIMATED);

@@ -18,8 +18,9 @@ void visit_numbers(Row& row, Visit visit) {
     *events = static_cast<EventMask>(visit(*events));
   row.tallies.resize(visit(row.tallies.size()));
   for (Tally& tally : row.tallies) {
-    for (uint64_t* number : {&tally.self, &tally.workers, &tally.waiting, &tally.workers_waiting,
-                             &tally.nested, &tally.recursed, &tally.partial_calls})
+    for (uint64_t* number :
+         {&tally.self, &tally.workers, &tally.waiting, &tally.workers_waiting, &tally.nested,
+          &tally.recursed, &tally.partial_calls, &tally.calls_with_any})
       *number = visit(*number);
     for (double* number : {&tally.missed_calls, &tally.variance, &tally.workers_variance})
       *number = std::bit_cast<double>(visit(std::bit_cast<uint64_t>(*number)));
@@ -50,6 +51,7 @@ void Row::merge(const Row& other) {
     tally.nested += added.nested;
     tally.recursed += added.recursed;
     tally.partial_calls += added.partial_calls;
+    tally.calls_with_any += added.calls_with_any;
     tally.missed_calls += added.missed_calls;
     tally.variance += added.variance;
     tally.workers_variance += added.workers_variance;

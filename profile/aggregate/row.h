@@ -18,6 +18,7 @@ struct Tally {
   uint64_t nested = 0;
   uint64_t recursed = 0;
   uint64_t partial_calls = 0;
+  uint64_t calls_with_any = 0;  // in `self`
   // An event that was on the PMU for a part of a call has only that part of the call's estimate
   // in the sums above, so that a poor estimate weighs little. The rest of the call is here.
   double missed_calls = 0;

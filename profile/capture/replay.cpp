@@ -25,7 +25,7 @@ bool is_sound(const Replay::Track& track) {
   return state.listed_events() < bit(places) &&
          std::popcount(state.listed_events()) == process.events_size() &&
          process.summaries().empty() && process.ops().empty() && process.rows().empty() &&
-         process.code().empty();
+         process.code().empty() && process.tails().empty();
 }
 
 Closing closing_of(const Replay::Track& track) {
@@ -82,7 +82,8 @@ Result<> Replay::add(const v1::Record& record) {
 Result<> Replay::add_to(Track& track, const v1::Record& record) {
   if (record.has_block()) {
     if (!track.aggregator || !track.state) return fail("calls come before their process");
-    if (!decode(record.block(), track.names, track.listener ? *track.listener : *track.aggregator))
+    if ((track.listener && !decode(record.block(), track.names, *track.listener)) ||
+        (calls_ == Calls::kToReportToo && !decode(record.block(), track.names, *track.aggregator)))
       return fail("a block of calls is malformed");
     track.end_ns = std::max(track.end_ns, record.block().end_ns());
     return {};

@@ -24,10 +24,13 @@ class Replay {
     std::unique_ptr<Aggregator> aggregator;  // from its window on
     std::unique_ptr<CallSink> listener;
   };
-  // Given one, its sinks get the calls in the place of the report.
   using MakeListener = std::function<std::unique_ptr<CallSink>(const Track&)>;
 
-  explicit Replay(MakeListener make_listener = {}) : make_listener_(std::move(make_listener)) {}
+  enum class Calls : uint8_t { kOnlyToListeners, kToReportToo };
+
+  Replay() = default;
+  explicit Replay(MakeListener make_listener, Calls calls = Calls::kOnlyToListeners)
+      : make_listener_(std::move(make_listener)), calls_(calls) {}
 
   // The error says how the record is wrong.
   Result<> add(const v1::Record& record);
@@ -36,12 +39,14 @@ class Replay {
 
   const std::map<uint32_t, Track>& tracks() const { return tracks_; }
 
+  // Has a process for each track with a state and an aggregator, in their order.
   v1::Report report(CodeDetail detail);
 
  private:
   Result<> add_to(Track& track, const v1::Record& record);
 
   MakeListener make_listener_;
+  Calls calls_ = Calls::kToReportToo;
   std::optional<v1::Record::Start> start_;
   std::optional<v1::Record::End> end_;
   std::map<uint32_t, Track> tracks_;

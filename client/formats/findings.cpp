@@ -1,0 +1,240 @@
+#include "client/formats/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "client/analysis/derived.h"
+#include "client/formats/numbers.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+// What a rule has seen in one op. Its text follows the op's name.
+struct Evidence {
+  std::string text;
+  std::vector<std::pair<std::string, double>> figures;
+};
+using Seen = std::optional<Evidence>;
+
+double real(uint64_t count) { return static_cast<double>(count); }
+
+// An op's count, unless a part of it was never counted.
+std::optional<Sum> whole_sum(const Line& line, std::optional<size_t> event) {
+  const std::optional<Sum> sum = event ? line.counts[*event] : std::nullopt;
+  return sum && sum->partial_calls <= line.calls / 1000 ? sum : std::nullopt;
+}
+
+const char* about(bool estimated) { return estimated ? "~" : ""; }
+
+Seen many_misses(const View& view, const Line& line) {
+  constexpr uint64_t kFewestMisses = 1000;
+  const auto misses = whole_sum(line, view.known.misses);
+  const auto instructions = whole_sum(line, view.known.find("instructions"));
+  const auto mpki = derive(view, line).mpki;
+  if (!misses || !instructions || !mpki || misses->self < kFewestMisses) return std::nullopt;
+  const v1::Event& event = view.process.events(static_cast<int>(*view.known.misses));
+  if (event.level().empty()) return std::nullopt;
+  const double bar = event.level() == "L1D" ? 100 : event.level() == "L2" ? 30 : 10;
+  const double doubt = real(misses->error.value_or(0)) / real(misses->self) +
+                       real(instructions->error.value_or(0)) / real(instructions->self);
+  if (*mpki * (1 - doubt) < bar) return std::nullopt;
+  return Evidence{
+      fmt::format("has {}{:.0f} {}{} misses per 1,000 instructions. Look at its data's size and "
+                  "order; --by symbol shows where it misses.",
+                  about(misses->is_estimate()), *mpki,
+                  misses->method == v1::METHOD_SIMULATED ? "simulated " : "", event.level()),
+      {{"mpki", *mpki},
+       {"misses", real(misses->self)},
+       {"instructions", real(instructions->self)}}};
+}
+
+Seen mostly_waiting(const View& view, const Line& line) {
+  const auto cpu = whole_sum(line, view.known.cpu_time);
+  if (!cpu || 2 * profile::minus_or_zero(cpu->waiting, cpu->waiting_error.value_or(0)) <= cpu->self)
+    return std::nullopt;
+  return Evidence{fmt::format("spins for other threads in {}{:.0f}% of its CPU time. It has too "
+                              "little work for so many threads, or they lack free CPUs.",
+                              about(line.is_waiting_estimated(*view.known.cpu_time)),
+                              100 * real(cpu->waiting) / real(cpu->self)),
+                  {{"waiting_ns", real(cpu->waiting)}, {"cpu_ns", real(cpu->self)}}};
+}
+
+Seen mostly_off_cpu(const View& view, const Line& line) {
+  constexpr uint64_t kLeastNs = 20'000'000;  // one preemption is no pattern
+  const auto cpu = whole_sum(line, view.known.cpu_time);
+  if (!cpu || line.self_ns < kLeastNs || 2 * (cpu->self + cpu->error.value_or(0)) >= line.self_ns)
+    return std::nullopt;
+  return Evidence{
+      fmt::format("has {}{} of CPU time in a call of {}. It sleeps, waits for a lock, "
+                  "a device or a file, or finds no free CPU.",
+                  about(cpu->is_estimate()), duration_text(real(cpu->self) / real(line.calls)),
+                  duration_text(real(line.self_ns) / real(line.calls))),
+      {{"cpu_ns", real(cpu->self)}, {"wall_ns", real(line.self_ns)}}};
+}
+
+Seen one_straggler(const View& view, const Line& line) {
+  const auto cpu = whole_sum(line, view.known.cpu_time);
+  const auto most = view.teams.straggler(*line.op);
+  if (!cpu || !most) return std::nullopt;
+  // If it works for less than half of the op's time, the others do not wait for it.
+  const auto least = profile::minus_or_zero(most->work_ns, cpu->waiting_error.value_or(0));
+  if (most->times_mean * real(least) < 1.5 * real(most->work_ns) || 2 * least < line.self_ns)
+    return std::nullopt;
+  const double share = most->times_mean / real(view.teams.size());
+  return Evidence{
+      fmt::format("leaves {}{:.0f}% of its work to one of {} threads. More threads will not help "
+                  "until it is split more evenly; --by thread shows the split.",
+                  about(line.is_waiting_estimated(*view.known.cpu_time)), 100 * share,
+                  view.teams.size()),
+      {{"tid", most->tid}, {"times_mean", most->times_mean}, {"threads", real(view.teams.size())}}};
+}
+
+Seen faults_each_call(const View& view, const Line& line) {
+  const auto event = view.known.find("page-faults");
+  const auto faults = whole_sum(line, event);
+  if (!faults || line.calls < 5) return std::nullopt;
+  const auto& counts = line.row->counts();
+  const auto count = std::find_if(counts.begin(), counts.end(),
+                                  [&](const v1::Count& each) { return each.event() == event; });
+  if (10 * count->calls_with_any() < 9 * line.calls) return std::nullopt;
+  return Evidence{
+      fmt::format("has page faults in {} of {} calls, {}{} a call. It gets new memory each time: "
+                  "reuse its buffers, or keep the allocator from giving them back.",
+                  count->calls_with_any(), line.calls, about(faults->is_estimate()),
+                  count_text(real(faults->self) / real(line.calls))),
+      {{"calls", real(line.calls)},
+       {"calls_with_faults", real(count->calls_with_any())},
+       {"faults", real(faults->self)}}};
+}
+
+Seen too_short(const View& view, const Line& line) {
+  const auto& balances = view.summary.balances();
+  const auto cpu = std::find_if(balances.begin(), balances.end(), [&](const v1::Balance& each) {
+    return each.event() == view.known.cpu_time;
+  });
+  if (cpu == balances.end() || line.calls < 100) return std::nullopt;
+  const double markers_ns = real(cpu->marker_overhead()) / real(view.all_ops.calls);
+  const double call_ns = real(line.total_ns) / real(line.calls);
+  if (call_ns >= 10 * markers_ns) return std::nullopt;
+  return Evidence{fmt::format("takes {} a call, and its markers {}, so its figures are rough. "
+                              "Mark a loop of such calls as one op.",
+                              duration_text(call_ns), duration_text(markers_ns)),
+                  {{"call_ns", call_ns}, {"markers_ns", markers_ns}}};
+}
+
+struct OpRule {
+  const char* kind;
+  const char* lead;
+  Seen (*look)(const View&, const Line&);
+  bool by_calls = false;  // an op weighs as its calls do, and not as its time
+};
+
+constexpr std::array kOpRules{
+    OpRule{"many-misses", "Many misses", many_misses},
+    OpRule{"mostly-waiting", "Mostly waiting", mostly_waiting},
+    OpRule{"mostly-off-cpu", "Mostly off the CPU", mostly_off_cpu},
+    OpRule{"straggler", "One straggler", one_straggler},
+    OpRule{"faults-each-call", "Faults on every call", faults_each_call},
+    OpRule{"too-short", "Too short to measure exactly", too_short, true},
+};
+
+// Under Callgrind, times mean nothing.
+double share_of(const View& view, const Line& line, bool by_calls) {
+  const auto instructions = view.known.find("instructions");
+  const auto weight = [&](const Line& of) {
+    if (by_calls) return real(of.calls);
+    if (view.process.mode() != v1::MODE_SIMULATED || !instructions) return real(of.self_ns);
+    return real(of.counts[*instructions].value_or(Sum{}).self);
+  };
+  return weight(line) / std::max(weight(view.all_ops), 1.0);
+}
+
+using Weighed = std::pair<double, Finding>;
+
+// Names the weightiest op that the rule holds for, if all those together matter.
+std::optional<Weighed> apply_rule(const OpRule& rule, const View& view) {
+  const double least_share = rule.by_calls ? 0.5 : 0.05;
+  std::vector<std::pair<double, const Line*>> seen;
+  double share = 0;
+  for (const Line& line : view.lines) {
+    if (line.calls > 0 && rule.look(view, line))
+      share += seen.emplace_back(share_of(view, line, rule.by_calls), &line).first;
+  }
+  if (share < least_share) return std::nullopt;
+  const auto [its_share, line] = *std::max_element(
+      seen.begin(), seen.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  Evidence evidence = rule.look(view, *line).value_or(Evidence{});
+  evidence.figures.insert(evidence.figures.end(), {{"ops", real(seen.size())}, {"share", share}});
+  const char* whole = rule.by_calls                               ? "calls"
+                      : view.process.mode() == v1::MODE_SIMULATED ? "ops' instructions"
+                                                                  : "ops' time";
+  std::string text = fmt::format("{}: {} ({:.0f}% of the {}) {}", rule.lead,
+                                 os::shorten(os::printable(line->name), 60), 100 * its_share, whole,
+                                 evidence.text);
+  if (seen.size() > 1) {
+    text += fmt::format(" The same holds for {} ({}%).", plural(seen.size() - 1, "more op"),
+                        fixed_text(100 * (share - its_share), 0));
+  }
+  return Weighed{rule.by_calls ? 0 : share, {rule.kind, line->name, text, evidence.figures}};
+}
+
+size_t busy_threads(const View& view) {
+  std::map<uint32_t, uint64_t> cpu_ns;
+  uint64_t busiest = 0;
+  for (const v1::Row& row : view.process.rows()) {
+    if (row.stage() != view.summary.stage() || !row.tid() || !view.known.cpu_time) continue;
+    cpu_ns[row.tid()] += Line(view.process, row).counts[*view.known.cpu_time].value_or(Sum{}).self;
+    busiest = std::max(busiest, cpu_ns[row.tid()]);
+  }
+  return static_cast<size_t>(std::count_if(
+      cpu_ns.begin(), cpu_ns.end(), [&](const auto& each) { return each.second >= busiest / 20; }));
+}
+
+std::optional<Finding> over_quota(const View& view) {
+  const v1::CpuQuota& quota = view.process.quota();
+  if (quota.throttled_periods() < 3 || 20 * quota.throttled_periods() < quota.periods())
+    return std::nullopt;
+  const size_t threads = busy_threads(view);
+  const bool too_many = real(threads) > quota.cpus();
+  return Finding{
+      "cpu-quota",
+      "",
+      fmt::format(
+          "Over the CPU quota: it has {} and a quota of {:g} CPU{}, and was throttled in {} "
+          "of {} periods, for {} summed over the CPUs. {}",
+          plural(threads, "busy thread"), quota.cpus(), quota.cpus() == 1 ? "" : "s",
+          quota.throttled_periods(), quota.periods(), duration_text(real(quota.throttled_ns())),
+          !too_many     ? "Other processes in its cgroup use the quota up."
+          : threads > 1 ? "Use fewer threads, or raise the quota."
+                        : "Raise the quota."),
+      {{"threads", real(threads)},
+       {"quota_cpus", quota.cpus()},
+       {"periods", real(quota.periods())},
+       {"throttled_periods", real(quota.throttled_periods())},
+       {"throttled_ns", real(quota.throttled_ns())}}};
+}
+
+}  // namespace
+
+std::vector<Finding> find_findings(const v1::Process& process, const ViewOptions& options) {
+  if (!process.has_markers()) return {};
+  ViewOptions by_op;
+  by_op.by = "op";
+  by_op.filter = options.filter;
+  by_op.op = options.op;
+  const View view(process, chosen_stage(options, v1::STAGE_STEADY), by_op);
+  std::vector<Weighed> weighed;
+  for (const OpRule& rule : kOpRules) {
+    if (auto found = apply_rule(rule, view)) weighed.push_back(std::move(*found));
+  }
+  std::stable_sort(weighed.begin(), weighed.end(),
+                   [](const Weighed& a, const Weighed& b) { return a.first > b.first; });
+  std::vector<Finding> findings;
+  if (auto found = over_quota(view)) findings.push_back(std::move(*found));
+  for (Weighed& each : weighed) findings.push_back(std::move(each.second));
+  return findings;
+}
+
+}  // namespace opstat::client
