@@ -1,5 +1,6 @@
-// Does what its arguments say: +NAME begins an op, - ends one, fN has N faults, and sN sleeps N ms.
-#include <opstat/opstat.h>
+// Does what its arguments say: +NAME begins an op, ~NAME an estimated one, and - ends one; fN has
+// N faults, and sN sleeps N ms.
+#include <opstat/adapter.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -21,8 +22,9 @@ int main(int argc, char** argv) {
   for (int index = 1; index < argc; ++index) {
     const char step = argv[index][0];
     const char* rest = argv[index] + 1;
-    if (step == '+' && depth < kDeepest) {
+    if ((step == '+' || step == '~') && depth < kDeepest) {
       nest[depth] = opstat_define(rest, rest);
+      if (step == '~') opstat_set_role(nest[depth], OPSTAT_ESTIMATED);
       opstat_begin(nest[depth++]);
     } else if (step == '-' && depth > 0) {
       opstat_end(nest[--depth]);

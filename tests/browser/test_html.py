@@ -186,6 +186,11 @@ def test_boxes_are_as_wide_as_their_counts(tab, steps):
             assert tab.boxes()[op][2:] == near(sizes[op] / whole)
 
 
+def test_a_box_leaves_out_the_name_of_the_op_around_it(tab, steps):
+    tab.show_run(steps, "+a", "+a.b", "f200", "-", "+ab", "f100", "-", "-", view=FAULTS)
+    assert tab.each(".box bdi") == ["all ops", "a", "b", "ab"]
+
+
 def test_the_distribution_has_each_call_at_its_time(tab, steps):
     calls = "+uneven s1 - " * 30 + "+uneven s150 - " * 2 + "+once -"
     times = tab.show_run(steps, *calls.split()).ops["uneven"]["time_ns"]
@@ -212,7 +217,7 @@ def test_the_distribution_has_each_call_at_its_time(tab, steps):
         for count, start, _ in bins
     ]
     assert tab.each(".times dt") == ["min", "p50", "p90", "p99", "max"]
-    assert len(tab.each(".sparkline")) == 2
+    assert tab.each("tr:has(.sparkline) td:first-child") == ["uneven"]
 
 
 def test_a_row_of_some_calls_has_no_spread_of_all(tab):
@@ -244,7 +249,9 @@ def test_the_keyboard_reaches_everything(tab, steps):
 
 
 def test_an_unavailable_event_has_its_reason_and_no_zeros(tab):
-    process = tab.show_run("scenarios", "nested", counting=["-e", "page-faults,r1234,td-retiring"])
+    process = tab.show_run(
+        "scenarios", "nested", counting=["-e", "page-faults,td-retired,l2-misses"]
+    )
     missing = [event for event in process["events"] if not event["available"]]
     if not missing:
         pytest.skip("this physical PMU counts them all")
@@ -264,10 +271,10 @@ def test_sampled_counts_say_so(tab):
     assert tab.text(".caveat") == ""
 
 
-def test_estimated_ops_say_so(tab):
-    tab.show_run("scenarios", "hindsight")
+def test_estimated_ops_say_so(tab, steps):
+    tab.show_run(steps, "~guessed", "f100", "-", view=FAULTS)
+    assert (tab.text(".caveat"), tab.column("FAULTS")[0][0]) == ("estimated", "~")
     tab.size_by("wall time")
-    tab.click("tbody td", "long")
     assert tab.text(".caveat") == "estimated"
     assert [text[0] for text in tab.each(".times dd")] == ["~"] * 5
 
@@ -384,7 +391,7 @@ def test_text_stands_out_in_light_and_dark(tab):
     colours = "[getComputedStyle(it).color, getComputedStyle(it).backgroundColor]"
     for scheme in ("dark", "light"):
         tab.prefer(scheme)
-        for pair in tab.each("body, .card, .box, tfoot", colours):
+        for pair in tab.each("body, .card, .box, tr", colours):
             text, ground = (luminance(colour) + 0.05 for colour in pair)
             assert (text / ground if scheme == "dark" else ground / text) >= 4.5
 
@@ -395,10 +402,10 @@ def test_5000_ops_make_few_elements_and_each_can_be_reached(tab, steps):
     assert tab.text("[role=status]") == "5000 rows"
     assert tab.evaluate("document.querySelectorAll('*').length") < 2500
 
-    groups = {title: int(title.split()[0]) for title in tab.each(".box", "it.title")[1:]}
-    assert sum(int(title.split()[0]) for title in tab.each(".box", "it.title")[1:]) == 5000
-    tab.click(".box", f"{max(groups.values())} ops")
-    assert len(tab.each(".box")) == 2 + max(groups.values())
+    sizes = [int(text.split()[0]) if text.endswith(" ops") else 1 for text in tab.each(".box")[1:]]
+    assert sum(sizes) == 5000
+    tab.click(".box", f"{max(sizes)} ops")
+    assert len(tab.each(".box")) == 2 + max(sizes)
 
     tab.click("th button", "LAYER")
     tab.click("th button", "LAYER")

@@ -1,6 +1,5 @@
 // The nested ops as boxes, each under the op around it and as wide as its count.
 
-const BOX_HEIGHT = 24;
 const MOST_LEVELS = 48; // under the box that is zoomed to
 const NARROWEST_BOX = 1 / 250; // as shares of the picture's width
 const NARROWEST_GROUP = 1 / 25;
@@ -44,6 +43,12 @@ function hueOf(op) {
   let hash = 0;
   for (const character of (op.type || op.name).slice(0, 64)) hash = (31 * hash + character.codePointAt(0)) % 1009;
   return hash % 8;
+}
+
+// Under "layer4", "layer4.0.conv1" is "0.conv1": the start is what a narrow box would show.
+function labelOf({ name, parent }) {
+  const rest = parent && name.startsWith(parent.name) ? name.slice(parent.name.length) : "";
+  return /^[./:]+(.+)/.exec(rest)?.[1] ?? name;
 }
 
 class Icicle {
@@ -99,7 +104,8 @@ class Icicle {
       const counted = this.measure.sizes.some((size) => size);
       this.picture.replaceChildren(element("p", { class: "empty" },
         `${this.measure.name} ${counted ? "came to 0 in every op that counted it" : "was not counted in any op"}.`));
-      this.picture.style.height = this.status.textContent = "";
+      this.picture.style.setProperty("--levels", 4);
+      this.status.textContent = "";
       return;
     }
     this.picture.replaceChildren();
@@ -108,7 +114,7 @@ class Icicle {
     let above;
     around.forEach((node, level) => (above = this.addBox(node, level, 0, 1, above, "around")));
     this.addSubtree(zoomed, around.length, 0, above, around.length + MOST_LEVELS);
-    this.picture.style.height = `${BOX_HEIGHT * this.levels.length}px`;
+    this.picture.style.setProperty("--levels", this.levels.length);
     this.zoomedBox = this.levels[around.length][0];
     this.zoomedBox.tabIndex = 0;
     this.status.textContent = this.describe(zoomed);
@@ -130,7 +136,7 @@ class Icicle {
     const text = this.describe(node);
     const box = element("button", {
       class: `box ${kind} ${op ? `hue${hueOf(op)}` : ""}`, tabindex: -1, title: text, "aria-label": text,
-      style: { top: `${BOX_HEIGHT * level}px`, left: percent(left), width: percent(width) },
+      style: { top: `calc(${level} * var(--level))`, left: percent(left), width: percent(width) },
       click: () => this.zoomTo(node),
       pointerenter: () => (this.status.textContent = text),
       focus: () => {
@@ -138,7 +144,7 @@ class Icicle {
         this.status.textContent = text;
         if (op) this.showOp(node.op);
       },
-    }, width > 0.025 && element("span", {}, element("bdi", {}, node.name), width > 0.15 && op && element("small", {}, node.text)));
+    }, element("span", {}, element("bdi", {}, node === this.zoomed ? node.name : labelOf(node)), op && element("small", {}, node.text)));
     this.placed.set(box, { level, above });
     (this.levels[level] ??= []).push(box);
     this.picture.append(box);

@@ -11,7 +11,10 @@ function opsWithPictures(block) {
   const showOp = (op) => panel.show(ops[op]);
   showOp(rowOps.find(Boolean)?.op ?? icicle.nodes[0][1]);
   // A row of some of an op's calls, such as those of one shape, has no distribution of its own.
-  const drawnOp = (row) => rowOps[row]?.hasAllCalls && ops[rowOps[row].op].bins && ops[rowOps[row].op];
+  const drawnOp = (row) => {
+    const op = rowOps[row]?.hasAllCalls && ops[rowOps[row].op];
+    return op?.bins && op.calls > 1 && op;
+  };
   const spread = { heading: "SPREAD", draw: (row) => drawnOp(row) && sparkline(drawnOp(row)) };
   const columns = rowOps.some((_, row) => drawnOp(row))
     ? insertAfter(block.columns, ({ heading }) => heading.startsWith("WALL "), spread) : block.columns;
@@ -22,7 +25,9 @@ function opsWithPictures(block) {
 function rowsWithChanges(block) {
   const { column, toneOf } = changeBars(block.bars);
   const columns = insertAfter(block.columns, ({ isText }) => isText, column);
-  return new Table({ ...block, columns }, { toneOf }).card;
+  const { card } = new Table({ ...block, columns }, { toneOf });
+  card.append(element("p", { class: "hint" }, "EFFECT is how far a row moved the whole, and the thin line is its noise."));
+  return card;
 }
 
 const BLOCKS = {
