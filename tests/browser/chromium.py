@@ -1,6 +1,5 @@
 """Drives headless Chromium, with its network off, over the DevTools protocol on a pipe."""
 
-import base64
 import fcntl
 import itertools
 import json
@@ -131,9 +130,6 @@ class Chromium:
 
     def type(self, text: str) -> None:
         self.send("Input.insertText", text=text)
-
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.send("Page.captureScreenshot")["data"])
 
     def take_complaints(self) -> list[Message]:
         """What came to the console since the last call, and requests that no test made."""

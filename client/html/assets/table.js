@@ -22,7 +22,11 @@ class Table {
       return above[depth - 1] ?? -1;
     });
     const texts = columns.filter((column) => column.isText);
-    this.searched = this.depths.map((_, row) => texts.map(({ cells }) => cells[row]).join("\n").toLowerCase());
+    let name = ""; // a row without one goes on from the row above
+    this.searched = this.depths.map((_, row) => {
+      name = columns[0].cells[row] || name;
+      return [name, ...texts.map(({ cells }) => cells[row])].join("\n").toLowerCase();
+    });
     this.headings = columns.map((column) => this.heading(column, Boolean(depths)));
     this.body = element("tbody", {
       keydown: onKeys({
@@ -119,7 +123,7 @@ class Table {
   cells(row) {
     return this.columns.map((column) => {
       const content = column.draw ? column.draw(row) : column.cells[row];
-      const title = column.isText && content.length > 24 && content.trimStart();
+      const title = column.isText && content.trimStart();
       return element("td", { class: this.kindOf(column), title }, content);
     });
   }
