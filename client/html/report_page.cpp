@@ -3,6 +3,7 @@
 
 #include "client/formats/numbers.h"
 #include "client/formats/printer.h"
+#include "client/formats/tail_table.h"
 #include "client/html/blocks.h"
 #include "client/html/document.h"
 #include "client/html/html.h"
@@ -41,16 +42,29 @@ void add_pictures(const TableSource& source, ViewOptions options, json& block) {
   block["ops"] = ops.data();
 }
 
+void add_tails(const v1::Process& process, const ViewOptions& options, json& blocks) {
+  if (options.tail == 0 || !process.has_markers()) return;
+  const Page page = Page::title(fmt::format("Calls past p{:g}", options.tail)) +
+                    tail_table(process, options) + Page::title("All ops");
+  for (const Page::Part& part : page.parts()) blocks.push_back(block_of(part));
+}
+
 }  // namespace
 
 std::string html_of(const v1::Report& report, const ViewOptions& options) {
   ViewOptions shown = options;
   shown.limit = options.limit.value_or(0);
-  const Page page = table_of(report, shown);
+  ViewOptions of_ops = shown;
+  of_ops.tail = 0;  // a terminal has the tails in place of the ops, and a page has room for both
+  const Page page = table_of(report, of_ops);
   json blocks = json::array();
   for (const Page::Part& part : page.parts()) {
-    json& block = blocks.emplace_back(block_of(part));
-    if (part.source && part.source->process) add_pictures(*part.source, shown, block);
+    json block = block_of(part);
+    if (part.source && part.source->process) {
+      add_tails(*part.source->process, shown, blocks);
+      add_pictures(*part.source, of_ops, block);
+    }
+    blocks.push_back(std::move(block));
   }
   const std::string command = fmt::format("{}", fmt::join(report.command_line(), " "));
   return html_document({{"title", command.empty() ? "report" : os::printable(command)},

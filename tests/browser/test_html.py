@@ -220,6 +220,17 @@ def test_the_distribution_has_each_call_at_its_time(tab, steps):
     assert tab.each("tr:has(.sparkline) td:first-child") == ["uneven"]
 
 
+def test_the_slowest_calls_stand_above_the_ops(tab, steps):
+    calls = "+first f1 - +second f1 - " * 49 + "+first s100 - +second s100 -"
+    tab.show_run(steps, *calls.split(), view=["--tail=99"])
+    assert [text.strip() for text in tab.each("h2")[1:3]] == ["Calls past p99", "All ops"]
+    tab.click("input")
+    tab.type("second")
+    tails, ops = tab.each("tbody", "[...it.rows].map(row => row.textContent)")
+    assert len(tails) == len(ops) == 2
+    assert tails[0].startswith("secondmedian") and "off the CPU" in tails[1]
+
+
 def test_a_row_of_some_calls_has_no_spread_of_all(tab):
     tab.show_run("scenarios", "iterations", view=["--by=shape"])
     drawn = tab.each("tbody tr", "[it.cells[0].textContent, !!it.querySelector('.sparkline')]")
