@@ -19,7 +19,10 @@ std::string fallback_of(const Listing& listing) {
   if (wanted.empty() ? view.known.misses.has_value()
                      : wanted == os::lower_case(view.sorted_by) || (by_cpu && wanted == "cpu"))
     return "";
-  return fmt::format("Ranked by {}: no count of {}. ", by_cpu ? "CPU time" : view.sorted_by,
+  const std::string used = by_cpu                     ? "CPU time"
+                           : view.sorted_by == "wall" ? "wall time"
+                                                      : view.sorted_by;
+  return fmt::format("Ranked by {}: no count of {}. ", used,
                      wanted.empty() ? "cache misses" : wanted);
 }
 

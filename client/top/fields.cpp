@@ -1,6 +1,7 @@
 #include "client/top/fields.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "os/text.h"
 
@@ -9,31 +10,49 @@ namespace {
 
 constexpr size_t kFieldGap = 1;
 
-size_t width_of(const std::vector<Field>& fields, size_t most_for_name, size_t most_for_text) {
+// Text shrinks so far before a field is left out, and further only if none can be.
+constexpr size_t kRoomyName = 24;
+constexpr size_t kRoomyText = 14;
+constexpr size_t kTightest = 8;
+
+size_t width_of(const std::vector<Field>& fields) {
   size_t sum = 0;
-  for (const Field& field : fields) {
-    const size_t most = &field == &fields.front() ? most_for_name : most_for_text;
-    sum += (field.shrinks ? std::min(field.width, most) : field.width) + kFieldGap;
-  }
+  for (const Field& field : fields) sum += field.width + kFieldGap;
   return sum;
 }
 
-void make_room(std::vector<Field>& fields, size_t width) {
-  // Text shrinks so far before a field is left out, and further only if none can be.
-  constexpr size_t kRoomyName = 24;
-  constexpr size_t kRoomyText = 14;
-  constexpr size_t kTightest = 8;
-  while (width_of(fields, kRoomyName, kRoomyText) > width) {
-    const auto sparest = std::max_element(fields.rbegin(), fields.rend(),
-                                          [](auto& a, auto& b) { return a.spare < b.spare; });
-    if (sparest->spare == 0) break;
-    fields.erase(std::prev(sparest.base()));
+// The fields take room in the order of their worth. A narrow one may fit where a better one did
+// not.
+void leave_out_spare(std::vector<Field>& fields, size_t width) {
+  std::vector<size_t> order(fields.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return fields[a].spare < fields[b].spare; });
+  size_t used = 0;
+  size_t squeezed = 0;
+  bool is_full = false;
+  for (const size_t index : order) {
+    Field& field = fields[index];
+    const size_t least =
+        field.shrinks ? std::min(field.width, index == 0 ? kRoomyName : kRoomyText) : field.width;
+    if (field.spare > 0 && used + (is_full ? squeezed : 0) + least + kFieldGap > width) {
+      is_full = true;
+      continue;
+    }
+    field.spare = 0;
+    used += least + kFieldGap;
+    squeezed += field.width - least;
   }
+  std::erase_if(fields, [](const Field& field) { return field.spare > 0; });
+}
+
+void make_room(std::vector<Field>& fields, size_t width) {
+  leave_out_spare(fields, width);
   for (const size_t floor : {kRoomyName, kRoomyText, kTightest}) {
     for (auto field = fields.rbegin(); field != fields.rend(); ++field) {
       const bool is_name = &*field == &fields.front();
       const size_t least = floor == kRoomyName && !is_name ? kRoomyText : floor;
-      const size_t excess = std::max(width_of(fields, SIZE_MAX, SIZE_MAX), width) - width;
+      const size_t excess = std::max(width_of(fields), width) - width;
       if (field->shrinks && field->width > least)
         field->width -= std::min(excess, field->width - least);
     }

@@ -1,5 +1,6 @@
 #include "client/top/help.h"
 
+#include "client/top/fields.h"
 #include "os/text.h"
 
 namespace opstat::client::top {
@@ -39,7 +40,7 @@ Row key_bar(const State& state, size_t width) {
   return row;
 }
 
-Rows help_rows() {
+Rows help_rows(size_t width) {
   const Hints lines{{"↑ ↓ j k", "Move; also PgUp, PgDn, Home and End"},
                     {"Tab", "The next process; Shift-Tab goes back"},
                     {"Enter", "Open an op: its shapes, threads and hot symbols. Esc closes it"},
@@ -54,15 +55,21 @@ Rows help_rows() {
                     {"q F10", "Quit"},
                     {"", ""},
                     {"CPU ms/s", "CPU time in each second: 1000 is one CPU, as is a CPU% of 100"},
+                    {"PAR", "Work, without waiting, as a share of what its threads could do"},
                     {"SHARE", "Of the event sorted by, or else of cache misses or CPU time"},
                     {"TREND", "The same in the last 12 intervals; half height is the row's mean"},
                     {"~310k±12%", "Sampled, scaled or estimated, with its 95% interval"},
                     {"<52 >310k", "May be nothing; a part was not counted"},
                     {"n/a", "Not counted"}};
+  constexpr size_t kMeaningColumn = 11;
   Rows rows;
   for (const auto& [keys, meaning] : lines) {
-    const std::string padding(11 - os::display_width(keys), ' ');
-    rows.push_back({{{keys + padding, Style::kAccent}, {meaning}}});
+    Rows wrapped = rows_of(hanging("", meaning, kMeaningColumn, width));
+    std::vector<Span>& first = wrapped.front().spans;
+    first[0].text.erase(0, kMeaningColumn);
+    first.insert(first.begin(),
+                 {fit_cell(keys, kMeaningColumn, Column::Kind::kText), Style::kAccent});
+    append(rows, wrapped);
   }
   return rows;
 }

@@ -7,6 +7,6 @@
 namespace opstat::client::top {
 
 Row key_bar(const State& state, size_t width);
-Rows help_rows();
+Rows help_rows(size_t width);
 
 }  // namespace opstat::client::top

@@ -125,8 +125,10 @@ Rows listing_rows(State& state, Size size) {
     Row& selected = rows[1 + state.cursor - state.first_row];
     selected = restyled(selected, Style::kSelected);
   } else {
-    const char* why =
-        listing.view.hidden_lines ? "No op passes the filter." : "No call ended in this interval.";
+    const char* why = !listing.process->has_markers()
+                          ? "Nothing was counted for any thread in this interval."
+                      : listing.view.hidden_lines ? "No op passes the filter."
+                                                  : "No call ended in this interval.";
     rows.insert(rows.begin() + 1, {{{why, Style::kWarning}}});
   }
   rows.insert(rows.begin(), listing_title(state, size.width));
@@ -149,7 +151,7 @@ Rows scrolled(State& state, const std::string& title, const Rows& all, Size size
 
 Rows pane_rows(State& state, Size size) {
   if (state.pane == State::Pane::kHelp)
-    return scrolled(state, "Keys and columns", help_rows(), size);
+    return scrolled(state, "Keys and columns", help_rows(size.width), size);
   if (!state.listing) {
     if (!state.trouble.empty()) return wrapped(size.width, state.trouble, Style::kWarning);
     return wrapped(size.width,

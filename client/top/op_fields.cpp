@@ -123,13 +123,23 @@ class OpFields {
         });
   }
 
-  void add_ratio(const char* heading, const char* key, std::optional<double> Derived::*figure,
-                 size_t above, size_t below) {
-    add(heading, key, 4, [&, figure](const Item& item) {
+  void add_ratio(const char* heading, const char* key, int spare,
+                 std::optional<double> Derived::*figure, size_t above, size_t below) {
+    add(heading, key, spare, [&, figure](const Item& item) {
       const std::optional<double> value = derive(view_, *item.line).*figure;
       const bool exact =
           mark_of(item.line->counts[above]).empty() && mark_of(item.line->counts[below]).empty();
       return value ? (exact ? "" : "~") + fixed_text(*value, 1) : "";
+    }).width = 5;
+  }
+
+  void add_parallelism(size_t cpu_time) {
+    add("PAR", "", 6, [&](const Item& item) -> std::string {
+      const auto share = item.index ? view_.teams.efficiency(*item.line) : std::nullopt;
+      if (!share) return "";
+      const std::string mark = mark_of(item.line->counts[cpu_time]);
+      return fmt::format("{}{:.0f}%", item.line->is_waiting_estimated(cpu_time) ? "~" : mark,
+                         100 * *share);
     }).width = 5;
   }
 
@@ -141,14 +151,16 @@ class OpFields {
       if (!event.available() || index == known.cpu_time || index == known.misses) continue;
       const bool is_input = event.name() == "cycles" || event.name() == "instructions" ||
                             event.name() == "cache-references";
-      add_count(index, is_input ? 11 : event.name() == "page-faults" && known.misses ? 10 : 4);
+      add_count(index, is_input ? 11 : !known.misses ? 4 : event.name() == "page-faults" ? 10 : 6);
     }
     if (known.cpu_time) add_count(*known.cpu_time, 1);
+    if (view_.teams.size() > 1 && !view_.inclusive && listing_.options.by != "thread")
+      add_parallelism(*known.cpu_time);
     const auto instructions = known.find("instructions");
     if (const auto cycles = known.find("cycles"); instructions && cycles)
-      add_ratio("IPC", "ipc", &Derived::ipc, *instructions, *cycles);
+      add_ratio("IPC", "ipc", 5, &Derived::ipc, *instructions, *cycles);
     if (instructions && known.misses)
-      add_ratio("MPKI", "mpki", &Derived::mpki, *known.misses, *instructions);
+      add_ratio("MPKI", "mpki", 4, &Derived::mpki, *known.misses, *instructions);
     if (known.misses) add_count(*known.misses, 1);
   }
 
