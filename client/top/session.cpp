@@ -1,5 +1,7 @@
 #include "client/top/session.h"
 
+#include <chrono>
+
 #include "client/top/controls.h"
 #include "client/top/feed.h"
 #include "client/top/layout.h"
@@ -26,8 +28,7 @@ class Session {
         if (request == Request::kRecord) toggle_recording();
         if (!state_.detail) code_feed_.reset();
       }
-      if (auto news = feed_.take())
-        ending_.result = *news ? add(std::move(**news)) : explain(news->error());
+      take_news();
       follow_code();
       if (recorder_ && recorder_->is_done()) finish_recording();
       if (count > 0 && has_ended_) return;
@@ -40,6 +41,18 @@ class Session {
   }
 
  private:
+  void take_news() {
+    constexpr std::chrono::seconds kGrace(3);
+    const auto now = std::chrono::steady_clock::now();
+    const std::chrono::nanoseconds interval(request_.interval_ns());
+    if (auto news = feed_.take()) {
+      last_news_ = now;
+      ending_.result = *news ? add(std::move(**news)) : explain(news->error());
+    } else if (!has_ended_ && state_.trouble.empty() && now - last_news_ > interval + kGrace) {
+      state_.trouble = "Waiting for the daemon, whose next report is late.";
+    }
+  }
+
   Result<> add(v1::Report report) {
     const std::vector<std::string> events = event_names(report);
     if (!events.empty() && !std::exchange(sort_is_checked_, true)) {
@@ -108,6 +121,7 @@ class Session {
   Ending ending_;
   bool sort_is_checked_ = false;
   bool has_ended_ = false;  // the process of --pid
+  std::chrono::steady_clock::time_point last_news_ = std::chrono::steady_clock::now();
   Feed feed_;
   std::optional<Feed> code_feed_;
   std::optional<Recorder> recorder_;

@@ -179,7 +179,8 @@ void Terminal::draw(const Rows& rows) const {
 
 Terminal::Input Terminal::wait() {
   std::array<pollfd, 2> sources{{{STDIN_FILENO, POLLIN, 0}, {wake_descriptor(), POLLIN, 0}}};
-  poll(sources.data(), sources.size(), -1);
+  constexpr int kSecondMs = 1000;
+  poll(sources.data(), sources.size(), kSecondMs);
   clear_wakes();
   if (sources[0].revents & (POLLHUP | POLLERR | POLLNVAL)) return {{}, SIGHUP};
   if (Signals::take(SIGTSTP)) {

@@ -32,7 +32,7 @@ class Terminal {
   static Size size();
   // What does not fit is cut off.
   void draw(const Rows& rows) const;
-  // For a key, a signal or wake(). It deals with resizing and Ctrl-Z itself.
+  // For a key, a signal or wake(), but a second at most. It deals with resizing and Ctrl-Z itself.
   static Input wait();
 
  private:

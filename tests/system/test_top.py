@@ -292,6 +292,17 @@ def test_a_daemon_that_comes_late_and_restarts(machine, terminal):
     )
 
 
+def test_a_daemon_that_hangs(machine, program, terminal):
+    terminal.top()
+    terminal.until("^churn")
+    with machine.daemons[0].frozen():
+        terminal.until("STALE", "report is late")
+    terminal.until("^churn", without="STALE")
+    with machine.daemons[0].frozen():
+        terminal.press("Enter", "q")
+        terminal.until_restored(0)
+
+
 def test_every_way_out_restores_the_terminal(program, terminal):
     for way, status in (("q", 0), ("C-c", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)):
         terminal.top()
