@@ -1,5 +1,7 @@
-add_executable(hello hello.c)
-target_link_libraries(hello PRIVATE opstat_header)
+foreach(name hello server transpose)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE opstat_header)
+endforeach()
 
 # Not find_package(dnnl): Debian's asks for OpenCL's headers, which a CPU program does not need.
 find_library(DNNL_LIBRARY dnnl)

@@ -84,12 +84,17 @@ v1::Report report_of(profile::Replay& replay, const ViewOptions& view) {
   return report;
 }
 
-Result<> replay_file(const std::string& path, profile::Replay& replay) {
+Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress) {
   uint64_t records = 0;
-  auto read = read_records(path, [&](const v1::Record& record) {
-    ++records;
-    return replay.add(record);
-  });
+  os::Progress progress;
+  auto read = read_records(
+      path,
+      [&](const v1::Record& record) {
+        ++records;
+        return replay.add(record);
+      },
+      show_progress ? &progress : nullptr);
+  progress.clear();
   if (read && !replay.is_whole()) {
     fmt::print(stderr, "opstat: warning: {} is cut off; using its whole records, which are {}\n",
                os::printable(path), records);

@@ -40,8 +40,9 @@ class Capture {
 profile::Replay replay_for(const ViewOptions& view);
 v1::Report report_of(profile::Replay& replay, const ViewOptions& view);
 
-// It warns on standard error of a capture that is cut off.
-Result<> replay_file(const std::string& path, profile::Replay& replay);
+// It warns on standard error of a capture that is cut off. Progress is not for a replay that
+// prints.
+Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress = true);
 Result<v1::Report> report_of_file(const std::string& path, const ViewOptions& view);
 
 }  // namespace opstat::client

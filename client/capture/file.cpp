@@ -1,5 +1,6 @@
 #include "client/capture/file.h"
 
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include <array>
@@ -31,18 +32,28 @@ class Reader {
  public:
   Reader(FILE* file, std::string name) : file_(file), name_(std::move(name)) {}
 
-  Result<> read_all(const std::function<Result<>(const v1::Record&)>& consume) {
+  Result<> read_all(const std::function<Result<>(const v1::Record&)>& consume,
+                    os::Progress* progress) {
     Result<bool> more = read_header();
     while (more && *more) {
       more = read_record();
       if (!more || !*more) break;
       if (const auto taken = consume(*record_); !taken) return damaged(taken.error().message);
+      if (progress) progress->show(how_far());
     }
     if (ferror(file_)) return fail_errno("cannot read " + name_);
     return more.map([](bool) {});
   }
 
  private:
+  std::string how_far() const {
+    struct stat status {};
+    const auto size =
+        static_cast<uint64_t>(fstat(fileno(file_), &status) == 0 ? status.st_size : 0);
+    return size >= offset_ ? fmt::format("Reading {}: {}%", name_, 100 * offset_ / size)
+                           : fmt::format("Reading {}: {} MB", name_, offset_ / 1'000'000);
+  }
+
   // These return false where the file ends.
   bool read(size_t count) {
     bytes_.resize(count);
@@ -141,13 +152,14 @@ std::string framed(std::string_view record) {
 }
 
 Result<> read_records(const std::string& path,
-                      const std::function<Result<>(const v1::Record&)>& consume) {
+                      const std::function<Result<>(const v1::Record&)>& consume,
+                      os::Progress* progress) {
   const std::string name = path == "-" ? "standard input" : os::printable(path);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
       path == "-" ? fdopen(dup(STDIN_FILENO), "re") : fopen(path.c_str(), "re"), fclose);
   if (!file) return fail_errno("cannot read " + name);
   const google::protobuf::LogSilencer quiet;
-  return Reader(file.get(), name).read_all(consume);
+  return Reader(file.get(), name).read_all(consume, progress);
 }
 
 }  // namespace opstat::client

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "os/error.h"
+#include "os/progress.h"
 
 namespace opstat::v1 {
 class Record;
@@ -20,6 +21,7 @@ std::string framed(std::string_view record);
 // Calls `consume` with each whole record; "-" is standard input. An error of `consume` says how the
 // record is wrong.
 Result<> read_records(const std::string& path,
-                      const std::function<Result<>(const v1::Record&)>& consume);
+                      const std::function<Result<>(const v1::Record&)>& consume,
+                      os::Progress* progress = nullptr);
 
 }  // namespace opstat::client

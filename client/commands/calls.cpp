@@ -18,7 +18,7 @@ int calls_command(const std::string& path, const std::string& format) {
   profile::Replay replay([&](const profile::Replay::Track& track) {
     return lines.sink_for(track, replay.start_ns());
   });
-  const Result<> read = replay_file(path, replay);
+  const Result<> read = replay_file(path, replay, false);
   if (read) lines.finish();
   if (written) written = write_all(STDOUT_FILENO, text);
   if (!read) return complain(read.error(), kFailed);

@@ -11,6 +11,7 @@
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/clock.h"
+#include "os/progress.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -74,7 +75,7 @@ class Rounds {
   Result<> run_all() {
     Result<> ran;
     while (ran && !is_enough()) ran = run_round();
-    show("");
+    progress_.clear();
     if (interrupted) drop_unfinished_round();
     return ran;
   }
@@ -92,9 +93,10 @@ class Rounds {
   Result<> run_round() {
     for (const uint32_t turn : {0U, 1U}) {
       const size_t side = (done_ + turn) % 2;
-      show(fmt::format("Round {}{}, the {} command{}. Ctrl-C stops early.", done_ + 1,
-                       options_.runs ? fmt::format(" of {}", options_.runs) : "", kSides[side],
-                       done_ > 2 ? fmt::format("; noise up to ±{:.0f}%", 100 * noise_) : ""));
+      progress_.show_now(
+          fmt::format("Round {}{}, the {} command{}. Ctrl-C stops early.", done_ + 1,
+                      options_.runs ? fmt::format(" of {}", options_.runs) : "", kSides[side],
+                      done_ > 2 ? fmt::format("; noise up to ±{:.0f}%", 100 * noise_) : ""));
       run_.command = {"sh", "-c", side ? options_.new_side : options_.old_side};
       run_.output = capture_of(side);
       const auto added = count_quietly(run_).and_then(
@@ -131,14 +133,11 @@ class Rounds {
     for (const size_t side : {0U, 1U}) unlink(capture_of(side).c_str());
   }
 
-  static void show(const std::string& line) {
-    if (isatty(STDERR_FILENO)) static_cast<void>(write_all(STDERR_FILENO, "\r\x1b[K" + line));
-  }
-
   const DiffOptions& options_;
   RunOptions run_;
   std::string folder_;
   Verdict& verdict_;
+  os::Progress progress_;
   uint64_t start_ns_ = os::now_ns();
   double noise_ = 0;
   bool settled_ = false;

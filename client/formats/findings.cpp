@@ -40,11 +40,12 @@ Seen many_misses(const View& view, const Line& line) {
   const double doubt = real(misses->error.value_or(0)) / real(misses->self) +
                        real(instructions->error.value_or(0)) / real(instructions->self);
   if (*mpki * (1 - doubt) < bar) return std::nullopt;
+  const bool simulated = misses->method == v1::METHOD_SIMULATED;
   return Evidence{
       fmt::format("has {}{:.0f} {}{} misses per 1,000 instructions. Look at its data's size and "
-                  "order; --by symbol shows where it misses.",
-                  about(misses->is_estimate()), *mpki,
-                  misses->method == v1::METHOD_SIMULATED ? "simulated " : "", event.level()),
+                  "order{}.",
+                  about(misses->is_estimate()), *mpki, simulated ? "simulated " : "", event.level(),
+                  simulated ? "" : "; --by symbol shows where it misses"),
       {{"mpki", *mpki},
        {"misses", real(misses->self)},
        {"instructions", real(instructions->self)}}};

@@ -69,26 +69,18 @@ Result<std::unique_ptr<GpuCapture>> GpuCapture::open(const std::string& path,
   if (!file) return fail(file.error());
   if (isatty(file->fd()))
     return fail("a GPU capture is binary, and not for a terminal; --gpu-capture takes a file");
-  std::error_code error;
-  const auto temporary = std::filesystem::temp_directory_path(error);
-  if (error) return fail_errno("cannot make a folder in $TMPDIR", error.value());
-  std::string folder = std::filesystem::absolute(temporary, error) / "opstat-XXXXXX";
-  if (!mkdtemp(folder.data())) return fail_errno("cannot make a folder in $TMPDIR");
-  auto capture = std::make_unique<GpuCapture>(path, std::move(*file), std::move(folder));
+  auto folder = os::TempFolder::make();
+  if (!folder) return fail(folder.error());
+  auto capture = std::make_unique<GpuCapture>(path, std::move(*file), std::move(*folder));
   if (const auto shared = capture->share(warmup); !shared) return fail(shared.error());
   return capture;
 }
 
-GpuCapture::GpuCapture(std::string path, os::OutputFile file, std::string folder)
+GpuCapture::GpuCapture(std::string path, os::OutputFile file, os::TempFolder folder)
     : path_(std::move(path)), file_(std::move(file)), folder_(std::move(folder)) {}
 
-GpuCapture::~GpuCapture() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 Result<> GpuCapture::share(std::optional<uint32_t> warmup) {
-  const std::string path = fmt::format("{}/{}", folder_, renderdoc::kExchangeFile);
+  const std::string path = fmt::format("{}/{}", folder_.path(), renderdoc::kExchangeFile);
   const os::Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   // Allocated, since on a full disk a store to a hole would be a SIGBUS.
   if (const int error = file ? posix_fallocate(file.get(), 0, sizeof(renderdoc::Exchange)) : errno)
@@ -101,13 +93,13 @@ Result<> GpuCapture::share(std::optional<uint32_t> warmup) {
 }
 
 Result<> GpuCapture::add_bridge(Environment& environment) const {
-  environment.set(renderdoc::kFolderVariable, folder_);
+  environment.set(renderdoc::kFolderVariable, folder_.path());
   environment.set("ENABLE_VULKAN_RENDERDOC_CAPTURE", "1");
   return environment.preload("renderdoc");
 }
 
 Result<> GpuCapture::copy_into_place() {
-  const std::string path = fmt::format("{}/{}", folder_, renderdoc::kCaptureFile);
+  const std::string path = fmt::format("{}/{}", folder_.path(), renderdoc::kCaptureFile);
   const os::Fd source(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!source) return fail_errno("cannot read what RenderDoc wrote");
   for (const int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));

@@ -7,6 +7,7 @@
 #include "opstat/v1/report.pb.h"
 #include "os/mapping.h"
 #include "os/output_file.h"
+#include "os/temp_folder.h"
 
 namespace opstat::client {
 
@@ -16,10 +17,7 @@ class GpuCapture {
   // first steady iteration.
   static Result<std::unique_ptr<GpuCapture>> open(const std::string& path,
                                                   std::optional<uint32_t> warmup);
-  GpuCapture(std::string path, os::OutputFile file, std::string folder);
-  GpuCapture(const GpuCapture&) = delete;
-  GpuCapture& operator=(const GpuCapture&) = delete;
-  ~GpuCapture();
+  GpuCapture(std::string path, os::OutputFile file, os::TempFolder folder);
 
   Result<> add_bridge(Environment& environment) const;
 
@@ -35,7 +33,7 @@ class GpuCapture {
 
   std::string path_;
   os::OutputFile file_;
-  std::string folder_;
+  os::TempFolder folder_;
   os::Mapping exchange_;
 };
 

@@ -14,6 +14,7 @@
 #include "collectors/describe.h"
 #include "os/clock.h"
 #include "os/procfs.h"
+#include "os/progress.h"
 #include "os/temp_folder.h"
 #include "os/text.h"
 #include "profile/capture/recorder.h"
@@ -52,10 +53,13 @@ void describe_events(const Simulation& simulation, const CallgrindReplay& replay
     collectors::describe_event(event, described);
     described.set_source(v1::Event::SOURCE_SIMULATED);
     const auto cache = replay.caches().find(event.level == "L1D" ? "D1" : event.level);
+    const char* access = event.generic_name.ends_with("load-misses")    ? "load "
+                         : event.generic_name.ends_with("store-misses") ? "store "
+                                                                        : "";
     described.set_meaning(cache == replay.caches().end()
                               ? event.meaning
-                              : fmt::format("simulated {} misses ({})",
-                                            event.level == "LL" ? "last-level" : "L1D",
+                              : fmt::format("simulated {} {}misses ({})",
+                                            event.level == "LL" ? "last-level" : "L1D", access,
                                             cache->second));
   }
   out.add_notes(
@@ -104,10 +108,13 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
     profile.expect_markers(tid);
   };
   std::function<void(bool)> write;
+  os::Progress progress;
   CallgrindReplay replay(
       simulation.events, simulation.start_ns,
       {profile.timeline(), session ? &*session : nullptr, on_marking_thread, [&](uint64_t time) {
          profile.advance(time);
+         progress.show(fmt::format("Adding up the simulated counts: {} s",
+                                   (os::now_ns() - simulation.end_ns) / os::kSecond));
          if (backlog->bytes > 0) write(false);
        }});
   write = [&](bool last) {

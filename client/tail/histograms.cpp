@@ -22,6 +22,17 @@ uint64_t busiest_ns(const profile::Call& call, size_t cpu_time) {
   return std::max(most, callers);
 }
 
+std::optional<size_t> place_of_cpu_time(const v1::Record::State& state) {
+  if (state.has_cpu_time() && state.cpu_time() < profile::kMaxEvents) return state.cpu_time();
+  // Without the kernel's records, it is an event like any other.
+  std::optional<size_t> found;
+  int index = 0;
+  profile::for_each_event(state.listed_events(), [&](size_t place) {
+    if (state.process().events(index++).generic_name() == "task-clock") found = place;
+  });
+  return found;
+}
+
 void add_buckets(const CallHistograms::Buckets& added, CallHistograms::Buckets& to) {
   for (const auto& [bucket, group] : added) to[bucket].add(group, 1);
 }
@@ -51,9 +62,7 @@ CallHistograms::Nested CallHistograms::with_nested(const profile::Call& call,
 void CallHistograms::on_call(const profile::Call& call) {
   if (call.part != profile::Call::Part::kWhole) return;
   const size_t places = track_.window.places();
-  const auto cpu_time = track_.state->has_cpu_time() && track_.state->cpu_time() < places
-                            ? std::optional<size_t>(track_.state->cpu_time())
-                            : std::nullopt;
+  const std::optional<size_t> cpu_time = place_of_cpu_time(*track_.state);
   const Nested all = with_nested(call, cpu_time);
   ByOp& ops = first_inferences_.contains(call.iteration) ? early_ : steady_;
   CallGroup& group = ops[call.site.op][bucket_of(call.wall_ns)];

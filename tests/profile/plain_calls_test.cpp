@@ -58,6 +58,7 @@ struct Rig {
     Closing closing;
     closing.end_ns = end_ns;
     closing.available = 0b11;
+    closing.sampling.cpu_time = 1;
     v1::Process process;
     describe(aggregator, names, closing, process);
     return process;

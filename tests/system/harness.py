@@ -17,6 +17,8 @@ BUILD = Path(os.environ.get("OPSTAT_BUILD", SOURCE / "build"))
 PLAIN_BUILD = BUILD if (BUILD / "test-bin/scenarios").exists() else SOURCE / "build"
 PATIENCE = 600  # a model under Callgrind takes minutes on a slow machine
 NOBODY = 65534
+# Before a program whose time off the CPU must be its own doing, and not the other tests'.
+FAVOURED = ("nice", "-n", "-20")
 
 # In a shell's background job it is ignored, which the programs would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,34 @@
+#include "os/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "os/clock.h"
+#include "os/output_file.h"
+#include "os/text.h"
+
+namespace opstat::os {
+
+Progress::Progress() : next_ns_(now_ns() + kSecond / 2) {}
+
+void Progress::show(std::string_view text) {
+  if (now_ns() >= next_ns_) show_now(text);
+}
+
+void Progress::show_now(std::string_view text) {
+  next_ns_ = now_ns() + kSecond / 10;
+  // Only on a terminal, and not in its background, where it would write over what is being typed.
+  if (tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+  winsize size{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  const std::string line = shorten(text, size.ws_col > 10 ? size.ws_col - 1U : 79);
+  shown_ = write_fully(STDERR_FILENO, "\r" + line + "\x1b[K").has_value();
+}
+
+void Progress::clear() {
+  if (std::exchange(shown_, false)) static_cast<void>(write_fully(STDERR_FILENO, "\r\x1b[K"));
+}
+
+}  // namespace opstat::os
