@@ -125,20 +125,23 @@ Seen too_short(const View& view, const Line& line) {
                   {{"call_ns", call_ns}, {"markers_ns", markers_ns}}};
 }
 
+// Layers are for the rules that need nothing but sums. Some ops weigh as their calls do.
+enum class Rows : uint8_t { kLayers, kOps, kOpsByCalls };
+
 struct OpRule {
   const char* kind;
   const char* lead;
   Seen (*look)(const View&, const Line&);
-  bool by_calls = false;  // an op weighs as its calls do, and not as its time
+  Rows rows = Rows::kLayers;
 };
 
 constexpr std::array kOpRules{
     OpRule{"many-misses", "Many misses", many_misses},
     OpRule{"mostly-waiting", "Mostly waiting", mostly_waiting},
     OpRule{"mostly-off-cpu", "Mostly off the CPU", mostly_off_cpu},
-    OpRule{"straggler", "One straggler", one_straggler},
-    OpRule{"faults-each-call", "Faults on every call", faults_each_call},
-    OpRule{"too-short", "Too short to measure exactly", too_short, true},
+    OpRule{"straggler", "One straggler", one_straggler, Rows::kOps},
+    OpRule{"faults-each-call", "Faults on every call", faults_each_call, Rows::kOps},
+    OpRule{"too-short", "Too short to measure exactly", too_short, Rows::kOpsByCalls},
 };
 
 // Under Callgrind, times mean nothing.
@@ -154,31 +157,32 @@ double share_of(const View& view, const Line& line, bool by_calls) {
 
 using Weighed = std::pair<double, Finding>;
 
-// Names the weightiest op that the rule holds for, if all those together matter.
+// Names the weightiest op that the rule holds for, if it or all of those together matter.
 std::optional<Weighed> apply_rule(const OpRule& rule, const View& view) {
-  const double least_share = rule.by_calls ? 0.5 : 0.05;
+  const bool by_calls = rule.rows == Rows::kOpsByCalls;
   std::vector<std::pair<double, const Line*>> seen;
   double share = 0;
   for (const Line& line : view.lines) {
     if (line.calls > 0 && rule.look(view, line))
-      share += seen.emplace_back(share_of(view, line, rule.by_calls), &line).first;
+      share += seen.emplace_back(share_of(view, line, by_calls), &line).first;
   }
-  if (share < least_share) return std::nullopt;
+  if (seen.empty()) return std::nullopt;
   const auto [its_share, line] = *std::max_element(
       seen.begin(), seen.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  if (by_calls ? share < 0.5 : its_share < 0.05 && share < 0.2) return std::nullopt;
   Evidence evidence = rule.look(view, *line).value_or(Evidence{});
   evidence.figures.insert(evidence.figures.end(), {{"ops", real(seen.size())}, {"share", share}});
-  const char* whole = rule.by_calls                               ? "calls"
+  const char* whole = by_calls                                    ? "calls"
                       : view.process.mode() == v1::MODE_SIMULATED ? "ops' instructions"
                                                                   : "ops' time";
-  std::string text = fmt::format("{}: {} ({:.0f}% of the {}) {}", rule.lead,
-                                 os::shorten(os::printable(line->name), 60), 100 * its_share, whole,
-                                 evidence.text);
+  std::string text = fmt::format("{}: {} ({}% of the {}) {}", rule.lead,
+                                 os::shorten(os::printable(line->name), 60),
+                                 fixed_text(100 * its_share, 0), whole, evidence.text);
   if (seen.size() > 1) {
     text += fmt::format(" The same holds for {} ({}%).", plural(seen.size() - 1, "more op"),
                         fixed_text(100 * (share - its_share), 0));
   }
-  return Weighed{rule.by_calls ? 0 : share, {rule.kind, line->name, text, evidence.figures}};
+  return Weighed{by_calls ? 0 : share, {rule.kind, line->name, text, evidence.figures}};
 }
 
 size_t busy_threads(const View& view) {
@@ -221,19 +225,24 @@ std::optional<Finding> over_quota(const View& view) {
 
 std::vector<Finding> find_findings(const v1::Process& process, const ViewOptions& options) {
   if (!process.has_markers()) return {};
-  ViewOptions by_op;
-  by_op.by = "op";
-  by_op.filter = options.filter;
-  by_op.op = options.op;
-  const View view(process, chosen_stage(options, v1::STAGE_STEADY), by_op);
+  const auto view_by = [&](const char* by) {
+    ViewOptions chosen;
+    chosen.by = by;
+    chosen.filter = options.filter;
+    chosen.op = options.op;
+    return View(process, chosen_stage(options, v1::STAGE_STEADY), chosen);
+  };
+  const View ops = view_by("op");
+  const View layers = view_by(options.by == "op" ? "op" : "layer");
   std::vector<Weighed> weighed;
   for (const OpRule& rule : kOpRules) {
-    if (auto found = apply_rule(rule, view)) weighed.push_back(std::move(*found));
+    if (auto found = apply_rule(rule, rule.rows == Rows::kLayers ? layers : ops))
+      weighed.push_back(std::move(*found));
   }
   std::stable_sort(weighed.begin(), weighed.end(),
                    [](const Weighed& a, const Weighed& b) { return a.first > b.first; });
   std::vector<Finding> findings;
-  if (auto found = over_quota(view)) findings.push_back(std::move(*found));
+  if (auto found = over_quota(ops)) findings.push_back(std::move(*found));
   for (Weighed& each : weighed) findings.push_back(std::move(each.second));
   return findings;
 }
