@@ -59,7 +59,7 @@ std::string caveats_of(const Listing& listing) {
       std::count_if(process.events().begin(), process.events().end(),
                     [](const v1::Event& event) { return !event.available(); }));
   if (unavailable) text += plural(unavailable, "event") + " unavailable. ";
-  const auto notes = static_cast<uint64_t>(process.notes_size() + !process.misuses().empty());
+  const auto notes = static_cast<uint64_t>(process.notes_size()) + !process.misuses().empty();
   if (notes) text += plural(notes, "note") + ". ";
   return text.empty() ? "" : text + "n says more.";
 }

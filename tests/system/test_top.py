@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import processes_in, wait_until
+from tests.system.harness import needs_root, processes_in, wait_until
 
 SCREEN_PATIENCE = 60
 COLOUR = re.compile(r"\x1b\[(\d+;)*[34][0-8][;m]")
@@ -269,6 +269,7 @@ def test_a_process_that_ends(machine, program, terminal):
 
 
 def test_a_daemon_that_comes_late_and_restarts(machine, terminal):
+    needs_root()
     # Under another uid, it finds none of this user's private daemons.
     terminal.top(before="unshare --map-user=54321")
     terminal.until("Waiting for a daemon")
@@ -354,7 +355,8 @@ def test_five_thousand_ops(machine, terminal):
 
 
 def test_piped_it_prints_plain_tables(machine, program):
+    let_rounds_pass(machine, program)
     text = machine.call("opstat", "top", "--interval=100ms", "--count=3").stdout
-    assert text.count(str(program.pid)) == 3
+    assert text.count(f"scenarios {program.pid}") == 3
     assert "\x1b" not in text
     assert re.search("^TOTAL ", text, re.MULTILINE)
