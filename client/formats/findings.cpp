@@ -126,22 +126,22 @@ Seen too_short(const View& view, const Line& line) {
 }
 
 // Layers are for the rules that need nothing but sums. Some ops weigh as their calls do.
-enum class Rows : uint8_t { kLayers, kOps, kOpsByCalls };
+enum class Judged : uint8_t { kLayers, kOps, kOpsByCalls };
 
 struct OpRule {
   const char* kind;
   const char* lead;
   Seen (*look)(const View&, const Line&);
-  Rows rows = Rows::kLayers;
+  Judged judged = Judged::kLayers;
 };
 
 constexpr std::array kOpRules{
     OpRule{"many-misses", "Many misses", many_misses},
     OpRule{"mostly-waiting", "Mostly waiting", mostly_waiting},
     OpRule{"mostly-off-cpu", "Mostly off the CPU", mostly_off_cpu},
-    OpRule{"straggler", "One straggler", one_straggler, Rows::kOps},
-    OpRule{"faults-each-call", "Faults on every call", faults_each_call, Rows::kOps},
-    OpRule{"too-short", "Too short to measure exactly", too_short, Rows::kOpsByCalls},
+    OpRule{"straggler", "One straggler", one_straggler, Judged::kOps},
+    OpRule{"faults-each-call", "Faults on every call", faults_each_call, Judged::kOps},
+    OpRule{"too-short", "Too short to measure exactly", too_short, Judged::kOpsByCalls},
 };
 
 // Under Callgrind, times mean nothing.
@@ -159,7 +159,7 @@ using Weighed = std::pair<double, Finding>;
 
 // Names the weightiest op that the rule holds for, if it or all of those together matter.
 std::optional<Weighed> apply_rule(const OpRule& rule, const View& view) {
-  const bool by_calls = rule.rows == Rows::kOpsByCalls;
+  const bool by_calls = rule.judged == Judged::kOpsByCalls;
   std::vector<std::pair<double, const Line*>> seen;
   double share = 0;
   for (const Line& line : view.lines) {
@@ -236,7 +236,7 @@ std::vector<Finding> find_findings(const v1::Process& process, const ViewOptions
   const View layers = view_by(options.by == "op" ? "op" : "layer");
   std::vector<Weighed> weighed;
   for (const OpRule& rule : kOpRules) {
-    if (auto found = apply_rule(rule, rule.rows == Rows::kLayers ? layers : ops))
+    if (auto found = apply_rule(rule, rule.judged == Judged::kLayers ? layers : ops))
       weighed.push_back(std::move(*found));
   }
   std::stable_sort(weighed.begin(), weighed.end(),
