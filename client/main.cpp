@@ -93,8 +93,9 @@ void add_adapter(CLI::App& command, std::string& list) {
     return parsed ? "" : parsed.error().message;
   };
   command
-      .add_option("--adapter", list,
-                  "none, or of pytorch, ggml, onnxruntime, itt, tflite, armnn,\niree and openmp (auto)")
+      .add_option(
+          "--adapter", list,
+          "none, or of pytorch, ggml, onnxruntime, itt, tflite, armnn,\niree and openmp (auto)")
       ->transform(CLI::Validator(normalise, ""))
       ->type_name("LIST");
 }

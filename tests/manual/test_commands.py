@@ -1,0 +1,55 @@
+"""Runs the commands of the README and of the walk-throughs, as they stand there."""
+
+import re
+
+import pytest
+
+from tests.runtimes.stock import TORCH
+from tests.system.harness import SOURCE
+
+# By a part of a block: what it must print.
+EXPECTED = {
+    "opstat run -- python": [r"^layer4.1.conv2 +conv2d ", r"^fill +memset ", r"^Of 27 rows: "],
+    "--by type -- python": [r"^OP .* WAIT +PAR ", r"^batch_norm +20 "],
+    "OMP_NUM_THREADS=1": [r"^conv2d +20 .*%", r"^avg_pool2d +1 "],
+    "-DTILE": [r"^transpose +Transpose +1 .*%"],
+    "--simulate": [r"^transpose .* -8\d\.\d% +±0% +fewer"],
+    "--tail": [r"^attend +median of .*\n +slowest ", r"^reply .*\n.* off the CPU"],
+}
+# scripts/test is this run, and runs scripts/demo; tests/service runs the package's block.
+ELSEWHERE = ("scripts/demo", "scripts/package")
+
+
+def blocks_of(page):
+    return re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.S)
+
+
+BLOCKS = [
+    block
+    for block in blocks_of("README.md") + blocks_of("docs/walkthroughs.md")
+    if not block.startswith(ELSEWHERE)
+]
+
+
+@pytest.fixture
+def checkout(machine):
+    for folder in ("examples", "include"):
+        (machine.folder / folder).symlink_to(SOURCE / folder)
+    (machine.folder / "build").mkdir()
+    (machine.folder / "build/bin").symlink_to(machine.installed / "bin")
+    python = machine.folder / "build/python"
+    python.write_text(f'#!/bin/sh\nexec {TORCH} "$@"\n')
+    python.chmod(0o755)
+    machine.env["PATH"] = f"{python.parent}:{machine.env['PATH']}"
+    return machine
+
+
+def test_blocks_print_what_the_pages_show(checkout):
+    assert len(BLOCKS) == len(EXPECTED)
+    for block in BLOCKS:
+        (part,) = (part for part in EXPECTED if part in block)
+        if part == "--tail":
+            checkout.start_daemon(mode=None)
+        output = checkout.call("bash", "-ec", f"exec 2>&1\n{block}").stdout
+        for pattern in EXPECTED[part]:
+            assert re.search(pattern, output, re.M), output
