@@ -28,8 +28,8 @@ opstat_program(opstat
   SOURCES main.cpp
           commands/calls.cpp commands/compare.cpp commands/diff.cpp commands/doctor.cpp
           commands/env.cpp commands/events.cpp commands/output.cpp commands/record.cpp
-          commands/report.cpp commands/run.cpp commands/top.cpp commands/verdict.cpp
-          commands/watch.cpp
+          commands/recording.cpp commands/report.cpp commands/run.cpp commands/top.cpp
+          commands/verdict.cpp commands/watch.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/requests.cpp
           doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp

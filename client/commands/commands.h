@@ -3,9 +3,8 @@
 
 #include <cstdint>
 
-#include "client/connect/requests.h"
 #include "client/formats/printer.h"
-#include "client/launch/chosen_daemon.h"
+#include "client/launch/run_options.h"
 
 namespace opstat::client {
 
@@ -14,20 +13,6 @@ inline constexpr int kBadUsage = 2;
 
 // For an error of the daemon's. It alone knows its machine's events.
 inline int exit_code_of(const Error& error) { return error.code == EINVAL ? kBadUsage : kFailed; }
-
-struct RunOptions {
-  std::vector<std::string> command;
-  CountingOptions counting;
-  std::string adapter = "auto";
-  std::string report_file;
-  std::string output;
-  Bounds bounds;
-  DaemonOptions daemon;
-  bool simulate = false;
-  std::string cache;
-  std::string gpu_capture;
-  bool has_warmup = false;  // for the GPU capture, --warmup 0 is not the same as none
-};
 
 struct WatchOptions {
   uint64_t interval_ns = 1'000'000'000;

@@ -4,7 +4,7 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
-#include "client/connect/recording.h"
+#include "client/commands/recording.h"
 #include "client/formats/table_notes.h"
 #include "client/launch/chosen_daemon.h"
 
@@ -52,11 +52,12 @@ int record_command(uint32_t pid, const RecordOptions& options) {
                                       : ChosenDaemon::for_watching(pid, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
 
-  const Recorded recorded = record_into(**capture, daemon->endpoint, pid, options, [&](auto stop) {
+  const auto ready = [&](auto stop) {
     interruption.call_on_signal(std::move(stop));
     if (isatty(STDERR_FILENO) && !options.last_ns)
       fmt::print(stderr, "Recording process {}; Ctrl-C ends it.\n", pid);
-  });
+  };
+  const Recorded recorded = record_into(**capture, daemon->endpoint, pid, options, ready, true);
   if (!recorded.stream) complain(recorded.stream.error(), kFailed);
   if (!recorded.stream && recorded.bytes == 0) return exit_code_of(recorded.stream.error());
   if (!recorded.report) return complain(recorded.report.error(), kFailed);

@@ -5,7 +5,7 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
-#include "client/connect/recording.h"
+#include "client/commands/recording.h"
 #include "client/top/session.h"
 #include "client/top/terminal.h"
 

@@ -3,6 +3,7 @@
 
 #include "client/exports/armnn_details.h"
 #include "client/exports/exports.h"
+#include "client/formats/call_lines.h"
 #include "client/formats/count_cell.h"
 
 namespace opstat::client {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "client/exports/exports.h"
+#include "client/formats/call_lines.h"
 
 namespace opstat::client {
 namespace {

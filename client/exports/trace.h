@@ -1,7 +1,7 @@
 // A capture's calls, in memory, for the formats that list them or go by inference.
 #pragma once
 
-#include "client/formats/each_call.h"
+#include "client/analysis/each_call.h"
 #include "profile/capture/replay.h"
 
 namespace opstat::client {

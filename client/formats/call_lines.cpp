@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "client/analysis/each_call.h"
 #include "client/formats/csv_cells.h"
-#include "client/formats/each_call.h"
 
 namespace opstat::client {
 

@@ -24,4 +24,7 @@ class CallLines {
   std::optional<std::vector<std::string>> events_;  // those of the first process with a call
 };
 
+// In quotes, and in ASCII.
+std::string json_text(const std::string& text);
+
 }  // namespace opstat::client

@@ -1,8 +1,8 @@
 // Runs a command and makes its report: with a daemon's counters, or with Callgrind's simulation.
 #pragma once
 
-#include "client/commands/commands.h"
 #include "client/exports/trace.h"
+#include "client/launch/run_options.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/commands/commands.h"
 #include "client/launch/environment.h"
+#include "client/launch/run_options.h"
 #include "os/temp_folder.h"
 
 namespace opstat::client {

@@ -1,7 +1,7 @@
 // Some calls of one op, each with what is nested in it.
 #pragma once
 
-#include "client/formats/each_call.h"
+#include "client/analysis/each_call.h"
 
 namespace opstat::client {
 

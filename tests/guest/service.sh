@@ -30,6 +30,12 @@ echo 1 >/proc/sys/kernel/perf_user_access
 watch_loop mrs
 as_user "opstat run --format json --report pool.json -- scenarios pool"
 opstat run -e instructions,instructions:k --format json --report kernel.json -- scenarios known
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/limited
+echo 10000 100000 >/sys/fs/cgroup/limited/cpu.max
+opstat run --format json --report quota.json -- \
+  sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs && exec scenarios crowd 2'
+cp /sys/fs/cgroup/limited/cpu.stat .
 as_user "opstat doctor" >doctor.txt
 as_user "opstat events" >events.txt
 

@@ -96,3 +96,12 @@ def test_events_knows_the_core(results):
     countable = results["events.txt"].split("Unavailable")[0]
     assert "Arm Neoverse N1" in countable
     assert "\n  instructions " in countable and "\n  cache-misses " not in countable
+
+
+def test_the_sandboxed_daemon_reads_a_quota_of_cgroup_version_2(results):
+    (process,) = processes_in(results["quota.json"])
+    kernels = {key: int(value) for key, value in map(str.split, results["cpu.stat"].splitlines())}
+    quota = process["cpu_quota"]
+    assert (quota["cpus"], process["findings"][0]["kind"]) == (0.1, "cpu-quota")
+    assert 0.5 < quota["throttled_periods"] / kernels["nr_throttled"] <= 1
+    assert 500 < quota["throttled_ns"] / kernels["throttled_usec"] <= 1000

@@ -1,4 +1,4 @@
-// What the formats of single calls share.
+// What the readers of single calls share.
 #pragma once
 
 #include "opstat/v1/capture.pb.h"
@@ -48,8 +48,5 @@ inline const char* word_of(Quality quality) {
   return std::array{
       "exact", "sampled", "scaled", "estimated", "partial", ""}[static_cast<size_t>(quality)];
 }
-
-// In quotes, and in ASCII.
-std::string json_text(const std::string& text);
 
 }  // namespace opstat::client
