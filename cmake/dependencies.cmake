@@ -8,7 +8,6 @@ foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf l
 endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection REQUIRED)
-find_path(GRPC_PROTO_FOLDER grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto PATHS /usr REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 
 foreach(header tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp valgrind/callgrind.h)

@@ -17,10 +17,10 @@ opstat_glue(opstat_grpc)
 target_compile_options(opstat_proto PRIVATE -w $<$<CONFIG:Sanitize>:-O0>)
 target_compile_options(opstat_grpc PRIVATE -w)
 
-# gRPC's own health service has no descriptor, without which reflection cannot tell of it.
 set(health grpc/health/v1/health)
 add_custom_command(OUTPUT ${health}.pb.cc ${health}.pb.h
-  COMMAND ${PROTOC} -I${GRPC_PROTO_FOLDER} --cpp_out=. ${health}.proto)
+  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${health}.proto
+  DEPENDS ${health}.proto)
 add_library(opstat_health OBJECT ${health}.pb.cc)
 target_include_directories(opstat_health PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(opstat_health PRIVATE PkgConfig::protobuf)

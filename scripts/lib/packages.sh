@@ -2,7 +2,7 @@
 # What the scripts install, by the names of Debian and Ubuntu.
 
 # Linked into opstat, its examples and its benchmarks. The emulated machine gets these too.
-LIBRARIES=(libgrpc++-dev grpc-proto libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
+LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
   libcap-dev libdw-dev libutf8proc-dev libexpected-dev libcli11-dev nlohmann-json3-dev libdnnl-dev
   libzstd-dev libssl-dev libtomlplusplus-dev prometheus-cpp-dev libncurses-dev valgrind)
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
@@ -10,8 +10,9 @@ PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux openssl locales tmux)
 CLANG=(clang libclang-rt-dev)
-SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck python3-venv python3-protobuf git man-db
-  qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio libtbb-dev libpthreadpool-dev libeigen3-dev
+SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck
+  python3-venv python3-protobuf git man-db qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio
+  libtbb-dev libpthreadpool-dev libeigen3-dev
   librenderdoc-dev renderdoccmd mesa-vulkan-drivers libvulkan-dev glslang-tools
   libarmnn-dev libarmnn-cpuref-backend22 chromium)
 
