@@ -31,6 +31,12 @@ inline constexpr const char* kPsExamples = R"(Examples:
   opstat ps --format json
   opstat ps --host board)";
 
+inline constexpr const char* kTopExamples = R"(Examples:
+  opstat top                                 ? lists its keys, and q quits
+  opstat top --pid 4121 --by type
+  opstat top --pid 4121 --mode exact -e cache
+  opstat top --count 5 > top.txt             plain tables)";
+
 inline constexpr const char* kWatchExamples = R"(Examples:
   opstat watch
   opstat watch --pid 4121 --interval 5s --by type
@@ -40,10 +46,12 @@ inline constexpr const char* kWatchExamples = R"(Examples:
 inline constexpr const char* kReportExamples = R"(Examples:
   opstat report
   opstat report --pid 4121 --sort p99 --limit 10
+  opstat report --pid 4121 --tail 99      why the slowest calls are slow
   opstat report --pid 4121 --by thread --filter conv
   opstat report --pid 4121 --by symbol
   opstat report --pid 4121 --op layer4.1.conv2 --by address
   opstat report --format csv > ops.csv
+  opstat report --format html > ops.html
   opstat report resnet.opstat --format chrome > resnet.json      for Perfetto and Tracy
   opstat report resnet.opstat --format markdown      from a capture; no daemon is needed)";
 

@@ -4,7 +4,6 @@
 #include "client/examples.h"
 #include "client/exports/exports.h"
 #include "client/launch/adapters.h"
-#include "client/top/examples.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -34,9 +33,11 @@ void add_row_choice(CLI::App& command, ViewOptions& view) {
       ->type_name("TEXT");
   command.add_option("--op", view.op, "Only the op of this name; for hot code, all inside it")
       ->type_name("NAME");
-  add_number(command, "--limit", view.limit, 0, "At most so many rows; 0 for all (a table has 30)");
+  const bool live = command.get_name() == "top";
+  add_number(command, "--limit", view.limit, 0,
+             live ? "At most so many rows" : "At most so many rows; 0 for all (a table has 30)");
   add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
-             "Which iterations (a table has the steady ones)");
+             live ? "Which iterations (all)" : "Which iterations (a table has the steady ones)");
 }
 
 void add_view(CLI::App& command, ViewOptions& view) {
@@ -205,7 +206,8 @@ CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, Outp
            "A command for sh, in quotes")
       ->required();
   add_path(compare, "NEW", options.new_side, "The same")->required();
-  add_number(compare, "--runs", options.runs, 1, "Of each (6 to 200, as the noise calls for)");
+  add_number(compare, "--runs", options.runs, 1,
+             "Of each (6 to 200, as the noise calls for; simulated, 3)");
   add_judging(compare, options, output);
   add_path(compare, "-o,--output", run.output, "Keep the captures, in its old/ and new/")
       ->type_name("FOLDER");

@@ -8,7 +8,7 @@ opstat_library(opstat_counting
           attach/process_report.cpp attach/quota_watch.cpp attach/registry.cpp attach/ring_set.cpp
           attach/thread_list.cpp
           subscriptions/recording.cpp subscriptions/recordings.cpp subscriptions/subscriptions.cpp
-          trust/doorway.cpp trust/identity.cpp trust/turns.cpp
+          trust/doorway.cpp trust/identity.cpp trust/turns.cpp trust/users.cpp
   USES opstat_capture opstat_perf opstat_ring opstat_symbols PkgConfig::spdlog)
 
 opstat_program(opstatd

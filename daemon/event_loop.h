@@ -8,7 +8,6 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "os/error.h"
 #include "os/fd.h"
 
 namespace opstat::daemon {

@@ -1,11 +1,11 @@
 #include "daemon/daemon.h"
 #include "daemon/log.h"
 #include "os/command_line.h"
+#include "os/variables.h"
 
 namespace opstat::daemon {
 namespace {
 
-constexpr const char* kServiceFolder = "/run/opstat";
 constexpr const char* kServiceConfig = "/etc/opstat/opstatd.toml";
 constexpr const char* kExamples = R"(Examples:
   sudo systemctl start opstatd               as the service, for every user
@@ -52,8 +52,7 @@ int run_daemon(int argc, char** argv) {
   FrontOptions& front = settings.front;
   Arguments given;
   bool only_check = false;
-  const char* dir = secure_getenv("OPSTAT_DIR");
-  front.dir = dir && *dir ? dir : kServiceFolder;
+  front.dir = os::service_folder();
 
   CLI::App app("Counts each process that sends opstat markers, and serves the reports.", "opstatd");
   app.footer(kExamples);
@@ -78,7 +77,7 @@ int run_daemon(int argc, char** argv) {
   app.add_option("--broker-fd", settings.broker_fd)->group("");
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
 
-  given.config_is_optional = given.config_path.empty() && front.dir == kServiceFolder;
+  given.config_is_optional = given.config_path.empty() && front.dir == os::kServiceFolder;
   if (given.config_is_optional) given.config_path = kServiceConfig;
   if (!given.config_path.empty()) front.reload = [&] { return given.config(); };
   const auto config = given.config();

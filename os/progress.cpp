@@ -13,8 +13,10 @@ namespace opstat::os {
 
 Progress::Progress() : next_ns_(now_ns() + kSecond / 2) {}
 
+bool Progress::is_due() const { return now_ns() >= next_ns_; }
+
 void Progress::show(std::string_view text) {
-  if (now_ns() >= next_ns_) show_now(text);
+  if (is_due()) show_now(text);
 }
 
 void Progress::show_now(std::string_view text) {

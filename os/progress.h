@@ -14,6 +14,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   // Not in the first half second, and then ten times a second at most. It takes printable text.
+  bool is_due() const;
   void show(std::string_view text);
   void show_now(std::string_view text);
   // Before anything else is written to the terminal.

@@ -9,6 +9,8 @@
 namespace opstat::profile {
 
 inline constexpr size_t kMaxEvents = 16;
+// Half the width of a 95% interval, in standard deviations.
+inline constexpr double kSigmas = 1.96;
 
 // One bit for each of a process's events.
 using EventMask = uint32_t;

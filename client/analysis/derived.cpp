@@ -57,8 +57,8 @@ Derived derive(const View& view, const Line& line) {
     const std::optional<Sum> sum = event ? line.counts[*event] : std::nullopt;
     if (!sum) return std::nullopt;
     // A spin loop's IPC and miss rate say nothing of the op.
-    return static_cast<double>(profile::minus_or_zero(view.inclusive ? sum->total : sum->self,
-                                                      sum->waiting + sum->nested_waiting));
+    return static_cast<double>(
+        profile::minus_or_zero(view.amount(*sum), sum->waiting + sum->nested_waiting));
   };
   const auto count = [&](const char* name) { return count_at(view.known.find(name)); };
   Derived derived;

@@ -27,8 +27,8 @@ Teams::Teams(const v1::Process& process, v1::Stage stage, std::optional<size_t> 
   size_t callers = 0;
   size_t workers = 0;
   for (const auto& [tid, sum] : threads) {
-    // A caller may sleep while its pool works. A thread that only logs is no part of a team.
-    if (sum.self >= busiest / 20) ++(2 * sum.workers > sum.self ? workers : callers);
+    // A caller may sleep while its pool works.
+    if (is_busy(sum.self, busiest)) ++(2 * sum.workers > sum.self ? workers : callers);
   }
   callers = std::max<size_t>(callers, threads.empty());
   size_ = callers ? (callers + workers + callers / 2) / callers : workers;

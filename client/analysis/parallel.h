@@ -7,6 +7,9 @@
 
 namespace opstat::client {
 
+// A thread that only logs is no part of a team.
+inline bool is_busy(uint64_t cpu_ns, uint64_t busiest_ns) { return cpu_ns >= busiest_ns / 20; }
+
 class Teams {
  public:
   // The thread that works longest in an op, for which the others then wait.

@@ -51,17 +51,15 @@ Ranking::Ranking(const View& view, std::string_view key) : view_(view), key_(os:
 }
 
 double Ranking::value(const Line& line) const {
-  const bool inclusive = view_.inclusive;
   if (event_) {
     const std::optional<Sum>& sum = line.counts[*event_];
-    return sum ? static_cast<double>(inclusive ? sum->total : sum->self) : -1;
+    return sum ? static_cast<double>(view_.amount(*sum)) : -1;
   }
   if (key_ == "ipc") return derive(view_, line).ipc.value_or(-1);
   if (key_ == "mpki") return derive(view_, line).mpki.value_or(-1);
   if (key_ == "calls") return static_cast<double>(line.calls);
   if (key_ == "name") return 0;
-  if (key_ == "wall" || !line.row)
-    return static_cast<double>(inclusive ? line.total_ns : line.self_ns);
+  if (key_ == "wall" || !line.row) return static_cast<double>(view_.wall_ns(line));
   const v1::Times& times = line.row->time_ns();
   return static_cast<double>(key_ == "p50"   ? times.p50()
                              : key_ == "p99" ? times.p99()

@@ -1,28 +1,22 @@
 // Chooses, groups and orders the rows of a process's report, for any format.
 #pragma once
 
-#include <map>
-#include <optional>
+#include <algorithm>
 #include <vector>
 
+#include "client/analysis/known_events.h"
 #include "client/analysis/parallel.h"
 #include "client/analysis/view_options.h"
 
 namespace opstat::client {
 
-// The indices of the available events that have a meaning of their own.
-struct KnownEvents {
-  explicit KnownEvents(const v1::Process& process, profile::EventMask among = ~0U);
-
-  std::optional<size_t> find(const std::string& generic_name) const;
-
-  std::map<std::string, size_t> by_name;
-  std::optional<size_t> cpu_time;
-  std::optional<size_t> misses;  // those that the table is about: of the farthest cache, if any
-};
-
 struct View {
   View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
+
+  uint64_t amount(const Sum& sum) const { return inclusive ? sum.total : sum.self; }
+  uint64_t wall_ns(const Line& line) const { return inclusive ? line.total_ns : line.self_ns; }
+  // What sums are divided by, to be per inference.
+  double per() const { return static_cast<double>(std::max<uint64_t>(summary.iterations(), 1)); }
 
   const v1::Process& process;
   const v1::Summary& summary;  // of the stage, or of all calls if there is no such stage
@@ -51,6 +45,10 @@ Line balance_line(const View& view, std::string name, BalancePart part);
 
 // Which events have samples in the code.
 profile::EventMask located_events(const v1::Process& process, v1::Stage stage);
+
+inline int64_t end_of(const v1::Report& report) {
+  return report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
+}
 
 // Of all the report's processes, each name once.
 std::vector<std::string> event_names(const v1::Report& report);

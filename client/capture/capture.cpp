@@ -102,9 +102,9 @@ Result<> replay_file(const std::string& path, profile::Replay& replay, bool show
   return read;
 }
 
-Result<v1::Report> report_of_file(const std::string& path, const ViewOptions& view) {
-  profile::Replay replay = replay_for(view);
-  return replay_file(path, replay).map([&] { return report_of(replay, view); });
+Result<v1::Report> report_of_file(const std::string& path) {
+  profile::Replay replay;
+  return replay_file(path, replay).map([&] { return report_of(replay, {}); });
 }
 
 }  // namespace opstat::client

@@ -39,7 +39,7 @@ class Reader {
       more = read_record();
       if (!more || !*more) break;
       if (const auto taken = consume(*record_); !taken) return damaged(taken.error().message);
-      if (progress) progress->show(how_far());
+      if (progress && progress->is_due()) progress->show_now(how_far());
     }
     if (ferror(file_)) return fail_errno("cannot read " + name_);
     return more.map([](bool) {});

@@ -12,7 +12,6 @@
 #include "collectors/events/event.h"
 #include "os/clock.h"
 #include "os/progress.h"
-#include "os/text.h"
 
 namespace opstat::client {
 namespace {

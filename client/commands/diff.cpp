@@ -29,7 +29,7 @@ int diff_command(const DiffOptions& options, const OutputOptions& output) {
     const auto paths = captures_at(side ? options.new_side : options.old_side);
     if (!paths) return cannot_compare(paths.error());
     for (const std::string& path : *paths) {
-      const auto report = report_of_file(path, {});
+      const auto report = report_of_file(path);
       if (!report) return cannot_compare(report.error());
       if (const auto added = verdict->add(side, *report); !added)
         return cannot_compare(

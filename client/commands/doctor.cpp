@@ -9,6 +9,7 @@
 #include "collectors/events/machine.h"
 #include "os/procfs.h"
 #include "os/text.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 namespace {
@@ -45,7 +46,7 @@ Findings look_around(const DaemonOptions& options) {
   found.lockable_bytes = held >> CAP_IPC_LOCK & 1 ? UINT64_MAX : limit.rlim_max;
   getrlimit(RLIMIT_NOFILE, &limit);
   found.descriptors = limit.rlim_cur;
-  found.service_folder = service_folder();
+  found.service_folder = os::service_folder();
   found.service = has_daemon(found.service_folder);
   found.by_broker = options.sudo || (found.service && !options.private_daemon);
 

@@ -1,54 +1,14 @@
-// `opstat report` and `opstat ps`: the totals so far, from every daemon that there is or from a
-// capture.
+// `opstat report`: the totals so far, from the daemons or from a capture.
 #include "client/capture/capture.h"
 #include "client/commands/commands.h"
+#include "client/commands/formatting.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
-#include "client/connect/discovery.h"
-#include "client/exports/exports.h"
+#include "client/connect/gather.h"
 #include "os/clock.h"
 
 namespace opstat::client {
 namespace {
-
-int64_t end_of(const v1::Report& report) {
-  return report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
-}
-
-void merge(const v1::Report& added, v1::Report& report) {
-  if (report.processes().empty()) {
-    report = added;
-  } else if (!added.processes().empty()) {
-    const int64_t end = std::max(end_of(report), end_of(added));
-    report.set_start_unix_ns(std::min(report.start_unix_ns(), added.start_unix_ns()));
-    report.set_duration_ns(static_cast<uint64_t>(end - report.start_unix_ns()));
-    report.mutable_processes()->MergeFrom(added.processes());
-  }
-}
-
-Result<v1::Report> gather(const Endpoint& remote, uint32_t pid, bool brief,
-                          const ViewOptions& view) {
-  const auto daemons = find_daemons(remote);
-  if (!daemons) return fail(daemons.error());
-  v1::GetReportRequest request;
-  request.set_pid(pid);
-  request.set_brief(brief);
-  request.set_code_detail(code_detail_for(view));
-  std::optional<v1::Report> all;
-  Error error;
-  for (const Endpoint& endpoint : *daemons) {
-    const auto report = get_report(endpoint, request);
-    if (report) {
-      merge(*report, all ? *all : all.emplace());
-      continue;
-    }
-    error = report.error();
-    // Another daemon may have the process, and a private one may have just ended with its run.
-    if (error.code == 0) return fail(error);
-  }
-  if (!all) return fail(error);
-  return *all;
-}
 
 Result<v1::Report> of_process(v1::Report report, uint32_t pid) {
   auto& all = *report.mutable_processes();
@@ -84,8 +44,12 @@ Result<> replay_latest(uint32_t pid, const Endpoint& remote, profile::Replay& re
 Result<v1::Report> report_for(const std::string& capture, uint32_t pid, const Endpoint& remote,
                               const OutputOptions& output, std::vector<Trace>& traces) {
   const bool traced = needs_traces(output.format);
-  if (capture.empty() && !traced && output.view.tail == 0)
-    return gather(remote, pid, false, output.view);
+  if (capture.empty() && !traced && output.view.tail == 0) {
+    v1::GetReportRequest request;
+    request.set_pid(pid);
+    request.set_code_detail(code_detail_for(output.view));
+    return gather_reports(remote, request);
+  }
   profile::Replay replay = traced ? profile::Replay(tracing()) : replay_for(output.view);
   return (capture.empty() ? replay_latest(pid, remote, replay) : replay_file(capture, replay))
       .map([&] {
@@ -98,7 +62,7 @@ Result<v1::Report> report_for(const std::string& capture, uint32_t pid, const En
 
 int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
                    OutputOptions output) {
-  if (const auto valid = prepare_export(output, false); !valid)
+  if (const auto valid = prepare_output(output, false); !valid)
     return complain(valid.error(), kBadUsage);
   if (output.format == "pprof" && isatty(STDOUT_FILENO))
     return complain({"--format pprof is binary, and not for a terminal; redirect it to a file"},
@@ -115,14 +79,6 @@ int report_command(const std::string& capture, uint32_t pid, const Endpoint& rem
   if (!made) return complain(made.error(), is_export(output.format) ? kFailed : kBadUsage);
   print_notes(made->notes);
   return print_out(made->bytes);
-}
-
-int ps_command(const Endpoint& remote, const OutputOptions& output) {
-  const auto report = gather(remote, 0, true, {});
-  if (!report) return complain(report.error(), kFailed);
-  if (output.format == "json") return print_out(json_of(*report, {}, false));
-  return print_out(output.format == "csv" ? process_list_csv_of(*report)
-                                          : output.text_of(process_list_of(*report)));
 }
 
 }  // namespace opstat::client

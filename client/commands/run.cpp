@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "client/commands/commands.h"
+#include "client/commands/formatting.h"
 #include "client/commands/output.h"
-#include "client/exports/exports.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
 #include "os/output_file.h"
@@ -71,7 +71,7 @@ void tell_of_gpu_capture(const Result<std::string>& outcome) {
 }  // namespace
 
 int run_command(RunOptions options, OutputOptions output) {
-  const auto valid = prepare_export(output, options.simulate)
+  const auto valid = prepare_output(output, options.simulate)
                          .and_then([&] { return prepare_options(options, output.view); })
                          .and_then([&] { return check_output(options); });
   if (!valid) return complain(valid.error(), kBadUsage);

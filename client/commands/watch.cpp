@@ -4,6 +4,7 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 
@@ -34,7 +35,7 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
     return written && ++printed != options.count;
   });
   // A private daemon ends with its run, and that is the end of the watch too.
-  const bool is_private = !endpoint.is_remote() && endpoint.folder != service_folder();
+  const bool is_private = !endpoint.is_remote() && endpoint.folder != os::service_folder();
   if (watched || (watched.error().code == EPIPE && is_private)) return exit_code;
   return complain(watched.error(), exit_code_of(watched.error()));
 }

@@ -6,16 +6,15 @@
 #include "os/socket.h"
 #include "os/text.h"
 #include "os/tls_files.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 namespace {
 
 std::string certificate_folder(const Endpoint& endpoint) {
   if (!endpoint.certificates.empty()) return endpoint.certificates;
-  const char* config = secure_getenv("XDG_CONFIG_HOME");
-  const char* home = secure_getenv("HOME");
-  return config && *config ? fmt::format("{}/opstat", config)
-                           : fmt::format("{}/.config/opstat", home ? home : "");
+  const std::string config = os::variable("XDG_CONFIG_HOME");
+  return (config.empty() ? os::variable("HOME") + "/.config" : config) + "/opstat";
 }
 
 Result<grpc::SslCredentialsOptions> read_credentials(const std::string& folder) {

@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "client/analysis/soundness.h"
 #include "client/connect/channel.h"
 #include "opstat/v1/service.grpc.pb.h"
 #include "os/text.h"
@@ -88,7 +89,11 @@ class Stream {
         added.erase(added.begin());
       }
       report.MergeFrom(part.report());
-      if (part.last()) return true;
+      if (!part.last()) continue;
+      if (is_sound(report)) return true;
+      malformed_ = true;
+      interrupt();
+      break;
     }
     return false;
   }
@@ -110,6 +115,7 @@ class Stream {
   // After the last read.
   Result<> finish() {
     const grpc::Status status = reader_->Finish();
+    if (malformed_) return fail("the daemon {} sent a malformed report", endpoint_.where());
     if (status.ok()) return {};
     return fail(
         error_of(timed_out_ ? grpc::Status(grpc::StatusCode::DEADLINE_EXCEEDED, "") : status,
@@ -127,6 +133,7 @@ class Stream {
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReader<Part>> reader_;
   bool timed_out_ = false;
+  bool malformed_ = false;
   bool was_reached_ = false;
 };
 

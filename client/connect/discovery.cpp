@@ -7,20 +7,16 @@
 #include "os/procfs.h"
 #include "os/socket.h"
 #include "os/text.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value ? value : "";
-}
 
 // The best first.
 std::vector<std::string> private_roots() {
   constexpr size_t kLongest = 70;  // leaves room in a socket's path for the rest
   std::vector<std::string> roots;
-  const std::string runtime = variable("XDG_RUNTIME_DIR");
+  const std::string runtime = os::variable("XDG_RUNTIME_DIR");
   if (runtime.starts_with('/') && runtime.size() <= kLongest) roots.push_back(runtime + "/opstat");
   roots.push_back(fmt::format("/tmp/opstat-{}", geteuid()));
   return roots;
@@ -35,11 +31,6 @@ bool is_ours_alone(const std::string& folder) {
 
 }  // namespace
 
-std::string service_folder() {
-  const std::string folder = variable("OPSTAT_DIR");
-  return folder.empty() ? "/run/opstat" : folder;
-}
-
 bool has_daemon(const std::string& folder) {
   return os::connect_to(folder + "/api.sock", SOCK_STREAM).has_value();
 }
@@ -47,9 +38,9 @@ bool has_daemon(const std::string& folder) {
 Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked) {
   if (asked.is_remote()) return std::vector{asked};
   std::vector<Endpoint> found;
-  const auto service = os::connect_to(service_folder() + "/api.sock", SOCK_STREAM);
-  if (service) found.push_back({service_folder()});
-  if (service && !variable("OPSTAT_DIR").empty()) return found;
+  const auto service = os::connect_to(os::service_folder() + "/api.sock", SOCK_STREAM);
+  if (service) found.push_back({os::service_folder()});
+  if (service && !os::variable("OPSTAT_DIR").empty()) return found;
   for (const std::string& root : private_roots()) {
     if (!is_ours_alone(root)) continue;
     for (const std::string& name : os::list_folder(root)) {

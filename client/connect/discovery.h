@@ -9,8 +9,6 @@
 
 namespace opstat::client {
 
-// $OPSTAT_DIR, or /run/opstat.
-std::string service_folder();
 bool has_daemon(const std::string& folder);
 
 // The one that is asked for if it is remote, or the service if $OPSTAT_DIR names one; otherwise

@@ -54,7 +54,7 @@ Check capabilities(const Findings& found) {
   const bool refused = why_not(found, "task-clock").find("paranoid") != std::string::npos;
   if (refused && found.by_broker) {
     return {"Capabilities", Verdict::kFault, "opstat-broker lacks what this kernel asks for",
-            "give opstatd's unit AmbientCapabilities=CAP_PERFMON CAP_SYS_ADMIN"};
+            "give opstat-broker@.service AmbientCapabilities=CAP_PERFMON CAP_SYS_ADMIN"};
   }
   if (refused)
     return {"Capabilities", Verdict::kFault, "you have none that allow counting", kUseBroker};
@@ -129,7 +129,7 @@ Check service(const Findings& found) {
     return {"Service", Verdict::kFault, found.no_self_test,
             "see `journalctl -u opstatd`, and restart it"};
   if (found.service) return {"Service", Verdict::kOk, "running in " + found.service_folder};
-  return {"Service", Verdict::kNote, "not running; `opstat run` does without, but `watch` needs it",
+  return {"Service", Verdict::kNote, "not running; `opstat run` does without, but servers need it",
           "sudo systemctl start opstatd"};
 }
 

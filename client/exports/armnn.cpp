@@ -5,6 +5,7 @@
 #include "client/exports/exports.h"
 #include "client/formats/call_lines.h"
 #include "client/formats/count_cell.h"
+#include "client/formats/numbers.h"
 
 namespace opstat::client {
 namespace {
@@ -45,8 +46,6 @@ std::optional<std::string> armnn_name_of(const profile::Op& op) {
   }
   return std::nullopt;
 }
-
-std::string microseconds_of(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
 
 class ArmnnWriter {
  public:

@@ -3,6 +3,7 @@
 
 #include "client/exports/exports.h"
 #include "client/formats/call_lines.h"
+#include "client/formats/numbers.h"
 
 namespace opstat::client {
 namespace {
@@ -26,12 +27,11 @@ class ChromeWriter {
 
  private:
   uint32_t pid() const { return trace_.process.pid(); }
-  static std::string micros(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
 
   void add(char kind, const std::string& name, uint32_t tid, uint64_t ns, const std::string& more) {
     text_ += fmt::format(R"({}{{"ph":"{}","name":{},"pid":{},"tid":{},"ts":{},{}}})",
                          text_.ends_with('[') ? "\n" : ",\n", kind, json_text(name), pid(), tid,
-                         micros(ns - start_ns_), more);
+                         microseconds_of(ns - start_ns_), more);
   }
 
   void add_names() {
@@ -82,7 +82,7 @@ class ChromeWriter {
         add_text(trace_.events[event].name() + ":method", word_of(count.quality));
     }
     add('X', trace_.op_of(call).name, call.tid, call.begin_ns,
-        fmt::format(R"("dur":{},"args":{{{}}})", micros(call.wall_ns), args.erase(0, 1)));
+        fmt::format(R"("dur":{},"args":{{{}}})", microseconds_of(call.wall_ns), args.erase(0, 1)));
   }
 
   const Trace& trace_;

@@ -21,10 +21,8 @@ struct Exported {
   std::vector<std::string> notes{};  // what the format has no place for
 };
 
-// Before any work is done. It also has the view ask for what the format needs.
-Result<> prepare_export(OutputOptions& output, bool simulated);
-// In any format, opstat's own too. With traces, the report is that of the same replay.
-Result<Exported> format_report(const OutputOptions& output, const v1::Report& report,
+// In one of kExports. With traces, the report is that of the same replay.
+Result<Exported> export_report(const OutputOptions& output, const v1::Report& report,
                                const std::vector<Trace>& traces);
 
 Exported tflm_of(const Trace& trace, bool by_tag);

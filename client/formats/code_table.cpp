@@ -51,10 +51,7 @@ std::string quoted_for_shell(const std::string& word) {
 class CodeTable {
  public:
   CodeTable(const View& view, const ViewOptions& options)
-      : view_(view),
-        options_(options),
-        per_(static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1))),
-        all_(view.hidden) {
+      : view_(view), options_(options), per_(view.per()), all_(view.hidden) {
     for (const Line& line : view.lines) all_.add(line);
     lines_ = view.lines;
     if (view.hidden_lines)

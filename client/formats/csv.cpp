@@ -126,15 +126,4 @@ std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewO
   return {csv.header(), records};
 }
 
-std::string process_list_csv_of(const v1::Report& report) {
-  std::string text = csv_line(
-      {"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls", "cgroup"});
-  for (const v1::Process& process : report.processes()) {
-    text += fmt::format("{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
-                        text_cell(process.command()), process.running(), process.thread_count(),
-                        process.calls(), process.lost_calls(), text_cell(process.cgroup()));
-  }
-  return text;
-}
-
 }  // namespace opstat::client

@@ -185,6 +185,7 @@ std::optional<Weighed> apply_rule(const OpRule& rule, const View& view) {
   return Weighed{by_calls ? 0 : share, {rule.kind, line->name, text, evidence.figures}};
 }
 
+// 0 if CPU time is not counted.
 size_t busy_threads(const View& view) {
   std::map<uint32_t, uint64_t> cpu_ns;
   uint64_t busiest = 0;
@@ -193,8 +194,15 @@ size_t busy_threads(const View& view) {
     cpu_ns[row.tid()] += Line(view.process, row).counts[*view.known.cpu_time].value_or(Sum{}).self;
     busiest = std::max(busiest, cpu_ns[row.tid()]);
   }
-  return static_cast<size_t>(std::count_if(
-      cpu_ns.begin(), cpu_ns.end(), [&](const auto& each) { return each.second >= busiest / 20; }));
+  return static_cast<size_t>(std::count_if(cpu_ns.begin(), cpu_ns.end(), [&](const auto& each) {
+    return is_busy(each.second, busiest);
+  }));
+}
+
+const char* quota_advice(size_t threads, double cpus) {
+  if (threads == 0) return "Count task-clock to see whose threads use it up.";
+  if (real(threads) <= cpus) return "Other processes in its cgroup use the quota up.";
+  return threads > 1 ? "Use fewer threads, or raise the quota." : "Raise the quota.";
 }
 
 std::optional<Finding> over_quota(const View& view) {
@@ -202,23 +210,20 @@ std::optional<Finding> over_quota(const View& view) {
   if (quota.throttled_periods() < 3 || 20 * quota.throttled_periods() < quota.periods())
     return std::nullopt;
   const size_t threads = busy_threads(view);
-  const bool too_many = real(threads) > quota.cpus();
-  return Finding{
+  Finding found{
       "cpu-quota",
       "",
-      fmt::format(
-          "Over the CPU quota: it has {} and a quota of {:g} CPU{}, and was throttled in {} "
-          "of {} periods, for {} summed over the CPUs. {}",
-          plural(threads, "busy thread"), quota.cpus(), quota.cpus() == 1 ? "" : "s",
-          quota.throttled_periods(), quota.periods(), duration_text(real(quota.throttled_ns())),
-          !too_many     ? "Other processes in its cgroup use the quota up."
-          : threads > 1 ? "Use fewer threads, or raise the quota."
-                        : "Raise the quota."),
-      {{"threads", real(threads)},
-       {"quota_cpus", quota.cpus()},
+      fmt::format("Over the CPU quota: it has {}a quota of {:g} CPU{}, and was throttled in {} "
+                  "of {} periods, for {} summed over the CPUs. {}",
+                  threads ? plural(threads, "busy thread") + " and " : "", quota.cpus(),
+                  quota.cpus() == 1 ? "" : "s", quota.throttled_periods(), quota.periods(),
+                  duration_text(real(quota.throttled_ns())), quota_advice(threads, quota.cpus())),
+      {{"quota_cpus", quota.cpus()},
        {"periods", real(quota.periods())},
        {"throttled_periods", real(quota.throttled_periods())},
        {"throttled_ns", real(quota.throttled_ns())}}};
+  if (threads) found.figures.emplace_back("threads", real(threads));
+  return found;
 }
 
 }  // namespace

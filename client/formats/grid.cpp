@@ -92,9 +92,7 @@ std::string fit_cell(const std::string& text, size_t width, Kind kind) {
 std::string lay_out(std::vector<Column> columns) {
   std::vector<Fitted> all;
   for (Column& column : columns) {
-    const bool empty =
-        std::all_of(column.cells.begin(), column.cells.end(), std::mem_fn(&std::string::empty));
-    if (empty && !all.empty()) continue;
+    if (column.is_empty() && !all.empty()) continue;
     Fitted fitted{column.kind, std::move(column.cells)};
     fitted.cells.insert(fitted.cells.begin(), column.heading);
     for (std::string& cell : fitted.cells) {

@@ -1,6 +1,8 @@
 // Lays columns and paragraphs out in 100 terminal columns. All text is made printable here.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,10 @@ struct Column {
     kNumber,  // goes on in a second block if the first is full
     kExtra,   // a number that is left out if there is no room
   };
+
+  bool is_empty() const {
+    return std::all_of(cells.begin(), cells.end(), [](const auto& cell) { return cell.empty(); });
+  }
 
   std::string heading;
   Kind kind = Kind::kNumber;

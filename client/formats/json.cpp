@@ -143,17 +143,17 @@ class Breakdowns {
   Json ops(const char* by, v1::Stage stage) const {
     Json all = Json::array();
     const View view = view_of(by, false, stage);
+    const bool by_op = by == std::string_view("op");
     for (const Line& line : view.lines) {
       Json json = line_of(process_, line);
       json["derived"] = derived_of(derive(view, line));
       if (const auto efficiency = view.teams.efficiency(line)) {
         json["parallel"] = {{"threads", view.teams.size()}, {"efficiency", *efficiency}};
-        if (const auto most =
-                by == std::string_view("op") ? view.teams.straggler(*line.op) : std::nullopt)
+        if (const auto most = by_op ? view.teams.straggler(*line.op) : std::nullopt)
           json["parallel"]["straggler"] = {
               {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};
       }
-      if (options_.tail > 0 && stage == v1::STAGE_ALL) {
+      if (by_op && options_.tail > 0 && stage == v1::STAGE_ALL) {
         const auto tail = tails_.find(line.op);
         json["tail"] = tail_json(
             process_, tail == tails_.end() ? v1::Tail::default_instance() : *tail->second);

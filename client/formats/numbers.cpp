@@ -6,6 +6,8 @@
 
 namespace opstat::client {
 
+std::string microseconds_of(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
+
 std::string fixed_text(double value, int decimals) {
   const double step = std::pow(10, -decimals);
   if (value > 0 && value < step / 2) return fmt::format("<{:.{}f}", step, decimals);

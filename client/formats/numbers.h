@@ -10,6 +10,8 @@ namespace opstat::client {
 std::string count_text(double count);
 // 35 ns, 181 ms, 4.1 s
 std::string duration_text(double ns);
+// 1234.567, with every digit
+std::string microseconds_of(uint64_t ns);
 // With so many decimals, or "<0.01" for what would else pass for nothing.
 std::string fixed_text(double value, int decimals);
 // "1 thread", "2 threads"

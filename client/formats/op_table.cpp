@@ -20,7 +20,6 @@ class OpTable {
  public:
   OpTable(const View& view, const ViewOptions& options)
       : view_(view), options_(options), known_(view.known) {
-    per_ = static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1));
     source_.process = &view.process;
     for (const Line& line : view.lines) {
       entries_.push_back({line});
@@ -51,8 +50,8 @@ class OpTable {
 
   void choose_unit() {
     uint64_t longest = 0;
-    for (const Entry& entry : entries_) longest = std::max(longest, wall(entry.line));
-    unit_ = TimeUnit::for_longest(static_cast<double>(longest) / per_);
+    for (const Entry& entry : entries_) longest = std::max(longest, view_.wall_ns(entry.line));
+    unit_ = TimeUnit::for_longest(static_cast<double>(longest) / view_.per());
   }
 
   Entry balance_entry(std::string name, BalancePart part) const {
@@ -152,18 +151,16 @@ class OpTable {
     });
   }
 
-  uint64_t wall(const Line& line) const { return view_.inclusive ? line.total_ns : line.self_ns; }
-
   void add_time_columns() {
     add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
-      const double calls = static_cast<double>(entry.line.calls) / per_;
+      const double calls = static_cast<double>(entry.line.calls) / view_.per();
       return entry.has_calls && view_.process.has_markers() ? Figure{count_text(calls), calls}
                                                             : Figure{};
     });
     add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
       const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
                          (entry.line.calls > 0 || !entry.has_calls);
-      const double ns = static_cast<double>(wall(entry.line)) / per_;
+      const double ns = static_cast<double>(view_.wall_ns(entry.line)) / view_.per();
       return shown ? Figure{unit_.text(ns), ns} : Figure{};
     });
     for (const auto& [key, heading, get] :
@@ -222,9 +219,7 @@ class OpTable {
     });
   }
 
-  double amount(const Sum& sum) const {
-    return static_cast<double>(view_.inclusive ? sum.total : sum.self);
-  }
+  double amount(const Sum& sum) const { return static_cast<double>(view_.amount(sum)); }
 
   void add_count_column(size_t index, Kind kind) {
     const v1::Event& event = view_.process.events(static_cast<int>(index));
@@ -234,8 +229,8 @@ class OpTable {
                [&](const Entry& entry) -> Figure {
                  const std::optional<Sum>& sum = entry.line.counts[index];
                  if (!sum) return {entry.has_calls && entry.line.calls > 0 ? "n/a" : ""};
-                 const uint64_t count = view_.inclusive ? sum->total : sum->self;
-                 return {count_cell(event, *sum, count, per_, unit_), amount(*sum)};
+                 const uint64_t count = view_.amount(*sum);
+                 return {count_cell(event, *sum, count, view_.per(), unit_), amount(*sum)};
                });
   }
 
@@ -287,7 +282,6 @@ class OpTable {
   const View& view_;
   const ViewOptions& options_;
   const KnownEvents& known_;
-  double per_ = 1;
   TimeUnit unit_;
   std::set<uint32_t> callers_;
   std::vector<Entry> entries_;

@@ -43,11 +43,7 @@ std::string markdown_paragraph(std::string_view text) {
 }
 
 std::string markdown_table(std::vector<Column> columns) {
-  columns.erase(std::remove_if(columns.begin() + 1, columns.end(),
-                               [](const Column& column) {
-                                 return std::all_of(column.cells.begin(), column.cells.end(),
-                                                    std::mem_fn(&std::string::empty));
-                               }),
+  columns.erase(std::remove_if(columns.begin() + 1, columns.end(), std::mem_fn(&Column::is_empty)),
                 columns.end());
   std::vector<std::string> lines(2 + columns.front().cells.size(), "|");
   for (const Column& column : columns) {

@@ -17,9 +17,8 @@ Result<std::string> Printer::print(const v1::Report& report) {
   }
   const Page page = table_of(report, options_.view);
   if (!stream_) return options_.text_of(page);
-  const auto end = report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
   const Page heading =
-      Page::title(fmt::format("--- {}, the last {} ---", time_of_day(end),
+      Page::title(fmt::format("--- {}, the last {} ---", time_of_day(end_of(report)),
                               duration_text(static_cast<double>(report.duration_ns()))));
   return options_.text_of(heading + page) + "\n";
 }

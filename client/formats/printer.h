@@ -16,7 +16,7 @@ struct OutputOptions {
     return format == "markdown" ? page.markdown() : page.text();
   }
 
-  std::string format = "table";  // or markdown, json or csv
+  std::string format = "table";  // or any other that --format takes
   ViewOptions view;
 };
 
@@ -37,9 +37,5 @@ Page table_of(const v1::Report& report, const ViewOptions& options);
 std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line);
 // The header line, and the rest.
 std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewOptions& options);
-
-// For `opstat ps`.
-Page process_list_of(const v1::Report& report);
-std::string process_list_csv_of(const v1::Report& report);
 
 }  // namespace opstat::client

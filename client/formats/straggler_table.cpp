@@ -27,7 +27,7 @@ Page straggler_table(const View& of_threads, const ViewOptions& options) {
                    [&](const auto& a, const auto& b) { return excess(a) > excess(b); });
   rows.resize(std::min(rows.size(), kMostRows));
 
-  const auto per = static_cast<double>(std::max<uint64_t>(view.summary.iterations(), 1));
+  const double per = view.per();
   const TimeUnit unit = TimeUnit::for_longest(static_cast<double>(rows[0].second.work_ns) / per);
   std::vector<Column> columns{{"OP", Column::Kind::kText, {}},
                               {"STRAGGLER", Column::Kind::kText, {}}};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "client/analysis/layers.h"
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
 #include "client/formats/shapes.h"
@@ -27,13 +28,26 @@ std::string why_slow(const v1::Tail& tail) {
   return fmt::format("{} ({} of {})", words, tail.calls_with_reason(), tail.slowest().calls());
 }
 
+// Those that no layer's row can stand for.
+std::set<const v1::Op*> kernels_outside_layers(const v1::Process& process) {
+  std::set<const v1::Op*> kernels;
+  for (const v1::Row& row : process.rows()) {
+    if (row.breakdown() != v1::BREAKDOWN_PATH || is_inside_kernel(process, row)) continue;
+    if (row.path().empty() || op_at(process, *row.path().rbegin()).role() == v1::Op::ROLE_OPAQUE)
+      kernels.insert(&op_at(process, row.op()));
+  }
+  return kernels;
+}
+
 Tails chosen_tails(const v1::Process& process, const ViewOptions& options) {
   ViewOptions by_op = options;
   by_op.by = "op";
   by_op.limit = 0;
+  const std::set<const v1::Op*> bare = kernels_outside_layers(process);
   std::set<const v1::Op*> chosen;
   for (const Line& line : View(process, v1::STAGE_ALL, by_op).lines) {
-    if (options.by == "op" || !options.op.empty() || line.op->role() != v1::Op::ROLE_KERNEL)
+    if (options.by == "op" || !options.op.empty() || line.op->role() != v1::Op::ROLE_KERNEL ||
+        bare.contains(line.op))
       chosen.insert(line.op);
   }
   Tails tails;

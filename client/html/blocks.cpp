@@ -30,8 +30,7 @@ json column_data(const Page::Part& table, size_t index) {
 json table_block(const Page::Part& table) {
   json block{{"kind", "table"}, {"columns", json::array()}};
   for (size_t index = 0; index < table.columns.size(); ++index) {
-    const std::vector<std::string>& cells = table.columns[index].cells;
-    if (index == 0 || !std::all_of(cells.begin(), cells.end(), std::mem_fn(&std::string::empty)))
+    if (index == 0 || !table.columns[index].is_empty())
       block["columns"].push_back(column_data(table, index));
   }
   if (!table.source) return block;

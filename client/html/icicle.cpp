@@ -10,13 +10,9 @@ namespace {
 
 using nlohmann::json;
 
-double iterations_of(const View& tree) {
-  return static_cast<double>(std::max<uint64_t>(tree.summary.iterations(), 1));
-}
-
 // Small times keep their digits, as there is no column that they must line up in.
 TimeUnit unit_for(const View& tree, uint64_t ns) {
-  return TimeUnit::for_longest(static_cast<double>(ns) / iterations_of(tree));
+  return TimeUnit::for_longest(static_cast<double>(ns) / tree.per());
 }
 
 json wall_measure(const View& tree) {
@@ -30,7 +26,7 @@ json wall_measure(const View& tree) {
     const bool estimated = line.op->role() == v1::Op::ROLE_ESTIMATED;
     if (estimated) methods.insert("estimated");
     const TimeUnit unit = unit_for(tree, line.total_ns);
-    const std::string text = unit.text(static_cast<double>(line.total_ns) / iterations_of(tree));
+    const std::string text = unit.text(static_cast<double>(line.total_ns) / tree.per());
     measure["sizes"].push_back(
         line.calls > 0 ? json{line.total_ns, (estimated ? "~" : "") + text + " " + unit.name}
                        : json());
@@ -54,7 +50,7 @@ json event_measure(const View& tree, size_t index) {
     if (sum->method > v1::METHOD_EXACT) methods.insert(word_for(v1::Method_Name(sum->method)));
     if (sum->partial_calls > 0 && !sum->error) methods.insert("partly counted");
     const TimeUnit unit = unit_for(tree, sum->total);
-    const std::string text = count_cell(event, *sum, sum->total, iterations_of(tree), unit);
+    const std::string text = count_cell(event, *sum, sum->total, tree.per(), unit);
     size = {sum->total, counts_time(event) ? text + " " + unit.name : text};
   }
   measure["methods"] = methods;

@@ -4,6 +4,7 @@
 
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 namespace {
@@ -19,8 +20,8 @@ Result<v1::Report> listed_by(const Endpoint& endpoint, uint32_t pid) {
 
 Result<ChosenDaemon> ChosenDaemon::choose(const DaemonOptions& options) {
   if (options.remote.is_remote()) return ChosenDaemon{options.remote, nullptr};
-  if (!options.private_daemon && !options.sudo && has_daemon(service_folder()))
-    return ChosenDaemon{{service_folder()}, nullptr};
+  if (!options.private_daemon && !options.sudo && has_daemon(os::service_folder()))
+    return ChosenDaemon{{os::service_folder()}, nullptr};
   return PrivateDaemon::start(options.sudo && geteuid() != 0).map([](auto own) {
     return ChosenDaemon{{own->folder()}, std::move(own)};
   });
@@ -32,7 +33,7 @@ Result<ChosenDaemon> ChosenDaemon::for_watching(uint32_t pid, const DaemonOption
   const auto daemons = find_daemons(options.remote);
   if (wants_own || options.remote.is_remote() || (pid && !daemons)) return choose(options);
   if (!daemons) return fail(daemons.error());
-  if (daemons->size() == 1 && (!pid || daemons->front().folder == service_folder()))
+  if (daemons->size() == 1 && (!pid || daemons->front().folder == os::service_folder()))
     return ChosenDaemon{daemons->front(), nullptr};
   std::vector<Endpoint> busy;
   for (const Endpoint& endpoint : *daemons) {

@@ -5,6 +5,8 @@
 namespace opstat::client {
 namespace {
 
+constexpr size_t kMostThreadsInCalls = 8192;
+
 int bucket_of(uint64_t wall_ns) {
   constexpr double kPerOctave = 16;
   return static_cast<int>(kPerOctave * std::log2(static_cast<double>(wall_ns) + 1));
@@ -42,6 +44,7 @@ void add_buckets(const CallHistograms::Buckets& added, CallHistograms::Buckets& 
 CallHistograms::Nested CallHistograms::with_nested(const profile::Call& call,
                                                    std::optional<size_t> cpu_time) {
   const size_t depth = track_.names.path(call.site.path).depth;
+  if (nested_.size() > kMostThreadsInCalls) nested_.clear();  // most have ended inside one
   std::vector<Nested>& open = nested_[call.tid];
   Nested all = depth + 1 < open.size() ? open[depth + 1] : Nested{};
   if (all.wall_ns != call.nested_wall_ns) {  // the capture lacks some of them
@@ -55,7 +58,7 @@ CallHistograms::Nested CallHistograms::with_nested(const profile::Call& call,
   open[depth].wall_ns += all.wall_ns;
   open[depth].busy_ns += all.busy_ns;
   open[depth].waiting += all.waiting;
-  if (depth <= 1) open.clear();  // nothing is around it
+  if (depth <= 1) nested_.erase(call.tid);  // nothing is around it
   return all;
 }
 

@@ -45,7 +45,8 @@ v1::Tail::Calls describe_calls(const CallGroup& group, const profile::Replay::Tr
     mean.set_method(method_of(total.quality));
     if (!sampled || std::cmp_greater_equal(place, state.sample_sizes_size())) return;
     const auto size = static_cast<double>(state.sample_sizes(static_cast<int>(place)));
-    if (size > 1) mean.set_error(1.96 * std::sqrt((total.sum + size) * size) / total.calls);
+    if (size > 1)
+      mean.set_error(profile::kSigmas * std::sqrt((total.sum + size) * size) / total.calls);
   });
   return calls;
 }

@@ -53,8 +53,7 @@ Row title_row(const State& state, size_t width) {
   if (state.paused) flag("PAUSED");
   if (board.reports == 0) return spread({{"opstat top", Style::kAccent}}, right, width);
   if (!state.trouble.empty()) flag("STALE");
-  right.push_back(
-      {time_of_day(report.start_unix_ns() + static_cast<int64_t>(report.duration_ns()))});
+  right.push_back({time_of_day(end_of(report))});
   return spread({{"opstat top", Style::kAccent},
                  {"  " + report.host(), Style::kStrong},
                  {"  " + plural(board.entries.size(), "process")},

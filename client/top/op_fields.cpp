@@ -69,10 +69,7 @@ class OpFields {
     field.width = std::min(width, kWidest) + 1;
     field.shrinks = true;
     field.style = spare ? Style::kFaint : Style::kPlain;
-    const auto& cells = field.column.cells;
-    if (spare && width == 0 &&
-        std::all_of(cells.begin(), cells.end(), std::mem_fn(&std::string::empty)))
-      fields_.pop_back();
+    if (spare && width == 0 && field.column.is_empty()) fields_.pop_back();
   }
 
   void add_names() {
@@ -97,7 +94,7 @@ class OpFields {
       return item.index ? count_text(static_cast<double>(item.line->calls) / seconds_) : "";
     });
     add("WALL ms/s", "wall", 9, [&](const Item& item) {
-      const uint64_t ns = view_.inclusive ? item.line->total_ns : item.line->self_ns;
+      const uint64_t ns = view_.wall_ns(*item.line);
       return item.line->calls ? TimeUnit().text(static_cast<double>(ns) / seconds_) : "";
     });
     if (listing_.is_grouped() && !listing_.options.tree) return;
@@ -112,14 +109,12 @@ class OpFields {
     }
   }
 
-  uint64_t amount(const Sum& sum) const { return view_.inclusive ? sum.total : sum.self; }
-
   void add_count(size_t index, int spare) {
     const v1::Event& event = listing_.process->events(static_cast<int>(index));
     add(heading_of(event) + (counts_time(event) ? " ms/s" : "/s"), event.name(), spare,
         [&](const Item& item) -> std::string {
           const std::optional<Sum>& sum = item.line->counts[index];
-          return sum ? count_cell(event, *sum, amount(*sum), seconds_, {}) : "n/a";
+          return sum ? count_cell(event, *sum, view_.amount(*sum), seconds_, {}) : "n/a";
         });
   }
 
@@ -167,7 +162,7 @@ class OpFields {
   void add_shares(size_t event) {
     constexpr size_t kBar = 10;
     const auto amount_in = [&](const Line& line) {
-      return static_cast<double>(amount(line.counts[event].value_or(Sum{})));
+      return static_cast<double>(view_.amount(line.counts[event].value_or(Sum{})));
     };
     const double total = amount_in(balance_line(view_, "", &v1::Balance::total));
     add("SHARE", "", 0, [&](const Item& item) -> std::string {

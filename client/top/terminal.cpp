@@ -11,6 +11,7 @@
 #include <cwchar>
 
 #include "os/text.h"
+#include "os/variables.h"
 
 #define NCURSES_NOMACROS  // such as move, erase and clear
 #define NCURSES_WIDECHAR 1
@@ -18,11 +19,6 @@
 
 namespace opstat::client::top {
 namespace {
-
-std::string_view setting(const char* name) {
-  const char* value = secure_getenv(name);
-  return value ? value : "";
-}
 
 std::map<Style, uint32_t> choose_attributes() {
   struct Look {
@@ -32,7 +28,7 @@ std::map<Style, uint32_t> choose_attributes() {
     int16_t background = -1;
     attr_t with_colour = A_NORMAL;
   };
-  const bool colour = setting("NO_COLOR").empty() && has_colors() && start_color() == OK &&
+  const bool colour = os::variable("NO_COLOR").empty() && has_colors() && start_color() == OK &&
                       use_default_colors() == OK;
   std::map<Style, uint32_t> attributes{
       {Style::kPlain, A_NORMAL}, {Style::kFaint, A_DIM}, {Style::kStrong, A_BOLD}};
@@ -125,8 +121,8 @@ void follow_size() {
 }  // namespace
 
 bool is_interactive() {
-  return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !setting("TERM").empty() &&
-         setting("TERM") != "dumb";
+  return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !os::variable("TERM").empty() &&
+         os::variable("TERM") != "dumb";
 }
 
 Terminal::Terminal() : signals_([] { endwin(); }) {}
@@ -141,7 +137,7 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
   if (!terminal->screen_ || !tigetstr("cup")) {
     return fail(
         "cannot draw on a terminal of type '{}'; try TERM=xterm-256color, or `opstat watch`",
-        os::printable(setting("TERM")));
+        os::printable(os::variable("TERM")));
   }
   constexpr int kEscapeDelayMs = 50;
   cbreak();

@@ -56,7 +56,7 @@ void Trends::add(const ProcessPointer& process, ViewOptions options) {
     if (std::exchange(row.last_seen, intervals_) == intervals_) continue;
     row.by_event.resize(line.counts.size(), idle_);
     for (size_t event = 0; const std::optional<Sum>& sum : line.counts) {
-      const uint64_t amount = !sum ? 0 : listing.view.inclusive ? sum->total : sum->self;
+      const uint64_t amount = sum ? listing.view.amount(*sum) : 0;
       row.by_event[event++].add(sum ? std::optional(static_cast<double>(amount) / seconds)
                                     : std::nullopt);
     }

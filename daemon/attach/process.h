@@ -116,7 +116,7 @@ class Process {
   void report(const ReportOptions& options, uint64_t now, v1::Process& out);
   // The part of a report that its profile does not know.
   profile::Closing introduce(const ReportOptions& options, uint64_t now, v1::Process& out);
-  void describe_quota(uint64_t from_ns, v1::Process& out);
+  void describe_quota(uint64_t from_ns, uint64_t until_ns, v1::Process& out);
   std::function<void(profile::CodeId, v1::Code&)> code_describer(collectors::Naming& naming);
 
  private:

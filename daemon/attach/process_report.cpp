@@ -59,12 +59,13 @@ void Process::report(const ReportOptions& options, uint64_t now, v1::Process& ou
   const profile::Closing closing = introduce(options, now, out);
   profile_.report(options.viewer, closing, out);
   if (options.brief) return;
-  describe_quota(profile::minus_or_zero(closing.end_ns, out.summaries(0).time_ns().total()), out);
+  describe_quota(profile::minus_or_zero(closing.end_ns, out.summaries(0).time_ns().total()),
+                 UINT64_MAX, out);
 }
 
-void Process::describe_quota(uint64_t from_ns, v1::Process& out) {
+void Process::describe_quota(uint64_t from_ns, uint64_t until_ns, v1::Process& out) {
   if (has_markers_ && !finished_ns_) quota_.update(os::now_ns());
-  quota_.describe(from_ns, out);
+  quota_.describe(from_ns, until_ns, out);
 }
 
 profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, v1::Process& out) {

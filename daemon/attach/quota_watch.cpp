@@ -49,12 +49,15 @@ void QuotaWatch::thin_out() {
   readings_.erase(readings_.begin() + static_cast<ptrdiff_t>(closest));
 }
 
-void QuotaWatch::describe(uint64_t from_ns, v1::Process& out) const {
-  const auto first = std::find_if(readings_.begin(), readings_.end(),
-                                  [&](const Reading& each) { return each.time_ns >= from_ns; });
+void QuotaWatch::describe(uint64_t from_ns, uint64_t until_ns, v1::Process& out) const {
+  const auto is_inside = [&](const Reading& each) {
+    return each.time_ns >= from_ns && each.time_ns <= until_ns;
+  };
+  const auto first = std::find_if(readings_.begin(), readings_.end(), is_inside);
   if (!quota_ || first == readings_.end()) return;
   const os::Throttling& before = first->throttling;
-  const os::Throttling& after = readings_.back().throttling;
+  const os::Throttling& after =
+      std::find_if(readings_.rbegin(), readings_.rend(), is_inside)->throttling;
   v1::CpuQuota& quota = *out.mutable_quota();
   quota.set_cpus(quota_->cpus);
   quota.set_periods(after.periods - before.periods);

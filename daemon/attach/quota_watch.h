@@ -20,7 +20,7 @@ class QuotaWatch {
   // Often enough that little is missed of a cgroup that goes with its process.
   void update_if_due(uint64_t now);
   // From the first reading in the window to the last, so it never tells of more than there was.
-  void describe(uint64_t from_ns, v1::Process& out) const;
+  void describe(uint64_t from_ns, uint64_t until_ns, v1::Process& out) const;
 
  private:
   struct Reading {

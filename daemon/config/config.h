@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/counting.h"
+#include "daemon/trust/users.h"
 
 namespace opstat::daemon {
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "daemon/attach/process.h"
+#include "daemon/trust/users.h"
 
 namespace opstat::daemon {
 

@@ -8,6 +8,7 @@
 
 #include "daemon/log.h"
 #include "daemon/serve/report_parts.h"
+#include "daemon/trust/users.h"
 #include "opstat/v1/service.grpc.pb.h"
 #include "os/clock.h"
 #include "os/text.h"

@@ -110,7 +110,7 @@ void Recording::write_state(const Track& track, uint64_t now, bool last, RecordB
       {.viewer = track.viewer.value_or(profile::kWholeLife), .events = options_.events}, now,
       described);
   track.process->profile().close(viewer, closing, described);
-  track.process->describe_quota(track.recorder->start_ns(), described);
+  track.process->describe_quota(track.recorder->start_ns(), track.recorder->end_ns(), described);
   closing.balanced = last && track.viewer;
   if (!last) closing.end_ns = 0;  // a capture that is cut off ends with its last block
   track.recorder->write_state(std::move(described), closing, out.records);

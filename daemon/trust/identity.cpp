@@ -1,14 +1,8 @@
 #include "daemon/trust/identity.h"
 
-#include <grp.h>
 #include <linux/nsfs.h>
-#include <pwd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-
-#include <algorithm>
-#include <map>
-#include <mutex>
 
 #include "os/procfs.h"
 #include "os/text.h"
@@ -50,23 +44,6 @@ Result<Identity> identify(uint32_t pid, uid_t uid, const FileOpener& open) {
   });
 }
 
-// Calls one of getpwnam_r and its kind. The entry points into the buffer.
-template <typename Entry, typename Key>
-std::optional<Entry> look_up(int (*get)(Key, Entry*, char*, size_t, Entry**), Key key,
-                             std::vector<char>& buffer) {
-  buffer.resize(size_t{1} << 20);
-  Entry entry{};
-  Entry* found = nullptr;
-  get(key, &entry, buffer.data(), buffer.size(), &found);
-  return found ? std::optional(entry) : std::nullopt;
-}
-
-std::optional<uint32_t> parse_id(const std::string& text) {
-  const auto number = os::parse_number(text);
-  if (!number || *number >= UINT32_MAX) return std::nullopt;
-  return static_cast<uint32_t>(*number);
-}
-
 }  // namespace
 
 Result<Identity> Identity::of_process(uint32_t pid, const FileOpener& open) {
@@ -79,46 +56,17 @@ Result<Identity> Identity::of_peer(const os::Peer& peer, const FileOpener& open)
   return peer.pid ? identify(peer.pid, peer.uid, open) : Identity{peer.uid};
 }
 
-bool Users::has(uid_t uid, const std::vector<gid_t>& its_groups) const {
-  return all || users.contains(uid) ||
-         std::any_of(its_groups.begin(), its_groups.end(),
-                     [&](gid_t id) { return groups.contains(id); });
-}
-
 std::optional<uint32_t> find_process(const Identity& caller, uint32_t pid, const FileOpener& open) {
   if (caller.pid_namespace == 0) return pid;
   const std::vector<std::string> names = os::list_folder("/proc");
   for (auto name = names.rbegin(); name != names.rend(); ++name) {  // it is likely to be new
-    const auto ours = parse_id(*name);
-    if (ours && os::own_pid_of(*ours) == pid &&
-        identify(*ours, 0, open).value_or(Identity{}).pid_namespace == caller.pid_namespace) {
+    const auto ours = static_cast<uint32_t>(os::parse_number(*name).value_or(0));
+    if (ours && os::own_pid_of(ours) == pid &&
+        identify(ours, 0, open).value_or(Identity{}).pid_namespace == caller.pid_namespace) {
       return ours;
     }
   }
   return std::nullopt;
-}
-
-std::optional<uid_t> find_user(const std::string& name) {
-  std::vector<char> buffer;
-  const auto entry = look_up(getpwnam_r, name.c_str(), buffer);
-  return entry ? entry->pw_uid : parse_id(name);
-}
-
-std::optional<gid_t> find_group(const std::string& name) {
-  std::vector<char> buffer;
-  const auto entry = look_up(getgrnam_r, name.c_str(), buffer);
-  return entry ? entry->gr_gid : parse_id(name);
-}
-
-std::string user_name(uid_t uid) {
-  static std::mutex mutex;
-  static std::map<uid_t, std::string> names;
-  const std::lock_guard lock(mutex);
-  std::string& name = names[uid];
-  if (!name.empty()) return name;
-  std::vector<char> buffer;
-  const auto entry = look_up(getpwuid_r, uid, buffer);
-  return name = entry ? os::valid_utf8(entry->pw_name) : std::to_string(uid);
 }
 
 }  // namespace opstat::daemon

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <optional>
-#include <set>
 
 #include "daemon/trust/account.h"
 #include "os/process_file.h"
@@ -63,23 +62,7 @@ struct Caller {
   std::string remote_name{};  // from its certificate
 };
 
-// Some users, as the configuration names them.
-struct Users {
-  bool has(uid_t uid, const std::vector<gid_t>& its_groups = {}) const;
-  bool operator==(const Users&) const = default;
-
-  bool all = false;
-  std::set<uid_t> users;
-  std::set<gid_t> groups;
-};
-
 // Our id for the process that has this one in the caller's pid namespace.
 std::optional<uint32_t> find_process(const Identity& caller, uint32_t pid, const FileOpener& open);
-
-// By name or by number.
-std::optional<uid_t> find_user(const std::string& name);
-std::optional<gid_t> find_group(const std::string& name);
-// Or else the number. The first time for each user, it may wait for a directory server.
-std::string user_name(uid_t uid);
 
 }  // namespace opstat::daemon

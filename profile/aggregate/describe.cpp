@@ -13,8 +13,6 @@ namespace {
 
 constexpr RowKey kNoThread{RowKey::kNoOp, 0};
 
-constexpr double kSigmas = 1.96;
-
 // Half the width of a 95% interval.
 uint64_t error_of(double variance) {
   return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));

@@ -42,6 +42,8 @@ class Recorder {
 
   Selection::Progress progress() const { return selection_.progress(); }
   uint64_t start_ns() const { return options_.start_ns; }
+  // That of the chosen iterations; without a choice, the end of time.
+  uint64_t end_ns() const { return selection_.end_ns(UINT64_MAX); }
 
   // The first state must be written before any calls, and the last after all.
   void write_state(v1::Process process, Closing closing, Records& out) const;

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "client/analysis/derived.h"
+#include "client/analysis/soundness.h"
 #include "client/doctor/checks.h"
 #include "client/formats/printer.h"
 #include "client/formats/shapes.h"
@@ -176,6 +177,37 @@ TEST_CASE("A shape's cell has the input that tells the most") {
   CHECK(compact_shape("f32[1,12,1,64] f32[1,12,6..13,64]") == "1x12x6..13x64");
   CHECK(compact_shape("f32[1000] bf16[1,512] and others") == "bf16 1x512 +");
   CHECK(compact_shape("a [b") == "a [b");
+}
+
+TEST_CASE("--tail shows a kernel unless a layer stands for it") {
+  v1::Report report = report_with("task-clock");
+  v1::Process& process = *report.mutable_processes(0);
+  process.mutable_ops(0)->set_role(v1::Op::ROLE_KERNEL);
+  v1::Row& place = *process.add_rows() = process.rows(0);
+  place.set_breakdown(v1::BREAKDOWN_PATH);
+  v1::Tail& tail = *process.add_tails();
+  tail.mutable_median()->set_wall_ns(1000);
+  tail.mutable_slowest()->set_wall_ns(9000);
+  ViewOptions options;
+  options.tail = 99;
+  CHECK(table_of(report, options).text().find("\nmaxpool") != std::string::npos);
+  place.add_path(1);
+  CHECK(table_of(report, options).text().find("\nmaxpool") == std::string::npos);
+}
+
+TEST_CASE("a report with an index out of range is not sound") {
+  const auto is_sound_after = [](auto change) {
+    v1::Report report = report_with("task-clock");
+    change(*report.mutable_processes(0));
+    return is_sound(report);
+  };
+  using Process = v1::Process&;
+  CHECK(is_sound_after([](Process p) { p.mutable_rows(0)->add_path(1); }));
+  CHECK(!is_sound_after([](Process p) { p.mutable_rows(0)->add_path(2); }));
+  CHECK(!is_sound_after([](Process p) { p.mutable_rows(0)->clear_op(); }));
+  CHECK(!is_sound_after([](Process p) { p.mutable_rows(0)->set_breakdown(v1::BREAKDOWN_CODE); }));
+  CHECK(!is_sound_after([](Process p) { p.clear_events(); }));
+  CHECK(!is_sound_after([](Process p) { p.clear_summaries(); }));
 }
 
 }  // namespace opstat::client

@@ -2,8 +2,9 @@
 // input may also be changes to the records of a good capture.
 #include <sys/mman.h>
 
+#include "client/capture/capture.h"
 #include "client/capture/file.h"
-#include "client/exports/exports.h"
+#include "client/commands/formatting.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
 #include "tests/fuzz/target.h"
@@ -43,21 +44,22 @@ const Target kCapture("capture", [](Bytes bytes) {
       way % 4 ? changed_capture(bytes)
               : client::capture_header().substr(0, way / 4).append(bytes.take(SIZE_MAX));
   expect(os::write_fully(file.get(), whole).has_value(), "it can be written");
-  const bool exports = way % 4 == 3;
-  const std::string& other_tools = client::kExports[way / 4 % client::kExports.size()];
-  profile::Replay replay(exports && client::needs_traces(other_tools) ? client::tracing()
-                                                                      : nullptr);
-  if (!client::read_records(fmt::format("/proc/self/fd/{}", file.get()),
-                            [&](const v1::Record& record) { return replay.add(record); }))
-    return;
   client::OutputOptions output;
   output.format = std::array{"table", "json", "csv", "markdown"}[way >> 2 & 3];
   output.view.by =
       std::array{"", "op", "type", "shape", "thread", "phase", "symbol", "line"}[way >> 4 & 7];
   output.view.tree = way >> 7;
-  if (exports) output.format = other_tools;
-  const auto made = client::format_report(
-      output, replay.report(profile::Replay::CodeDetail::kLines), client::traces_of(replay));
+  if (way % 4 == 2 && output.format == "markdown") output.format = "html";
+  if (way % 4 == 2 && way >> 4 < 2) output.view.tail = 90;
+  if (way % 4 == 3) output.format = client::kExports[way / 4 % client::kExports.size()];
+  if (output.format == "pprof") output.view.by = "line";
+  profile::Replay replay = client::needs_traces(output.format) ? profile::Replay(client::tracing())
+                                                               : client::replay_for(output.view);
+  if (!client::read_records(fmt::format("/proc/self/fd/{}", file.get()),
+                            [&](const v1::Record& record) { return replay.add(record); }))
+    return;
+  const auto made = client::format_report(output, client::report_of(replay, output.view),
+                                          client::traces_of(replay));
   expect(!made || output.format == "pprof" || made->bytes.find('\x1b') == std::string::npos,
          "no name controls the terminal");
 });

@@ -83,6 +83,15 @@ def test_more_threads_than_the_quota(limited, machine, options):
     assert 0.7 * throttled_ns < found["figures"]["throttled_ns"] <= throttled_ns
 
 
+def test_a_quota_blames_nobody_without_cpu_time(limited, machine):
+    with_quota, _ = limited
+    options = ["-e", "page-faults"]
+    (process,) = machine.run_all(*with_quota(0.25), "scenarios", "crowd", 8, options=options)
+    found = findings_of(process)["cpu-quota"]
+    assert "it has a quota of 0.25 CPUs" in found["text"]
+    assert "threads" not in found["figures"]
+
+
 def test_a_quota_with_room_is_no_finding(limited, machine):
     with_quota, _ = limited
     machine.start_daemon()

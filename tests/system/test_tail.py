@@ -41,6 +41,7 @@ def test_reasons_and_figures_from_a_run_and_from_its_capture(machine):
     for op in longest["ops"]:
         assert op["tail"]["calls"] == 201
         assert op["tail"]["slowest"]["wall_ns"] == pytest.approx(op["time_ns"]["max"], rel=0.05)
+    assert not any("tail" in layer for layer in again["layers"])
     assert "tail" not in processes_in(report("--format=json"))[0].ops["work"]
     table = report("--tail=98", "--op=sleep")
     assert re.search(r"\nsleep +median of 200 .*\n +slowest 4 .* off the CPU\n", table)

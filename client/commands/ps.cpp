@@ -1,0 +1,18 @@
+#include "client/commands/commands.h"
+#include "client/commands/output.h"
+#include "client/connect/gather.h"
+#include "client/formats/process_list.h"
+
+namespace opstat::client {
+
+int ps_command(const Endpoint& remote, const OutputOptions& output) {
+  v1::GetReportRequest request;
+  request.set_brief(true);
+  const auto report = gather_reports(remote, request);
+  if (!report) return complain(report.error(), kFailed);
+  if (output.format == "json") return print_out(json_of(*report, {}, false));
+  return print_out(output.format == "csv" ? process_list_csv_of(*report)
+                                          : output.text_of(process_list_of(*report)));
+}
+
+}  // namespace opstat::client

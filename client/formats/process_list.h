@@ -1,0 +1,23 @@
+// Tables with a row for each process.
+#pragma once
+
+#include "client/formats/page.h"
+#include "opstat/v1/report.pb.h"
+
+namespace opstat::client {
+
+using Processes = std::vector<const v1::Process*>;
+
+inline constexpr const char* kNobody =
+    "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.";
+
+std::string mode_name(const v1::Process& process);
+
+// With a column for each event. A limit of 0 is none.
+Page totals_table(Processes processes, size_t limit);
+
+// For `opstat ps`.
+Page process_list_of(const v1::Report& report);
+std::string process_list_csv_of(const v1::Report& report);
+
+}  // namespace opstat::client
