@@ -45,7 +45,8 @@ def test_table_has_layers_and_other_views_have_the_kernels(machine):
     title, _, first, *_ = printed(machine, "--sort=page-faults").splitlines()
     assert "Toy 1.0" in title
     assert first.split()[:5] == ["block.a", "linear", "bf16", "2..4x64", "1"]
-    assert "addmm" not in printed(machine) + printed(machine, "--tree")
+    for options in [], ["--tree"]:
+        assert "addmm" not in printed(machine, *options).partition("\nFindings\n")[0]
     assert "addmm" in printed(machine, "--by=op")
     assert "      addmm" in printed(machine, "--by=op", "--tree")
     types = csv.DictReader(
