@@ -22,7 +22,8 @@ void Progress::show(std::string_view text) {
 void Progress::show_now(std::string_view text) {
   next_ns_ = now_ns() + kSecond / 10;
   // Only on a terminal, and not in its background, where it would write over what is being typed.
-  if (tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);  // -1 if the terminal is not our own
+  if (!isatty(STDERR_FILENO) || (foreground != -1 && foreground != getpgrp())) return;
   winsize size{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
   const std::string line = shorten(text, size.ws_col > 10 ? size.ws_col - 1U : 79);

@@ -55,7 +55,7 @@ endif()
 foreach(suite ${suites})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${suite})
   add_test(NAME ${name} COMMAND ${PYTEST} ${chosen} tests/${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
     ENVIRONMENT "OPSTAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   if(NOT name MATCHES "^system" OR name STREQUAL "system.toolchains")
     set_tests_properties(${name} PROPERTIES LABELS slow)

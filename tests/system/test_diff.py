@@ -209,6 +209,7 @@ def test_compare_shows_progress_on_a_terminal_and_stops_early(machine):
     compare = machine.start(
         "opstat", "compare", "--runs=999", *sides, stderr=inner, start_new_session=True
     )
+    os.close(inner)  # so that reading ends if the command does
     wait_until(lambda: b"Round 3 of 999" in os.read(outer, 4096))
     os.killpg(compare.pid, signal.SIGINT)
     assert "runs each, in turn" in compare.stdout.read()
