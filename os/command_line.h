@@ -74,9 +74,20 @@ inline void add_every(CLI::App& app, uint32_t& every) {
   add_number(app, "--every", every, 1, "Count only one steady inference in N");
 }
 
+// Leaves it to the errors to say which options do not go together.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() { column_width(38); }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string all = Formatter::make_option_opts(option);
+    return all.substr(0, all.find(" Excludes:"));
+  }
+};
+
 // Returns the exit code if the program should end here: after --help, or an error.
 inline std::optional<int> parse(CLI::App& app, int argc, char** argv) {
-  app.get_formatter()->column_width(38);
+  app.formatter(std::make_shared<HelpFormatter>());
+  for (CLI::App* command : app.get_subcommands({})) command->formatter(app.get_formatter());
   app.set_version_flag("--version", app.get_name() + " " OPSTAT_RELEASE,
                        "Print the version and exit");
   app.failure_message([](const CLI::App* top, const CLI::Error& error) {
