@@ -34,7 +34,7 @@ echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/limited
 echo 10000 100000 >/sys/fs/cgroup/limited/cpu.max
 opstat run --format json --report quota.json -- \
-  sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs && exec scenarios crowd 2'
+  sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs && exec scenarios hungry 2'
 cp /sys/fs/cgroup/limited/cpu.stat .
 as_user "opstat doctor" >doctor.txt
 as_user "opstat events" >events.txt

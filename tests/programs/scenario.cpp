@@ -36,7 +36,9 @@ long thread_cpu_ns() {
 
 }  // namespace
 
-Scenario::Scenario(const char* name, void (*run)()) noexcept { scenarios()[name] = run; }
+Scenario::Scenario(const char* name, void (*run)()) noexcept {
+  if (!scenarios().emplace(name, run).second) std::abort();  // two have the same name
+}
 
 long argument(size_t index, long otherwise) {
   return index < numbers.size() ? numbers[index] : otherwise;

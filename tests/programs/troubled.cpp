@@ -70,7 +70,7 @@ const Scenario kDozing("dozing", [] {
   });
 });
 
-const Scenario kLopsided("lopsided", [] {
+const Scenario kUneven("uneven", [] {
   Pool pool(2);
   in_iterations(10, [&](long) {
     OPSTAT_SCOPE("split");
@@ -97,8 +97,8 @@ const Scenario kTiny("tiny", [] {
   });
 });
 
-// crowd [THREADS]: each thread wants 60 ms of CPU time.
-const Scenario kCrowd("crowd", [] {
+// hungry [THREADS]: each thread wants 60 ms of CPU time.
+const Scenario kHungry("hungry", [] {
   Pool pool(static_cast<size_t>(argument(0, 8)));
   in_iterations(6, [&](long) {
     OPSTAT_SCOPE("all");

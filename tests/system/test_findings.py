@@ -17,7 +17,7 @@ def findings_of(process):
         ("missing", "many-misses", "walk", ["--simulate", "--cache=ll=8M"]),
         ("spinning", "mostly-waiting", "barrier", []),
         ("dozing", "mostly-off-cpu", "fetch", []),
-        ("lopsided", "straggler", "split", []),
+        ("uneven", "straggler", "split", []),
         ("allocating", "faults-each-call", "scratch", []),
         ("tiny", "too-short", "add", []),
     ],
@@ -74,7 +74,7 @@ def limited():
 @pytest.mark.parametrize("options", [[], ["-o", "a.opstat"]])
 def test_more_threads_than_the_quota(limited, machine, options):
     with_quota, stat = limited
-    (process,) = machine.run_all(*with_quota(0.25), "scenarios", "crowd", 8, options=options)
+    (process,) = machine.run_all(*with_quota(0.25), "scenarios", "hungry", 8, options=options)
     found = findings_of(process)["cpu-quota"]
     assert "8 busy threads and a quota of 0.25 CPUs" in found["text"]
     kernels = {key: int(value) for key, value in map(str.split, stat.read_text().splitlines())}
@@ -86,7 +86,7 @@ def test_more_threads_than_the_quota(limited, machine, options):
 def test_a_quota_blames_nobody_without_cpu_time(limited, machine):
     with_quota, _ = limited
     options = ["-e", "page-faults"]
-    (process,) = machine.run_all(*with_quota(0.25), "scenarios", "crowd", 8, options=options)
+    (process,) = machine.run_all(*with_quota(0.25), "scenarios", "hungry", 8, options=options)
     found = findings_of(process)["cpu-quota"]
     assert "it has a quota of 0.25 CPUs" in found["text"]
     assert "threads" not in found["figures"]
@@ -95,7 +95,7 @@ def test_a_quota_blames_nobody_without_cpu_time(limited, machine):
 def test_a_quota_with_room_is_no_finding(limited, machine):
     with_quota, _ = limited
     machine.start_daemon()
-    machine.call(*with_quota(9), "scenarios", "crowd", 8)
+    machine.call(*with_quota(9), "scenarios", "hungry", 8)
     (process,) = processes_in(machine.call("opstat", "report", "--format=json").stdout)
     assert (process["cpu_quota"]["cpus"], process["cpu_quota"]["throttled_periods"]) == (9, 0)
     assert "cpu-quota" not in findings_of(process)
