@@ -10,6 +10,8 @@
 
 namespace opstat::client {
 
+using Processes = std::vector<const v1::Process*>;
+
 struct View {
   View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
 

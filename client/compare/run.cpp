@@ -5,8 +5,6 @@
 namespace opstat::client {
 namespace {
 
-using Processes = std::vector<const v1::Process*>;
-
 void add(Amounts& amounts, const std::string& metric, std::optional<uint64_t> amount) {
   std::optional<double>& value = amounts.values.try_emplace(metric, 0).first->second;
   value = value && amount ? std::optional(*value + static_cast<double>(*amount)) : std::nullopt;

@@ -1,12 +1,11 @@
 // Tables with a row for each process.
 #pragma once
 
+#include "client/analysis/view.h"
 #include "client/formats/page.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
-
-using Processes = std::vector<const v1::Process*>;
 
 inline constexpr const char* kNobody =
     "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.";

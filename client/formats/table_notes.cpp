@@ -148,8 +148,9 @@ Page teams(const View& view) {
   if (view.teams.size() < 2 || view.inclusive) return {};
   const bool sampled =
       view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
-  return Page::note(fmt::format("PAR is work as a share of {} threads' time.{}", view.teams.size(),
-                                sampled ? " Waiting is from samples in spin loops." : ""));
+  return Page::legend(
+             "PAR", fmt::format("PAR is work as a share of {} threads' time.", view.teams.size())) +
+         Page::note(sampled ? "Waiting is from samples in spin loops." : "");
 }
 
 Page unknown_op(const v1::Process& process, const ViewOptions& options) {

@@ -97,6 +97,18 @@ TEST_CASE("Events that do not fit go on in a second block") {
   CHECK(lines[7].ends_with("stalled-cycles-backend"));
 }
 
+TEST_CASE("A legend is left out with its column") {
+  const auto has_legend = [](size_t name_width) {
+    const std::string wide(30, '1');
+    const Page table = Page::table({{"OP", Column::Kind::kText, {std::string(name_width, 'a')}},
+                                    {"A", Column::Kind::kNumber, {wide}},
+                                    {"PAR", Column::Kind::kExtra, {wide}}});
+    return (table + Page::legend("PAR", "Explained.")).text().ends_with("Explained.\n");
+  };
+  CHECK(has_legend(10));
+  CHECK(!has_legend(50));
+}
+
 TEST_CASE("Each kind of core's top-down events give the same shares") {
   using Counts = std::map<std::string, uint64_t>;
   const auto check = [](const char* formula, uint32_t width, const Counts& counts) {
