@@ -43,7 +43,7 @@ void add_row_choice(CLI::App& command, ViewOptions& view) {
 void add_view(CLI::App& command, ViewOptions& view) {
   command
       .add_option("--sort", view.sort,
-                  "An event, or name, calls, wall, cpu, p50, p99, max, ipc, mpki")
+                  "An event, name, calls, wall, cpu, p50, p99, max, ipc or mpki")
       ->type_name("KEY");
   add_choice(command, "--by", view.by,
              {"layer", "op", "type", "shape", "thread", "phase", "symbol", "line", "address"},
