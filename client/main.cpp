@@ -22,8 +22,8 @@ void add_format(CLI::App& command, OutputOptions& output) {
   }
   formats.insert(formats.end(), kExports.begin(), kExports.end());
   add_choice(command, "--format", output.format, formats,
-             "table, markdown, html, json or csv; or another tool's:\n"
-             "tflm-csv, tflm-tags, tflite, tflite-csv, armnn, chrome or pprof")
+             "table, markdown, html, json, csv; or other tools': tflm-csv,\n"
+             "tflm-tags, tflite, tflite-csv, armnn, chrome or pprof")
       ->type_name("FORMAT");
 }
 

@@ -1,4 +1,4 @@
-"""The profiler of <opstat/tflite.h> in the makers' LiteRT wheel, against the interpreter's graph."""
+"""The profiler of <opstat/tflite.h> in the LiteRT wheel, against the interpreter's graph."""
 
 import collections
 import json

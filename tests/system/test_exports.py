@@ -5,8 +5,8 @@ import io
 import json
 import os
 import re
-from decimal import Decimal
 import subprocess
+from decimal import Decimal
 
 import pytest
 

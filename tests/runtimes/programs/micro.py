@@ -10,8 +10,8 @@ import json
 import sys
 
 import numpy as np
-from tflite_models import build, schema
 from tflite_micro.python.tflite_micro import _runtime
+from tflite_models import build, schema
 
 RUNTIME = c.CDLL(_runtime.__file__)
 PROFILERS = c.CDLL(sys.argv[1])
