@@ -35,11 +35,11 @@ def test_openvinos_nodes_are_its_profilers(machine):
     assert json.loads(machine.output)["output"] == own["output"]
     # Its profile has finer types, and leaves out the reshapes that take under a microsecond.
     executed = {name.rsplit(" ", 1)[0]: calls for name, calls in own["ops"].items()}
-    nodes = {
-        op["name"]: op["calls"]
-        for op in process["ops"]
-        if op["role"] == "layer" and (op["type"] != "Reshape" or op["name"] in executed)
-    }
+    # It covers inferences alone. On a CPU with bf16, other nodes convert the weights first.
+    nodes = collections.Counter()
+    for op in process.stage("first")["ops"] + process.stage("steady")["ops"]:
+        if op["role"] == "layer" and (op["type"] != "Reshape" or op["name"] in executed):
+            nodes[op["name"]] += op["calls"]
     print(f"{len(nodes)} nodes")
     assert nodes == executed
     assert process.stage("steady")["iterations"] == 9
