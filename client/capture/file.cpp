@@ -48,10 +48,10 @@ class Reader {
  private:
   std::string how_far() const {
     struct stat status {};
-    const auto size =
-        static_cast<uint64_t>(fstat(fileno(file_), &status) == 0 ? status.st_size : 0);
-    return size >= offset_ ? fmt::format("Reading {}: {}%", name_, 100 * offset_ / size)
-                           : fmt::format("Reading {}: {} MB", name_, offset_ / 1'000'000);
+    if (fstat(fileno(file_), &status) != 0 || status.st_size == 0)  // a pipe has no size
+      return fmt::format("Reading {}: {} MB", name_, offset_ / 1'000'000);
+    return fmt::format("Reading {}: {}%", name_,
+                       100 * offset_ / static_cast<uint64_t>(status.st_size));
   }
 
   // These return false where the file ends.
