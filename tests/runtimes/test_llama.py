@@ -49,7 +49,8 @@ def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, promp
     }
     assert process.ops["attn_norm-0"]["type"] == "RMS_NORM+MUL"
     assert process.stage("steady")["iterations"] == 16
-    assert named_share(process) >= 0.95
+    # Between two graphs a second thread spins, for as long as the host keeps the first one waiting.
+    assert named_share(process) >= (0.95 if threads == 1 else 0.9)
 
     phases = {phase["name"]: phase["calls"] for phase in process["phases"]}
     assert phases == {"prefill": process["calls"] // 17, "decode": process["calls"] // 17 * 16}
