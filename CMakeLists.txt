@@ -19,6 +19,10 @@ include(GNUInstallDirs)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
+# All that is installed. Each preloaded library adds itself.
+add_custom_target(product)
+add_dependencies(product opstat opstatd opstat-broker)
+
 # Each folder is a target, and links only the folders that it may use.
 foreach(folder include proto os profile collectors daemon client adapters adapters/renderdoc
     systemd packaging)

@@ -1,6 +1,22 @@
-# The libraries that `opstat run` puts into a program. They are never sanitized and load no libstdc++,
-# since they go into programs that bring their own.
-add_library(opstat-adapters MODULE
+# A library that `opstat run` puts into a program. It is never sanitized and loads no libstdc++,
+# since it goes into programs that bring their own.
+function(opstat_preloaded library)
+  add_library(${library} MODULE ${ARGN})
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${library} PRIVATE opstat_header ${CMAKE_DL_LIBS})
+  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti)
+  target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  set_target_properties(${library} PROPERTIES
+    LINKER_LANGUAGE C
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/opstat)
+  install(TARGETS ${library} DESTINATION lib/opstat)
+  add_dependencies(product ${library})
+endfunction()
+
+opstat_preloaded(opstat-adapters
   common/models.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ggml/ggml.cpp ggml/node.cpp
@@ -9,24 +25,10 @@ add_library(opstat-adapters MODULE
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp
   openmp/openmp.cpp python/bridge.cpp
   pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp)
-add_library(opstat-callgrind MODULE callgrind/hook.cpp)
-add_library(opstat-tflite MODULE tflite/python.cpp loader/hidden_symbol.cpp)
+opstat_preloaded(opstat-callgrind callgrind/hook.cpp)
+opstat_preloaded(opstat-tflite tflite/python.cpp loader/hidden_symbol.cpp)
 target_link_libraries(opstat-tflite PRIVATE -l:libstdc++.a)
 target_link_options(opstat-tflite PRIVATE LINKER:--exclude-libs,ALL)
-
-foreach(library opstat-adapters opstat-callgrind opstat-tflite)
-  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${library} PRIVATE opstat_header ${CMAKE_DL_LIBS})
-  target_compile_options(${library} PRIVATE -O2 -fno-exceptions -fno-rtti)
-  target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  set_target_properties(${library} PROPERTIES
-    LINKER_LANGUAGE C
-    CXX_VISIBILITY_PRESET hidden
-    VISIBILITY_INLINES_HIDDEN ON
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/opstat)
-  install(TARGETS ${library} DESTINATION lib/opstat)
-endforeach()
 
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
 foreach(script ${scripts})
