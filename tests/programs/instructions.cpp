@@ -88,13 +88,14 @@ const Scenario kWorkers("workers", [] {
   }
 });
 
-// Iterations of two ops, or with 0 the same calls and no iterations.
+// Iterations of two ops, or with 0 no iterations. Scaling by time takes a timer tick for work, and
+// one tick is as long as a short call, so then there are enough of those to even it out.
 const Scenario kTurns("turns", [] {
   const bool iterations = argument(0, 1) != 0;
   for (int i = 0; i < 41; ++i) {
     if (iterations) opstat_iteration_begin();
     known_call<3'000'000>("long", 1);
-    known_call<20'000>("short", 2);
+    for (int call = 0; call < (iterations ? 1 : 40); ++call) known_call<20'000>("short", 2);
     if (iterations) opstat_iteration_end();
   }
 });
