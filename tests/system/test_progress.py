@@ -23,3 +23,12 @@ def test_reading_of_a_capture(machine):
     assert re.fullmatch(rb"(\rReading slow: 0 MB\x1b\[K)+\r\x1b\[K", on_terminal(machine, READ))
     assert machine.call("sh", "-c", f"rm slow; {READ}").stderr == ""
     assert "touch" in (machine.folder / "table").read_text()
+
+
+def test_recording(machine):
+    machine.start_daemon()
+    program = machine.start("scenarios", "rounds")
+    program.expect("ready")
+    record = f"opstat record --pid {program.pid} --duration 1500ms -o a.opstat"
+    assert re.search(rb"\r\d s, \d+ kB\x1b\[K", on_terminal(machine, record))
+    assert b"\r" not in machine.call("sh", "-c", record, encoding=None).stderr

@@ -45,6 +45,13 @@ def test_board_is_recorded_from_a_laptop(machine, board):
     )
 
 
+def test_top_shows_a_board(machine, board):
+    daemon, server = board
+    server.serve(1)
+    top = ("opstat", "top", "--interval=100ms", "--count=1")
+    assert f"scenarios {server.pid}" in machine.call(*top, *at(daemon, "dashboard")).stdout
+
+
 def test_view_changes_nothing_and_no_name_gets_nothing(machine, board):
     daemon, server = board
     watch = ("opstat", "watch", "--count=1", "--interval=10ms", "--format=json")
