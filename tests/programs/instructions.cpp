@@ -95,7 +95,7 @@ const Scenario kTurns("turns", [] {
   for (int i = 0; i < 41; ++i) {
     if (iterations) opstat_iteration_begin();
     known_call<3'000'000>("long", 1);
-    for (int call = 0; call < (iterations ? 1 : 40); ++call) known_call<20'000>("short", 2);
+    known_call<20'000>("short", iterations ? 2 : 80);
     if (iterations) opstat_iteration_end();
   }
 });

@@ -27,8 +27,7 @@ def test_reading_of_a_capture(machine):
 
 def test_recording(machine):
     machine.start_daemon()
-    program = machine.start("scenarios", "rounds")
-    program.expect("ready")
-    record = f"opstat record --pid {program.pid} --duration 1500ms -o a.opstat"
+    server = machine.start_server()
+    record = f"opstat record --pid {server.pid} --duration 1500ms -o a.opstat"
     assert re.search(rb"\r\d s, \d+ kB\x1b\[K", on_terminal(machine, record))
     assert b"\r" not in machine.call("sh", "-c", record, encoding=None).stderr
