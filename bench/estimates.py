@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import rig
-from tests.guest.machine import run_in_guest
+from tests.guest.arm64 import run_in_guest
 from tests.system.harness import processes_in
 
 Run = tuple[Any, list[int]]  # a process's report, and the truth for each op

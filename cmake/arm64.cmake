@@ -1,4 +1,4 @@
-# Cross-builds against the sysroot that scripts/make-guest unpacks.
+# Cross-builds against the sysroot that scripts/make-arm64-guest unpacks.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

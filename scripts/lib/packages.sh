@@ -10,7 +10,9 @@ PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
 TEST_TOOLS=(python3-pytest util-linux openssl locales tmux)
 CLANG=(clang libclang-rt-dev)
-SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" clang-format clang-tidy libomp-dev lld shellcheck
+X86_GUEST_TOOLS=(qemu-system-x86 busybox-static systemd cpio make libelf1 python3-pytest)
+SLOW_TEST_TOOLS=("${CLANG[@]}" "${PACKAGING_TOOLS[@]}" "${X86_GUEST_TOOLS[@]}"
+  clang-format clang-tidy libomp-dev lld shellcheck
   python3-venv python3-protobuf git man-db qemu-system-arm g++-aarch64-linux-gnu mmdebstrap cpio
   libtbb-dev libpthreadpool-dev libeigen3-dev
   librenderdoc-dev renderdoccmd mesa-vulkan-drivers libvulkan-dev glslang-tools

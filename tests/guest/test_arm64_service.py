@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.guest.machine import run_in_guest
+from tests.guest.arm64 import run_in_guest
 from tests.system.harness import processes_in
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    files = run_in_guest(Path(__file__).with_name("service.sh"), tmp_path_factory.mktemp("guest"))
+    files = run_in_guest(Path(__file__).with_name("arm64_service.sh"), tmp_path_factory.mktemp("guest"))
     print(files["log"])
     return files
 
