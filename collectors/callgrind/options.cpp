@@ -67,19 +67,13 @@ Result<std::vector<std::string>> cache_options(std::string_view caches) {
 
 std::vector<std::string> callgrind_command(const std::string& folder,
                                            const std::vector<std::string>& cache_options) {
-  std::vector<std::string> command{"valgrind",
-                                   "--command-line-only=yes",
-                                   "--tool=callgrind",
-                                   "--quiet",
-                                   "--vgdb=no",
-                                   "--trace-children=yes",
-                                   "--fair-sched=yes",
-                                   "--cache-sim=yes",
-                                   "--separate-threads=yes",
-                                   "--combine-dumps=yes",
-                                   "--dump-line=no",
-                                   "--callgrind-out-file=" + folder + "/dumps.%p",
-                                   "--log-file=" + folder + "/log.%p"};
+  std::vector<std::string> command{
+      "valgrind", "--command-line-only=yes", "--tool=callgrind", "--quiet", "--vgdb=no",
+      "--trace-children=yes", "--fair-sched=yes", "--cache-sim=yes",
+      // Or else Valgrind drops a load whose value is never used.
+      "--px-default=allregs-at-each-insn", "--px-file-backed=allregs-at-each-insn",
+      "--separate-threads=yes", "--combine-dumps=yes", "--dump-line=no",
+      "--callgrind-out-file=" + folder + "/dumps.%p", "--log-file=" + folder + "/log.%p"};
   command.insert(command.end(), cache_options.begin(), cache_options.end());
   return command;
 }

@@ -126,4 +126,19 @@ const Scenario kMatrix("matrix", [] {
   pool.run([&](size_t) { sum(kSide, 1); });
 });
 
+// One load from each of 65,536 lines, into a register that the next instruction overwrites.
+const Scenario kUnusedLoads("unused-loads", [] {
+  constexpr size_t kLineBytes = 64;
+  const std::vector<char> bytes(65'536 * kLineBytes, 1);
+  OPSTAT_SCOPE("unused loads");
+  for (size_t at = 0; at < bytes.size(); at += kLineBytes) {
+    long unused = 0;
+#ifdef __x86_64__
+    __asm__ volatile("mov (%1), %0\n mov $0, %0" : "=r"(unused) : "r"(&bytes[at]) : "memory");
+#else
+    __asm__ volatile("ldr %0, [%1]\n mov %0, 0" : "=r"(unused) : "r"(&bytes[at]) : "memory");
+#endif
+  }
+});
+
 }  // namespace

@@ -17,6 +17,12 @@ def test_matrix_by_rows_and_by_columns(machine):
     assert "32768 B, 64 B, 8-way" in first.event(MISSES)["meaning"]
 
 
+def test_loads_whose_values_are_never_used_miss_too(machine):
+    process = machine.run("unused-loads", options=SIMULATE)
+    for event in (MISSES, "cache-misses"):
+        assert process.count("unused loads", event)[0] == pytest.approx(65_536, rel=0.01)
+
+
 def test_instructions_of_a_known_loop(machine):
     process = machine.run("loop", 100_000, 3, options=SIMULATE)
     print(process.count("loop", "instructions"))
