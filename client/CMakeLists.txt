@@ -1,14 +1,14 @@
 opstat_library(opstat_formats
   SOURCES analysis/derived.cpp analysis/hot_code.cpp analysis/known_events.cpp analysis/layers.cpp
-          analysis/line.cpp analysis/parallel.cpp analysis/ranking.cpp analysis/soundness.cpp
-          analysis/view.cpp doctor/checks.cpp
+          analysis/line.cpp analysis/parallel.cpp analysis/quantity.cpp analysis/ranking.cpp
+          analysis/soundness.cpp analysis/view.cpp doctor/checks.cpp
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
           formats/call_lines.cpp formats/code_table.cpp formats/count_cell.cpp formats/csv.cpp
           formats/csv_cells.cpp formats/diff_data.cpp formats/diff_table.cpp formats/findings.cpp
           formats/grid.cpp formats/json.cpp formats/numbers.cpp formats/op_table.cpp formats/page.cpp
-          formats/printer.cpp formats/process_list.cpp formats/shapes.cpp formats/straggler_table.cpp
-          formats/table.cpp formats/table_notes.cpp formats/tail_table.cpp
+          formats/printer.cpp formats/process_list.cpp formats/quantity_text.cpp formats/shapes.cpp
+          formats/straggler_table.cpp formats/table.cpp formats/table_notes.cpp formats/tail_table.cpp
           tail/histograms.cpp tail/reason.cpp tail/tails.cpp
   USES opstat_capture)
 

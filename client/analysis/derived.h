@@ -1,22 +1,30 @@
-// Figures that follow from two or more of a line's counts.
+// Figures that follow from a line's counts, each with its quality.
 #pragma once
 
+#include "client/analysis/quantity.h"
 #include "client/analysis/view.h"
 
 namespace opstat::client {
 
 struct Derived {
-  std::optional<double> ipc;
-  std::optional<double> mpki;  // of the view's misses
-  std::optional<double> miss_rate;
-  std::optional<double> branch_miss_rate;
+  Quantity ipc;
+  Quantity mpki;  // of the view's misses
+  Quantity miss_rate;
+  Quantity branch_miss_rate;
   // The shares of top-down level 1.
-  std::optional<double> retiring;
-  std::optional<double> bad_speculation;
-  std::optional<double> frontend_bound;
-  std::optional<double> backend_bound;
+  Quantity retiring;
+  Quantity bad_speculation;
+  Quantity frontend_bound;
+  Quantity backend_bound;
 };
 
 Derived derive(const View& view, const Line& line);
+
+// The part of the line's CPU time that came from other threads than the caller.
+Quantity workers_share(const View& view, const Line& line);
+// The part of the line's CPU time in which threads only waited.
+Quantity waiting_share(const View& view, const Line& line);
+// Teams::efficiency, with its quality.
+Quantity parallel_efficiency(const View& view, const Line& line);
 
 }  // namespace opstat::client

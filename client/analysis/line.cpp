@@ -4,6 +4,47 @@
 #include <cmath>
 
 namespace opstat::client {
+namespace {
+
+uint64_t in_quadrature(uint64_t a, uint64_t b) {
+  return static_cast<uint64_t>(std::llround(std::hypot(a, b)));
+}
+
+void add_sums(Sums& sums, uint64_t& calls, const Line& added) {
+  sums.resize(added.counts.size());
+  for (size_t event = 0; event < sums.size(); ++event) {
+    if (!sums[event] && !added.counts[event]) continue;
+    if (!sums[event]) sums[event] = Sum::uncounted(calls);
+    sums[event]->add(added.counts[event].value_or(Sum::uncounted(added.calls_to_count)));
+  }
+  calls += added.calls_to_count;
+}
+
+}  // namespace
+
+Sum Sum::uncounted(uint64_t calls) {
+  return calls ? Sum{.partial_calls = calls, .error = std::nullopt} : Sum{};
+}
+
+Quantity Sum::quantity() const {
+  Quantity count{is_lower_bound() ? Quantity::State::kLowerBound : Quantity::State::kKnown,
+                 static_cast<double>(self), std::max(method, v1::METHOD_EXACT)};
+  if (is_estimate()) count.error = error;
+  return count;
+}
+
+void Sum::add(const Sum& other) {
+  total = self += other.self;
+  workers += other.workers;
+  waiting += other.waiting;
+  if (other.waiting_error)
+    waiting_error = in_quadrature(waiting_error.value_or(0), *other.waiting_error);
+  partial_calls += other.partial_calls;
+  method = std::max(method, other.method);
+  error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
+}
+
+void Line::Nested::add(const Line& line) { add_sums(counts, calls, line); }
 
 const v1::Op& op_at(const v1::Process& process, uint32_t index) {
   return process.ops(static_cast<int>(index));
@@ -28,11 +69,11 @@ Line::Line(const v1::Process& process, const v1::Row& of) : Line(process, "(no o
         count.method(),
         count.has_error() ? std::optional(count.error()) : std::nullopt,
         count.waiting(),
-        0,
         count.has_waiting_error() ? std::optional(count.waiting_error()) : std::nullopt};
   }
   if (!of.has_op()) return;
   op = &op_at(process, of.op());
+  if (op->role() != v1::Op::ROLE_ESTIMATED) calls_to_count = calls;
   name = op->name();
   type = op->type();
   shape = of.breakdown() == v1::BREAKDOWN_SHAPE ? of.label() : of.shape();
@@ -45,25 +86,7 @@ void Line::add(const Line& other) {
   calls += other.calls;
   self_ns += other.self_ns;
   total_ns = self_ns;  // totals overlap where ops nest, so they have no sum
-  for (size_t event = 0; event < counts.size(); ++event) {
-    const std::optional<Sum>& added = other.counts[event];
-    if (!added) continue;
-    Sum sum = counts[event].value_or(Sum{});
-    sum.total = sum.self += added->self;
-    sum.workers += added->workers;
-    sum.waiting += added->waiting;
-    if (added->waiting_error)
-      sum.waiting_error =
-          static_cast<uint64_t>(std::hypot(sum.waiting_error.value_or(0), *added->waiting_error));
-    sum.partial_calls += added->partial_calls;
-    sum.method = std::max(sum.method, added->method);
-    if (sum.error && added->error) {
-      sum.error = static_cast<uint64_t>(std::llround(std::hypot(*sum.error, *added->error)));
-    } else {
-      sum.error.reset();
-    }
-    counts[event] = sum;
-  }
+  add_sums(counts, calls_to_count, other);
 }
 
 std::vector<std::string> path_of(const v1::Process& process, const Line& line) {

@@ -5,13 +5,23 @@
 #include <string>
 #include <vector>
 
+#include "client/analysis/quantity.h"
 #include "opstat/v1/report.pb.h"
 #include "profile/names.h"
 
 namespace opstat::client {
 
 struct Sum {
-  bool is_estimate() const { return method > v1::METHOD_EXACT && method != v1::METHOD_SIMULATED; }
+  // For calls in which an event was not counted at all. They make any sum a lower bound.
+  static Sum uncounted(uint64_t calls);
+
+  bool is_estimate() const { return client::is_estimate(method); }
+  bool is_lower_bound() const { return partial_calls > 0 && !error; }
+  // Whether chance could have moved the share of waiting by a point.
+  bool is_waiting_estimated() const { return waiting_error && 100 * *waiting_error > self; }
+  // `self`, with its quality.
+  Quantity quantity() const;
+  void add(const Sum& other);
 
   uint64_t self = 0;
   uint64_t total = 0;
@@ -20,21 +30,29 @@ struct Sum {
   v1::Method method = v1::METHOD_EXACT;
   std::optional<uint64_t> error = 0;
   uint64_t waiting = 0;                     // a part of `self`
-  uint64_t nested_waiting = 0;              // in a tree: that of the lines under it
   std::optional<uint64_t> waiting_error{};  // if that is sampled
 };
 
+// By event; nothing where it was not counted.
+using Sums = std::vector<std::optional<Sum>>;
+
 struct Line {
+  // The sum of the lines under a line of a tree.
+  struct Nested {
+    void add(const Line& line);
+
+    uint64_t calls = 0;  // as `calls_to_count`
+    Sums counts;
+  };
+
   Line(const v1::Process& process, std::string its_name);
   Line(const v1::Process& process, const v1::Row& of);
   Line() = default;
 
   // Adds its calls, times and counts.
   void add(const Line& other);
-  // Whether chance could have moved an event's share of waiting by a point.
   bool is_waiting_estimated(size_t event) const {
-    const Sum sum = counts[event].value_or(Sum{});
-    return sum.waiting_error && 100 * *sum.waiting_error > sum.self;
+    return counts[event] && counts[event]->is_waiting_estimated();
   }
 
   std::string name;
@@ -48,8 +66,13 @@ struct Line {
   uint64_t calls = 0;
   uint64_t self_ns = 0;
   uint64_t total_ns = 0;
-  std::optional<profile::Work> work;       // of all its calls
-  std::vector<std::optional<Sum>> counts;  // by event; nothing where it was not counted
+  std::optional<profile::Work> work;  // of all its calls
+  Sums counts;
+  // The calls that `counts` should cover. An estimated op may leave its counts to the op around it.
+  uint64_t calls_to_count = 0;
+  Nested nested;
+  // Each count is what was left of its own event, so the counts have no ratios.
+  bool is_remainder = false;
 };
 
 const v1::Op& op_at(const v1::Process& process, uint32_t index);

@@ -55,8 +55,8 @@ double Ranking::value(const Line& line) const {
     const std::optional<Sum>& sum = line.counts[*event_];
     return sum ? static_cast<double>(view_.amount(*sum)) : -1;
   }
-  if (key_ == "ipc") return derive(view_, line).ipc.value_or(-1);
-  if (key_ == "mpki") return derive(view_, line).mpki.value_or(-1);
+  if (key_ == "ipc") return derive(view_, line).ipc.rank().value_or(-1);
+  if (key_ == "mpki") return derive(view_, line).mpki.rank().value_or(-1);
   if (key_ == "calls") return static_cast<double>(line.calls);
   if (key_ == "name") return 0;
   if (key_ == "wall" || !line.row) return static_cast<double>(view_.wall_ns(line));

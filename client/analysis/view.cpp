@@ -15,8 +15,7 @@ namespace {
 struct Node {
   Line line;
   std::map<std::string, Node> children;
-  std::vector<uint64_t> nested_waiting;  // by event
-  bool folded = false;                   // only what is nested in it shows
+  bool folded = false;  // only what is nested in it shows
 };
 
 bool matches(const std::string& text, const std::string& filter) {
@@ -93,12 +92,11 @@ class Grouper {
     Node* parent = &root;
     for (const uint32_t op : line.row->path()) {
       parent = &child(*parent, op);
-      parent->nested_waiting.resize(line.counts.size());
-      for (size_t event = 0; event < line.counts.size(); ++event)
-        parent->nested_waiting[event] += line.counts[event].value_or(Sum{}).waiting;
+      parent->line.nested.add(line);
     }
     Node& node = child(*parent, line.row->op());
     node.folded = options_.by == "layer" && is_inside_kernel(process_, *line.row);
+    line.nested = std::move(node.line.nested);
     node.line = std::move(line);
   }
 
@@ -133,9 +131,6 @@ std::vector<Line> flatten(Node& root, const Ranking& ranking) {
   while (!pending.empty()) {
     const auto [node, depth] = pending.back();
     pending.pop_back();
-    for (size_t event = 0; event < node->nested_waiting.size(); ++event) {
-      if (auto& sum = node->line.counts[event]) sum->nested_waiting = node->nested_waiting[event];
-    }
     if (depth > 0 && !node->folded) lines.emplace_back(std::move(node->line)).depth = depth - 1;
     const auto first = static_cast<ptrdiff_t>(pending.size());
     for (auto& [key, child] : node->children) pending.emplace_back(&child, depth + !node->folded);
@@ -207,6 +202,28 @@ View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
   }
 }
 
+std::optional<Sum> View::sum(const Line& line, std::optional<size_t> event) const {
+  if (!event || !line.counts[*event]) return std::nullopt;
+  const Sum& own = *line.counts[*event];
+  Sum all = own;
+  if (*event < line.nested.counts.size()) {
+    Sum nested = line.nested.counts[*event].value_or(Sum::uncounted(line.nested.calls));
+    // Estimated times only move counts between this op and those in it.
+    if (nested.method == v1::METHOD_ESTIMATED) {
+      nested.method = own.method;
+      nested.partial_calls = 0;
+    }
+    all.add(nested);
+  }
+  all.total = all.self = amount(own);
+  return all;
+}
+
+Quantity View::count(const Line& line, size_t event) const {
+  const std::optional<Sum> shown = sum(line, event);
+  return shown ? shown->quantity() : Quantity{};
+}
+
 const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage) {
   for (const v1::Summary& summary : process.summaries()) {
     if (summary.stage() == stage) return &summary;
@@ -229,17 +246,48 @@ std::string word_for(const std::string& enumerator) {
   return word;
 }
 
+Sum balance_sum(const v1::Balance& balance, BalancePart part) {
+  Sum sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}};
+  if (part == &v1::Balance::total && balance.has_total_error()) sum.error = balance.total_error();
+  if (part == &v1::Balance::outside_ops && balance.has_outside_ops_error())
+    sum.error = balance.outside_ops_error();
+  if (sum.error) sum.method = std::max(sum.method, v1::METHOD_SAMPLED);
+  return sum;
+}
+
 Line balance_line(const View& view, std::string name, BalancePart part) {
   Line line(view.process, std::move(name));
-  for (const v1::Balance& balance : view.summary.balances()) {
-    Sum& sum = line.counts.at(balance.event())
-                   .emplace(Sum{(balance.*part)(), (balance.*part)(), 0, 0, balance.method(), {}});
-    if (part == &v1::Balance::total && balance.has_total_error()) sum.error = balance.total_error();
-    if (part == &v1::Balance::outside_ops && balance.has_outside_ops_error())
-      sum.error = balance.outside_ops_error();
-    if (sum.error) sum.method = v1::METHOD_SAMPLED;
-  }
+  line.is_remainder = part == &v1::Balance::unattributed;
+  for (const v1::Balance& balance : view.summary.balances())
+    line.counts.at(balance.event()) = balance_sum(balance, part);
   return line;
+}
+
+Line total_line(const View& view) {
+  Line total = balance_line(view, "TOTAL", &v1::Balance::total);
+  // The total over all calls is the counter's own reading. That of another stage is as good as its
+  // ops' counts, but for estimated ops, whose times only move counts from one op to another.
+  Line timed(view.process, "");
+  for (const v1::Row& row : view.process.rows()) {
+    if (row.stage() == view.summary.stage() && row.stage() != v1::STAGE_ALL &&
+        row.breakdown() == v1::BREAKDOWN_OP &&
+        op_at(view.process, row.op()).role() != v1::Op::ROLE_ESTIMATED)
+      timed.add(Line(view.process, row));
+  }
+  total.calls_to_count = timed.calls_to_count;
+  for (size_t event = 0; event < total.counts.size(); ++event) {
+    std::optional<Sum>& sum = total.counts[event];
+    if (!sum) continue;
+    const Sum of_ops = view.all_ops.counts[event].value_or(Sum{});
+    sum->workers = of_ops.workers;
+    sum->waiting = of_ops.waiting;
+    sum->waiting_error = of_ops.waiting_error;
+    const Sum of_timed = timed.counts[event].value_or(Sum{});
+    sum->method = std::max(sum->method, of_timed.method);
+    sum->partial_calls = of_timed.partial_calls;
+    if (of_timed.is_lower_bound()) sum->error.reset();
+  }
+  return total;
 }
 
 profile::EventMask located_events(const v1::Process& process, v1::Stage stage) {

@@ -16,6 +16,9 @@ struct View {
   View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
 
   uint64_t amount(const Sum& sum) const { return inclusive ? sum.total : sum.self; }
+  // A line's count as the view shows it: in a tree, its `self` has the nested ops in it.
+  std::optional<Sum> sum(const Line& line, std::optional<size_t> event) const;
+  Quantity count(const Line& line, size_t event) const;
   uint64_t wall_ns(const Line& line) const { return inclusive ? line.total_ns : line.self_ns; }
   // What sums are divided by, to be per inference.
   double per() const { return static_cast<double>(std::max<uint64_t>(summary.iterations(), 1)); }
@@ -43,7 +46,10 @@ std::string word_for(const std::string& enumerator);
 
 // One part of a stage's balances, as a line.
 using BalancePart = uint64_t (v1::Balance::*)() const;
+Sum balance_sum(const v1::Balance& balance, BalancePart part);
 Line balance_line(const View& view, std::string name, BalancePart part);
+// The stage's total, with what the ops know of it: their workers, waiting and uncounted calls.
+Line total_line(const View& view);
 
 // Which events have samples in the code.
 profile::EventMask located_events(const v1::Process& process, v1::Stage stage);

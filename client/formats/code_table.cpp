@@ -7,6 +7,7 @@
 #include "client/analysis/hot_code.h"
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -66,7 +67,8 @@ class CodeTable {
         if ((event(index).name() == view_.sorted_by) == sorted) add_count_columns(index, sorted);
       });
     }
-    return Page::table(std::move(columns_)) + notes();
+    const Page legends = mark_legends(columns_);
+    return Page::table(std::move(columns_)) + legends + notes();
   }
 
  private:
@@ -103,20 +105,16 @@ class CodeTable {
   }
 
   void add_count_columns(size_t index, bool with_share) {
-    const uint64_t all = all_.counts[index].value_or(Sum{}).self;
     const uint64_t first = lines_.front().counts[index].value_or(Sum{}).self;
     const TimeUnit unit = TimeUnit::for_longest(static_cast<double>(first) / per_);
     const std::string heading = heading_of(event(index));
     add_column(counts_time(event(index)) ? heading + " " + unit.name : heading, Kind::kNumber,
                [&](const Line& line) {
-                 const std::optional<Sum>& sum = line.counts[index];
-                 return sum ? count_cell(event(index), *sum, sum->self, per_, unit) : "";
+                 return count_cell(event(index), view_.count(line, index), per_, unit);
                });
     if (!with_share) return;
     add_column("%", Kind::kNumber, [&](const Line& line) {
-      const std::optional<Sum>& sum = line.counts[index];
-      return sum ? fixed_text(100 * static_cast<double>(sum->self) / static_cast<double>(all), 1)
-                 : "";
+      return ratio_text(100 * share_of(view_.count(line, index), view_.count(all_, index)));
     });
   }
 

@@ -1,10 +1,9 @@
 #include "client/formats/count_cell.h"
 
-#include <fmt/core.h>
-
 #include <map>
 
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 
 namespace opstat::client {
 
@@ -29,25 +28,11 @@ TimeUnit TimeUnit::for_longest(double ns) {
 
 std::string TimeUnit::text(double ns) const { return fixed_text(ns / in_ns, 2); }
 
-std::string count_cell(const v1::Event& event, const Sum& sum, uint64_t amount, double per,
+std::string count_cell(const v1::Event& event, const Quantity& count, double per,
                        const TimeUnit& unit) {
-  const auto text_of = [&](uint64_t all) {
-    const double each = static_cast<double>(all) / per;
-    return counts_time(event) ? unit.text(each) : count_text(each);
-  };
-  std::string text = text_of(amount);
-  if (sum.partial_calls && !sum.error) return text.starts_with('<') ? ">0" : ">" + text;
-  if (!sum.is_estimate()) return text;
-  const uint64_t error = sum.error.value_or(0);
-  if (error > 0 && error >= amount) {
-    text = text_of(amount + error);
-    return text.starts_with('<') ? text : "<" + text;
-  }
-  if (text.starts_with('<')) return text;
-  // The interval is of `self`, and says little of a total that is mostly nested ops'.
-  if (error == 0 || 20 * error < amount || amount > 2 * sum.self) return "~" + text;
-  return fmt::format("~{}±{:.0f}%", text,
-                     100 * static_cast<double>(error) / static_cast<double>(amount));
+  return marked_text(count, [&](double all) {
+    return counts_time(event) ? unit.text(all / per) : count_text(all / per);
+  });
 }
 
 }  // namespace opstat::client

@@ -18,9 +18,8 @@ struct TimeUnit {
   std::string name = "ms";
 };
 
-// `amount` of the sum for each of `per` iterations, with how far it can be trusted:
-// 310k, ~310k, ~310k±12%, <52 for one that may be nothing, and >310k.
-std::string count_cell(const v1::Event& event, const Sum& sum, uint64_t amount, double per,
+// The count for each of `per` iterations, with how far it can be trusted.
+std::string count_cell(const v1::Event& event, const Quantity& count, double per,
                        const TimeUnit& unit);
 
 }  // namespace opstat::client

@@ -6,6 +6,7 @@
 
 #include "client/analysis/derived.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -32,21 +33,20 @@ Seen many_misses(const View& view, const Line& line) {
   constexpr uint64_t kFewestMisses = 1000;
   const auto misses = whole_sum(line, view.known.misses);
   const auto instructions = whole_sum(line, view.known.find("instructions"));
-  const auto mpki = derive(view, line).mpki;
-  if (!misses || !instructions || !mpki || misses->self < kFewestMisses) return std::nullopt;
+  const Quantity mpki = derive(view, line).mpki;
+  if (!misses || !instructions || !mpki.is_known() || !mpki.error || misses->self < kFewestMisses)
+    return std::nullopt;
   const v1::Event& event = view.process.events(static_cast<int>(*view.known.misses));
   if (event.level().empty()) return std::nullopt;
   const double bar = event.level() == "L1D" ? 100 : event.level() == "L2" ? 30 : 10;
-  const double doubt = real(misses->error.value_or(0)) / real(misses->self) +
-                       real(instructions->error.value_or(0)) / real(instructions->self);
-  if (*mpki * (1 - doubt) < bar) return std::nullopt;
+  if (mpki.value - *mpki.error < bar) return std::nullopt;
   const bool simulated = misses->method == v1::METHOD_SIMULATED;
   return Evidence{
-      fmt::format("has {}{:.0f} {}{} misses per 1,000 instructions. Look at its data's size and "
+      fmt::format("has {} {}{} misses per 1,000 instructions. Look at its data's size and "
                   "order{}.",
-                  about(misses->is_estimate()), *mpki, simulated ? "simulated " : "", event.level(),
+                  ratio_text(mpki, 0), simulated ? "simulated " : "", event.level(),
                   simulated ? "" : "; --by symbol shows where it misses"),
-      {{"mpki", *mpki},
+      {{"mpki", mpki.value},
        {"misses", real(misses->self)},
        {"instructions", real(instructions->self)}}};
 }
@@ -57,7 +57,7 @@ Seen mostly_waiting(const View& view, const Line& line) {
     return std::nullopt;
   return Evidence{fmt::format("spins for other threads in {}{:.0f}% of its CPU time. It has too "
                               "little work for so many threads, or they lack free CPUs.",
-                              about(line.is_waiting_estimated(*view.known.cpu_time)),
+                              about(cpu->is_estimate() || cpu->is_waiting_estimated()),
                               100 * real(cpu->waiting) / real(cpu->self)),
                   {{"waiting_ns", real(cpu->waiting)}, {"cpu_ns", real(cpu->self)}}};
 }
@@ -87,7 +87,7 @@ Seen one_straggler(const View& view, const Line& line) {
   return Evidence{
       fmt::format("leaves {}{:.0f}% of its work to one of {} threads. More threads will not help "
                   "until it is split more evenly; --by thread shows the split.",
-                  about(line.is_waiting_estimated(*view.known.cpu_time)), 100 * share,
+                  about(cpu->is_estimate() || cpu->is_waiting_estimated()), 100 * share,
                   view.teams.size()),
       {{"tid", most->tid}, {"times_mean", most->times_mean}, {"threads", real(view.teams.size())}}};
 }
@@ -145,7 +145,7 @@ constexpr std::array kOpRules{
 };
 
 // Under Callgrind, times mean nothing.
-double share_of(const View& view, const Line& line, bool by_calls) {
+double weight_of(const View& view, const Line& line, bool by_calls) {
   const auto instructions = view.known.find("instructions");
   const auto weight = [&](const Line& of) {
     if (by_calls) return real(of.calls);
@@ -164,7 +164,7 @@ std::optional<Weighed> apply_rule(const OpRule& rule, const View& view) {
   double share = 0;
   for (const Line& line : view.lines) {
     if (line.calls > 0 && rule.look(view, line))
-      share += seen.emplace_back(share_of(view, line, by_calls), &line).first;
+      share += seen.emplace_back(weight_of(view, line, by_calls), &line).first;
   }
   if (seen.empty()) return std::nullopt;
   const auto [its_share, line] = *std::max_element(

@@ -20,6 +20,7 @@ constexpr size_t kNarrowestText = 9;
 struct Fitted {
   Kind kind;
   std::vector<std::string> cells;  // the heading first
+  int spare = 0;
   size_t width = 0;
   size_t narrowest = 0;
 };
@@ -28,6 +29,16 @@ size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
   size_t sum = 0;
   for (const Fitted& column : columns) sum += column.*width + kGap;
   return sum - kGap;
+}
+
+void keep_to_one_block(std::vector<Fitted>& columns) {
+  std::vector<Fitted> kept = columns;
+  while (total(kept, &Fitted::narrowest) > kPageWidth) {
+    const auto sparest = std::ranges::max_element(kept, {}, &Fitted::spare);
+    if (sparest->spare == 0) return;
+    kept.erase(sparest);
+  }
+  columns = std::move(kept);
 }
 
 // Layers differ in their numbers and their last words, so a path's first words are cut first:
@@ -93,7 +104,7 @@ std::string lay_out(std::vector<Column> columns) {
   std::vector<Fitted> all;
   for (Column& column : columns) {
     if (column.is_empty() && !all.empty()) continue;
-    Fitted fitted{column.kind, std::move(column.cells)};
+    Fitted fitted{column.kind, std::move(column.cells), column.spare};
     fitted.cells.insert(fitted.cells.begin(), column.heading);
     for (std::string& cell : fitted.cells) {
       cell = os::printable(cell);
@@ -115,6 +126,7 @@ std::string lay_out(std::vector<Column> columns) {
   for (size_t index = all.size(); index-- > 0 && crowded();) {
     if (all[index].kind == Kind::kExtra) all.erase(all.begin() + static_cast<ptrdiff_t>(index));
   }
+  keep_to_one_block(all);
 
   std::string text;
   std::vector<Fitted> block;

@@ -24,6 +24,8 @@ struct Column {
   std::string heading;
   Kind kind = Kind::kNumber;
   std::vector<std::string> cells;
+  // If that saves a second block, columns are left out from the highest of these down to 1.
+  int spare = 0;
 };
 
 // Shortens or pads text that is printable already.

@@ -17,18 +17,20 @@ Json times_of(const v1::Times& times) {
           {"max", times.max()}};
 }
 
-Json derived_of(const Derived& derived) {
-  Json json = Json::object();
-  for (const auto& [name, value] : {std::pair("ipc", derived.ipc), std::pair("mpki", derived.mpki),
-                                    std::pair("miss_rate", derived.miss_rate),
-                                    std::pair("branch_miss_rate", derived.branch_miss_rate),
-                                    std::pair("retiring", derived.retiring),
-                                    std::pair("bad_speculation", derived.bad_speculation),
-                                    std::pair("frontend_bound", derived.frontend_bound),
-                                    std::pair("backend_bound", derived.backend_bound)}) {
-    if (value) json[name] = *value;
+void add_derived(const Derived& derived, Json& json) {
+  for (const char* key : {"derived", "derived_method", "derived_error"}) json[key] = Json::object();
+  for (const auto& [name, figure] : {std::pair("ipc", derived.ipc), std::pair("mpki", derived.mpki),
+                                     std::pair("miss_rate", derived.miss_rate),
+                                     std::pair("branch_miss_rate", derived.branch_miss_rate),
+                                     std::pair("retiring", derived.retiring),
+                                     std::pair("bad_speculation", derived.bad_speculation),
+                                     std::pair("frontend_bound", derived.frontend_bound),
+                                     std::pair("backend_bound", derived.backend_bound)}) {
+    if (!figure.is_known()) continue;
+    json["derived"][name] = figure.value;
+    json["derived_method"][name] = word_for(v1::Method_Name(figure.method));
+    if (figure.error) json["derived_error"][name] = *figure.error;
   }
-  return json;
 }
 
 Json counters_of(const v1::Process& process, const Line& line) {
@@ -146,9 +148,12 @@ class Breakdowns {
     const bool by_op = by == std::string_view("op");
     for (const Line& line : view.lines) {
       Json json = line_of(process_, line);
-      json["derived"] = derived_of(derive(view, line));
+      add_derived(derive(view, line), json);
       if (const auto efficiency = view.teams.efficiency(line)) {
         json["parallel"] = {{"threads", view.teams.size()}, {"efficiency", *efficiency}};
+        const Quantity quality = parallel_efficiency(view, line);
+        json["parallel"]["efficiency_method"] = word_for(v1::Method_Name(quality.method));
+        if (quality.error) json["parallel"]["efficiency_error"] = *quality.error;
         if (const auto most = by_op ? view.teams.straggler(*line.op) : std::nullopt)
           json["parallel"]["straggler"] = {
               {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};

@@ -8,6 +8,7 @@
 #include "client/analysis/derived.h"
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 #include "client/formats/shapes.h"
 #include "os/text.h"
 
@@ -31,13 +32,23 @@ class OpTable {
       if (row.breakdown() == v1::BREAKDOWN_THREAD && row.calls() > 0) callers_.insert(row.tid());
     }
     add_closing_entries();
+    for (Entry& entry : entries_) entry.derived = derive(view, entry.line);
   }
 
   Page print() {
     add_name_columns();
     add_time_columns();
     add_event_columns();
-    return Page::table(std::move(columns_), std::move(source_));
+    // Intervals make cells wide. These columns make way for them, the last one first.
+    int spare = 0;
+    for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
+      const auto column = std::ranges::find(columns_, heading, &Column::heading);
+      const bool is_asked_for = (heading == "INPUT" && options_.by == "shape") ||
+                                (heading == "CALLS" && view_.sorted_by == "calls");
+      if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
+    }
+    const Page legends = mark_legends(columns_);
+    return Page::table(std::move(columns_), std::move(source_)) + legends;
   }
 
  private:
@@ -45,6 +56,7 @@ class OpTable {
     Line line;
     bool has_calls = true;
     bool has_wall = true;
+    Derived derived{};
   };
   using Cell = std::function<Figure(const Entry&)>;
 
@@ -82,23 +94,8 @@ class OpTable {
         entries_.push_back(unknown);
       }
     }
-    Entry total = balance_entry("TOTAL", &v1::Balance::total);
-    total.has_wall = true;
+    Entry total{total_line(view_), false, true};
     total.line.self_ns = total.line.total_ns = wall_ns;
-    for (size_t event = 0; event < total.line.counts.size(); ++event) {
-      const Sum of_ops = view_.all_ops.counts[event].value_or(Sum{});
-      if (auto& sum = total.line.counts[event]) {
-        sum->workers = of_ops.workers;
-        sum->waiting = of_ops.waiting;
-        sum->waiting_error = of_ops.waiting_error;
-        // Only the total over all calls is the counter's own reading.
-        if (view_.summary.stage() == v1::STAGE_ALL) continue;
-        sum->partial_calls = of_ops.partial_calls;
-        // Estimated times only move counts from one op to another.
-        if (of_ops.method != v1::METHOD_ESTIMATED)
-          sum->method = std::max(sum->method, of_ops.method);
-      }
-    }
     entries_.push_back(total);
     // The intervals of many small lines add up to more than there can be.
     for (size_t event = 0; event < total.line.counts.size() && view_.hidden_lines > 0; ++event) {
@@ -125,10 +122,7 @@ class OpTable {
     add_column(heading, Kind::kText, [&](const Entry& entry) { return Figure{text(entry)}; });
   }
 
-  static Figure percent(std::optional<double> share, bool estimated) {
-    if (!share) return {};
-    return {fmt::format("{}{:.0f}%", estimated ? "~" : "", 100 * *share), share};
-  }
+  static Figure percent(const Quantity& share) { return {percent_cell(share), share.rank()}; }
 
   void add_name_columns() {
     const std::map<std::string_view, const char*> headings{
@@ -179,47 +173,32 @@ class OpTable {
 
   void add_cpu_columns(size_t cpu) {
     add_count_column(cpu, Kind::kNumber);
-    const Sum whole = entries_.back().line.counts[cpu].value_or(Sum{});
+    const Line& total = entries_.back().line;
+    const Sum whole = total.counts[cpu].value_or(Sum{});
     add_column("CPU%", Kind::kNumber, [&](const Entry& entry) -> Figure {
-      const std::optional<Sum>& sum = entry.line.counts[cpu];
-      if (!sum || whole.self == 0) return {};
-      const double share = 100 * amount(*sum) / static_cast<double>(whole.self);
-      return {fixed_text(share, share >= 99.95 ? 0 : 1), share};
+      if (whole.self == 0) return {};
+      const Quantity share = 100 * (&entry.line == &total ? Quantity::exactly(1)
+                                                          : share_of(view_.count(entry.line, cpu),
+                                                                     view_.count(total, cpu)));
+      return {ratio_text(share, share.value >= 99.95 ? 0 : 1), share.rank()};
     });
-    if (whole.workers > 0 && options_.by != "thread") {
-      const Kind kind = whole.waiting > 0 ? Kind::kExtra : Kind::kNumber;
-      add_share_column("WORKERS", kind, cpu, [&](const Sum& sum) -> std::optional<double> {
-        // Only the op's own part is split into the caller's and the workers'.
-        if (amount(sum) > 2 * static_cast<double>(sum.self)) return std::nullopt;
-        return static_cast<double>(sum.workers) / static_cast<double>(sum.self);
-      });
-    }
-    if (whole.waiting > 0) {
-      add_share_column("WAIT", Kind::kNumber, cpu, [&](const Sum& sum) -> std::optional<double> {
-        return static_cast<double>(sum.waiting + sum.nested_waiting) / amount(sum);
-      });
-    }
+    if (whole.workers > 0 && options_.by != "thread")
+      add_share_column("WORKERS", whole.waiting > 0 ? Kind::kExtra : Kind::kNumber, workers_share);
+    if (whole.waiting > 0) add_share_column("WAIT", Kind::kNumber, waiting_share);
     if (options_.by == "thread" || view_.inclusive) return;
     add_column("PAR", Kind::kExtra, [&](const Entry& entry) {
-      const auto share =
-          view_.teams.efficiency(&entry == &entries_.back() ? view_.all_ops : entry.line);
-      return percent(share, entry.line.is_waiting_estimated(cpu));
+      return percent(
+          parallel_efficiency(view_, &entry.line == &total ? view_.all_ops : entry.line));
     });
   }
 
-  void add_share_column(const char* heading, Kind kind, size_t cpu,
-                        const std::function<std::optional<double>(const Sum&)>& share_of) {
+  void add_share_column(const char* heading, Kind kind,
+                        Quantity (*share)(const View&, const Line&)) {
     add_column(heading, kind, [&](const Entry& entry) {
-      const std::optional<Sum>& sum = entry.line.counts[cpu];
       const bool of_ops = entry.has_calls || &entry == &entries_.back();
-      const auto share = sum && of_ops && amount(*sum) > 0 ? share_of(*sum) : std::nullopt;
-      const bool estimated =
-          std::string_view(heading) == "WAIT" && entry.line.is_waiting_estimated(cpu);
-      return percent(share, estimated);
+      return of_ops ? percent(share(view_, entry.line)) : Figure{};
     });
   }
-
-  double amount(const Sum& sum) const { return static_cast<double>(view_.amount(sum)); }
 
   void add_count_column(size_t index, Kind kind) {
     const v1::Event& event = view_.process.events(static_cast<int>(index));
@@ -227,19 +206,19 @@ class OpTable {
     if (event.name() == view_.sorted_by) source_.sorted_by = columns_.size();
     add_column(heading_of(event) + (time ? " " + unit_.name : ""), kind,
                [&](const Entry& entry) -> Figure {
-                 const std::optional<Sum>& sum = entry.line.counts[index];
-                 if (!sum) return {entry.has_calls && entry.line.calls > 0 ? "n/a" : ""};
-                 const uint64_t count = view_.amount(*sum);
-                 return {count_cell(event, *sum, count, view_.per(), unit_), amount(*sum)};
+                 const Quantity count = view_.count(entry.line, index);
+                 if (count.is_absent())
+                   return {entry.has_calls && entry.line.calls > 0 ? "n/a" : ""};
+                 return {count_cell(event, count, view_.per(), unit_), count.value};
                });
   }
 
-  void add_derived_column(const char* heading, std::optional<double> Derived::*figure,
+  void add_derived_column(const char* heading, Quantity Derived::*figure,
                           Kind kind = Kind::kNumber) {
-    const bool is_share = std::string_view(heading).ends_with('%');
+    const double scale = std::string_view(heading).ends_with('%') ? 100 : 1;
     add_column(heading, kind, [&](const Entry& entry) {
-      const std::optional<double> value = derive(view_, entry.line).*figure;
-      return Figure{value ? fixed_text(*value * (is_share ? 100 : 1), 1) : "", value};
+      const Quantity ratio = entry.derived.*figure;
+      return Figure{ratio_text(scale * ratio), ratio.rank()};
     });
   }
 

@@ -69,8 +69,11 @@ Page Page::title(std::string text) { return of({Kind::kTitle, std::move(text)});
 Page Page::note(std::string text) {
   return text.empty() ? Page() : of({Kind::kNote, std::move(text)});
 }
-Page Page::legend(std::string heading, std::string text) {
-  return of({.kind = Kind::kNote, .text = std::move(text), .explained = std::move(heading)});
+Page Page::legend(const std::string& heading, std::string text) {
+  return legend_of_mark("  " + heading, std::move(text));
+}
+Page Page::legend_of_mark(std::string mark, std::string text) {
+  return of({.kind = Kind::kNote, .text = std::move(text), .explained = std::move(mark)});
 }
 Page Page::table(std::vector<Column> columns, std::optional<TableSource> source) {
   return of({Kind::kTable, "", std::move(columns), std::move(source)});
@@ -86,7 +89,7 @@ Page& Page::operator+=(const Page& more) {
 std::string Page::text() const {
   std::string text;
   for (const Part& part : parts_) {
-    if (!part.explained.empty() && text.find("  " + part.explained) == std::string::npos) continue;
+    if (text.find(part.explained) == std::string::npos) continue;
     text += part.kind == Kind::kTable     ? lay_out(part.columns)
             : part.kind >= Kind::kCommand ? os::printable(part.text) + "\n"
                                           : paragraph(part.text);

@@ -41,13 +41,15 @@ class Page {
     std::string text;
     std::vector<Column> columns{};
     std::optional<TableSource> source{};
-    std::string explained{};  // the heading of the column that a note is about
+    std::string explained{};  // a terminal has the note only after this text
   };
 
   static Page title(std::string text);
   static Page note(std::string text);
   // A note that is left out with its column, if a terminal has no room for that.
-  static Page legend(std::string heading, std::string text);
+  static Page legend(const std::string& heading, std::string text);
+  // The same for a mark that is a part of cells.
+  static Page legend_of_mark(std::string mark, std::string text);
   static Page table(std::vector<Column> columns, std::optional<TableSource> source = {});
   // One line that is never wrapped, so that it can be pasted.
   static Page command(std::string text);

@@ -9,6 +9,7 @@
 #include "client/formats/count_cell.h"
 #include "client/formats/csv_cells.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 
 namespace opstat::client {
 namespace {
@@ -25,10 +26,9 @@ Column column_of(const Processes& processes, std::string heading, Kind kind, Cel
 std::string total_text(const v1::Process& process, const std::string& event_name) {
   for (const v1::Balance& balance : process.summaries(0).balances()) {
     const v1::Event& event = process.events(static_cast<int>(balance.event()));
-    const auto total = static_cast<double>(balance.total());
     if (event.name() == event_name)
-      return (balance.method() == v1::METHOD_SCALED ? "~" : "") +
-             (counts_time(event) ? duration_text(total) : count_text(total));
+      return marked_text(balance_sum(balance, &v1::Balance::total).quantity(),
+                         counts_time(event) ? duration_text : count_text);
   }
   return "";
 }
@@ -64,7 +64,8 @@ Page totals_table(Processes processes, size_t limit) {
     }
   }
   const std::string more = fmt::format("({} more; --limit 0 shows all)", left_out);
-  return Page::table(std::move(columns)) + Page::note(left_out ? more : "");
+  const Page legends = mark_legends(columns);
+  return Page::table(std::move(columns)) + legends + Page::note(left_out ? more : "");
 }
 
 Page process_list_of(const v1::Report& report) {

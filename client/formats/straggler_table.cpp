@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "client/analysis/derived.h"
 #include "client/formats/count_cell.h"
+#include "client/formats/quantity_text.h"
 
 namespace opstat::client {
 
@@ -35,18 +37,19 @@ Page straggler_table(const View& of_threads, const ViewOptions& options) {
        {"WALL " + unit.name, "ITS WORK " + unit.name, std::string("x MEAN"), std::string("PAR")})
     columns.push_back({heading, Column::Kind::kNumber, {}});
   for (const auto& [line, straggler] : rows) {
-    const auto efficiency = view.teams.efficiency(*line);
-    const std::string about = line->is_waiting_estimated(*view.known.cpu_time) ? "~" : "";
+    const Sum cpu = line->counts[*view.known.cpu_time].value_or(Sum{});
+    const std::string about = cpu.is_estimate() || cpu.is_waiting_estimated() ? "~" : "";
     const std::array cells{line->name,
                            std::to_string(straggler.tid),
                            unit.text(static_cast<double>(line->self_ns) / per),
                            about + unit.text(static_cast<double>(straggler.work_ns) / per),
                            about + fmt::format("{:.2f}", straggler.times_mean),
-                           efficiency ? about + fmt::format("{:.0f}%", 100 * *efficiency) : ""};
+                           percent_cell(parallel_efficiency(view, *line))};
     for (size_t index = 0; index < cells.size(); ++index)
       columns[index].cells.push_back(cells[index]);
   }
-  return Page::gap() + Page::table(std::move(columns));
+  const Page legends = mark_legends(columns);
+  return Page::gap() + Page::table(std::move(columns)) + legends;
 }
 
 }  // namespace opstat::client

@@ -105,7 +105,7 @@ Page inexact_counts(const View& view) {
   std::map<v1::Method, std::vector<std::string>> events;
   for (size_t index = 0; index < view.all_ops.counts.size(); ++index) {
     const Sum sum = view.all_ops.counts[index].value_or(Sum{});
-    partial = partial || (sum.partial_calls > 0 && !sum.error);
+    partial = partial || sum.is_lower_bound();
     events[sum.method].push_back(view.process.events(static_cast<int>(index)).name());
   }
   Page text;
@@ -142,6 +142,18 @@ Page inexact_counts(const View& view) {
                                   100 * event.coverage()));
   }
   return text;
+}
+
+Page top_down_turns(const View& view) {
+  const auto is_scaled = [&](const v1::Balance& balance) {
+    const v1::Event& event = view.process.events(static_cast<int>(balance.event()));
+    return balance.method() == v1::METHOD_SCALED && event.generic_name().starts_with("td-");
+  };
+  if (!view.process.has_top_down() || std::ranges::none_of(view.summary.balances(), is_scaled))
+    return {};
+  return Page::note(
+      "The top-down shares may come from different turns: their events were not all counted all "
+      "the time, so the shares hold only if the turns were alike.");
 }
 
 Page teams(const View& view) {
@@ -199,7 +211,8 @@ Page notes_under(const View& view, const ViewOptions& options) {
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
   return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
-         teams(view) + misuses(process) + process_notes(process) + findings_under(process, options);
+         top_down_turns(view) + teams(view) + misuses(process) + process_notes(process) +
+         findings_under(process, options);
 }
 
 Page findings_under(const v1::Process& process, const ViewOptions& options) {

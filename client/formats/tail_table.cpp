@@ -8,6 +8,7 @@
 #include "client/analysis/layers.h"
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 #include "client/formats/shapes.h"
 #include "client/tail/reason.h"
 
@@ -55,6 +56,14 @@ Tails chosen_tails(const v1::Process& process, const ViewOptions& options) {
     if (chosen.contains(&op_at(process, tail.op()))) tails.push_back(&tail);
   }
   return tails;
+}
+
+// A sampled mean has no error if every count had its sample.
+Quantity quantity_of(const v1::Tail::Mean& mean) {
+  Quantity count{Quantity::State::kKnown, mean.value(), mean.method(), mean.error()};
+  if (count.is_estimate() && mean.method() != v1::METHOD_SAMPLED && mean.error() == 0)
+    count.error.reset();
+  return count;
 }
 
 // `cell` takes a tail, and its median or its slowest calls.
@@ -105,13 +114,12 @@ std::vector<Column> tail_columns(const v1::Process& process, const Tails& tails)
        {known.cpu_time, known.find("instructions"), known.misses, known.find("page-faults")}) {
     if (!index) continue;
     const v1::Event& event = process.events(static_cast<int>(*index));
-    const bool timed = counts_time(event);
-    add_number(heading_of(event) + (timed ? " " + unit.name : ""), [&](Tail, Calls calls) {
-      const v1::Tail::Mean* mean = find_mean(calls, index);
-      if (!mean) return std::string();
-      if (mean->error() > mean->value()) return "<" + count_text(mean->value() + mean->error());
-      return mark(mean) + (timed ? unit.text(mean->value()) : count_text(mean->value()));
-    });
+    add_number(heading_of(event) + (counts_time(event) ? " " + unit.name : ""),
+               [&](Tail, Calls calls) {
+                 const v1::Tail::Mean* mean = find_mean(calls, index);
+                 if (!mean) return std::string();
+                 return count_cell(event, quantity_of(*mean), 1, unit);
+               });
   }
   add_text("WHY",
            [](Tail tail, Calls calls) { return &calls == &tail.median() ? "" : why_slow(tail); });
@@ -157,7 +165,8 @@ Page tail_table(const v1::Process& process, const ViewOptions& options) {
   const size_t limit = options.limit.value_or(kRowsInTable / 3);
   const size_t left_out = limit && tails.size() > limit ? tails.size() - limit : 0;
   tails.resize(tails.size() - left_out);
-  return Page::table(tail_columns(process, tails)) +
+  const std::vector<Column> columns = tail_columns(process, tails);
+  return Page::table(columns) + mark_legends(columns) +
          Page::note(left_out ? fmt::format("({} more; --limit 0 shows all)", left_out) : "") +
          of_even + tail_notes(process, tails, options);
 }

@@ -44,13 +44,13 @@ json event_measure(const View& tree, size_t index) {
   }
   std::set<std::string> methods;
   for (const Line& line : tree.lines) {
-    const std::optional<Sum>& sum = line.counts[index];
+    const std::optional<Sum> sum = tree.sum(line, index);
     json& size = measure["sizes"].emplace_back();
     if (!sum) continue;
     if (sum->method > v1::METHOD_EXACT) methods.insert(word_for(v1::Method_Name(sum->method)));
-    if (sum->partial_calls > 0 && !sum->error) methods.insert("partly counted");
+    if (sum->is_lower_bound()) methods.insert("partly counted");
     const TimeUnit unit = unit_for(tree, sum->total);
-    const std::string text = count_cell(event, *sum, sum->total, tree.per(), unit);
+    const std::string text = count_cell(event, sum->quantity(), tree.per(), unit);
     size = {sum->total, counts_time(event) ? text + " " + unit.name : text};
   }
   measure["methods"] = methods;

@@ -72,8 +72,7 @@ const Board::Entry& Board::busiest() const {
 
 std::optional<Sum> total_of(const v1::Process& process, std::optional<size_t> event) {
   for (const v1::Balance& balance : process.summaries(0).balances()) {
-    if (balance.event() == event)
-      return Sum{balance.total(), balance.total(), 0, 0, balance.method(), {}};
+    if (balance.event() == event) return balance_sum(balance, &v1::Balance::total);
   }
   return std::nullopt;
 }

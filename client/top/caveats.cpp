@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "client/analysis/derived.h"
 #include "client/formats/numbers.h"
 #include "client/top/op_fields.h"
 #include "os/text.h"
@@ -29,12 +30,18 @@ std::string fallback_of(const Listing& listing) {
 std::string marks_of(const Listing& listing) {
   std::set<std::string> methods;
   bool partial = false;
+  bool unknown = false;
   const auto look_at = [&](const std::vector<Line>& lines) {
     for (const Line& line : lines) {
       for (const std::optional<Sum>& sum : line.counts) {
         if (sum && sum->method > v1::METHOD_EXACT) methods.insert(v1::Method_Name(sum->method));
-        partial = partial || (sum && sum->partial_calls && !sum->error);
+        partial = partial || (sum && sum->is_lower_bound());
+        unknown = unknown || (sum && sum->is_estimate() && !sum->error && !sum->is_lower_bound());
       }
+      const Derived derived = derive(listing.view, line);
+      for (const Quantity& figure :
+           {derived.ipc, derived.mpki, parallel_efficiency(listing.view, line)})
+        unknown = unknown || figure.state == Quantity::State::kUnknown;
     }
   };
   look_at(listing.view.lines);
@@ -43,7 +50,7 @@ std::string marks_of(const Listing& listing) {
   words.reserve(methods.size());
   for (const std::string& method : methods) words.push_back(word_for(method));
   return (words.empty() ? "" : fmt::format("~ is {}. ", fmt::join(words, " or "))) +
-         (partial ? "> is a lower bound. " : "");
+         (partial ? "> is a lower bound. " : "") + (unknown ? "? is not known. " : "");
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ Rows help_rows(size_t width) {
                     {"TREND", "The same in the last 12 intervals; half height is the row's mean"},
                     {"~310k±12%", "Sampled, scaled or estimated, with its 95% interval"},
                     {"<52 >310k", "May be nothing; a part was not counted"},
-                    {"n/a", "Not counted"}};
+                    {"n/a ? ±?", "Not counted; cannot be known; its interval is not known"}};
   constexpr size_t kMeaningColumn = 11;
   Rows rows;
   for (const auto& [keys, meaning] : lines) {

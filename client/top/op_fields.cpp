@@ -7,16 +7,12 @@
 #include "client/analysis/derived.h"
 #include "client/formats/count_cell.h"
 #include "client/formats/numbers.h"
+#include "client/formats/quantity_text.h"
 #include "client/formats/shapes.h"
 #include "os/text.h"
 
 namespace opstat::client::top {
 namespace {
-
-// What a figure that follows from a count has before it.
-std::string mark_of(const std::optional<Sum>& sum) {
-  return !sum ? "" : sum->partial_calls && !sum->error ? ">" : sum->is_estimate() ? "~" : "";
-}
 
 class OpFields {
  public:
@@ -113,28 +109,20 @@ class OpFields {
     const v1::Event& event = listing_.process->events(static_cast<int>(index));
     add(heading_of(event) + (counts_time(event) ? " ms/s" : "/s"), event.name(), spare,
         [&](const Item& item) -> std::string {
-          const std::optional<Sum>& sum = item.line->counts[index];
-          return sum ? count_cell(event, *sum, view_.amount(*sum), seconds_, {}) : "n/a";
+          const Quantity count = view_.count(*item.line, index);
+          return count.is_absent() ? "n/a" : count_cell(event, count, seconds_, {});
         });
   }
 
-  void add_ratio(const char* heading, const char* key, int spare,
-                 std::optional<double> Derived::*figure, size_t above, size_t below) {
+  void add_ratio(const char* heading, const char* key, int spare, Quantity Derived::*figure) {
     add(heading, key, spare, [&, figure](const Item& item) {
-      const std::optional<double> value = derive(view_, *item.line).*figure;
-      const bool exact =
-          mark_of(item.line->counts[above]).empty() && mark_of(item.line->counts[below]).empty();
-      return value ? (exact ? "" : "~") + fixed_text(*value, 1) : "";
+      return ratio_text(derive(view_, *item.line).*figure);
     }).width = 5;
   }
 
-  void add_parallelism(size_t cpu_time) {
-    add("PAR", "", 6, [&](const Item& item) -> std::string {
-      const auto share = item.index ? view_.teams.efficiency(*item.line) : std::nullopt;
-      if (!share) return "";
-      const std::string mark = mark_of(item.line->counts[cpu_time]);
-      return fmt::format("{}{:.0f}%", item.line->is_waiting_estimated(cpu_time) ? "~" : mark,
-                         100 * *share);
+  void add_parallelism() {
+    add("PAR", "", 6, [&](const Item& item) {
+      return item.index ? percent_cell(parallel_efficiency(view_, *item.line)) : "";
     }).width = 5;
   }
 
@@ -150,12 +138,10 @@ class OpFields {
     }
     if (known.cpu_time) add_count(*known.cpu_time, 1);
     if (view_.teams.size() > 1 && !view_.inclusive && listing_.options.by != "thread")
-      add_parallelism(*known.cpu_time);
+      add_parallelism();
     const auto instructions = known.find("instructions");
-    if (const auto cycles = known.find("cycles"); instructions && cycles)
-      add_ratio("IPC", "ipc", 5, &Derived::ipc, *instructions, *cycles);
-    if (instructions && known.misses)
-      add_ratio("MPKI", "mpki", 4, &Derived::mpki, *known.misses, *instructions);
+    if (instructions && known.find("cycles")) add_ratio("IPC", "ipc", 5, &Derived::ipc);
+    if (instructions && known.misses) add_ratio("MPKI", "mpki", 4, &Derived::mpki);
     if (known.misses) add_count(*known.misses, 1);
   }
 
@@ -164,14 +150,9 @@ class OpFields {
     const auto amount_in = [&](const Line& line) {
       return static_cast<double>(view_.amount(line.counts[event].value_or(Sum{})));
     };
-    const double total = amount_in(balance_line(view_, "", &v1::Balance::total));
-    add("SHARE", "", 0, [&](const Item& item) -> std::string {
-      const std::optional<Sum>& sum = item.line->counts[event];
-      if (!sum || total == 0) return "";
-      const std::string text = fixed_text(100 * amount_in(*item.line) / total, 1) + "%";
-      return text.starts_with('<') && mark_of(sum).empty() ? text
-             : text.starts_with('<')                       ? mark_of(sum) + "0%"
-                                                           : mark_of(sum) + text;
+    const Quantity total = view_.count(total_line(view_), event);
+    add("SHARE", "", 0, [&](const Item& item) {
+      return ratio_text(100 * share_of(view_.count(*item.line, event), total), 1, "%");
     }).width = 6;
     double largest = 1;
     for (const Line& line : view_.lines) largest = std::max(largest, amount_in(line));
@@ -220,7 +201,7 @@ std::vector<Line> closing_lines(const Listing& listing) {
     lines.push_back(balance_line(view, "(between ops)", &v1::Balance::outside_ops));
     lines.push_back(balance_line(view, "(unattributed)", &v1::Balance::unattributed));
   }
-  lines.push_back(balance_line(view, "TOTAL", &v1::Balance::total));
+  lines.push_back(total_line(view));
   return lines;
 }
 

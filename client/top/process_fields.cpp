@@ -8,7 +8,7 @@ namespace {
 
 std::string total_rate(const v1::Process& process, std::optional<size_t> event) {
   const auto sum = total_of(process, event);
-  return sum ? count_cell(process.events(static_cast<int>(*event)), *sum, sum->self,
+  return sum ? count_cell(process.events(static_cast<int>(*event)), sum->quantity(),
                           seconds_of(process), {1e7, "%"})
              : "n/a";
 }

@@ -24,15 +24,9 @@ GroupSpec group_on(const std::vector<Event>& events, EventMask chosen, size_t ki
 }
 
 // The events whose ratios the table shows, the most wanted first. Each bundle shares a turn if it
-// can.
+// can. Bundles overlap, so that a smaller one is tried where a larger one does not fit.
 std::vector<EventMask> bundles_of(const std::vector<Event>& events, EventMask hardware) {
-  const std::vector<std::vector<std::string_view>> ratios{
-      {"td-slots", "td-frontend", "td-backend", "td-issued", "td-retired", "td-recovery"},
-      {"cycles", "instructions"},
-      {"cache-references", "cache-misses"},
-      {"branches", "branch-misses"}};
-  std::vector<EventMask> bundles;
-  for (const auto& names : ratios) {
+  const auto named = [&](std::initializer_list<std::string_view> names) {
     EventMask bundle = 0;
     for (const std::string_view name : names) {
       EventMask found = 0;
@@ -41,9 +35,15 @@ std::vector<EventMask> bundles_of(const std::vector<Event>& events, EventMask ha
       });
       bundle |= found;
     }
-    hardware &= ~bundle;
-    if (bundle) bundles.push_back(bundle);
-  }
+    return bundle;
+  };
+  const EventMask top_down = named({"td-slots", "td-frontend", "td-backend", "td-issued",
+                                    "td-retired", "td-recovery", "td-dropped", "td-clears"});
+  // Without an event for slots, the top-down shares are of cycles.
+  const EventMask whole = top_down && !named({"td-slots"}) ? named({"cycles"}) : 0;
+  std::vector<EventMask> bundles{top_down | whole, top_down, named({"cycles", "instructions"}),
+                                 named({"cache-references", "cache-misses"}),
+                                 named({"branches", "branch-misses"})};
   for_each_event(hardware, [&](size_t index) { bundles.push_back(bit(index)); });
   return bundles;
 }
@@ -73,12 +73,12 @@ class Packer {
   std::vector<EventMask> pack(EventMask hardware) {
     if (hardware == 0) return {};
     if (fits(hardware)) return {hardware};
+    EventMask left = hardware;
     for (const EventMask bundle : bundles_of(events_, hardware)) {
-      if (fits(bundle)) {
-        place(bundle);
-      } else {
-        for_each_event(bundle, [&](size_t index) { place(bit(index)); });
-      }
+      const EventMask rest = bundle & left;
+      if (rest == 0 || !fits(rest)) continue;
+      place(rest);
+      left &= ~rest;
     }
     return turns_;
   }

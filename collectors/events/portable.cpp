@@ -19,7 +19,7 @@ struct Portable {
   std::string_view meaning;
 };
 
-constexpr std::array<Portable, 11> kPortable{{
+constexpr std::array<Portable, 13> kPortable{{
     {"l1d-misses", "L1-dcache-load-misses", "L1D", "L1D misses"},
     {"l2-misses", "", "L2", "L2 misses"},
     {"llc-misses", "LLC-load-misses", "LL", "last-level misses"},
@@ -31,6 +31,8 @@ constexpr std::array<Portable, 11> kPortable{{
     {"td-issued", "", "", "micro-ops issued"},
     {"td-retired", "", "", "micro-ops retired"},
     {"td-recovery", "", "", "cycles of recovery"},
+    {"td-dropped", "", "", "micro-ops dropped"},
+    {"td-clears", "", "", "pipeline clears"},
 }};
 
 constexpr std::array<std::string_view, 4> kSets{"cache", "tlb", "branch", "topdown"};
@@ -68,9 +70,13 @@ void explain_cache_event(const CoreKind& kind, Event& event) {
   if (!misses && event.generic_name != "cache-references") return;
   const std::string level = kind.core ? kind.core->cache_misses : kind.arm ? "L1D" : "";
   if (misses) event.level = level;
-  event.meaning = level.empty() ? "at a cache level that opstat does not know for this CPU"
-                                : fmt::format("{} {}{}", level, misses ? "misses" : "accesses",
-                                              level == "L2" ? ", without the prefetcher's" : "");
+  // On Zen the accesses (0xff60) include the L2 prefetcher's, and the misses (0x964) do not.
+  const char* prefetches = level != "L2" ? ""
+                           : misses      ? ", without the prefetcher's"
+                                         : ", the prefetcher's included";
+  event.meaning = level.empty()
+                      ? "at a cache level that opstat does not know for this CPU"
+                      : fmt::format("{} {}{}", level, misses ? "misses" : "accesses", prefetches);
 }
 
 Event resolve_generic(Event event, const Machine& machine) {
@@ -78,6 +84,16 @@ Event resolve_generic(Event event, const Machine& machine) {
     event.codes.push_back(generic_code(event, kind, machine.hybrid()));
   explain_cache_event(machine.kinds.front(), event);
   return event;
+}
+
+// A core with a top-down formula lists every event that the formula takes. What the generic stall
+// events count there may differ from one kernel to the next.
+bool may_use_generic(const Portable& portable, const Machine& machine) {
+  const auto has_formula = [](const CoreKind& kind) {
+    return kind.core && !kind.core->top_down.formula.empty();
+  };
+  return !portable.generic.empty() &&
+         !(portable.name.starts_with("td-") && std::ranges::any_of(machine.kinds, has_formula));
 }
 
 Event resolve_portable(const Portable& portable, const Machine& machine) {
@@ -93,7 +109,7 @@ Event resolve_portable(const Portable& portable, const Machine& machine) {
     if (makers_names.empty() || makers_names.back() != raw.name) makers_names.push_back(raw.name);
     if (portable.level == "LL") event.level = kind.core->last_level;
   }
-  if (makers_names.empty() && !portable.generic.empty()) {
+  if (makers_names.empty() && may_use_generic(portable, machine)) {
     event = resolve_generic(find_generic_event(portable.generic).value(), machine);
     event.level = portable.level;
     makers_names.push_back(fmt::format("perf's {}", portable.generic));

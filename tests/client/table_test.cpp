@@ -127,7 +127,7 @@ TEST_CASE("Each kind of core's top-down events give the same shares") {
     std::vector<long> percents;
     for (const auto& share :
          {shares.retiring, shares.bad_speculation, shares.frontend_bound, shares.backend_bound}) {
-      percents.push_back(std::lround(100 * share.value_or(-1)));
+      percents.push_back(std::lround(100 * share.rank().value_or(-1)));
     }
     CHECK(percents == std::vector<long>{40, 10, 20, 30});
   };
@@ -139,6 +139,13 @@ TEST_CASE("Each kind of core's top-down events give the same shares") {
          {"td-recovery", 10}});
   check("intel", 0,
         {{"td-slots", 1000}, {"td-frontend", 200}, {"td-backend", 300}, {"td-retired", 400}});
+  check("intel", 0,
+        {{"td-slots", 1000},
+         {"td-frontend", 230},
+         {"td-dropped", 30},
+         {"td-backend", 250},
+         {"td-clears", 10},
+         {"td-retired", 400}});
   check("amd", 8,
         {{"cycles", 125},
          {"td-frontend", 200},

@@ -52,6 +52,21 @@ TEST_CASE("Each CPU says which level its cache misses are") {
   CHECK(events_on("unknown", "cache-misses")[0].meaning.find("does not know") != std::string::npos);
 }
 
+TEST_CASE("On Zen the prefetcher's part is in the references and not in the misses") {
+  const auto events = events_on("zen3", "cache-references,cache-misses");
+  CHECK(events[0].meaning == "L2 accesses, the prefetcher's included");
+  CHECK(events[1].meaning == "L2 misses, without the prefetcher's");
+  CHECK(events_on("sapphire-rapids", "cache-references")[0].meaning == "L3 accesses");
+}
+
+TEST_CASE("Top-down on Zen 3 is the front end alone, by its raw event") {
+  CHECK(names(events_on("zen3", "topdown"), {0, 1, 2, 3}) ==
+        "cycles,instructions,td-frontend,task-clock");
+  CHECK(configs("zen3", "td-frontend") == Configs{0x04000000000000a9});
+  CHECK(!events_on("zen3", "td-backend")[0].unavailable.empty());
+  CHECK(configs("unknown", "td-backend") == Configs{PERF_COUNT_HW_STALLED_CYCLES_BACKEND});
+}
+
 TEST_CASE("Last-level misses on Zen are the core's own event that stands for them, named") {
   const Event zen3 = events_on("zen3", "LLC-load-misses")[0];
   CHECK(zen3.name == "LLC-load-misses");
@@ -70,7 +85,7 @@ TEST_CASE("Sets are resolved for the CPU at hand") {
   CHECK(set("sapphire-rapids", "Cache") ==
         "cycles instructions l1d-misses l2-misses llc-misses task-clock ");
   CHECK(set("sapphire-rapids", "topdown") ==
-        "cycles instructions td-slots td-frontend td-backend td-retired task-clock ");
+        "cycles instructions td-slots td-frontend td-backend td-retired td-dropped task-clock ");
   CHECK(set("neoverse-v1", "topdown") ==
         "cycles instructions td-frontend td-backend td-issued td-retired task-clock ");
   CHECK(set("zen5", "tlb,branch") ==
@@ -116,6 +131,27 @@ TEST_CASE("Too many events take turns, with each ratio in one") {
         "cycles,cache-misses,instructions,cache-references");
   CHECK(names(events, plan.groups[2].events) == "branches,branch-misses");
   CHECK(plan.reading_words(2) == 3 + 4);
+}
+
+TEST_CASE("Top-down events share a turn with the count that their shares are of") {
+  const auto turns = [](const char* machine, size_t counters) {
+    auto events = events_on(machine, "topdown");
+    std::vector<std::string> all;
+    for (const GroupSpec& group : plan_for(events, counters, counters).groups) {
+      if (group.turn) all.push_back(names(events, group.events));
+    }
+    return all;
+  };
+  using Turns = std::vector<std::string>;
+  // The watchdog has one of Zen's six counters.
+  CHECK(turns("zen5", 5) ==
+        Turns{"cycles,td-frontend,td-backend,td-issued,td-retired", "instructions"});
+  CHECK(turns("zen5", 4) ==
+        Turns{"td-frontend,td-backend,td-issued,td-retired", "cycles,instructions"});
+  CHECK(turns("zen5", 3) ==
+        Turns{"cycles,instructions,td-frontend", "td-backend,td-issued,td-retired"});
+  CHECK(turns("sapphire-rapids", 6) ==
+        Turns{"td-slots,td-frontend,td-backend,td-retired,td-dropped", "cycles,instructions"});
 }
 
 TEST_CASE(

@@ -34,7 +34,10 @@ def configs_in(folder, unit):
         if "EventCode" in entry and entry.get("Unit", unit) == unit:
             code = int(entry["EventCode"].split(",")[0], 16)
             mask = int(entry.get("UMask", "0").split(",")[0], 16)
-            configs[entry["EventName"]] = code & 0xFF | mask << 8 | code >> 8 << 32
+            edge, least = (int(entry.get(key, "0"), 0) for key in ("EdgeDetect", "CounterMask"))
+            configs[entry["EventName"]] = (
+                code & 0xFF | mask << 8 | edge << 18 | least << 24 | code >> 8 << 32
+            )
     return configs
 
 
@@ -47,6 +50,32 @@ def test_codes_are_the_kernels(core):
             for name in fnmatch.filter(configs, pattern):
                 union |= configs[name]
             assert hex(union) == config, (folder, pattern)
+
+
+def test_intel_cores_have_the_corrections_of_perfs_top_down():
+    """The terms are those that client/analysis/derived.cpp applies to these two events."""
+    terms = {
+        "td-dropped": ("tma_frontend_bound", " - {} / tma_info_thread_slots"),
+        "td-clears": ("tma_backend_bound", " + 5 * {} / tma_info_thread_slots"),
+    }
+    checked = set()
+    for core in (core for core in CORES if core.get("top_down") == ["intel", 0]):
+        for folder in core["kernel_lists"]:
+            metrics = {
+                entry["MetricName"]: re.sub("cpu_core@|@", "", entry["MetricExpr"])
+                for entry in entries_in(folder)
+                if "MetricName" in entry and entry.get("Unit") != "cpu_atom"
+            }
+            for event, (metric, term) in terms.items():
+                if metric not in metrics:  # the newest cores get their events before their metrics
+                    continue
+                checked.add(folder)
+                _, _, correction = metrics[metric].partition(")")
+                if event in core["events"]:
+                    assert correction == term.format(core["events"][event][1]), folder
+                else:
+                    assert correction in ("", " + 0 * tma_info_thread_slots"), folder
+    assert {"x86/icelake", "x86/alderlake", "x86/sapphirerapids"} <= checked
 
 
 def first_match(cpu, pmu):

@@ -42,6 +42,10 @@ def test_every_output_says_simulated(machine):
     assert process["mode"] == process.event("instructions")["source"] == "simulated"
     assert process.ops["fill"]["counters"]["instructions"]["method"] == "simulated"
     assert not process.event("cycles")["available"]
+    assert machine.run_all("hello", options=SIMULATE)[0].ops["fill"]["derived_method"] == {
+        "mpki": "simulated",
+        "miss_rate": "simulated",
+    }
     for command in ("hello", "true"):
         for form in ("table", "csv"):
             assert (
