@@ -60,9 +60,9 @@ enum class InputKind : uint8_t {
   kThreadExit,  // may have the thread's last reading
   kExec,
   kSampling,      // the events that the thread samples from here on; those not at every count
-  kSample,        // an event; whether `amount` is scaled
+  kSample,        // an event; if `amount` is scaled, how many times that raises its variance
   kUnsampled,     // its reading has what a thread's samples have left over
-  kLossBegin,     // from here on, records may be missing; 1 if only samples
+  kLossBegin,     // from here on, records may be missing; or only samples, of these events
   kLossEnd,       //
   kThinning,      // whether from here on a record of a fault stands for several
   kMaybeRunning,  // after a loss: the thread may be on a CPU, with no record that says so

@@ -95,7 +95,7 @@ void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
 }
 
 void Profile::add_viewer(ViewerId id, CallSink& sink) {
-  viewers_[id] = {&sink, nullptr, shortfall(false), left_over()};
+  viewers_[id] = {&sink, nullptr, shortfall(false), left_over(), throttled_};
 }
 
 void Profile::close(ViewerId id, Closing& closing, v1::Process& out) {
@@ -114,7 +114,9 @@ void Profile::close(ViewerId id, Closing& closing, v1::Process& out) {
   for (size_t event = 0; event < events_; ++event) {
     closing.sampling.left_over[event] =
         minus_or_zero(left[event], viewer.left_over_reported[event]);
+    closing.throttled[event] = minus_or_zero(throttled_[event], viewer.throttled_reported[event]);
   }
+  if (id != kWholeLife) viewer.throttled_reported = throttled_;
   if (id != kWholeLife) viewer.left_over_reported = left;
   out.set_open_calls(attributor_.open_calls());
 }

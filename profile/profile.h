@@ -44,6 +44,8 @@ class Profile final : CallSink {
     counters_ = counters;
     of_marking_threads_ = of_marking_threads;
   }
+  // A guess of what the counters themselves have missed, while the kernel had throttled them.
+  void set_throttled(const Counts& throttled) { throttled_ = throttled; }
   Counts totals() const;
   uint64_t last_input_ns() const { return last_input_ns_; }
 
@@ -71,6 +73,7 @@ class Profile final : CallSink {
     std::unique_ptr<Aggregator> aggregator;  // the sink, if it has reports
     Counts shortfall_reported;
     Counts left_over_reported;
+    Counts throttled_reported;
   };
 
   void on_call(const Call& call) override;
@@ -94,6 +97,7 @@ class Profile final : CallSink {
   Attributor attributor_;
   Counts counters_;
   Counts of_marking_threads_;
+  Counts throttled_;
   uint64_t last_input_ns_;
   std::map<ViewerId, Viewer> viewers_;
 };

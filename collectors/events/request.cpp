@@ -1,7 +1,5 @@
 #include "collectors/events/request.h"
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 
 #include "os/clock.h"
@@ -11,7 +9,8 @@ namespace {
 
 using Purpose = OpenRequest::Purpose;
 
-constexpr uint64_t kSamplesPerSecond = 499;  // of each event, while a thread runs
+// Shorter ones, of an event as frequent as cycles, would do little but interrupt the thread.
+constexpr uint32_t kShortestPeriod = 128;
 
 bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_types) {
   const EventCode& code = request.code;
@@ -30,6 +29,7 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
            (code.type == PERF_TYPE_SOFTWARE && code.config == PERF_COUNT_SW_DUMMY);
   }
   if (code.type == PERF_TYPE_TRACEPOINT) return false;
+  if (request.wake_bytes && code.is_frequent() && request.period < kShortestPeriod) return false;
   if (code.type < PERF_TYPE_MAX && code.type != PERF_TYPE_RAW) return true;
 #ifdef __x86_64__
   constexpr uint64_t kAnyThread = 1 << 21;  // would count the core's other thread, whoever's it is
@@ -39,12 +39,9 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
          std::find(core_pmu_types.begin(), core_pmu_types.end(), code.type) != core_pmu_types.end();
 }
 
-// Each event on its own overflow: a timer that reads them all would smear counts over nearby ops.
-// With `freq` the kernel adapts the period, and each sample says how many counts it stands for.
-void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
-  attr.freq = request.code.is_frequent();
-  attr.sample_period = attr.freq ? kSamplesPerSecond : 1;
-  attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+void ask_for_samples(const OpenRequest& request, uint64_t sample_type, perf_event_attr& attr) {
+  attr.sample_period = std::max(request.period, 1U);
+  attr.sample_type = sample_type;
   attr.watermark = 1;
   attr.wakeup_watermark = request.wake_bytes;
   attr.use_clockid = 1;
@@ -52,21 +49,12 @@ void ask_for_samples(const OpenRequest& request, perf_event_attr& attr) {
 }
 
 void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
-  ask_for_samples(request, attr);
-  attr.sample_type |= PERF_SAMPLE_TID;
+  ask_for_samples(request, kCpuSampleType, attr);
   attr.sample_id_all = 1;
   attr.inherit = 1;
   attr.inherit_thread = !request.with_children;
   attr.task = request.purpose < Purpose::kFaults;
-  if (request.purpose > Purpose::kFaults) {
-    attr.freq = 0;
-    attr.sample_period = request.period;
-    // Asked for its period, a software event makes a sample of every count. record.cpp tells the
-    // three kinds of sample apart by their lengths.
-    attr.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD};
-    if (request.purpose == Purpose::kSomeFaults)
-      attr.sample_type |= PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
-  } else if (request.purpose == Purpose::kRecords) {
+  if (request.purpose == Purpose::kRecords) {
     attr.context_switch = 1;
     attr.comm = attr.comm_exec = 1;
     attr.mmap = attr.mmap2 = 1;
@@ -100,10 +88,7 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
   } else {
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (request.wake_bytes) {
-      ask_for_samples(request, attr);
-      attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-    }
+    if (request.wake_bytes) ask_for_samples(request, kGroupSampleType, attr);
 #ifdef __aarch64__
     if (request.code.is_hardware() && !request.wake_bytes)
       attr.config1 |= 2;  // asks for access by mrs

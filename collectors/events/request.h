@@ -1,13 +1,20 @@
 // The few ways in which opstat opens an event. The broker takes these and nothing wider.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include <span>
 
 #include "collectors/events/event.h"
 
-struct perf_event_attr;
-
 namespace opstat::collectors {
+
+// All the events that share a ring have one sample_type. That of a CPU's events lacks the period,
+// because a software event that is asked for its period makes a sample of every count.
+inline constexpr uint64_t kGroupSampleType =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+inline constexpr uint64_t kCpuSampleType =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 
 struct OpenRequest {
   enum class Purpose : uint32_t {
@@ -27,7 +34,7 @@ struct OpenRequest {
   uint32_t wake_bytes = 0;     // for a group: that it is sampled
   uint32_t from_exec = 0;      // start counting at the next exec
   uint32_t with_children = 0;  // follow child processes too
-  uint32_t period = 0;
+  uint32_t period = 0;         // counts from one sample to the next; 0 is as 1
   EventCode code;
 };
 

@@ -11,6 +11,12 @@ namespace opstat::collectors {
 
 void enable(const os::Fd& event) { ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0); }
 
+uint64_t id_of_event(int event) {
+  uint64_t id = 0;
+  ioctl(event, PERF_EVENT_IOC_ID, &id);
+  return id;
+}
+
 EventCode idle_or_faults(bool faults) {
   return {.type = PERF_TYPE_SOFTWARE,
           .config = faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_DUMMY};

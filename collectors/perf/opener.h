@@ -18,6 +18,8 @@ class EventOpener {
 };
 
 void enable(const os::Fd& event);
+// As its samples and records have it.
+uint64_t id_of_event(int event);
 
 // What to open when only the records or the time are of interest, and what for faults too.
 EventCode idle_or_faults(bool faults);

@@ -5,16 +5,17 @@
 
 #include <cstring>
 
+#include "collectors/events/request.h"
+#include "collectors/perf/sample.h"
+
 namespace opstat::collectors {
 namespace {
 
 using profile::InputKind;
 
-// It ends every record but a sample.
-struct Identity {
+struct Named {
   uint32_t pid;
   uint32_t tid;
-  uint64_t time;
 };
 
 struct Task {
@@ -23,12 +24,6 @@ struct Task {
   uint32_t tid;
   uint32_t parent_tid;
   uint64_t time;
-};
-
-struct Sample {
-  uint64_t address;
-  Identity identity;
-  uint64_t one;  // a timer's has nothing here, and one that stands for more faults has more
 };
 
 struct Map {
@@ -60,24 +55,20 @@ T copy_from(std::span<const std::byte> bytes) {
 }  // namespace
 
 std::optional<Record> parse_record(std::span<const std::byte> bytes) {
-  if (bytes.size() < sizeof(perf_event_header) + sizeof(Identity)) return std::nullopt;
+  if (bytes.size() < sizeof(perf_event_header)) return std::nullopt;
   const auto header = copy_from<perf_event_header>(bytes);
-  const auto identity = copy_from<Identity>(bytes.last(sizeof(Identity)));
-  const auto body = bytes.first(bytes.size() - sizeof(Identity)).subspan(sizeof header);
+  auto body = bytes.subspan(sizeof header);
+  const auto fields = header.type == PERF_RECORD_SAMPLE ? parse_sample(body, kCpuSampleType)
+                                                        : take_sample_id(body, kCpuSampleType);
+  if (!fields) return std::nullopt;
   Record record;
-  record.pid = identity.pid;
-  record.input = {identity.time, identity.tid, InputKind::kFault};
+  record.pid = fields->pid;
+  record.input = {fields->time, fields->tid, InputKind::kFault};
 
   if (header.type == PERF_RECORD_SAMPLE) {
-    const auto sample = copy_from<Sample>(bytes.subspan(sizeof header));
-    const bool timer = bytes.size() < sizeof header + sizeof sample;
-    record.pid = sample.identity.pid;
-    record.stands_for_more = bytes.size() > sizeof header + sizeof sample;
-    record.input = {.time = sample.identity.time,
-                    .tid = sample.identity.tid,
-                    .kind = timer ? InputKind::kTimer : InputKind::kFault,
-                    .amount = 1,
-                    .address = sample.address};
+    record.sampled_id = fields->id;
+    record.input.amount = 1;
+    record.input.address = fields->address;
   } else if (header.type == PERF_RECORD_MMAP2 && body.size() > sizeof(Map)) {
     const auto map = copy_from<Map>(body);
     record.mapped = {map.start, map.start + map.bytes, map.offset, makedev(map.major, map.minor),
@@ -93,12 +84,12 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes) {
     record.parent_pid = task.parent_pid;
     record.input.tid = task.tid;
     record.input.kind = starts ? InputKind::kThreadStart : InputKind::kThreadExit;
-  } else if (header.type == PERF_RECORD_COMM && body.size() > 8) {
-    const auto named = copy_from<Identity>(body.first(8));
+  } else if (header.type == PERF_RECORD_COMM && body.size() > sizeof(Named)) {
+    const auto named = copy_from<Named>(body);
     record.pid = named.pid;
     record.input.tid = named.tid;
     record.input.kind = InputKind::kExec;
-    record.name = text_in(body.subspan(8));
+    record.name = text_in(body.subspan(sizeof named));
     record.only_name = (header.misc & PERF_RECORD_MISC_COMM_EXEC) == 0;
   } else {
     return std::nullopt;

@@ -1,4 +1,4 @@
-// The kernel's records, as request.cpp asks for them.
+// The records in a CPU's ring, as request.cpp asks for them.
 #pragma once
 
 #include <optional>
@@ -26,7 +26,8 @@ struct Record {
   // With kExec, and alone for a thread that is renamed. It points into the parsed bytes.
   std::string_view name;
   bool only_name = false;
-  bool stands_for_more = false;  // faults than its own
+  // Of a sample: the event that took it. The input is that of one fault.
+  std::optional<uint64_t> sampled_id;
   // Then `name` is its path, and the input has only a time.
   std::optional<MappedCode> mapped;
 };

@@ -9,25 +9,24 @@
 
 namespace opstat::collectors {
 
-Result<RecordRing> RecordRing::map(EventOpener& opener, const os::Fd& event, size_t bytes,
-                                   bool drained) {
+Result<RecordRing> RecordRing::map(EventOpener& opener, int event, size_t bytes, bool drained) {
   auto leave = opener.lock_memory(os::page_size() + bytes);
   if (!leave) return fail(Error{leave.error().message, ENOMEM});
-  auto mapping = os::Mapping::create(event.get(), os::page_size() + bytes, drained);
+  auto mapping = os::Mapping::create(event, os::page_size() + bytes, drained);
   if (!mapping && mapping.error().code == ENODEV) return fail_errno("the thread has ended", ESRCH);
   if (!mapping) {
     return fail(Error{
         "opstatd may lock no more memory; raise `ulimit -l`, or LimitMEMLOCK in its unit", ENOMEM});
   }
   RecordRing ring;
-  ring.fd_ = event.get();
+  ring.fd_ = event;
   ring.mapping_ = std::move(*mapping);
   ring.leave_ = std::move(*leave);
   return ring;
 }
 
-Result<> RecordRing::share_with(const os::Fd& event) const {
-  if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, fd_) == 0) return {};
+Result<> RecordRing::share_with(int event) const {
+  if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, fd_) == 0) return {};
   return fail_errno("cannot share a ring between events");
 }
 

@@ -18,11 +18,10 @@ class RecordRing {
 
   // The error's code is ENOMEM if no more memory may be locked. One that is not `drained` is
   // overwritten by the kernel, and only of use for waking a reader.
-  static Result<RecordRing> map(EventOpener& opener, const os::Fd& event, size_t bytes,
-                                bool drained = true);
+  static Result<RecordRing> map(EventOpener& opener, int event, size_t bytes, bool drained = true);
 
   // Makes another event of the same thread, or on the same CPU, write here too.
-  Result<> share_with(const os::Fd& event) const;
+  Result<> share_with(int event) const;
 
   Drained drain(const std::function<void(std::span<const std::byte> record)>& consume);
 

@@ -4,56 +4,52 @@
 
 #include "collectors/events/groups.h"
 #include "collectors/perf/opener.h"
-#include "collectors/perf/record_ring.h"
-#include "profile/attribute/timeline.h"
 
 namespace opstat::collectors {
 
-// The groups of one thread. Either the thread reads them at its markers, or they are sampled: the
+// The groups of one thread. Either the thread reads them at its markers, or a Sampler has them: the
 // PMU has no room for both.
 class ThreadCounters {
  public:
   struct Options {
     uint32_t tid = 0;
     bool from_exec = false;
-    bool sampled = false;
+    // For sampling: when to wake the ring's reader, and the events' periods in the plan's order.
+    uint32_t wake_bytes = 0;
+    std::vector<uint32_t> periods{};
   };
 
   // Opens and starts them all, or none. The plan must outlive them.
-  static Result<ThreadCounters> open(EventOpener& opener, const GroupPlan& plan, Options options);
+  static Result<ThreadCounters> open(EventOpener& opener, const GroupPlan& plan,
+                                     const Options& options);
+  // The same, but only enable() or the exec starts them.
+  static Result<ThreadCounters> open_stopped(EventOpener& opener, const GroupPlan& plan,
+                                             const Options& options);
 
   std::optional<profile::Reading> read() const;
+  // As GroupPlan::join takes them.
+  std::optional<std::vector<uint64_t>> read_groups() const;
 
-  // A count made up for the time that the event was multiplexed out; nothing if it hardly was.
-  std::optional<uint64_t> scale(const profile::Reading& times, size_t event, uint64_t count) const;
-
+  void enable() const;
   // Also for the thread, which may hold them too.
   void disable() const;
 
+  uint32_t tid() const { return tid_; }
   // In the plan's order. Only those that are not sampled may leave the daemon.
   std::vector<int> fds() const;
 
-  bool sampled() const { return ring_.has_value(); }
-  // The rest is for sampled ones.
-  int waker() const { return ring_->fd(); }
-  profile::EventMask estimated_events() const;
-  // Returns how full the ring was.
-  double drain(profile::Timeline& timeline);
-  const profile::Counts& in_samples() const { return in_samples_; }
-
  private:
-  ThreadCounters(const GroupPlan& plan, Options options) : plan_(&plan), tid_(options.tid) {}
-  Result<> map_ring(EventOpener& opener);
+  ThreadCounters(const GroupPlan& plan, uint32_t tid) : plan_(&plan), tid_(tid) {}
 
   const GroupPlan* plan_;
   uint32_t tid_;
   std::vector<std::vector<os::Fd>> groups_;
-  std::optional<RecordRing> ring_;
-  std::vector<std::pair<uint64_t, size_t>> events_by_id_;
-  profile::Counts in_samples_;
-  uint64_t last_sample_ns_ = 0;
-  uint64_t throttled_ns_ = 0;
 };
+
+// Whether an event with these times was off the PMU for long enough that its count must be scaled.
+inline bool is_multiplexed(uint64_t running_ns, uint64_t enabled_ns) {
+  return running_ns > 0 && running_ns < enabled_ns / 100 * 99;
+}
 
 // A GroupPlan::Probe that tries the events on the calling thread, moved to one of `cpus` if any.
 Result<> try_group(EventOpener& opener, std::span<const EventCode> codes,

@@ -83,11 +83,27 @@ Result<> Tracer::open_event(EventOpener& opener, const OpenRequest& request, siz
   const auto ring = std::find_if(rings.begin(), rings.end(),
                                  [&](const Ring& each) { return each.cpu == request.cpu; });
   const os::Fd& fd = events_.emplace_back(std::move(*event));
-  if (ring != rings.end()) return ring->records.share_with(fd);
-  return RecordRing::map(opener, fd, ring_bytes, request.purpose == OpenRequest::Purpose::kRecords)
+  if (request.period) purposes_[id_of_event(fd.get())] = request.purpose;
+  if (ring != rings.end()) return ring->records.share_with(fd.get());
+  return RecordRing::map(opener, fd.get(), ring_bytes,
+                         request.purpose == OpenRequest::Purpose::kRecords)
       .map([&](RecordRing records) {
         rings.push_back({request.cpu, std::move(records), 0});
       });
+}
+
+void Tracer::interpret(Record& record) {
+  profile::Input& input = record.input;
+  if (input.kind == profile::InputKind::kThreadExit) fault_rate_.add_exit(input.time);
+  if (!record.sampled_id) return;
+  const auto found = purposes_.find(*record.sampled_id);
+  if (found != purposes_.end() && found->second == OpenRequest::Purpose::kTimer) {
+    input.kind = profile::InputKind::kTimer;
+    input.amount = options_.timer_ns;
+    return;
+  }
+  if (found != purposes_.end()) input.amount = fault_rate_.period();
+  fault_rate_.add(input.amount);
 }
 
 // The few faults between the two calls get no record, and so are unattributed.
@@ -110,10 +126,7 @@ double Tracer::drain(const Consumer& consume) {
     const auto cpu = static_cast<uint32_t>(ring.cpu);
     const auto drained = ring.records.drain([&](std::span<const std::byte> bytes) {
       if (auto record = parse_record(bytes)) {
-        profile::Input& input = record->input;
-        if (input.kind == profile::InputKind::kTimer) input.amount = options_.timer_ns;
-        if (record->stands_for_more) input.amount = fault_rate_.period();
-        if (input.kind == profile::InputKind::kFault) fault_rate_.add(input.amount);
+        interpret(*record);
         ring.last_time = record->input.time;
         consume(cpu, *record);
       }

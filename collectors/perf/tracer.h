@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "collectors/perf/fault_rate.h"
 #include "collectors/perf/opener.h"
 #include "collectors/perf/record.h"
@@ -49,12 +51,15 @@ class Tracer {
   Result<> open_event(EventOpener& opener, const OpenRequest& request, size_t ring_bytes,
                       std::vector<Ring>& rings);
 
+  void interpret(Record& record);
   void adapt(const Consumer& consume);
 
   Options options_;
   FaultRate fault_rate_;
   // For each thread and CPU, one for every fault and one for some. Only one kind is enabled.
   std::vector<std::pair<int, int>> fault_events_;
+  // By id, the events whose samples are not of a single fault.
+  std::unordered_map<uint64_t, OpenRequest::Purpose> purposes_;
   std::vector<int> cpus_;
   std::vector<Ring> rings_;
   std::vector<Ring> doorbells_;

@@ -1,9 +1,16 @@
-// The groups of all the threads of one process.
+// The groups of all the threads of one process, and which of them are sampled.
+//
+// A thread without markers is always sampled, and one with markers in sampled mode. But a sample
+// comes only after a whole period, so a thread that lives for one short request would have none.
+// Once a few such threads have ended, a new one therefore reads its counters at its markers even in
+// sampled mode, until it has run for long enough to be sampled fairly.
 #pragma once
 
 #include <map>
+#include <set>
+#include <variant>
 
-#include "collectors/perf/thread_counters.h"
+#include "collectors/perf/sampler.h"
 #include "daemon/attach/pace.h"
 #include "daemon/attach/plan.h"
 #include "daemon/event_loop.h"
@@ -14,10 +21,13 @@ class CounterSet {
  public:
   // Over the threads that have ended too.
   struct Sum {
+    // The events of which the PMU has delivered under half of the samples.
+    profile::EventMask badly_sampled() const;
+
     profile::Counts values;
     profile::Counts of_marking_threads;  // those that live, and read at their markers
     profile::Counts running_ns;
-    profile::EventMask badly_sampled = 0;
+    collectors::Sampler::Tally sampled;
     profile::EventMask multiplexed = 0;  // on threads without markers, whose values are scaled here
   };
 
@@ -25,31 +35,49 @@ class CounterSet {
              profile::Timeline& timeline)
       : plan_(&plan), opener_(opener), loop_(loop), pace_(pace), timeline_(timeline) {}
 
-  // Samples a thread, in exact mode only until it marks. `verify` is asked after opening.
+  // It is called again when a thread turns out to mark. `verify` is asked after opening.
   Result<> open(uint32_t tid, bool marks, bool from_exec, const std::function<bool()>& verify);
   // Those to give to a thread that marks.
   std::vector<int> fds(uint32_t tid) const;
   std::vector<uint32_t> threads() const;
 
+  // A process that somebody waits for gets more samples.
+  void set_watched(bool watched) { watched_ = watched; }
   // Returns how full the fullest ring of samples was.
   double drain();
   // Returns its last reading, if it is one that the thread's markers lead up to.
-  std::optional<profile::Reading> close(uint32_t tid, uint64_t time);
+  std::optional<profile::Reading> end_thread(uint32_t tid, uint64_t time);
 
-  // For a change of plan: first the threads' markers stop seeing them count, then they are closed.
+  // To count a living thread in another way: first its markers stop seeing the counters count, then
+  // the rest of their counts is handed to the timeline, and then open() is called again.
   void disable_all() const;
-  void close_all(uint64_t time);
+  // The same for the threads that have read their counters only for being young. Returns those.
+  std::vector<uint32_t> stop_grown_threads();
+  void hand_over(uint32_t tid, uint64_t time);
+  void hand_over_all(uint64_t time);
   // The sums of the `fresh` events start anew.
   void set_plan(const Plan& plan, profile::EventMask fresh);
 
   Sum read() const;
+  profile::EventMask hardware_events() const;
+  // The threads that have ended before they had counters, or a fair share of samples.
+  size_t unsampled_threads() const { return unsampled_threads_; }
+  // Why some thread that should be sampled is only counted; empty if none is.
+  const std::string& why_not_sampled() const { return why_not_sampled_; }
 
  private:
   struct Entry {
-    collectors::ThreadCounters counters;
-    bool read_at_markers = false;
-    EventLoop::Watch watch;
+    const collectors::Sampler* sampler() const { return std::get_if<collectors::Sampler>(&source); }
+    const collectors::ThreadCounters& counters() const;
+
+    std::variant<collectors::ThreadCounters, collectors::Sampler> source;
+    bool marks = false;
+    bool is_young = false;  // and only for that reason not sampled
+    EventLoop::Watch watch{};
   };
+
+  collectors::SampleBudget budget() const;
+  std::optional<profile::Reading> close(uint32_t tid, uint64_t time, bool has_ended);
   void add_to(Sum& sum, const Entry& entry, const profile::Reading& reading) const;
 
   const Plan* plan_;
@@ -59,6 +87,14 @@ class CounterSet {
   profile::Timeline& timeline_;
   std::map<uint32_t, Entry> entries_;
   Sum ended_;
+
+  bool watched_ = false;
+  double busy_threads_ = 0;
+  size_t brief_marking_threads_ = 0;
+  size_t unsampled_threads_ = 0;
+  std::set<uint32_t> grown_;  // they stay sampled
+  uint64_t looked_for_grown_ns_ = 0;
+  std::string why_not_sampled_;
 };
 
 }  // namespace opstat::daemon

@@ -41,7 +41,10 @@ Tracer::Options Family::tracer_options(const CountingOptions& options) const {
   const bool faults = counts(&collectors::EventCode::is_page_faults);
   const bool adaptive = options.mode == Mode::kSampled;
   // An interrupt takes a virtual machine 10 microseconds. Primes keep out of step with loops.
-  const uint32_t timer_rate = options.for_hot_code ? 997 : root_.launched ? 199 : 97;
+  const double allowed = collectors::allowed_sample_rate() / 2;
+  const uint32_t timer_rate = options.for_hot_code && allowed > 997 ? 997
+                              : root_.launched && allowed > 199     ? 199
+                                                                    : 97;
   return {
       .pid = root_.pid,
       .launched = root_.launched,

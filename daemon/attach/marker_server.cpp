@@ -126,7 +126,8 @@ bool MarkerServer::welcome_thread(Link& link, const opstat_hello& hello) {
     welcome.groups[welcome.group_count++] = {static_cast<uint8_t>(group.codes.size()),
                                              static_cast<uint8_t>(group.turn)};
   }
-  if (process.plan().by_register)
+  // A marker that asks the kernel for the time reads its counters by read() too.
+  if (process.plan().by_register && services_.clock.uses_cpu_counter())
     welcome.capabilities = hello.capabilities & OPSTAT_CAN_READ_REGISTERS;
   std::vector<int> fds = grant->counters;
   fds.insert(fds.begin(), grant->ring.get());

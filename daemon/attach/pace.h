@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "os/clock.h"
 
@@ -14,6 +15,8 @@ class Pace {
   // Then programs are to wake the daemon if their rings fill.
   bool sleeps_long() const { return interval_ns_ > os::kMillisecond; }
   void wake() { due_ns_ = 0; }
+  // For the next drain only.
+  void drain_by(uint64_t time) { deadline_ns_ = std::min(deadline_ns_, time); }
   void note_held_back() { was_held_back_ = true; }
   bool was_held_back() const { return was_held_back_; }
 
@@ -22,13 +25,16 @@ class Pace {
     if (fullest < 1.0 / 32) interval_ns_ *= 2;
     interval_ns_ =
         std::clamp(interval_ns_, os::kMillisecond, (fullest > 0 ? 256 : 1024) * os::kMillisecond);
-    due_ns_ =
-        (now / interval_ns_ + 1) * interval_ns_;  // on a grid, so that families share wake-ups
+    // On a grid, so that families share wake-ups.
+    due_ns_ = (now / interval_ns_ + 1) * interval_ns_;
+    due_ns_ = std::min(due_ns_,
+                       std::max(std::exchange(deadline_ns_, UINT64_MAX), now + os::kMillisecond));
   }
 
  private:
   uint64_t interval_ns_ = os::kMillisecond;
   uint64_t due_ns_ = 0;
+  uint64_t deadline_ns_ = UINT64_MAX;
   bool was_held_back_ = false;
 };
 

@@ -13,7 +13,7 @@ using collectors::Machine;
 
 Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
                 const std::string& no_records) {
-  Plan plan{options, {}, {}, false, no_records};
+  Plan plan{options, {}, {}, 0, 0, false, no_records};
   profile::EventLayout& layout = plan.layout;
   layout.count = options.events.size();
   profile::EventMask for_groups = 0;
@@ -45,7 +45,10 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   // With two kinds of core a marker reads two groups, and on Arm a migration would make mrs fault.
   plan.by_register = !machine.hybrid();
   profile::for_each_event(layout.group, [&](size_t index) {
-    plan.by_register = plan.by_register && options.events[index].code.is_hardware();
+    const Event& event = options.events[index];
+    plan.by_register = plan.by_register && event.code.is_hardware();
+    if (event.generic_name.ends_with("misses")) plan.misses |= profile::bit(index);
+    if (event.generic_name.empty()) plan.special |= profile::bit(index);
   });
   return plan;
 }

@@ -21,6 +21,10 @@ struct Plan {
   CountingOptions options;  // each event with the reason, if it is unavailable
   profile::EventLayout layout;
   collectors::GroupPlan groups;
+  // Of the groups' events, for sharing out the samples: those that count misses, and those that
+  // opstat has no name for, which only somebody with a question about them would ask for.
+  profile::EventMask misses = 0;
+  profile::EventMask special = 0;
   bool by_register = false;  // the groups may be read by rdpmc or mrs
   std::string no_records;
 };

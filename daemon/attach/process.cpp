@@ -29,6 +29,7 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
       has_skipped_(plan_->options.every > 1),
       rings_(services_.clock, account(), profile_, thread_list_, pid()),
       counters_(*plan_, services_.opener, services_.loop, *pace_, profile_.timeline()) {
+  counters_.set_watched(is_launched());
   profile_.set_locator(&code_);
   profile_.set_pause([this] { services_.turns.pause(); });
   profile_.names().set_budget([this](size_t units) { return add_names(units); });
@@ -118,7 +119,7 @@ uint64_t Process::stop_counters() {
     rings_.drain();
   }
   const uint64_t now = os::now_ns();
-  counters_.close_all(now);
+  counters_.hand_over_all(now);
   read_counters();
   return now;
 }
@@ -243,7 +244,7 @@ void Process::add_record(uint32_t cpu, const collectors::Record& record) {
 
 void Process::end_thread(Input exit, profile::Timeline::Stream& stream) {
   rings_.remove(exit.tid);
-  const std::optional<profile::Reading> last = counters_.close(exit.tid, exit.time);
+  const std::optional<profile::Reading> last = counters_.end_thread(exit.tid, exit.time);
   stream.push(exit, last ? &*last : nullptr);
 }
 
@@ -263,7 +264,18 @@ void Process::rescan_threads() {
   }
 }
 
+// They take up to a second to come for a ring without readings. Until then theirs are ignored.
+void Process::sample_grown_threads() {
+  for (const uint32_t tid : counters_.stop_grown_threads()) {
+    rings_.retire(tid);
+    counters_.hand_over(tid, os::now_ns());
+    open_counters(tid, false, false);
+  }
+}
+
 double Process::collect(uint64_t now) {
+  counters_.set_watched(is_launched() || profile_.is_watched());
+  sample_grown_threads();
   for (const uint32_t tid : std::exchange(new_threads_, {})) {
     if (started_) open_counters(tid, false, false);
   }
@@ -316,6 +328,7 @@ void Process::read_counters() {
     counters[event] = profile_before_[event] + std::max(counters[event], in_totals);
   }
   profile_.set_counters(counters, last_groups_.of_marking_threads);
+  profile_.set_throttled(last_groups_.sampled.throttled);
 }
 
 }  // namespace opstat::daemon

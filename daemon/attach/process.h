@@ -124,11 +124,14 @@ class Process {
   void end_thread(profile::Input exit, profile::Timeline::Stream& stream);
   std::set<uint32_t> followed_threads() const;
   void rescan_threads();
+  void sample_grown_threads();
   void end_if_closed();
   bool add_names(size_t units);
   std::string why_unavailable(size_t event) const;
   profile::EventMask describe_events(profile::EventMask shown, v1::Process& out) const;
   void add_notes(const profile::Closing& closing, v1::Process& out) const;
+  void add_sampling_notes(const profile::Closing& closing, v1::Process& out) const;
+  std::string names_of(profile::EventMask events) const;
   void add_viewers_notes(const ReportOptions& options, v1::Process& out) const;
 
   Services services_;

@@ -78,6 +78,7 @@ profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, 
   out.set_mode(kModes[static_cast<size_t>(plan_->options.mode)]);
   out.set_every(plan_->options.every);
   out.set_scope(plan_->options.follow_workers ? v1::SCOPE_PROCESS : v1::SCOPE_THREAD);
+  out.set_groups(static_cast<uint32_t>(plan_->groups.groups.size()));
   out.set_running(!gone_);
   out.set_has_markers(has_markers_);
   thread_list_[pid()];
@@ -89,7 +90,7 @@ profile::Closing Process::introduce(const ReportOptions& options, uint64_t now, 
   const profile::EventMask wished = places_of(options.events, plan_->options.events);
   closing.hidden = ~(wished ? wished : profile::bit(setup_.own_events) - 1);
   closing.available = describe_events(~closing.hidden, out);
-  closing.badly_sampled = last_groups_.badly_sampled;
+  closing.badly_sampled = last_groups_.badly_sampled();
   closing.multiplexed = last_groups_.multiplexed;
   closing.brief = options.brief;
   if (options.naming) closing.describe_code = code_describer(*options.naming);
@@ -119,14 +120,38 @@ void Process::add_viewers_notes(const ReportOptions& options, v1::Process& out) 
   }
 }
 
+std::string Process::names_of(profile::EventMask events) const {
+  std::vector<std::string> list;
+  profile::for_each_event(events,
+                          [&](size_t event) { list.push_back(plan_->options.events[event].name); });
+  return fmt::format("{}", fmt::join(list, ", "));
+}
+
+void Process::add_sampling_notes(const profile::Closing& closing, v1::Process& out) const {
+  constexpr size_t kManyThreads = 10;
+  if (const profile::EventMask events = closing.badly_sampled & closing.available) {
+    out.add_notes(
+        fmt::format("This PMU counts {} but delivers few or no samples, as some virtual ones do. "
+                    "What sampled threads counted is unattributed; --mode exact counts those that "
+                    "have markers.",
+                    names_of(events)));
+  }
+  const profile::EventMask estimated = counters_.hardware_events() & closing.available;
+  if (estimated && !counters_.why_not_sampled().empty()) {
+    out.add_notes(
+        fmt::format("What threads without markers counted of {} is unattributed. They "
+                    "cannot be sampled, because {}.",
+                    names_of(estimated), counters_.why_not_sampled()));
+  }
+  if (estimated && has_markers_ && counters_.unsampled_threads() >= kManyThreads) {
+    out.add_notes(fmt::format(
+        "{} threads ended too soon to be sampled, so the ops that they worked for lack their {}. "
+        "A thread pool, or opstat_help_begin in each thread, would have them counted.",
+        counters_.unsampled_threads(), names_of(estimated)));
+  }
+}
+
 void Process::add_notes(const profile::Closing& closing, v1::Process& out) const {
-  const auto names = [&](profile::EventMask events) {
-    std::vector<std::string> list;
-    profile::for_each_event(events & closing.available, [&](size_t event) {
-      list.push_back(plan_->options.events[event].name);
-    });
-    return fmt::format("{}", fmt::join(list, ", "));
-  };
   if (const collectors::GroupPlan& groups = plan_->groups; groups.turns > 0) {
     out.add_notes(fmt::format(
         "The events do not fit the PMU together{}, so they take {} turns: by iteration where the "
@@ -136,15 +161,11 @@ void Process::add_notes(const profile::Closing& closing, v1::Process& out) const
             : "",
         groups.turns));
   }
-  if (const std::string some = names(plan_->layout.unscalable); !some.empty()) {
+  if (const std::string some = names_of(plan_->layout.unscalable & closing.available);
+      !some.empty()) {
     out.add_notes(fmt::format("Only some kinds of core here count {}.", some));
   }
-  if (const std::string unsampled = names(closing.badly_sampled); !unsampled.empty()) {
-    out.add_notes(
-        fmt::format("This PMU counts {} but delivers few or no samples, as some virtual ones do. "
-                    "What threads without markers counted is unattributed.",
-                    unsampled));
-  }
+  add_sampling_notes(closing, out);
   if (!plan_->no_records.empty() && closing.available) {
     out.add_notes(fmt::format(
         "Every event is read at the markers, which is slower and leaves the counts of threads "

@@ -15,6 +15,13 @@ uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_REL
 
 size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
 
+// If a read() of an x86 counter comes just before its page is mapped, the page's offset is too low
+// by 2^width until the thread is next switched out. The value then has that many low bits right,
+// and ones above them.
+uint64_t without_stale_offset(uint64_t value) {
+  return value & (UINT64_MAX >> std::min(std::countl_one(value), 63));
+}
+
 }  // namespace
 
 size_t RingReader::memory_bytes(size_t first_bytes) {
@@ -75,6 +82,13 @@ void RingReader::retire() {
   __atomic_store_n(&header().stale, 1, __ATOMIC_RELAXED);
 }
 
+uint64_t RingReader::read_by() const {
+  const uint64_t way = retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);
+  // A thread that may use the registers still uses read() while the kernel multiplexes its groups.
+  return way == OPSTAT_READ_BY_REGISTER && more_by_register_ < 0 ? uint64_t{OPSTAT_READ_BY_SYSCALL}
+                                                                 : way;
+}
+
 Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeline) {
   constexpr size_t kMostMarkers = 4096;
   const uint64_t now = os::now_ns();
@@ -123,10 +137,11 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
     profile::Hindsight::take_span(input, load(rest[0]), load(rest[1]), timeline);
   } else if (has_reading) {
     std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
-    for (size_t i = 0; i < reading_words; ++i) copy[i] = load(rest[i]);
+    for (size_t i = 0; i < reading_words; ++i) copy[i] = without_stale_offset(load(rest[i]));
     profile::Reading reading;
     setup_.groups->join(copy, turn, reading);
     reading.stale_times = (marker.flags & OPSTAT_STALE_TIMES) != 0;
+    if (input.kind == InputKind::kBegin) more_by_register_ += reading.stale_times ? 1 : -1;
     timeline.thread_stream(setup_.tid).push(input, &reading);
   } else {
     timeline.thread_stream(setup_.tid).push(input);

@@ -56,9 +56,8 @@ class RingReader {
   size_t bytes() const { return size_; }
   const Lease& thread_lease() const { return setup_.thread_lease; }
   uint32_t tid() const { return setup_.tid; }
-  uint64_t read_by() const {
-    return retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);
-  }
+  // An opstat_read_by.
+  uint64_t read_by() const;
 
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
@@ -83,6 +82,7 @@ class RingReader {
   uint64_t tail_ = 0;
   uint64_t read_until_ = 0;
   uint64_t lost_calls_ = 0;
+  int64_t more_by_register_ = 0;  // than by read(), of the calls' markers
 };
 
 }  // namespace opstat::daemon

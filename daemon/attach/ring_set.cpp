@@ -56,6 +56,11 @@ void RingSet::remove(uint32_t tid) {
   if (entry && entry.mapped()) ended_.push_back(std::move(*entry.mapped()));
 }
 
+void RingSet::retire(uint32_t tid) {
+  drain();
+  if (bytes_of(tid)) rings_.at(tid)->retire();
+}
+
 void RingSet::retire_all() {
   drain();
   for (auto& [tid, ring] : rings_) {

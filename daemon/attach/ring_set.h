@@ -25,6 +25,7 @@ class RingSet {
   void add_ringless(uint32_t tid);
   // What is still in its ring is read by the next drain.
   void remove(uint32_t tid);
+  void retire(uint32_t tid);
   void retire_all();
   void close() { session_.reset(); }
 

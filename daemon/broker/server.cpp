@@ -6,7 +6,6 @@
 #include "collectors/events/pmu.h"
 #include "os/procfs.h"
 #include "os/socket.h"
-#include "os/text.h"
 
 namespace opstat::broker {
 
@@ -18,11 +17,6 @@ Result<os::Fd> Server::open_event(const collectors::OpenRequest& request, int le
   if (only_user_ && request.code.counts_kernel()) return fail_errno("refused", EPROTO);
   perf_event_attr attr{};
   if (auto filled = fill_attr(request, pmu_types_, attr); !filled) return fail(filled.error());
-  if (attr.freq) {  // the kernel lowers its limit where interrupts are slow, and throttles near it
-    const auto most =
-        os::parse_number(os::read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
-    attr.sample_freq = std::min<uint64_t>(attr.sample_freq, most.value_or(UINT64_MAX) / 2 + 1);
-  }
   os::Fd event(static_cast<int>(
       syscall(SYS_perf_event_open, &attr, request.tid, request.cpu, leader, PERF_FLAG_FD_CLOEXEC)));
   if (!event) return fail_errno("perf_event_open");

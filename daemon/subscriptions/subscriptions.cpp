@@ -159,6 +159,7 @@ Result<Subscriptions::Id> Subscriptions::start_watch(const Caller& caller,
     for (const auto& member : family->members()) {
       if (member->finished_ns() || !watch.covers(*member)) continue;
       member->profile().add_viewer(id, now);
+      member->wake();  // a watched process takes more samples
       if (pid) watch.only = member;
     }
   }

@@ -41,6 +41,8 @@ void Batch::add(const Call& call) {
     tally.partial_calls += has(call.partial, event);
     tally.calls_with_any += whole && call.self[event] > 0;
     tally.missed_calls += call.missed[event];
+    const auto self = static_cast<double>(call.self[event]);
+    tally.squares += self * self * (1.0 - call.missed[event]);
     tally.variance += call.variance[event];
   }
   for (const WorkerShare& share : call.workers) {
@@ -151,10 +153,13 @@ void Batch::flush_cell(const Key& key, Row& cell) {
     tables_.row(Breakdown::kShape, {site.op, site.shape}).merge(cell);
     // A thread's row has what that thread counted, and its workers have rows of their own.
     for (Tally& tally : cell.tallies) {
+      const double own_share = 1 - static_cast<double>(tally.workers) /
+                                       static_cast<double>(std::max<uint64_t>(tally.self, 1));
       tally = {.self = tally.self - tally.workers,
                .waiting = minus_or_zero(tally.waiting, tally.workers_waiting),
                .partial_calls = tally.partial_calls,
                .missed_calls = tally.missed_calls,
+               .squares = tally.squares * own_share * own_share,
                .variance = std::max(tally.variance - tally.workers_variance, 0.0)};
     }
   }

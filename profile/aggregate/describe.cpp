@@ -45,6 +45,31 @@ uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
       std::min(static_cast<double>(count) * calls / (calls - missed) + 0.5, 1e19));
 }
 
+// Of for_all_calls(self): from the samples, and from how much the calls that stand in differ.
+double variance_for_all_calls(const Row& row, size_t event) {
+  const Tally& tally = row.tallies[event];
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double counted = calls - tally.missed_calls;
+  if (tally.missed_calls <= 0 || counted <= 0) return tally.variance;
+  const double mean = static_cast<double>(tally.self) / counted;
+  const double spread = std::max(tally.squares / counted - mean * mean, 0.0);
+  // A few calls that agree prove little, and one proves nothing: all that it makes up is in doubt.
+  const double doubt = mean * tally.missed_calls / std::max(counted, 1.0) / kSigmas;
+  const double scale = calls / counted;
+  return scale * scale * tally.variance +
+         spread * calls * tally.missed_calls / std::max(counted - 1, 0.5) + doubt * doubt;
+}
+
+// One or two calls that got a few of the kernel's turns may have had most of their counts in the
+// others.
+bool can_judge_scaling(const Row& row, size_t event) {
+  constexpr uint64_t kManyTurnsNs = 400'000'000;
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double missed = row.tallies[event].missed_calls;
+  return missed > 0 &&
+         (calls - missed >= 3 || missed < calls / 20 || row.wall_ns.sum() >= kManyTurnsNs);
+}
+
 class Describer {
  public:
   Describer(const Names& names, const Closing& closing, v1::Process& out)
@@ -149,11 +174,15 @@ class Describer {
                                (closes ? closing_.unattributed[event] : 0));
       uint64_t total = balance.outside_ops() + balance.unattributed();
       bool is_scaled = has(rest.coverage.gaps | closing_.multiplexed, event);
-      double variance = rest.variance[event];
-      bool is_sampled = variance > 0;
+      // No calls say how evenly the time outside ops counts, so all that is made up is in doubt.
+      const uint64_t read = rest.outside_ops[event] - rest.from_samples[event];
+      const double doubt = static_cast<double>(scaled(read) - read) / kSigmas;
+      const double outside_variance = rest.variance[event] + doubt * doubt;
+      double variance = outside_variance;
+      bool is_sampled = rest.variance[event] > 0;
       for (const Row& row : ops) {
         is_sampled = is_sampled || has(row.sampled, event);
-        variance += row.tallies[event].variance;
+        variance += variance_for_all_calls(row, event);
         total += for_all_calls(row, event, row.tallies[event].self);
         is_scaled = is_scaled || has(row.scaled, event) || row.tallies[event].missed_calls > 0;
       }
@@ -161,10 +190,14 @@ class Describer {
       if (closes) unsampled_[event] = balance.unattributed() + closing_.outside_ops[event];
       most_[event] = total + (closes ? 0 : unsampled_[event]);
       balance.set_code_error(is_sampled ? sampling_error(event, 0) : 0);
-      if (is_sampled && !is_scaled) {
-        balance.set_outside_ops_error(sampling_error(event, rest.variance[event]));
-        if (!closes) balance.set_total_error(sampling_error(event, variance));
-      }
+      const auto error = [&](double of) {
+        return is_sampled ? sampling_error(event, of) : error_of(of);
+      };
+      if (is_sampled || is_scaled) balance.set_outside_ops_error(error(outside_variance));
+      if (variance > 0 && is_scaled) balance.set_total_error(error(variance));
+      if (is_sampled && !closes) balance.set_total_error(error(variance));
+      balance.set_partial(summary.stage() == v1::STAGE_ALL &&
+                          closing_.throttled[event] > total / 1000);
       is_sampled = is_sampled && !closes;  // the total over all calls is the counter's own
       balance.set_method(closing_.simulated ? v1::METHOD_SIMULATED
                          : is_scaled        ? v1::METHOD_SCALED
@@ -207,13 +240,14 @@ class Describer {
     if (by == Breakdown::kOp && event != closing_.sampling.cpu_time)
       count.set_calls_with_any(tally.calls_with_any);
     if (closing_.simulated) return count.set_method(v1::METHOD_SIMULATED);
-    if (has(row.scaled, event) || tally.missed_calls > 0)
-      return count.set_method(v1::METHOD_SCALED);
-    count.set_method(sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
-    if (!sampled && partial_calls == 0) count.set_error(0);
+    const bool scaled = has(row.scaled, event) || tally.missed_calls > 0;
+    count.set_method(scaled ? v1::METHOD_SCALED : sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
+    const double variance = variance_for_all_calls(row, event);
     // A server's months of calls do not lose their interval to one change of events.
     if (sampled && closing_.sampling.size[event] > 0 && partial_calls <= calls / 1000) {
-      count.set_error(sampling_error(event, tally.variance));
+      count.set_error(sampling_error(event, variance));
+    } else if (!sampled && partial_calls == 0 && (!scaled || can_judge_scaling(row, event))) {
+      count.set_error(error_of(variance));
     }
     add_waiting_error(row, event, count);
   }

@@ -25,6 +25,7 @@ struct Closing {
   // Events of which the samples fell far short of the counters.
   EventMask badly_sampled = 0;
   EventMask multiplexed = 0;  // on threads without markers
+  Counts throttled;           // a guess of what the counters missed, and so no total has
   Sampling sampling;
   bool simulated = false;
   // Without it, the report has no rows by code.

@@ -22,7 +22,8 @@ void visit_numbers(Row& row, Visit visit) {
          {&tally.self, &tally.workers, &tally.waiting, &tally.workers_waiting, &tally.nested,
           &tally.recursed, &tally.partial_calls, &tally.calls_with_any})
       *number = visit(*number);
-    for (double* number : {&tally.missed_calls, &tally.variance, &tally.workers_variance})
+    for (double* number :
+         {&tally.missed_calls, &tally.squares, &tally.variance, &tally.workers_variance})
       *number = std::bit_cast<double>(visit(std::bit_cast<uint64_t>(*number)));
   }
 }
@@ -53,6 +54,7 @@ void Row::merge(const Row& other) {
     tally.partial_calls += added.partial_calls;
     tally.calls_with_any += added.calls_with_any;
     tally.missed_calls += added.missed_calls;
+    tally.squares += added.squares;
     tally.variance += added.variance;
     tally.workers_variance += added.workers_variance;
   }

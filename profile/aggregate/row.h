@@ -22,6 +22,7 @@ struct Tally {
   // An event that was on the PMU for a part of a call has only that part of the call's estimate
   // in the sums above, so that a poor estimate weighs little. The rest of the call is here.
   double missed_calls = 0;
+  double squares = 0;   // of each call's estimate of `self`, weighed in the same way
   double variance = 0;  // of `self`
   double workers_variance = 0;
 };

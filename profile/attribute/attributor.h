@@ -112,6 +112,7 @@ class Attributor {
   void note_timer(Thread& thread, const Input& input);
   void set_sampling(Thread& thread, EventMask events, EventMask estimated);
   void set_thinning(bool thins);
+  void consume_sample_loss(const Input& input);
   void charge_unsampled(Thread& thread, const Reading& left_over);
 
   // plain_calls.cpp
@@ -182,7 +183,8 @@ class Attributor {
     uint32_t open = 0;
   };
   Losses record_losses_;
-  Losses sample_losses_;
+  std::array<uint32_t, kMaxEvents> open_sample_losses_{};
+  EventMask losing_samples_ = 0;  // the events that have any
   size_t maybe_running_ = 0;
 
   uint64_t next_serial_ = 1;

@@ -38,7 +38,6 @@ struct Frame {
   uint64_t serial = 0;         // of the call, or of the one it helps
   uint32_t ticket = 0;         // the first that named it
   uint32_t record_losses = 0;  // how many there had been when it began
-  uint32_t sample_losses = 0;
   Coverage own;
   Coverage of_nested;
   Call call;  // so far

@@ -126,15 +126,15 @@ void Attributor::consume_record(const Input& input, const Reading* reading) {
 }
 
 void Attributor::consume_loss(const Input& input) {
-  Losses& losses = input.first ? sample_losses_ : record_losses_;
+  if (input.first) return consume_sample_loss(input);
   charge_running_threads();
   if (input.kind == InputKind::kLossBegin) {
-    ++losses.count;
-    ++losses.open;
+    ++record_losses_.count;
+    ++record_losses_.open;
     return;
   }
-  losses.open -= losses.open > 0;
-  if (!input.first) stop_all_running();
+  record_losses_.open -= record_losses_.open > 0;
+  stop_all_running();
 }
 
 Frame* Attributor::innermost_for(const Thread& thread) const {
@@ -267,7 +267,7 @@ void Attributor::stop_all_running() {
 }
 
 EventMask Attributor::uncertain_events() const {
-  return (record_losses_.open ? record_events_ : 0) | (sample_losses_.open ? layout_.group : 0) |
+  return (record_losses_.open ? record_events_ : 0) | losing_samples_ |
          (maybe_running_ ? mask_of(layout_.cpu_time) : 0);
 }
 

@@ -127,7 +127,6 @@ Frame& Attributor::push(Thread& thread, Kind kind, uint64_t time) {
   }
   Frame& frame = stack.push(kind, time);
   frame.record_losses = record_losses_.count;
-  frame.sample_losses = sample_losses_.count;
   frame.call.partial = uncertain_events();
   frame.call.sampled = thinned_;
   return frame;
@@ -140,7 +139,6 @@ void Attributor::push_nameless(Thread& thread, Kind kind, uint64_t repeats, uint
 Frame& Attributor::close(Thread& thread, size_t index, uint64_t time, bool scale) {
   Frame& frame = thread.stack.at(index);
   if (frame.record_losses != record_losses_.count) frame.call.partial |= record_events_;
-  if (frame.sample_losses != sample_losses_.count) frame.call.partial |= layout_.group;
   return thread.stack.remove(index, time, scale);
 }
 

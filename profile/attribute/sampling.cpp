@@ -30,7 +30,7 @@ void Attributor::charge_sample(Thread& thread, const Input& input, size_t event)
   if (!has(thread.estimated | thinned_, event) && input.amount == 1) return;
   // As if each count had been drawn by itself: an upper bound for evenly spaced samples.
   const auto amount = static_cast<double>(input.amount);
-  const double variance = amount * (amount - 1);
+  const double variance = amount * (amount - 1) * std::max(input.second, 1U);
   sample_sums_[event].first += amount;
   sample_sums_[event].second += amount * amount;
   Frame* frame = innermost_for(thread);
@@ -72,6 +72,20 @@ void Attributor::set_thinning(bool thins) {
   for_each_event(thinned_, [&](size_t event) {
     sample_sums_[event] = std::max(sample_sums_[event], {1, 1});
   });
+}
+
+void Attributor::consume_sample_loss(const Input& input) {
+  const EventMask events = input.first & layout_.group;
+  const bool begins = input.kind == InputKind::kLossBegin;
+  for_each_event(input.first & (bit(kMaxEvents) - 1), [&](size_t event) {
+    uint32_t& open = open_sample_losses_[event];
+    open = begins ? open + 1 : open - (open > 0);
+    losing_samples_ = open ? losing_samples_ | bit(event) : losing_samples_ & ~bit(event);
+  });
+  for (auto& [tid, each] : threads_) {
+    for (size_t index = 0; begins && index < each.stack.depth(); ++index)
+      each.stack.at(index).call.partial |= events;
+  }
 }
 
 void Attributor::charge_unsampled(Thread& thread, const Reading& left_over) {

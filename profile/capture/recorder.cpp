@@ -74,6 +74,7 @@ void Recorder::write_state(v1::Process process, Closing closing, Records& out) c
   for (size_t event = 0; event < options_.events; ++event) {
     state.add_sample_sizes(sampling.size[event]);
     state.add_left_over(sampling.left_over[event]);
+    state.add_throttled(closing.throttled[event]);
     if (!closing.balanced) continue;
     state.add_outside_ops(closing.outside_ops[event]);
     state.add_unattributed(closing.unattributed[event]);

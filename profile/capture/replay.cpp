@@ -42,6 +42,7 @@ Closing closing_of(const Replay::Track& track) {
   closing.unattributed = counts_from(state.unattributed());
   closing.badly_sampled = state.badly_sampled();
   closing.multiplexed = state.multiplexed();
+  closing.throttled = counts_from(state.throttled());
   closing.sampling = {counts_from(state.sample_sizes()), counts_from(state.left_over()),
                       state.located_exactly(),
                       state.has_cpu_time() ? std::optional<size_t>(state.cpu_time()) : std::nullopt,
