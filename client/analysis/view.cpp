@@ -252,6 +252,10 @@ Sum balance_sum(const v1::Balance& balance, BalancePart part) {
   if (part == &v1::Balance::outside_ops && balance.has_outside_ops_error())
     sum.error = balance.outside_ops_error();
   if (sum.error) sum.method = std::max(sum.method, v1::METHOD_SAMPLED);
+  if (part == &v1::Balance::total && balance.partial()) {
+    sum.partial_calls = UINT32_MAX;
+    sum.error.reset();
+  }
   return sum;
 }
 
@@ -284,7 +288,7 @@ Line total_line(const View& view) {
     sum->waiting_error = of_ops.waiting_error;
     const Sum of_timed = timed.counts[event].value_or(Sum{});
     sum->method = std::max(sum->method, of_timed.method);
-    sum->partial_calls = of_timed.partial_calls;
+    sum->partial_calls += of_timed.partial_calls;
     if (of_timed.is_lower_bound()) sum->error.reset();
   }
   return total;

@@ -73,6 +73,7 @@ void add_balances(const v1::Process& process, const v1::Summary& summary, Json& 
   for (const char* key : {"total", "outside_ops", "marker_overhead", "unattributed", "total_method",
                           "total_error", "outside_ops_error"})
     json[key] = Json::object();
+  json["total_partial"] = Json::array();
   for (const v1::Balance& balance : summary.balances()) {
     const std::string& name = process.events(static_cast<int>(balance.event())).name();
     json["total"][name] = balance.total();
@@ -80,6 +81,7 @@ void add_balances(const v1::Process& process, const v1::Summary& summary, Json& 
     json["marker_overhead"][name] = balance.marker_overhead();
     json["unattributed"][name] = balance.unattributed();
     json["total_method"][name] = word_for(v1::Method_Name(balance.method()));
+    if (balance.partial()) json["total_partial"].push_back(name);
     if (balance.has_total_error()) json["total_error"][name] = balance.total_error();
     if (balance.has_outside_ops_error())
       json["outside_ops_error"][name] = balance.outside_ops_error();

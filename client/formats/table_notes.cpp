@@ -144,6 +144,19 @@ Page inexact_counts(const View& view) {
   return text;
 }
 
+Page throttled(const View& view) {
+  std::vector<std::string> events;
+  for (const v1::Balance& balance : view.process.summaries(0).balances()) {
+    if (balance.partial())
+      events.push_back(view.process.events(static_cast<int>(balance.event())).name());
+  }
+  if (events.empty()) return {};
+  return Page::note(
+      fmt::format("The kernel stopped counting {} for a time, because samples came faster than "
+                  "kernel.perf_event_max_sample_rate allows, so the totals are lower bounds.",
+                  fmt::join(events, ", ")));
+}
+
 Page top_down_turns(const View& view) {
   const auto is_scaled = [&](const v1::Balance& balance) {
     const v1::Event& event = view.process.events(static_cast<int>(balance.event()));
@@ -211,8 +224,8 @@ Page notes_under(const View& view, const ViewOptions& options) {
         fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
   }
   return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
-         top_down_turns(view) + teams(view) + misuses(process) + process_notes(process) +
-         findings_under(process, options);
+         throttled(view) + top_down_turns(view) + teams(view) + misuses(process) +
+         process_notes(process) + findings_under(process, options);
 }
 
 Page findings_under(const v1::Process& process, const ViewOptions& options) {

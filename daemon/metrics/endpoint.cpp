@@ -53,6 +53,20 @@ class Families {
   std::map<std::string, prometheus::MetricFamily> by_name_;
 };
 
+void add_quality(const Series::Event& event, const Series::Count& count, Labels labels,
+                 Families& out) {
+  labels.push_back({"event", event.name});
+  if (count.variance > 0 && !event.is_cpu_time) {
+    out.add(MetricType::Counter, "opstat_op_events_variance_total",
+            "Variance of an op's sampled or scaled count.", labels, count.variance);
+  }
+  if (count.partial_calls > 0) {
+    out.add(MetricType::Counter, "opstat_op_partial_calls_total",
+            "Calls of an op in which a part of the event was not counted.", labels,
+            static_cast<double>(count.partial_calls));
+  }
+}
+
 void add_series(const SeriesKey& key, const Series& series, Families& out) {
   using Kind = SeriesKey::Kind;
   Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
@@ -77,19 +91,20 @@ void add_series(const SeriesKey& key, const Series& series, Families& out) {
     const std::string method =
         os::lower_case(v1::Method_Name(static_cast<v1::Method>(event.method)));
     all.push_back({"method", method.substr(method.find('_') + 1)});
+    if (of_op) add_quality(event, count, all, out);
     if (event.is_cpu_time) {
       out.add(MetricType::Counter,
               of_op ? "opstat_op_cpu_seconds_total" : "opstat_rest_cpu_seconds_total",
               of_op ? "CPU time of an op and its workers, without nested ops."
                     : "CPU time that went to no op.",
-              all, in_seconds(count));
+              all, in_seconds(count.value));
       continue;
     }
     all.push_back({"event", event.name});
     out.add(MetricType::Counter, of_op ? "opstat_op_events_total" : "opstat_rest_events_total",
             of_op ? "Counts of an op and its workers, without nested ops."
                   : "Counts that went to no op.",
-            all, static_cast<double>(count));
+            all, static_cast<double>(count.value));
   }
 }
 

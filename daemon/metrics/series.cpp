@@ -23,8 +23,9 @@ void add_times(const profile::Histogram& wall_ns, Series& sum) {
 }
 
 // An estimate may fall a little, which Prometheus would take for a restart.
-void add_rise(uint64_t now, uint64_t& taken, uint64_t& sum) {
-  sum += profile::minus_or_zero(now, taken);
+template <typename Number>
+void add_rise(Number now, Number& taken, Number& sum) {
+  sum += now - std::min(now, taken);
   taken = std::max(taken, now);
 }
 
@@ -34,14 +35,27 @@ void add_rises(const Series& now, Series& taken, Series& sum) {
   for (size_t index = 0; index < kBucketsNs.size(); ++index)
     add_rise(now.calls_up_to[index], taken.calls_up_to[index], sum.calls_up_to[index]);
   // The ops in "(other)" may differ in their methods. The weakest stands for all.
-  std::map<std::string, std::pair<Series::Event, uint64_t>> by_name;
-  for (const auto& [event, count] : now.counts)
-    by_name[event.name] = {event, by_name[event.name].second + count};
-  for (const auto& [name, each] : by_name)
-    add_rise(each.second, taken.counts[{name}], sum.counts[each.first]);
+  std::map<std::string, std::pair<Series::Event, Series::Count>> by_name;
+  for (const auto& [event, count] : now.counts) {
+    by_name[event.name].first = event;
+    by_name[event.name].second.add(count);
+  }
+  for (const auto& [name, each] : by_name) {
+    Series::Count& before = taken.counts[{name}];
+    Series::Count& all = sum.counts[each.first];
+    add_rise(each.second.value, before.value, all.value);
+    add_rise(each.second.variance, before.variance, all.variance);
+    add_rise(each.second.partial_calls, before.partial_calls, all.partial_calls);
+  }
 }
 
 }  // namespace
+
+void Series::Count::add(const Count& other) {
+  value += other.value;
+  variance += other.variance;
+  partial_calls += other.partial_calls;
+}
 
 void SeriesTable::configure(Options options, const std::vector<collectors::Event>& events) {
   options_ = std::move(options);
@@ -89,10 +103,10 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
         {all.user, kind, all.command, all.cgroup, label_of(op.name()), label_of(op.type())},
         taken)];
   };
-  const auto add_count = [&](uint32_t index, v1::Method method, uint64_t count, Series& sum) {
+  const auto add_count = [&](uint32_t index, v1::Method method, Series::Count count, Series& sum) {
     const v1::Event& event = described.events(static_cast<int>(index));
     if (events_.contains(event.name()))
-      sum.counts[{event.name(), event.generic_name() == "task-clock", method}] += count;
+      sum.counts[{event.name(), event.generic_name() == "task-clock", method}].add(count);
   };
   Series& outside = sum_of(SeriesKind::kOutsideOps);
   Series& unattributed = sum_of(SeriesKind::kUnattributed);
@@ -100,17 +114,19 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   closing.take_op = [&](const v1::Row& row, const profile::Histogram& wall_ns) {
     Series& sum = sum_of(SeriesKind::kOp, described.ops(static_cast<int>(row.op())));
     add_times(wall_ns, sum);
-    for (const v1::Count& count : row.counts())
-      add_count(count.event(), count.method(), count.self(), sum);
+    for (const v1::Count& count : row.counts()) {
+      const double deviation = static_cast<double>(count.error()) / 1.96;
+      add_count(count.event(), count.method(),
+                {count.self(), deviation * deviation, count.partial_calls()}, sum);
+    }
   };
   process.profile().report(profile::kWholeLife, closing, described);
 
   for (const v1::Balance& balance : described.summaries(0).balances()) {
-    const bool sampled = balance.has_outside_ops_error();
-    add_count(balance.event(), sampled ? v1::METHOD_SAMPLED : balance.method(),
-              balance.outside_ops(), outside);
-    add_count(balance.event(), sampled ? v1::METHOD_SAMPLED : balance.method(),
-              balance.unattributed(), unattributed);
+    const v1::Method method = std::max(
+        balance.method(), balance.has_outside_ops_error() ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
+    add_count(balance.event(), method, {balance.outside_ops()}, outside);
+    add_count(balance.event(), method, {balance.unattributed()}, unattributed);
   }
   unattributed.calls = described.lost_calls();
   for (const v1::Event& event : described.events()) {

@@ -35,11 +35,18 @@ struct Series {
     bool is_cpu_time = false;
     int method = 0;  // a v1::Method
   };
+  struct Count {
+    void add(const Count& other);
+
+    uint64_t value = 0;
+    double variance = 0;
+    uint64_t partial_calls = 0;
+  };
 
   uint64_t calls = 0;  // the lost ones, for kUnattributed
   uint64_t wall_ns = 0;
   std::array<uint64_t, kBucketsNs.size()> calls_up_to{};
-  std::map<Event, uint64_t> counts;
+  std::map<Event, Count> counts;
   uint64_t seen_ns = 0;
 };
 
