@@ -1,7 +1,7 @@
 opstat_library(opstat_formats
   SOURCES analysis/derived.cpp analysis/hot_code.cpp analysis/known_events.cpp analysis/layers.cpp
           analysis/line.cpp analysis/parallel.cpp analysis/quantity.cpp analysis/ranking.cpp
-          analysis/soundness.cpp analysis/view.cpp doctor/checks.cpp
+          analysis/soundness.cpp analysis/view.cpp doctor/checks.cpp doctor/known_answers.cpp
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
           formats/call_lines.cpp formats/code_table.cpp formats/count_cell.cpp formats/csv.cpp
@@ -34,7 +34,7 @@ opstat_program(opstat
           commands/top.cpp commands/verdict.cpp commands/watch.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
           connect/requests.cpp
-          doctor/self_test.cpp
+          doctor/examination.cpp doctor/json.cpp doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp
           launch/quiet_run.cpp launch/renderdoc_layer.cpp launch/simulation.cpp

@@ -93,7 +93,8 @@ A list such as PYTHONPATH keeps what it has here. The opstat service does the co
 inline constexpr const char* kDoctorExamples = R"(Examples:
   opstat doctor
   opstat doctor --sudo
+  opstat doctor --format json > doctor.json
 
-It also counts a few ops with known answers. The exit status is 1 if it finds a fault.)";
+It also counts and samples a few ops with known answers. The exit status is 1 if it finds a fault.)";
 
 }  // namespace opstat::client

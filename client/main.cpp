@@ -289,10 +289,13 @@ int run_main(int argc, char** argv) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
+  add_choice(*doctor, "--format", output.format, {"table", "json"},
+             "json adds the CPU's details and every known answer (table)");
   CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
   add_adapter(*env->footer(kEnvExamples), run_options.adapter);
   env->add_flag("--export", exported, "As commands for a shell");
   app.add_subcommand("self-test")->group("")->callback(run_self_test);
+  app.add_subcommand("sampled-self-test")->group("")->callback(run_sampled_self_test);
 
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
   if (run->parsed()) return run_command(run_options, output);
@@ -305,7 +308,7 @@ int run_main(int argc, char** argv) {
   if (diff->parsed()) return diff_command(diff_options, output);
   if (compare->parsed()) return compare_command(diff_options, run_options, output);
   if (events->parsed()) return events_command(run_options.daemon);
-  if (doctor->parsed()) return doctor_command(run_options.daemon);
+  if (doctor->parsed()) return doctor_command(run_options.daemon, output.format);
   if (env->parsed()) return env_command(run_options.adapter, exported);
   if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());

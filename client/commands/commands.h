@@ -43,7 +43,7 @@ struct DiffOptions {
 // A pid of 0 is all processes.
 int run_command(RunOptions options, OutputOptions output);
 int events_command(const DaemonOptions& options);
-int doctor_command(const DaemonOptions& options);
+int doctor_command(const DaemonOptions& options, const std::string& format);
 int env_command(const std::string& adapters, bool exported);
 int ps_command(const Endpoint& remote, const OutputOptions& output);
 int record_command(uint32_t pid, const RecordOptions& options);

@@ -1,8 +1,6 @@
 #include "client/doctor/checks.h"
 
-#include <cmath>
-
-#include "client/analysis/view.h"
+#include "client/analysis/line.h"
 #include "client/doctor/self_test.h"
 #include "client/formats/numbers.h"
 
@@ -14,44 +12,32 @@ using Verdict = Check::Verdict;
 constexpr const char* kUseBroker =
     "start the service with `sudo systemctl start opstatd`, or pass --sudo";
 
-// Why the self-test has no count of an event; empty if it has.
-std::string why_not(const Findings& found, std::string_view name) {
-  if (!found.self_test) return found.no_self_test;
-  for (const v1::Event& event : found.self_test->events()) {
-    if (event.name() == name) return event.reason();
-  }
-  return "it was not asked for";
+bool was_refused(const Examination& found, std::string_view by) {
+  return why_not(found.exact, "task-clock").find(by) != std::string::npos;
 }
 
-double count_of(const Findings& found, const char* op, const char* event) {
-  const View view(*found.self_test, v1::STAGE_ALL, {});
-  const auto index = view.known.find(event);
-  for (const Line& line : view.lines) {
-    if (index && line.name == op)
-      return static_cast<double>(line.counts[*index].value_or(Sum{}).self);
-  }
-  return 0;
-}
-
-Check pmu(const Findings& found) {
+Check pmu(const Examination& found) {
   if (found.has_pmu) return {"PMU", Verdict::kOk, found.cpu};
   return {"PMU", Verdict::kFault, "there is none, so no cycles, instructions or cache misses",
           "use a physical machine, or a virtual one with its PMU turned on (QEMU: -cpu host); or "
           "`opstat run --simulate`"};
 }
 
-Check paranoid(const Findings& found) {
+Check paranoid(const Examination& found) {
   const std::string level = fmt::format("kernel.perf_event_paranoid is {}", found.paranoid);
   if (found.paranoid <= 2)
     return {"Paranoid level", Verdict::kOk, level + ", so any user may count their own programs"};
   if (found.privileged || found.by_broker)
     return {"Paranoid level", Verdict::kOk, level + ", which takes a capability"};
+  // Only Debian's and Ubuntu's kernels give a level above 2 a meaning of its own.
+  if (!was_refused(found, "paranoid"))
+    return {"Paranoid level", Verdict::kOk, level + ", but this kernel did not refuse"};
   return {"Paranoid level", Verdict::kFault, level + ", so an ordinary user may count nothing",
           kUseBroker};
 }
 
-Check capabilities(const Findings& found) {
-  const bool refused = why_not(found, "task-clock").find("paranoid") != std::string::npos;
+Check capabilities(const Examination& found) {
+  const bool refused = was_refused(found, "paranoid");
   if (refused && found.by_broker) {
     return {"Capabilities", Verdict::kFault, "opstat-broker lacks what this kernel asks for",
             "give opstat-broker@.service AmbientCapabilities=CAP_PERFMON CAP_SYS_ADMIN"};
@@ -64,8 +50,8 @@ Check capabilities(const Findings& found) {
                              : "none are needed"};
 }
 
-Check container_filter(const Findings& found) {
-  if (why_not(found, "task-clock").find("seccomp") != std::string::npos) {
+Check container_filter(const Examination& found) {
+  if (was_refused(found, "seccomp")) {
     return {"Container filter", Verdict::kFault, "perf_event_open is forbidden",
             "allow that call in the seccomp profile, or add the capability (docker run --cap-add "
             "PERFMON)"};
@@ -74,25 +60,33 @@ Check container_filter(const Findings& found) {
           found.seccomp ? "there is one, and it did not refuse" : "there is none"};
 }
 
-Check watchdog(const Findings& found) {
+Check watchdog(const Examination& found) {
   if (!found.watchdog) return {"NMI watchdog", Verdict::kOk, "off"};
   return {"NMI watchdog", Verdict::kNote,
           "it holds one counter, so long lists of events take turns sooner",
           "sudo sysctl kernel.nmi_watchdog=0"};
 }
 
-Check registers(const Findings& found) {
-  if (!why_not(found, "instructions").empty())
+Check sample_rate(const Examination& found) {
+  constexpr uint64_t kEnough = 8000;  // a sampled event is kept to an eighth of it
+  const std::string text =
+      fmt::format("the kernel allows {} samples a second", found.max_sample_rate);
+  if (found.max_sample_rate >= kEnough) return {"Sample rate", Verdict::kOk, text};
+  return {"Sample rate", Verdict::kNote, text + ", so sampled counts take longer to become precise",
+          "sudo sysctl kernel.perf_event_max_sample_rate=25000"};
+}
+
+Check registers(const Examination& found) {
+  if (!why_not(found.exact, "instructions").empty())
     return {"Register access", Verdict::kSkipped, "there are no hardware counters to read"};
-  const v1::Process& process = *found.self_test;
+  const v1::Process& process = found.exact->processes(0);
   std::string way;
   for (const v1::Thread& thread : process.threads()) way += thread.read_by();
   double ns = 0;
   for (const v1::Row& row : process.rows()) {
-    if (row.breakdown() != v1::BREAKDOWN_PATH ||
-        process.ops(static_cast<int>(row.op())).name() != "around-empty")
+    if (row.breakdown() != v1::BREAKDOWN_PATH || op_at(process, row.op()).name() != "around-empty")
       continue;
-    ns = static_cast<double>(row.time_ns().total()) / 100;
+    ns = static_cast<double>(row.time_ns().total()) / kEmptyCalls;
   }
   const std::string cost = fmt::format(", and a begin and end take {}", duration_text(ns));
   if (way != "read") return {"Register access", Verdict::kOk, "markers use " + way + cost};
@@ -106,7 +100,7 @@ Check registers(const Findings& found) {
               cost};
 }
 
-Check locked_memory(const Findings& found) {
+Check locked_memory(const Examination& found) {
   constexpr uint64_t kEnough = 2 << 20;
   if (found.lockable_bytes >= kEnough || found.service)
     return {"Locked memory", Verdict::kOk, "enough for the kernel's rings"};
@@ -116,64 +110,44 @@ Check locked_memory(const Findings& found) {
           "raise `ulimit -l` to 8192, or use the service"};
 }
 
-Check descriptors(const Findings& found) {
+Check descriptors(const Examination& found) {
+  // In exact mode a marking thread keeps one for each group, in the top quarter of the table.
+  const uint64_t each = found.sampled ? found.sampled->processes(0).groups() : 0;
+  const uint64_t spare = std::min<uint64_t>(found.descriptors, 16'384) / 4 - 1;
   const std::string text =
-      fmt::format("{}: counters for up to {} marking threads", found.descriptors,
-                  std::min<uint64_t>(found.descriptors, 16'384) / 4 - 1);
+      each ? fmt::format("{}: counters for up to {} marking threads, at {} each", found.descriptors,
+                         spare / each, each)
+           : fmt::format("{}; the default events take none for each thread", found.descriptors);
   if (found.descriptors >= 1024) return {"Descriptors", Verdict::kOk, text};
   return {"Descriptors", Verdict::kNote, text, "raise `ulimit -n` to 4096"};
 }
 
-Check service(const Findings& found) {
-  if (found.service && !found.self_test)
-    return {"Service", Verdict::kFault, found.no_self_test,
+Check service(const Examination& found) {
+  if (found.service && !found.exact)
+    return {"Service", Verdict::kFault, found.exact.error().message,
             "see `journalctl -u opstatd`, and restart it"};
   if (found.service) return {"Service", Verdict::kOk, "running in " + found.service_folder};
   return {"Service", Verdict::kNote, "not running; `opstat run` does without, but servers need it",
           "sudo systemctl start opstatd"};
 }
 
-Check known_answer(const Findings& found, const char* subject, const char* op, const char* event,
-                   uint64_t truth) {
-  if (const std::string reason = why_not(found, event); !reason.empty()) {
-    return {subject, found.self_test ? Verdict::kSkipped : Verdict::kFault,
-            found.self_test ? fmt::format("there is no count of {}", event) : reason};
-  }
-  // On x86 each interrupt adds an instruction.
-  const double counted = count_of(found, op, event);
-  const std::string text = fmt::format("{:.0f} {} of {}", counted, event, truth);
-  if (std::abs(counted - static_cast<double>(truth)) <= static_cast<double>(truth) / 1000 + 2)
-    return {subject, Verdict::kOk, text};
-  return {subject, Verdict::kFault, text,
-          "do not trust this event here; see whether `perf stat` is as far off"};
-}
-
-Check pointer_chase(const Findings& found) {
-  if (!why_not(found, "cache-misses").empty())
-    return {"Pointer chase", Verdict::kSkipped, "there is no count of cache-misses"};
-  const double large = count_of(found, "chase-large", "cache-misses") / kChasedPointers;
-  const double small = count_of(found, "chase-small", "cache-misses") / kChasedPointers;
-  const std::string text =
-      fmt::format("{:.2f} misses a load beyond the cache, and {:.2f} within it", large, small);
-  if (large >= 0.3 && large <= 5 && small <= 0.02) return {"Pointer chase", Verdict::kOk, text};
-  return {"Pointer chase", Verdict::kFault, text, "do not trust cache-misses here; try `-e cache`"};
-}
-
 }  // namespace
 
-std::vector<Check> check(const Findings& found) {
-  return {pmu(found),
-          paranoid(found),
-          capabilities(found),
-          container_filter(found),
-          watchdog(found),
-          registers(found),
-          locked_memory(found),
-          descriptors(found),
-          service(found),
-          known_answer(found, "Fresh pages", "touch", "page-faults", kTouchedPages),
-          known_answer(found, "Known loop", "loop", "instructions", kLoopInstructions),
-          pointer_chase(found)};
+std::string why_not(const Examination::Run& run, std::string_view event) {
+  if (!run) return run.error().message;
+  for (const v1::Event& each : run->processes(0).events()) {
+    if (each.name() == event) return each.reason();
+  }
+  return "it was not asked for";
+}
+
+std::vector<Check> check(const Examination& found) {
+  std::vector<Check> checks{
+      pmu(found),         paranoid(found),    capabilities(found), container_filter(found),
+      watchdog(found),    sample_rate(found), registers(found),    locked_memory(found),
+      descriptors(found), service(found)};
+  std::ranges::move(check_known_answers(found), std::back_inserter(checks));
+  return checks;
 }
 
 }  // namespace opstat::client

@@ -1,31 +1,12 @@
 // What `opstat doctor` concludes from what it found. It makes no system call.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "opstat/v1/report.pb.h"
+#include "client/doctor/examination.h"
 
 namespace opstat::client {
-
-struct Findings {
-  std::string cpu;
-  bool has_pmu = false;
-  bool hybrid = false;
-  int paranoid = 0;
-  bool privileged = false;  // this process may count at that level all the same
-  bool seccomp = false;
-  bool watchdog = false;
-  std::string register_switch;  // the command that turns register access on; empty if it is on
-  uint64_t lockable_bytes = 0;
-  uint64_t descriptors = 0;
-  std::string service_folder;
-  bool service = false;
-  bool by_broker = false;  // the self-test was counted by the service, or through sudo
-  std::optional<v1::Process> self_test;
-  std::string no_self_test;  // why not
-};
 
 struct Check {
   enum class Verdict : uint8_t { kOk, kNote, kSkipped, kFault };
@@ -36,6 +17,11 @@ struct Check {
   std::string remedy{};
 };
 
-std::vector<Check> check(const Findings& found);
+// Those of the settings, and then those of the known answers.
+std::vector<Check> check(const Examination& found);
+std::vector<Check> check_known_answers(const Examination& found);
+
+// Why a self-test has no count of an event; empty if it has.
+std::string why_not(const Examination::Run& run, std::string_view event);
 
 }  // namespace opstat::client

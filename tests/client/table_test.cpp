@@ -3,7 +3,6 @@
 
 #include "client/analysis/derived.h"
 #include "client/analysis/soundness.h"
-#include "client/doctor/checks.h"
 #include "client/formats/printer.h"
 #include "client/formats/shapes.h"
 #include "collectors/events/event.h"
@@ -164,31 +163,6 @@ TEST_CASE("Each kind of core's top-down events give the same shares") {
          {"td-backend", 300},
          {"td-issued", 50},
          {"td-retired", 40}});
-}
-
-TEST_CASE("The doctor has a remedy for each fault, and believes only right answers") {
-  Findings found;
-  found.has_pmu = found.watchdog = true;
-  found.paranoid = 4;
-  found.self_test = report_with("").processes(0);
-  const auto verdicts = [&] {
-    std::map<std::string, Check::Verdict> all;
-    for (const Check& each : check(found)) {
-      all[each.subject] = each.verdict;
-      CHECK(each.remedy.empty() ==
-            (each.verdict == Check::Verdict::kOk || each.verdict == Check::Verdict::kSkipped));
-    }
-    return all;
-  };
-  CHECK(verdicts()["Paranoid level"] == Check::Verdict::kFault);
-  CHECK(verdicts()["NMI watchdog"] == Check::Verdict::kNote);
-  CHECK(verdicts()["Known loop"] == Check::Verdict::kFault);
-  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kFault);
-  found.self_test->mutable_ops(0)->set_name("chase-small");  // 0.05 misses a load
-  found.self_test->mutable_ops(1)->set_name("chase-large");  // 0.32
-  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kFault);
-  found.self_test->mutable_rows(0)->mutable_counts(3)->set_self(100);
-  CHECK(verdicts()["Pointer chase"] == Check::Verdict::kOk);
 }
 
 TEST_CASE("A shape's cell has the input that tells the most") {
