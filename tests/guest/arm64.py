@@ -56,7 +56,7 @@ def run_in_guest(script: Path, folder: Path) -> dict[str, str]:
     leaves, and its `log`."""
     root = folder / "root"
     make_root(root)
-    files = {"start": system.RUN_SCRIPT, "script": system.AS_USER + script.read_text()}
+    files = {"start": system.RUN_SCRIPT, "script": system.FUNCTIONS + script.read_text()}
     system.write_files(root, files)
     system.pack(root, folder / "initrd")
     qemu = (

@@ -50,10 +50,15 @@ SYSTEM_PROGRAMS = (
     "lib/systemd/systemd",
     "lib/systemd/systemd-journald",
 )
-AS_USER = """as_user() { su user -c "PATH=$PATH; $*"; }
+# For scripts. wait_for gives up after 20 s of the guest's time.
+FUNCTIONS = """as_user() { su user -c "PATH=$PATH; $*"; }
+wait_for() { timeout 20 sh -c "until $1; do sleep 0.05; done" || exit; }
 """
 # For /start: runs /script, and prints the files that it leaves for results_in().
-RUN_SCRIPT = "sh -x /script </dev/null >log 2>&1; echo RESULTS; tar cz . | base64; echo END\n"
+RUN_SCRIPT = """sh -x /script </dev/null >log 2>&1
+echo RESULTS; tar cz . | base64; echo END
+stty onlcr  # which waits until all has been sent
+"""
 
 
 def write_files(root: Path, files: dict[str, str]) -> None:
@@ -62,7 +67,9 @@ def write_files(root: Path, files: dict[str, str]) -> None:
         (root / path).write_text(text)
 
 
-def make_root(root: Path, build: Path, terminal: str, add_libraries: Callable[[Path], None]) -> None:
+def make_root(
+    root: Path, build: Path, terminal: str, add_libraries: Callable[[Path], None]
+) -> None:
     """All but SYSTEM_PROGRAMS, which come from the caller's architecture, and /start."""
     for folder in ("proc", "sys", "dev", "run", "tmp", "var/tmp", "mnt", "results", "usr"):
         (root / folder).mkdir(parents=True)
@@ -90,7 +97,7 @@ def pack(root: Path, initrd: Path) -> None:
 def results_in(console: str) -> dict[str, str]:
     # QEMU also exits with 0 after a panic.
     found = re.search(r"RESULTS\n(.*)\nEND", console, re.DOTALL)
-    assert found, console
+    assert found, console[-2000:]
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(found[1]))) as archive:
         files = {Path(member.name).name: archive.extractfile(member) for member in archive}
         return {name: file.read().decode() for name, file in files.items() if file}

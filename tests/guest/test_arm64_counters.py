@@ -12,7 +12,9 @@ BOTH_WAYS = pytest.mark.parametrize("way", ["mrs", "read"])
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    files = run_in_guest(Path(__file__).with_name("arm64_counters.sh"), tmp_path_factory.mktemp("guest"))
+    files = run_in_guest(
+        Path(__file__).with_name("arm64_counters.sh"), tmp_path_factory.mktemp("guest")
+    )
     print(files["log"], files["turns.txt"], files["sampled.txt"], sep="\n")
     return files
 

@@ -10,7 +10,9 @@ from tests.system.harness import processes_in
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    files = run_in_guest(Path(__file__).with_name("arm64_service.sh"), tmp_path_factory.mktemp("guest"))
+    files = run_in_guest(
+        Path(__file__).with_name("arm64_service.sh"), tmp_path_factory.mktemp("guest")
+    )
     print(files["log"])
     return files
 

@@ -27,7 +27,7 @@ echo 3 >/proc/sys/kernel/perf_event_paranoid
 clock=/sys/devices/system/clocksource/clocksource0/current_clocksource
 while [ "$(cat $clock)" != tsc ]; do sleep 0.1; done
 ip link set lo up
-systemctl start opstatd
+systemctl --no-ask-password start opstatd
 set +e
 """
 
@@ -92,18 +92,20 @@ class Guest:
             "console=ttyS1 quiet panic=-1 mitigations=off tsc=reliable cryptomgr.notests",
         ]
 
-    def run(self, script: str) -> dict[str, str]:
+    def run(self, script: str, timeout: float = 1200) -> dict[str, str]:
         """Runs a shell script there as root; `as_user COMMAND` drops that. Returns the files that
         it leaves, and its `log`."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            self.make_initrd(folder, {"start": system.RUN_SCRIPT, "script": system.AS_USER + script})
+            self.make_initrd(
+                folder, {"start": system.RUN_SCRIPT, "script": system.FUNCTIONS + script}
+            )
             terminal = subprocess.run(
                 self.qemu(folder),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 errors="replace",
-                timeout=3600,
+                timeout=timeout,
                 check=True,
             ).stdout
             console = (folder / "console").read_text(errors="replace")

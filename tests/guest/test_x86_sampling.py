@@ -1,0 +1,119 @@
+"""The service's sampled counts against arithmetic. `bench/run --sampling` has the long run."""
+
+import pytest
+
+from tests.guest.x86 import Guest
+from tests.system.harness import processes_in
+
+# PMU, instructions a call, on a pool. With SLOWNESS they are calls of 50 us and 100 ms.
+NEIGHBOURS = {"short": ("", 6250, 0), "long-on-a-pool": ("intel=1", 12_500_000, 1)}
+SLOWNESS = 3
+SCRIPT = """
+run() { # NAME SCENARIO
+  as_user "opstat run --mode sampled --format json --report $1.json -- scenarios $2" >$1.txt
+}
+served() { # the same for a program that the service only finds
+  as_user "scenarios $2" &
+  wait $!
+  as_user "opstat report --format json" >$1.json
+}
+{neighbours}
+pmu counters=1
+run multiplexed 'neighbours 1 125000 250000000 0'
+pmu
+served thread-each 'thread-each 400 500 1000'
+run helped 'thread-each 30 500 1000 1'
+run one-stays 'one-stays 25'
+
+sysctl -w kernel.perf_event_max_sample_rate=500
+sleep 1
+run limited 'neighbours 1 125000 250000000 0'
+""".replace(
+    "{neighbours}",
+    "\n".join(
+        f"pmu {pmu}; run {name} 'neighbours 1 {call} 750000000 {pool}'"
+        for name, (pmu, call, pool) in NEIGHBOURS.items()
+    ),
+)
+
+
+@pytest.fixture(scope="module")
+def results(kernel):
+    files = Guest(kernel, slowness=SLOWNESS).run(SCRIPT)
+    print(files["log"])
+    return files
+
+
+def check_neighbours(results, name):
+    """Returns each op's interval as a share of its misses."""
+    (process,) = processes_in(results[f"{name}.json"])
+    intervals = {}
+    for op, truth in zip(("heavy", "quiet"), map(int, results[f"{name}.txt"].split()), strict=True):
+        misses = process.ops[op]["counters"]["cache-misses"]
+        intervals[op] = misses["error"] / truth
+        print(f"{op} is off by {misses['self'] / truth - 1:+.1%}, ±{intervals[op]:.1%}")
+        assert abs(misses["self"] - truth) <= 2 * misses["error"]
+    return intervals
+
+
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_a_quiet_op_beside_a_heavy_one_after_a_burst(results, name):
+    assert check_neighbours(results, name)["quiet"] <= 0.15
+
+
+def test_a_count_that_is_sampled_and_multiplexed_has_its_interval(results):
+    assert check_neighbours(results, "multiplexed")["heavy"] < 0.25
+
+
+def test_a_low_limit_on_samples_leaves_the_totals_whole_or_marked(results):
+    check_neighbours(results, "limited")
+    (limited,) = processes_in(results["limited.json"])
+    truth = 250_000_000 * 1.1  # with the lull and the burst
+    print(limited["total"], limited["total_partial"])
+    assert (
+        limited["total"]["instructions"] > 0.98 * truth
+        or "instructions" in limited["total_partial"]
+    )
+
+
+def test_a_thread_for_each_request(results):
+    (process,) = (each for each in processes_in(results["thread-each.json"]) if "parse" in each.ops)
+    for op, times in (("parse", 1), ("infer", 3)):
+        print(op, process.ops[op]["counters"])
+        assert process.count(op)[0] == pytest.approx(400 * 10 * times, rel=0.05)
+        assert process.count(op, "cache-misses")[0] == pytest.approx(400_000 * times, rel=0.05)
+
+
+def test_workers_too_brief_to_sample_get_a_note(results):
+    (process,) = processes_in(results["helped.json"])
+    assert any("ended too soon to be sampled" in note for note in process["notes"])
+    misses = process.ops["infer"]["counters"].get("cache-misses")
+    assert not misses or "partial_calls" in misses or misses["self"] + misses["error"] >= 90_000
+
+
+def test_a_thread_that_stays_goes_over_to_samples(results):
+    (process,) = processes_in(results["one-stays.json"])
+    misses = process.ops["100000"]["counters"]["cache-misses"]
+    print(misses)
+    assert misses["method"] == "sampled"
+    assert misses["self"] == pytest.approx(35 * 100_000, rel=0.05)
+
+
+@pytest.mark.release
+def test_threads_that_nobody_watches_are_seldom_interrupted(kernel):
+    """The daemon has one CPU, and the program's 3 threads share the other."""
+    files = Guest(kernel, cpus=2, slowness=SLOWNESS).run("""
+        taskset -a -p 1 $(pidof opstatd)
+        as_user 'taskset 2 scenarios neighbours 1 125000 2000000000 1' &
+        cd /sys/module/driver/parameters
+        sleep 5; cat reads overflows >/results/before
+        sleep 4; cat reads overflows >/results/after
+    """)
+    reads, samples = (
+        (int(after) - int(before)) / 4
+        for before, after in zip(files["before"].split(), files["after"].split(), strict=True)
+    )
+    readings = reads / 4  # of a thread's 4 events
+    print(f"{readings} readings and {samples} samples a second")
+    assert 0 < readings <= 3 * 1.5
+    assert 750 < samples < 2250
