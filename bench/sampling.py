@@ -1,7 +1,7 @@
 """Sampled cache misses against the truth, on the emulated x86 machine: `bench/run --sampling`.
 
-It takes the number of runs of each case, and a kernel if not both. After a lull and a burst, two ops
-of the same length take turns for 6 s, and "heavy" misses 50 times as often as "quiet".
+It takes the number of runs of each case, and a kernel if not both. After a lull and a burst, two
+ops of the same length take turns for 6 s, and "heavy" misses 50 times as often as "quiet".
 """
 
 import itertools
@@ -35,7 +35,8 @@ class Estimate(NamedTuple):
     interval: float
 
 
-CASES = [Case(*each) for each in itertools.product((50, 2000, 100_000), *[(False, True)] * 2)]
+BOTH = (False, True)
+CASES = [Case(*each) for each in itertools.product((50, 2000, 100_000), BOTH, BOTH)]
 
 
 def measure(kernel: str, case: Case, runs: int) -> dict[str, list[Estimate]]:

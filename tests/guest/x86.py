@@ -77,7 +77,8 @@ class Guest:
         model = ALDER_LAKE if self.hybrid else SKYLAKE
         megabytes = 1024 + 2 * ((folder / "initrd").stat().st_size >> 20)
         return [
-            *"qemu-system-x86_64 -nodefaults -nic none -display none -no-reboot".split(),
+            *("qemu-system-x86_64", "-nodefaults", "-no-reboot"),
+            *("-nic", "none", "-display", "none"),
             *("-accel", "tcg,thread=single", "-m", str(megabytes)),
             *("-icount", f"shift={self.slowness},sleep={'on' if real_time else 'off'}"),
             *("-cpu", f"max,vendor=GenuineIntel,family=6,model={model},la57=off"),

@@ -67,6 +67,18 @@ def test_counts_add_up_over_processes_and_never_fall(machine):
         assert event["available"] or f'method="exact",event="{event["name"]}"' not in text
 
 
+def test_a_sampled_count_has_the_variance_of_its_interval(machine):
+    daemon = machine.start_daemon(mode="sampled", config=config())
+    program = machine.start("scenarios", "turns-faulting", 1, 2000)
+    program.finish()
+    wait_until(lambda: not machine.listed()[program.pid]["running"])
+    faults = machine.report(program).ops["first"]["counters"]["page-faults"]
+    text = scrape_with(daemon, 2000, op="first")
+    variance = total(text, "opstat_op_events_variance_total", op="first", event="page-faults")
+    assert faults["method"] == "sampled"
+    assert abs(1.96 * variance**0.5 - faults["error"]) <= 1
+
+
 def test_it_shows_only_the_named_users(machine):
     daemon = machine.start_daemon(config=config(["nobody"]))
     machine.call("scenarios", "nested", **as_user(NOBODY - 1))
