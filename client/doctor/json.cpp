@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 Json files_in(const std::string& folder, const std::vector<std::string>& names) {
   Json files = Json::object();
   for (const std::string& name : names) {
-    if (const auto text = os::read_file(folder + "/" + name); text && !text->empty())
+    if (const auto text = os::read_file(fmt::format("{}/{}", folder, name)); text && !text->empty())
       files[name] = *text;
   }
   return files;

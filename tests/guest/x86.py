@@ -90,10 +90,10 @@ class Guest:
             *("-serial", f"file:{folder}/console"),
             *("-kernel", str(CACHE / self.kernel / "vmlinuz"), "-initrd", str(folder / "initrd")),
             "-append",
-            "console=ttyS1 quiet panic=-1 mitigations=off tsc=reliable cryptomgr.notests",
+            "console=ttyS1 quiet maxcpus=1 panic=-1 mitigations=off tsc=reliable cryptomgr.notests",
         ]
 
-    def run(self, script: str, timeout: float = 1200) -> dict[str, str]:
+    def run(self, script: str, timeout: float = 900) -> dict[str, str]:
         """Runs a shell script there as root; `as_user COMMAND` drops that. Returns the files that
         it leaves, and its `log`."""
         with tempfile.TemporaryDirectory() as name:

@@ -6,8 +6,10 @@
 #include <asm/mmu_context.h>
 #include <asm/nmi.h>
 #include <asm/trapnr.h>
+#include <linux/cpu.h>
 #include <linux/kdebug.h>
 #include <linux/kprobes.h>
+#include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/perf_event.h>
@@ -350,6 +352,20 @@ static bool set_counter_width(void) {
   return user_page.pmc_width == WIDTH;
 }
 
+static int keep_pausing(void* unused) {
+  for (; !kthread_should_stop(); cond_resched()) cpu_relax();
+  return 0;
+}
+
+// QEMU gives another CPU a turn only when this one halts or pauses, and Linux 6.1 does neither
+// while it waits for a CPU to start. So the machine boots with one CPU.
+static void start_other_cpus(void) {
+  struct task_struct* pauser = kthread_run(keep_pausing, NULL, "pauser");
+  int cpu;
+  for_each_present_cpu(cpu) add_cpu(cpu);
+  if (!IS_ERR(pauser)) kthread_stop(pauser);
+}
+
 static int __init load(void) {
   struct pci_dev* device = pci_get_device(PCI_VENDOR_ID_REDHAT_QUMRANET, 0x1110, NULL);  // ivshmem
   if (!device || num_possible_cpus() > MOST_CPUS || pci_enable_device(device)) return -ENODEV;
@@ -358,6 +374,7 @@ static int __init load(void) {
   report_overflow = find_symbol("perf_event_overflow");
   update_rdpmc_access = find_symbol("cr4_update_pce");
   if (!report_overflow || !update_rdpmc_access || !set_counter_width()) return -ENOENT;
+  start_other_cpus();
   register_die_notifier(&rdpmc_notifier);
   register_nmi_handler(NMI_LOCAL, on_nmi, 0, "emulated PMU");
   if (!hybrid) return register_pmu(&pmus[0], "cpu", PERF_TYPE_RAW);
