@@ -48,7 +48,7 @@ def misses_of_a_matrix(report):
         if kind == "MUL_MAT" and matrix:
             misses, lines = row["counters"]["cache-misses"], row["calls"] * LINES[matrix]
             found[matrix] = misses["self"] / lines, misses["error"] / lines, misses["method"]
-            print(f"{matrix:12} {found[matrix][0] - 1:+.1%} ±{found[matrix][1]:.1%}")
+            print(f"{matrix:12} {found[matrix][0] - 1:+.2%} ±{found[matrix][1]:.1%}")
     assert set(found) == set(LINES)
     return found
 
@@ -61,9 +61,10 @@ def test_sampled_misses_are_the_weights(results):
 
 
 def test_exact_misses_are_the_weights(results):
-    for share, _, method in misses_of_a_matrix(results["exact.json"]).values():
+    for matrix, (share, _, method) in misses_of_a_matrix(results["exact.json"]).items():
+        vectors = (WIDTH + ROWS[matrix]) * 4 / 64  # its input and output may miss too
         assert method == "exact"
-        assert abs(share - 1) <= 0.03
+        assert -0.03 <= share - 1 <= 0.03 + vectors / LINES[matrix]
 
 
 def test_the_table_leads_with_the_matrices_that_miss_most(results):
