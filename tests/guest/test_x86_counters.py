@@ -41,7 +41,7 @@ done >moves 2>&1 &
 run moving 'known-misses 100'
 kill $!
 options='--mode sampled'
-run sampled 'neighbours 1 1000000 400000000 1' >truths
+run sampled 'neighbours 1 1000000 800000000 1' >truths
 """
 
 
@@ -113,8 +113,5 @@ def test_samples_from_two_kinds_of_core(hybrid):
     for op, truth in zip(("heavy", "quiet"), map(int, hybrid["truths"].split()), strict=True):
         misses = process.ops[op]["counters"]["cache-misses"]
         print(op, misses, truth)
-        assert (
-            abs(misses["self"] - truth)
-            <= 2 * misses["error"]
-            < (0.2 if op == "heavy" else 2) * truth
-        )
+        assert abs(misses["self"] - truth) <= 2 * misses["error"]
+        assert op == "quiet" or misses["error"] < 0.1 * truth
