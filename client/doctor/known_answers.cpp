@@ -108,9 +108,8 @@ Check sampled_count(const Examination& found, const char* subject, const char* o
     const double wanted = exact[kind].value;
     const double allowed = 2 * count.error.value_or(0) + slack * wanted;
     const std::string text = count.is_absent() ? "no" : marked_text(count, count_text);
-    answer.add(
-        kind, fmt::format("{} {} a call, for {} counted", text, event, count_text(wanted)),
-        count.is_known() && !count.may_be_nothing() && std::abs(count.value - wanted) <= allowed);
+    answer.add(kind, fmt::format("{} {} a call, for {} counted", text, event, count_text(wanted)),
+               count.value > 0 && std::abs(count.value - wanted) <= allowed);
   }
   return answer.check(subject, "see under Sampling");
 }

@@ -163,11 +163,12 @@ void run_sampled_self_test() {
   const Chase large(kLargeChaseBytes);
   on_each_kind_of_core([&](const char* type) {
     Worker worker;
-    repeat(opstat_define("loop", type), loop);
-    repeat(opstat_define("unmarked-loop", type), [&] { worker.run(loop); });
+    // The chase comes first. After a loop without misses it would be a burst, and be throttled.
     repeat(
         opstat_define("unmarked-chase", type), [&] { worker.run([&] { large.run(); }); },
         [&] { large.evict(); });
+    repeat(opstat_define("unmarked-loop", type), [&] { worker.run(loop); });
+    repeat(opstat_define("loop", type), loop);
   });
 }
 
