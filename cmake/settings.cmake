@@ -22,9 +22,11 @@ if(OPSTAT_WERROR)
 endif()
 
 function(opstat_harden target)
+  target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
   if(OPSTAT_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${OPSTAT_SANITIZE} -fno-sanitize-recover=all -g1)
     target_link_options(${target} PUBLIC -fsanitize=${OPSTAT_SANITIZE})
+    target_compile_definitions(${target} PRIVATE OPSTAT_DEBUG_CHECKS)
   else()
     # The daemon parses what any user sends it. The header and the adapters do without.
     target_compile_options(${target} PRIVATE -fstack-protector-strong -fstack-clash-protection)

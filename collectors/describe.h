@@ -20,8 +20,8 @@ inline void describe_event(const Event& event, v1::Event& out) {
   out.set_kernel_mode(event.code.counts_kernel());
   out.set_source(event.code.is_hardware() ? v1::Event::SOURCE_HARDWARE
                                           : v1::Event::SOURCE_SOFTWARE);
-  out.set_available(event.unavailable.empty());
-  out.set_reason(event.unavailable);
+  out.set_available(!event.unavailable);
+  out.set_reason(event.unavailable.value_or(""));
 }
 
 inline void describe_window(uint64_t start_ns, uint64_t end_ns, v1::Report& out) {

@@ -3,11 +3,12 @@ opstat_library(opstat_ring
   USES opstat_attribute opstat_events)
 opstat_library(opstat_counting
   SOURCES counting.cpp event_loop.cpp log.cpp broker/client.cpp metrics/series.cpp
-          attach/counter_set.cpp attach/family.cpp attach/flight_recorder.cpp
-          attach/marker_server.cpp attach/plan.cpp attach/process.cpp
-          attach/process_report.cpp attach/quota_watch.cpp attach/registry.cpp attach/ring_set.cpp
-          attach/thread_list.cpp
-          subscriptions/recording.cpp subscriptions/recordings.cpp subscriptions/subscriptions.cpp
+          attach/counter_set.cpp attach/family.cpp attach/flight_recorder.cpp attach/group_source.cpp
+          attach/marker_server.cpp attach/plan.cpp attach/process.cpp attach/process_description.cpp
+          attach/quota_watch.cpp attach/record_source.cpp attach/registry.cpp attach/ring_set.cpp
+          attach/thread_list.cpp attach/thread_tracker.cpp
+          subscriptions/recording.cpp subscriptions/recordings.cpp subscriptions/reports.cpp
+          subscriptions/requests.cpp subscriptions/runs.cpp subscriptions/watches.cpp
           trust/doorway.cpp trust/identity.cpp trust/turns.cpp trust/users.cpp
   USES opstat_capture opstat_perf opstat_ring opstat_symbols PkgConfig::spdlog)
 

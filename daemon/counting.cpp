@@ -20,8 +20,11 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
       series(turns),
       registry({loop, opener, clock, accounts, turns, flight_budget, binaries, open_file},
                std::move(defaults)),
-      subscriptions(registry),
       marker_server(std::move(markers), registry) {
+  registry.set_listener([this](const std::shared_ptr<Process>& process) {
+    watches.add_process(*process);
+    recordings.add_process(process);
+  });
   registry.set_mourner(
       [this](const std::shared_ptr<Process>& process) { series.forget(*process); });
 }
@@ -32,7 +35,7 @@ void Counting::run_once(int longest_wait_ms) {
   loop.run_once(shorter(timeout_ms, longest_wait_ms));
   timeout_ms = registry.pump();
   if (marker_server.tend()) timeout_ms = shorter(timeout_ms, 10);
-  subscriptions.notify_ended();
+  runs.notify_ended();
 }
 
 }  // namespace opstat::daemon

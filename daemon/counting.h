@@ -4,7 +4,7 @@
 #include "daemon/attach/charged_opener.h"
 #include "daemon/attach/marker_server.h"
 #include "daemon/metrics/series.h"
-#include "daemon/subscriptions/subscriptions.h"
+#include "daemon/subscriptions/recordings.h"
 
 namespace opstat::daemon {
 
@@ -34,7 +34,10 @@ struct Counting {
   collectors::Binaries binaries;
   SeriesTable series;
   Registry registry;
-  Subscriptions subscriptions;
+  ViewerIds viewer_ids;
+  Watches watches{registry, viewer_ids};
+  Runs runs{registry, viewer_ids};
+  Recordings recordings{registry, watches, runs};
   MarkerServer marker_server;
   int timeout_ms = -1;
 };

@@ -1,10 +1,13 @@
 opstat_library(opstat_attribute
-  SOURCES names.cpp shape_range.cpp
-          attribute/call_stack.cpp attribute/counting.cpp attribute/helping.cpp attribute/meter.cpp
-          attribute/nesting.cpp attribute/plain_calls.cpp attribute/sampling.cpp decode/hindsight.cpp decode/session.cpp
+  SOURCES input.cpp names.cpp shape_range.cpp
+          attribute/attributor.cpp attribute/call_cutter.cpp attribute/call_matcher.cpp
+          attribute/call_stack.cpp attribute/frames.cpp attribute/help_matcher.cpp
+          attribute/inferences.cpp attribute/ledger.cpp attribute/losses.cpp attribute/meter.cpp
+          attribute/plain_calls.cpp attribute/sample_charger.cpp attribute/threads.cpp
+          decode/hindsight.cpp decode/session.cpp
   USES opstat_header opstat_os)
 opstat_library(opstat_profile
-  SOURCES profile.cpp
+  SOURCES caveat.cpp profile.cpp
           aggregate/aggregator.cpp aggregate/batch.cpp aggregate/describe.cpp
           aggregate/histogram.cpp aggregate/row.cpp aggregate/tables.cpp
   USES opstat_attribute opstat_proto)

@@ -86,6 +86,9 @@ struct Call {
   EventMask skipped = 0;  // never on it: their counts are 0, and other calls stand in
   std::array<float, kMaxEvents> missed{};    // the share of its time, for those last two
   std::array<float, kMaxEvents> variance{};  // of `self`, where that is sampled
+  std::optional<Work> work;                  // if the program has stated it for this call
+  // It was open at the boundary of an inference, so the stages get its pieces in its place.
+  bool was_cut = false;
 };
 
 // A call that counted nothing but its own thread's CPU time, and is not inside one of the same op.
@@ -176,6 +179,9 @@ class CallSink {
   virtual ~CallSink() = default;
 
   virtual void on_call(const Call& call) = 0;
+  // What a call that is cut has counted in one inference. The first such piece is a kWhole, so that
+  // the call is counted once. A piece of no inference is all that the call has counted in the load.
+  virtual void on_piece(const Call& /*piece*/) {}
   virtual void on_plain_calls(const PlainCalls& calls) = 0;
   virtual void on_remainder(const Remainder& remainder) = 0;
   virtual void on_sample(const Sample& sample) = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <iosfwd>
 #include <optional>
 
 #include "profile/counts.h"
@@ -24,54 +25,143 @@ struct Reading {
   Counts running_ns;
 };
 
+// The factories and accessors of Input say what each kind carries.
 enum class InputKind : uint8_t {
-  // Markers, with their arguments. They are those of <opstat/abi.h>.
-  kBegin,           // the op; its shape
-  kEnd,             // the op
-  kHelpBegin,       // a ticket
-  kHelpEnd,         //
-  kTicket,          // a ticket
-  kPhase,           // a label
-  kIterationBegin,  // an opstat_iteration_kind
-  kIterationEnd,    //
-  kStart,   // the calls that are open already; whether an iteration may be; `amount` if none was
-            // missed
-  kGap,     //
-  kResume,  // the earlier calls that ended in the gap; those that it left open
+  // The markers of <opstat/abi.h>.
+  kBegin,
+  kEnd,
+  kEndAs,
+  kHelpBegin,
+  kHelpOpBegin,
+  kHelpEnd,
+  kTicket,
+  kPhase,
+  kIterationBegin,
+  kIterationEnd,
+  kStart,
+  kGap,
+  kResume,
   kReading,
   kTrial,
-  kEndAs,        // the op; its shape
-  kHelpOpBegin,  // the same
   kWaitBegin,
   kWaitEnd,
   kIdle,
-  // These are reported afterwards, and are at the times when they happened.
-  kSpanBegin,  // the op; its shape; `amount` is its length
-  kSpanEnd,
-  kEarlierBegin,           // as kBegin
-  kEarlierIterationBegin,  // as kIterationBegin
+  kWork,
 
-  // From the kernel.
-  kFault,  // `amount` of them
-  kTimer,  // a sample of `amount` of CPU time
+  // What a thread has reported afterwards, at the time when it happened.
+  kSpanBegin,
+  kSpanEnd,
+  kEarlierBegin,
+  kEarlierIterationBegin,
+
+  // What the kernel and the daemon have observed.
+  kFault,
+  kTimer,
   kSwitchIn,
   kSwitchOut,
   kThreadStart,
-  kThreadExit,  // may have the thread's last reading
+  kThreadExit,  // it may have the thread's last reading
   kExec,
-  kSampling,      // the events that the thread samples from here on; those not at every count
-  kSample,        // an event; if `amount` is scaled, how many times that raises its variance
-  kUnsampled,     // its reading has what a thread's samples have left over
-  kLossBegin,     // from here on, records may be missing; or only samples, of these events
-  kLossEnd,       //
-  kThinning,      // whether from here on a record of a fault stands for several
-  kMaybeRunning,  // after a loss: the thread may be on a CPU, with no record that says so
+  kSampling,
+  kSample,
+  kUnsampled,  // its reading has what a thread's samples have left over
+  kRecordLossBegin,
+  kRecordLossEnd,
+  kSampleLossBegin,
+  kSampleLossEnd,
+  kThinning,
+  kMaybeRunning,  // after a loss, the thread may be on a CPU with no record that says so
 };
 
+// Floating-point operations, and bytes read and written.
+struct Work {
+  uint64_t flops = 0;
+  uint64_t bytes = 0;
+
+  bool operator==(const Work&) const = default;
+};
+
+// One thing that has happened to a thread. Tens of millions pass each second, so all kinds share
+// one flat struct. A kind without a factory has only its time and thread: `Input{time, tid, kind}`.
 struct Input {
+  using Kind = InputKind;
+
+  // For kBegin, kEnd, kEndAs, kHelpOpBegin, kSpanBegin and kEarlierBegin.
+  static Input of_op(uint64_t time, uint32_t tid, Kind kind, OpId op, LabelId shape) {
+    return {time, tid, kind, op, shape};
+  }
+  OpId op() const { return first; }
+  LabelId shape() const { return second; }
+
+  static Input span(uint64_t time, uint32_t tid, OpId op, LabelId shape, uint64_t ns) {
+    return {time, tid, Kind::kSpanBegin, op, shape, ns};
+  }
+  uint64_t span_ns() const { return amount; }
+
+  // It holds for the thread's later calls of the op with that shape.
+  static Input stated_work(uint64_t time, uint32_t tid, OpId op, LabelId shape, Work work) {
+    return {time, tid, Kind::kWork, op, shape, work.flops, false, false, work.bytes};
+  }
+  Work work() const { return {amount, address}; }
+
+  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, and for the begins of inferences
+  // an opstat_iteration_kind.
+  static Input with_argument(uint64_t time, uint32_t tid, Kind kind, uint32_t argument) {
+    return {time, tid, kind, argument};
+  }
+  uint32_t ticket() const { return first; }
+  LabelId phase() const { return first; }
+  uint32_t inference_kind() const { return first; }
+
+  // The first marker in a ring. A ring `resumes` if it goes on where the thread's last one ended.
+  static Input start(uint64_t time, uint32_t tid, uint32_t open_calls, bool may_be_in_inference,
+                     bool resumes) {
+    return {time, tid, Kind::kStart, open_calls, may_be_in_inference, resumes};
+  }
+  uint32_t open_calls() const { return first; }
+  bool may_be_in_inference() const { return second != 0; }
+  bool resumes() const { return amount != 0; }
+
+  // The end of a gap, in which some calls from before it have ended and some new ones have begun.
+  static Input resume(uint64_t time, uint32_t tid, uint32_t calls_ended, uint32_t calls_begun) {
+    return {time, tid, Kind::kResume, calls_ended, calls_begun};
+  }
+  uint32_t calls_ended() const { return first; }
+  uint32_t calls_begun() const { return second; }
+
+  // `amount` is the number of faults that a kFault stands for, or the CPU time of a kTimer.
+  static Input record(uint64_t time, uint32_t tid, Kind kind, uint64_t amount, uint64_t address) {
+    return {time, tid, kind, 0, 0, amount, false, false, address};
+  }
+
+  // A sample of a multiplexed event is scaled up. Its `design_effect` is then how many times that
+  // raises its variance, and otherwise 0.
+  static Input sample(uint64_t time, uint32_t tid, size_t event, uint64_t amount,
+                      uint64_t address = 0, uint32_t design_effect = 0) {
+    return {time,  tid,   Kind::kSample, static_cast<uint32_t>(event), design_effect, amount,
+            false, false, address};
+  }
+  size_t event() const { return first; }
+  uint32_t design_effect() const { return second; }
+
+  // From here on the thread samples `events`, and the `estimated` ones of them not at every count.
+  static Input sampling(uint64_t time, uint32_t tid, EventMask events, EventMask estimated) {
+    return {time, tid, Kind::kSampling, events, estimated};
+  }
+  // For kSampleLossBegin and kSampleLossEnd.
+  static Input sample_loss(uint64_t time, Kind kind, EventMask events) {
+    return {time, 0, kind, events};
+  }
+  EventMask events() const { return first; }
+  EventMask estimated_events() const { return second; }
+
+  // Whether from here on a record of a fault stands for several.
+  static Input thinning(uint64_t time, bool thins) { return {time, 0, Kind::kThinning, thins}; }
+  bool thins() const { return first != 0; }
+
   uint64_t time = 0;
   uint32_t tid = 0;
-  InputKind kind{};
+  Kind kind{};
   uint32_t first = 0;
   uint32_t second = 0;
   uint64_t amount = 0;
@@ -79,6 +169,9 @@ struct Input {
   bool has_reading = false;
   uint64_t address = 0;  // of the instruction at which a sample fell, if that is known
 };
+
+// For logs and failed tests.
+std::ostream& operator<<(std::ostream& out, const Input& input);
 
 // An index into a process's sampled places in its code.
 using CodeId = uint32_t;

@@ -77,8 +77,12 @@ void Names::set_detail(OpId op, const std::string& key, const std::string& value
 void Names::set_work(OpId op, LabelId shape, Work work) {
   if (op == kOtherOp || shape == kOtherLabel) return;
   if (shape == kNoLabel) {
-    ops_[op].work = work;
-    ops_[op].revision = ++revision_;
+    // A program may correct itself once. More values are for single calls, and which is not known:
+    // an older header and a simulation put them here, and not into the ring.
+    Op& stated = ops_[op];
+    stated.works_stated += stated.work != work;
+    stated.work = stated.works_stated <= 2 ? std::optional(work) : std::nullopt;
+    stated.revision = ++revision_;
   } else if (admit(work_of_shapes_.size() < kMostWorkEntries, 0)) {
     work_of_shapes_[uint64_t{op} << 32 | shape] = {op, shape, work, revision_};
   }

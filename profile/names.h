@@ -22,11 +22,6 @@ inline constexpr PathId kOtherPath = 1;
 inline constexpr LabelId kNoLabel = 0;
 inline constexpr PathId kRootPath = 0;
 
-struct Work {
-  uint64_t flops = 0;
-  uint64_t bytes = 0;
-};
-
 // Those of <opstat/adapter.h>.
 enum class Role : uint8_t { kLayer, kKernel, kOpaque, kEstimated };
 
@@ -36,7 +31,8 @@ struct Op {
   std::vector<std::pair<std::string, std::string>> details;
   std::optional<Work> work;
   Role role = Role::kLayer;
-  uint64_t revision = 0;  // that of the names, when it last changed
+  uint64_t revision = 0;      // that of the names, when it last changed
+  uint32_t works_stated = 0;  // different ones
 };
 
 struct ShapeWork {
@@ -86,6 +82,7 @@ class Names {
   void set_detail(OpId op, const std::string& key, const std::string& value);
   // Of the calls with this shape, or with kNoLabel of all others.
   void set_work(OpId op, LabelId shape, Work work);
+  void forget_work(OpId op) { ops_[op].work.reset(); }
   void set_role(OpId op, Role role);
   void set_runtime(const std::string& name, const std::string& version);
   void add_note(const std::string& note);

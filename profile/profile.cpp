@@ -50,6 +50,11 @@ void Profile::settle(uint64_t time) {
 void Profile::configure(const EventLayout& layout, bool follow_workers, EventMask fresh) {
   events_ = layout.count;
   attributor_.configure(layout, follow_workers, fresh);
+  for (auto& [id, viewer] : viewers_) {
+    if (id == kWholeLife || !viewer.aggregator) continue;
+    viewer.aggregator->set_events(events_);
+    viewer.begun_late |= fresh;
+  }
 }
 
 void Profile::advance(uint64_t now, uint64_t read_until) {
@@ -116,6 +121,7 @@ void Profile::close(ViewerId id, Closing& closing, v1::Process& out) {
         minus_or_zero(left[event], viewer.left_over_reported[event]);
     closing.throttled[event] = minus_or_zero(throttled_[event], viewer.throttled_reported[event]);
   }
+  viewer.begun_late = 0;
   if (id != kWholeLife) viewer.throttled_reported = throttled_;
   if (id != kWholeLife) viewer.left_over_reported = left;
   out.set_open_calls(attributor_.open_calls());
@@ -131,6 +137,10 @@ void Profile::report(ViewerId id, Closing closing, v1::Process& out) {
 
 void Profile::on_call(const Call& call) {
   for (auto& [id, viewer] : viewers_) viewer.sink->on_call(call);
+}
+
+void Profile::on_piece(const Call& piece) {
+  for (auto& [id, viewer] : viewers_) viewer.sink->on_piece(piece);
 }
 
 void Profile::on_plain_calls(const PlainCalls& calls) {

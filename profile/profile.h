@@ -25,8 +25,8 @@ class Profile final : CallSink {
   Timeline& timeline() { return timeline_; }
   void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
   void set_locator(CodeLocator* locator) { attributor_.set_locator(locator); }
-  // From the time that it has caught up to. Viewers get the events that there are when they start.
-  // The `fresh` ones are new in their places.
+  // From the time that it has caught up to. The `fresh` events are new at their indices. kWholeLife
+  // keeps the events that it began with.
   void configure(const EventLayout& layout, bool follow_workers, EventMask fresh);
   void add_lost_calls(uint64_t calls) { on_mishap({Mishap::Fate::kLost, calls}); }
 
@@ -61,6 +61,10 @@ class Profile final : CallSink {
   void add_viewer(ViewerId id, CallSink& sink);
   void remove_viewer(ViewerId id) { viewers_.erase(id); }
   bool is_watched() const { return viewers_.size() > 1 + viewers_.count(kFlightRecorder); }
+  // The events whose counting began in the midst of the viewer's interval.
+  EventMask begun_late(ViewerId id) const {
+    return has_viewer(id) ? viewers_.at(id).begun_late : 0;
+  }
   bool has_viewer(ViewerId id) const { return viewers_.contains(id); }
   // For any viewer but kWholeLife, these two also start its next interval. The first adds what does
   // not follow from the calls, and the second all.
@@ -74,9 +78,11 @@ class Profile final : CallSink {
     Counts shortfall_reported;
     Counts left_over_reported;
     Counts throttled_reported;
+    EventMask begun_late = 0;
   };
 
   void on_call(const Call& call) override;
+  void on_piece(const Call& piece) override;
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;

@@ -10,6 +10,7 @@
 #include "client/launch/renderdoc_layer.h"
 #include "os/procfs.h"
 #include "os/text.h"
+#include "profile/caveat.h"
 
 namespace opstat::client {
 namespace {
@@ -144,7 +145,7 @@ void GpuCapture::admit_own_work(v1::Report& report) {
     return std::ranges::count(process.notes(), renderdoc::kNote) > 0;
   });
   if (!said && !report.processes().empty())
-    report.mutable_processes(0)->add_notes(renderdoc::kNote);
+    add_caveat(*report.mutable_processes(0), profile::Caveat::Kind::kFromAdapter, renderdoc::kNote);
 }
 
 }  // namespace opstat::client

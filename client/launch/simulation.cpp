@@ -62,9 +62,7 @@ void describe_events(const Simulation& simulation, const CallgrindReplay& replay
                                             event.level == "LL" ? "last-level" : "L1D", access,
                                             cache->second));
   }
-  out.add_notes(
-      "Simulated by Callgrind, which has two levels of cache, no prefetcher, and runs one thread "
-      "at a time.");
+  add_caveat(out, profile::Caveat::Kind::kSimulated);
 }
 
 v1::Process introduce(const Simulation& simulation, const CallgrindReplay& replay, uint32_t pid,
@@ -85,8 +83,7 @@ v1::Process introduce(const Simulation& simulation, const CallgrindReplay& repla
     thread.set_marks(marking.contains(tid));
   }
   describe_events(simulation, replay, out);
-  if (!has_markers)
-    out.add_notes("The markers of a statically linked program cannot be simulated.");
+  if (!has_markers) add_caveat(out, profile::Caveat::Kind::kStaticProgram);
   return out;
 }
 
@@ -152,19 +149,17 @@ Result<> record_all(const Simulation& simulation, uint32_t root, Capture& captur
       children.insert(static_cast<uint32_t>(os::parse_number(name.substr(6)).value_or(root)));
   }
   children.erase(root);
-  std::vector<std::string> notes;
+  std::vector<profile::Caveat> caveats;
   for (uint32_t number = 0; const uint32_t pid : children) {
     if (record_process(simulation, ++number, pid, capture)) continue;
     capture.add(profile::forgotten_record(number));
-    notes.push_back(fmt::format("Its child {} was killed or still runs, and has no counts.", pid));
+    caveats.emplace_back(profile::Caveat::Kind::kChildNotSimulated, pid);
   }
   // Valgrind's own complaints explain most deaths under it, such as one by an AVX-512 instruction.
   if (log->find("unhandled instruction") != std::string::npos) {
-    notes.emplace_back(
-        "Valgrind met an instruction that it does not know; build the program without AVX-512 or "
-        "SVE.");
+    caveats.emplace_back(profile::Caveat::Kind::kUnknownInstruction);
   }
-  capture.add(profile::end_record(notes));
+  capture.add(profile::end_record(caveats));
   return {};
 }
 

@@ -32,7 +32,7 @@ const std::vector<std::string_view>& columns_of(const Event& event) {
 profile::EventMask simulated(const std::vector<Event>& events) {
   profile::EventMask mask = 0;
   for (size_t index = 0; index < events.size(); ++index)
-    mask |= events[index].unavailable.empty() ? profile::bit(index) : 0;
+    mask |= events[index].unavailable ? 0 : profile::bit(index);
   return mask;
 }
 
@@ -46,7 +46,8 @@ profile::EventLayout CallgrindReplay::plan(std::vector<Event>& events) {
   for (Event& event : events) {
     const auto& columns = columns_of(event);
     const std::string_view last = columns.empty() ? "" : columns.back();
-    event.unavailable = columns.empty() ? "only instructions and caches are simulated" : "";
+    event.unavailable.reset();
+    if (columns.empty()) event.unavailable = "only instructions and caches are simulated";
     event.level = event.generic_name == "cache-references" ? ""
                   : last.starts_with("DL")                 ? "LL"
                   : last.starts_with("D1")                 ? "L1D"
@@ -99,7 +100,7 @@ void CallgrindReplay::add_counts(std::string_view totals) {
   if (!thread.tid) {
     thread.tid = ++last_tid_;
     thread.reading.events = simulated(events_);
-    push({now_, thread.tid, InputKind::kSampling, thread.reading.events, 0});
+    push(profile::Input::sampling(now_, thread.tid, thread.reading.events, 0));
   }
   if (trigger_.starts_with("Client Request: opstat-thread ")) {
     slots_[hex(os::split(trigger_, ' ').back())] = slot_;
@@ -116,7 +117,7 @@ void CallgrindReplay::add_counts(std::string_view totals) {
     if (thread.marks) {
       thread.reading.values[event] += count;
     } else if (count) {
-      push({now_, thread.tid, InputKind::kSample, static_cast<uint32_t>(event), 0, count});
+      push(profile::Input::sample(now_, thread.tid, event, count));
     }
   });
 }
@@ -132,10 +133,13 @@ void CallgrindReplay::end_dump() {
   now_ = std::max(now_, hex(words[5]));
   const opstat_marker marker{static_cast<uint8_t>(hex(words[3])), 0, 0,
                              static_cast<uint32_t>(hex(words[4])), 0};
-  profile::Input input{now_, thread.tid, InputKind::kThreadExit};
-  const bool ends = !target_.session->decode(marker, input);
+  // The hook marks a thread's exit with a kind that no ring has.
+  profile::Input input = target_.session->decode(marker, now_, thread.tid)
+                             .value_or(profile::Input{now_, thread.tid, InputKind::kThreadExit});
+  const bool ends = input.kind == InputKind::kThreadExit;
   if (marker.kind == OPSTAT_MARK_BEGIN_EARLIER) {  // all since the marker before is its own
-    push({now_, thread.tid, InputKind::kEarlierBegin, input.first, input.second});
+    push(profile::Input::of_op(now_, thread.tid, InputKind::kEarlierBegin, input.op(),
+                               input.shape()));
     input.kind = InputKind::kReading;
   }
   push(input, &thread.reading);

@@ -38,7 +38,7 @@ struct Event {
   std::string name;
   std::string generic_name;  // perf's or opstat's name for it on any CPU, if it has one
   EventCode code;
-  std::string unavailable{};                      // why it cannot be counted; empty if it may be
+  std::optional<std::string> unavailable{};       // why it cannot be counted
   std::vector<std::optional<EventCode>> codes{};  // for each kind of core that has it
   std::string meaning{};
   std::string level{};  // of the cache that it misses

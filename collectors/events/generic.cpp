@@ -89,8 +89,7 @@ std::optional<Event> find_generic_event(std::string_view name) {
     if (!by_alias && lower != os::lower_case(generic.name)) continue;
     Event event{by_alias ? lower : generic.name,
                 generic.name,
-                {.type = generic.type, .config = generic.config},
-                ""};
+                {.type = generic.type, .config = generic.config}};
     if (generic.name == "context-switches" || generic.name == "cpu-migrations") {
       event.unavailable = fmt::format("it happens in kernel mode; name {}:k", event.name);
     }

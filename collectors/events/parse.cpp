@@ -76,7 +76,7 @@ Result<Event> parse_event(std::string_view item, const Machine& machine);
 Result<Event> parse_pmu_event(std::string_view item, const Machine& machine) {
   const auto parts = os::split(item, '/');
   if (parts.size() != 3 || !parts[2].empty()) return fail("a PMU's event is written PMU/TERMS/");
-  Event event{std::string(item), "", {}, ""};
+  Event event{std::string(item), "", {}};
   std::string terms;
   for (const std::string_view term : os::split(parts[1], ',')) {
     if (os::trim(term).starts_with("name=")) {
@@ -154,7 +154,7 @@ Result<Event> parse_event(std::string_view item, const Machine& machine) {
   if (code.type == PERF_TYPE_BREAKPOINT) return fail("a breakpoint counts user mode only");
   if (code.type == PERF_TYPE_SOFTWARE && code.is_frequent())
     return fail("a clock includes system time, and cannot count one mode");
-  if (code.type == PERF_TYPE_SOFTWARE) event->unavailable.clear();
+  if (code.type == PERF_TYPE_SOFTWARE) event->unavailable.reset();
   event->code.modes = modified->modes;
   for (std::optional<EventCode>& own : event->codes) {
     if (own) own->modes = modified->modes;

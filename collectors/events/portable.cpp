@@ -159,7 +159,7 @@ std::vector<std::string> find_set(std::string_view name, const Machine& machine)
   if (set == "branch") names.insert(names.end(), {"branches", "branch-misses"});
   for (const Portable& portable : kPortable) {
     if (set == "topdown" && portable.name.starts_with("td-") &&
-        resolve_portable(portable, machine).unavailable.empty()) {
+        !resolve_portable(portable, machine).unavailable) {
       names.emplace_back(portable.name);
     }
   }

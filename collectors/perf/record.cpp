@@ -67,8 +67,8 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes) {
 
   if (header.type == PERF_RECORD_SAMPLE) {
     record.sampled_id = fields->id;
-    record.input.amount = 1;
-    record.input.address = fields->address;
+    record.input =
+        profile::Input::record(fields->time, fields->tid, InputKind::kFault, 1, fields->address);
   } else if (header.type == PERF_RECORD_MMAP2 && body.size() > sizeof(Map)) {
     const auto map = copy_from<Map>(body);
     record.mapped = {map.start, map.start + map.bytes, map.offset, makedev(map.major, map.minor),

@@ -50,7 +50,7 @@ SamplePeriod first_period(const EventCode& code, size_t event, const GroupPlan& 
 
 void add_loss(profile::Timeline::Stream& stream, InputKind kind, uint64_t time,
               profile::EventMask events) {
-  stream.push({.time = time, .kind = kind, .first = events});
+  stream.push(profile::Input::sample_loss(time, kind, events));
 }
 
 }  // namespace
@@ -146,12 +146,8 @@ void Sampler::add_sample(const SampleFields& sample, profile::Timeline::Stream& 
   if (!member) return;
   tally_.in_samples[member->event] += sample.period;
   last_sample_ns_ = sample.time;
-  profile::Input input{.time = sample.time,
-                       .tid = counters_.tid(),
-                       .kind = InputKind::kSample,
-                       .first = static_cast<uint32_t>(member->event),
-                       .amount = sample.period,
-                       .address = sample.address};
+  uint64_t amount = sample.period;
+  uint32_t design_effect = 0;
   if (member->period) member->period->add_sample(sample.time);
   if (const double share = member->period ? share_on_pmu(member->event) : 1; share < 1) {
     // The samples of one slice are all taken or all missed, so its variance goes by their square.
@@ -159,16 +155,17 @@ void Sampler::add_sample(const SampleFields& sample, profile::Timeline::Stream& 
       member->slice_start = sample.time;
       member->in_slice = 0;
     }
-    input.second = 1 + static_cast<uint32_t>(std::ceil(2 * (1 - share) * member->in_slice++));
-    input.amount = static_cast<uint64_t>(static_cast<double>(sample.period) / share);
+    design_effect = 1 + static_cast<uint32_t>(std::ceil(2 * (1 - share) * member->in_slice++));
+    amount = static_cast<uint64_t>(static_cast<double>(sample.period) / share);
   }
-  stream.push(input);
+  stream.push(profile::Input::sample(sample.time, counters_.tid(), member->event, amount,
+                                     sample.address, design_effect));
 }
 
 void Sampler::end_throttling(Member& member, uint64_t time, profile::Timeline::Stream& stream) {
   const std::optional<uint64_t> since = std::exchange(member.throttled_since, std::nullopt);
   if (!since) return;
-  add_loss(stream, InputKind::kLossEnd, time, profile::bit(member.event));
+  add_loss(stream, InputKind::kSampleLossEnd, time, profile::bit(member.event));
   // It was counting at least as fast as the kernel allows samples, and perhaps much faster.
   const auto ns = static_cast<double>(profile::minus_or_zero(time, *since));
   const double each_ns =
@@ -197,13 +194,13 @@ double Sampler::read_ring(profile::Timeline::Stream& stream) {
       end_throttling(member, throttle.time, stream);
       if (type == PERF_RECORD_UNTHROTTLE) continue;
       member.throttled_since = throttle.time;
-      add_loss(stream, InputKind::kLossBegin, throttle.time, profile::bit(member.event));
+      add_loss(stream, InputKind::kSampleLossBegin, throttle.time, profile::bit(member.event));
       if (member.period) member.period->note_throttled();
     }
   });
   if (drained.overflowed) {
-    add_loss(stream, InputKind::kLossBegin, last_sample_ns_, plan_->events);
-    add_loss(stream, InputKind::kLossEnd, os::now_ns(), plan_->events);
+    add_loss(stream, InputKind::kSampleLossBegin, last_sample_ns_, plan_->events);
+    add_loss(stream, InputKind::kSampleLossEnd, os::now_ns(), plan_->events);
   }
   return drained.fullness;
 }

@@ -116,7 +116,7 @@ void Tracer::adapt(const Consumer& consume) {
     ioctl(thins ? some : each, PERF_EVENT_IOC_ENABLE, 0);
   }
   Record change;
-  change.input = {thins ? before : os::now_ns(), 0, profile::InputKind::kThinning, thins};
+  change.input = profile::Input::thinning(thins ? before : os::now_ns(), thins);
   consume(0, change);
 }
 
@@ -134,9 +134,9 @@ double Tracer::drain(const Consumer& consume) {
     fullest = std::max(fullest, drained.fullness);
     if (!drained.overflowed) continue;
     Record loss;
-    loss.input = {ring.last_time, 0, profile::InputKind::kLossBegin};
+    loss.input = {ring.last_time, 0, profile::InputKind::kRecordLossBegin};
     consume(cpu, loss);
-    loss.input = {os::now_ns(), 0, profile::InputKind::kLossEnd};
+    loss.input = {os::now_ns(), 0, profile::InputKind::kRecordLossEnd};
     consume(cpu, loss);
   }
   adapt(consume);

@@ -54,7 +54,7 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
   const bool has_marked = grown_.contains(tid) || (known != entries_.end() && known->second.marks);
   const bool is_young = samples_all && marks && !has_marked &&
                         brief_marking_threads_ >= kFewThreads && hardware_events();
-  const bool sampled = (!marks || (samples_all && !is_young)) && plan_->no_records.empty();
+  const bool sampled = (!marks || (samples_all && !is_young)) && plan_->records;
   if (known != entries_.end()) {
     if (sampled || !known->second.sampler()) {
       known->second.marks = known->second.marks || marks;
@@ -65,7 +65,7 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
 
   const ThreadCounters::Options options{tid, from_exec};
   std::optional<Entry> entry;
-  std::string why_not_sampled;
+  std::optional<std::string> why_not_sampled;
   if (sampled) {
     auto sampler = Sampler::open(opener_, plan_->groups, options, budget());
     if (sampler) entry.emplace(Entry{std::move(*sampler), marks});
@@ -87,8 +87,8 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
   if (const Sampler* sampler = added.sampler()) {
     added.watch =
         loop_.watch(sampler->waker(), EventLoop::Trigger::kOnChange, [this] { pace_.wake(); });
-    timeline_.daemon_stream().push({os::now_ns(), tid, InputKind::kSampling, plan_->layout.group,
-                                    sampler->estimated_events()});
+    timeline_.daemon_stream().push(profile::Input::sampling(os::now_ns(), tid, plan_->layout.group,
+                                                            sampler->estimated_events()));
     pace_.wake();
   }
   return {};

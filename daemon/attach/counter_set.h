@@ -62,8 +62,8 @@ class CounterSet {
   profile::EventMask hardware_events() const;
   // The threads that have ended before they had counters, or a fair share of samples.
   size_t unsampled_threads() const { return unsampled_threads_; }
-  // Why some thread that should be sampled is only counted; empty if none is.
-  const std::string& why_not_sampled() const { return why_not_sampled_; }
+  // Why some thread that should be sampled is only counted, if one is.
+  const std::optional<std::string>& why_not_sampled() const { return why_not_sampled_; }
 
  private:
   struct Entry {
@@ -94,7 +94,7 @@ class CounterSet {
   size_t unsampled_threads_ = 0;
   std::set<uint32_t> grown_;  // they stay sampled
   uint64_t looked_for_grown_ns_ = 0;
-  std::string why_not_sampled_;
+  std::optional<std::string> why_not_sampled_;
 };
 
 }  // namespace opstat::daemon

@@ -19,14 +19,14 @@ Family::Family(Services services, const CountingOptions& options, const std::vec
       options_(combine(options, wishes, {})),
       ring_bytes_(ring_bytes) {
   const Turn turn(services_.turns, *root_.account);
-  std::string no_records = "counting is off";
+  Result<> records = fail("counting is off");
   if (options_.mode != Mode::kOff) {
     auto tracer = Tracer::open(services_.opener, tracer_options(options_));
-    no_records = tracer ? "" : tracer.error().message;
+    records = tracer ? Result<>() : fail(tracer.error());
     if (tracer) use_tracer(std::move(*tracer));
   }
   const uint64_t now = os::now_ns();
-  plan_ = std::make_shared<Plan>(Plan::make(options_, services_.opener, no_records));
+  plan_ = std::make_shared<Plan>(Plan::make(options_, services_.opener, records));
   const std::shared_ptr<Process> process = add(root_.pid, std::move(of_root), root_.name, now);
   collect_records();
   process->start(now, root_.launched);
@@ -81,7 +81,7 @@ Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
       return fail_errno("it has ended, or is no longer its owner's", ESRCH);
     next = std::move(*opened);
   }
-  auto plan = std::make_shared<Plan>(Plan::make(options, services_.opener, plan_->no_records));
+  auto plan = std::make_shared<Plan>(Plan::make(options, services_.opener, plan_->records));
   const uint64_t now = process->stop_counters();
   collect_records(next ? now : UINT64_MAX);
   if (next) {
@@ -97,7 +97,7 @@ Result<> Family::set_wishes(const std::vector<Wish>& wishes) {
 
 void Family::tell_of_thinning(Process& process, uint64_t time) const {
   if (tracer_ && tracer_->thins_faults())
-    process.profile().timeline().daemon_stream().push({time, 0, profile::InputKind::kThinning, 1});
+    process.profile().timeline().daemon_stream().push(profile::Input::thinning(time, true));
 }
 
 std::shared_ptr<Process> Family::add(uint32_t pid, Lease lease, std::string name,
@@ -252,19 +252,18 @@ void Family::forget_some() {
   }
 }
 
-std::string Family::forgotten() const {
-  std::string text;
-  if (!no_room_.empty())
-    text = fmt::format("Some child processes were not counted, because {}.", no_room_);
-  if (!forgotten_) return text;
-  text +=
-      fmt::format("{}{} more child processes are not listed", text.empty() ? "" : " ", forgotten_);
+std::vector<profile::Caveat> Family::caveats() const {
+  using enum profile::Caveat::Kind;
+  std::vector<profile::Caveat> caveats;
+  if (no_room_) caveats.emplace_back(kChildrenRefused, *no_room_);
+  std::string totals;
   for (const auto event : {plan_->layout.cpu_time, plan_->layout.faults}) {
-    if (!event) continue;
-    text += fmt::format("; their {}: {}", plan_->options.events[*event].name,
-                        forgotten_totals_[*event]);
+    if (event)
+      totals += fmt::format("; their {}: {}", plan_->options.events[*event].name,
+                            forgotten_totals_[*event]);
   }
-  return text + ".";
+  if (forgotten_) caveats.emplace_back(kChildrenUnlisted, forgotten_, totals);
+  return caveats;
 }
 
 void Family::close() {

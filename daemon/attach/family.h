@@ -2,6 +2,7 @@
 
 #include "collectors/perf/tracer.h"
 #include "daemon/attach/process.h"
+#include "profile/caveat.h"
 
 namespace opstat::daemon {
 
@@ -30,8 +31,8 @@ class Family {
 
   // The root first, then in the order in which they joined.
   const std::vector<std::shared_ptr<Process>>& members() const { return members_; }
-  // A sentence on the members that were too many to keep or to count, or nothing.
-  std::string forgotten() const;
+  // On the members that were too many to keep or to count.
+  std::vector<profile::Caveat> caveats() const;
 
   std::shared_ptr<Process> find_living(uint32_t pid) const;
   bool has_living(const Process& process) const;
@@ -75,7 +76,7 @@ class Family {
   std::map<uint32_t, std::shared_ptr<Process>> living_;
   std::map<uint32_t, uint64_t> ended_ns_;  // lately: records may trail a process's end
   std::set<uint32_t> refused_;             // living children that are not counted
-  std::string no_room_;                    // why not
+  std::optional<std::string> no_room_;     // why not
   size_t forgotten_ = 0;
   profile::Counts forgotten_totals_;
   std::shared_ptr<Pace> pace_ = std::make_shared<Pace>();

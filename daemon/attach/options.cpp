@@ -18,7 +18,7 @@ CountingOptions combine(const CountingOptions& service, const std::vector<Wish>&
   Wish all;
   for (const Wish& wish : wishes) {
     all.events.insert(all.events.end(), wish.events.begin(), wish.events.end());
-    all.mode = std::max(all.mode, wish.mode);
+    if (wish.mode) all.mode = fuller(*wish.mode, all.mode.value_or(Mode::kOff));
     all.follow_workers = std::max(all.follow_workers, wish.follow_workers);
     all.for_hot_code = all.for_hot_code || wish.for_hot_code;
     all.keeps_counters = all.keeps_counters || wish.keeps_counters;

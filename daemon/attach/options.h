@@ -6,7 +6,10 @@
 
 namespace opstat::daemon {
 
-enum class Mode : uint8_t { kOff, kSampled, kExact };  // each says more than the one before
+enum class Mode : uint8_t { kOff, kSampled, kExact };
+
+// Of two modes, the one that counts more.
+constexpr Mode fuller(Mode a, Mode b) { return a == Mode::kExact || b == Mode::kOff ? a : b; }
 
 struct CountingOptions {
   std::vector<collectors::Event> events;  // one without a name holds a free place

@@ -12,18 +12,18 @@ using collectors::EventCode;
 using collectors::Machine;
 
 Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
-                const std::string& no_records) {
-  Plan plan{options, {}, {}, 0, 0, false, no_records};
+                const Result<>& records) {
+  Plan plan{options, {}, {}, 0, 0, false, records};
   profile::EventLayout& layout = plan.layout;
   layout.count = options.events.size();
   profile::EventMask for_groups = 0;
   for (size_t index = 0; index < layout.count; ++index) {
     Event& event = plan.options.events[index];
     if (plan.is_off()) event.unavailable = "counting is off (--mode off)";
-    if (!event.unavailable.empty()) continue;
-    if (no_records.empty() && event.code.is_page_faults() && !layout.faults) {
+    if (event.unavailable) continue;
+    if (records && event.code.is_page_faults() && !layout.faults) {
       layout.faults = index;
-    } else if (no_records.empty() && event.code.is_task_clock() && !layout.cpu_time) {
+    } else if (records && event.code.is_task_clock() && !layout.cpu_time) {
       layout.cpu_time = index;
     } else {
       for_groups |= profile::bit(index);
@@ -31,7 +31,7 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   }
 
   // Samples are of no use without the records that tell of threads.
-  if (!no_records.empty() && !plan.is_off()) plan.options.mode = Mode::kExact;
+  if (!records && !plan.is_off()) plan.options.mode = Mode::kExact;
 
   const Machine& machine = Machine::here();
   plan.groups = collectors::GroupPlan::make(
@@ -56,7 +56,7 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
 bool Plan::needs_groups(const CountingOptions& options) {
   return std::any_of(options.events.begin(), options.events.end(), [](const Event& event) {
     const EventCode& code = event.code;
-    if (!event.unavailable.empty()) return false;
+    if (event.unavailable) return false;
     return code.is_hardware() ? Machine::here().has_pmu
                               : !code.is_page_faults() && !code.is_task_clock();
   });

@@ -8,15 +8,16 @@
 namespace opstat::daemon {
 
 struct Plan {
-  // Tries the events on the calling thread. `no_records` is why the kernel's records cannot be had,
-  // or empty: then faults and CPU time are read at the markers, like any other event.
+  // Tries the events on the calling thread. Where the kernel's `records` cannot be had,
+  // faults and CPU time are read at the markers, like any other event.
   static Plan make(const CountingOptions& options, collectors::EventOpener& opener,
-                   const std::string& no_records);
+                   const Result<>& records);
 
   // Whether any event needs a group on each thread, even with the kernel's records.
   static bool needs_groups(const CountingOptions& options);
 
   bool is_off() const { return options.mode == Mode::kOff; }
+  bool has_groups() const { return !groups.groups.empty(); }
 
   CountingOptions options;  // each event with the reason, if it is unavailable
   profile::EventLayout layout;
@@ -26,7 +27,7 @@ struct Plan {
   profile::EventMask misses = 0;
   profile::EventMask special = 0;
   bool by_register = false;  // the groups may be read by rdpmc or mrs
-  std::string no_records;
+  Result<> records;
 };
 
 }  // namespace opstat::daemon

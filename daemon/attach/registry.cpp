@@ -154,7 +154,7 @@ Result<> Registry::visit(const Caller& caller, uint32_t pid) {
     forget(*family);
   }
   CountingOptions options = defaults_;
-  options.mode = std::max(options.mode, Mode::kSampled);
+  options.mode = fuller(options.mode, Mode::kSampled);
   Identity runs_as = *owner;
   runs_as.uid = os::user_of(pid).value_or(owner->uid);
   Account& account = services_.accounts.of(runs_as.payer());

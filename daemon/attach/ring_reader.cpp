@@ -121,20 +121,26 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
   const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
   const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
   const size_t reading_words = has_reading ? setup_.groups->reading_words(turn) : 0;
-  const bool is_span = marker.kind == OPSTAT_MARK_SPAN;
-  if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (is_span ? 16 : 0) ||
+  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK;
+  if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (has_two_words ? 16 : 0) ||
       marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
     return fail(kImpossibleSize);
   }
-  profile::Input input{read_until_, setup_.tid};
-  if (!session_->decode(marker, input)) return {};
-  hindsight_.take(marker, before, input, timeline);
+  const std::optional<profile::Input> decoded = session_->decode(marker, read_until_, setup_.tid);
+  if (!decoded) return {};
+  profile::Input input = *decoded;
   if (input.kind == InputKind::kStart) {
-    input.second = setup_.after_iterations;
-    input.amount = setup_.resumes;
+    input = profile::Input::start(input.time, input.tid, input.open_calls(),
+                                  setup_.after_iterations, setup_.resumes);
   }
-  if (is_span) {
+  input.after_own_work = (marker.flags & OPSTAT_AFTER_OWN_WORK) != 0;
+  hindsight_.take(marker, before, input, timeline);
+  if (input.kind == InputKind::kSpanBegin) {
     profile::Hindsight::take_span(input, load(rest[0]), load(rest[1]), timeline);
+  } else if (input.kind == InputKind::kWork) {
+    timeline.thread_stream(setup_.tid)
+        .push(profile::Input::stated_work(input.time, input.tid, input.op(), input.shape(),
+                                          {load(rest[0]), load(rest[1])}));
   } else if (has_reading) {
     std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
     for (size_t i = 0; i < reading_words; ++i) copy[i] = without_stale_offset(load(rest[i]));

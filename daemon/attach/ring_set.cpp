@@ -2,13 +2,14 @@
 
 #include "daemon/log.h"
 #include "os/clock.h"
+#include "profile/caveat.h"
 
 namespace opstat::daemon {
 
 using profile::InputKind;
 
 Result<os::Fd> RingSet::open_session(std::shared_ptr<Session>& session) {
-  if (!broken_.empty()) return fail("it has broken the protocol");
+  if (broken_) return fail("it has broken the protocol");
   // Its rings keep it, so it takes a place like one of them.
   const auto lease = account_.take(Resource::kThreads);
   if (!lease) return fail(lease.error());
@@ -79,7 +80,7 @@ double RingSet::drain(uint64_t complete_until) {
   double fullest = 0;
   std::vector<RingReader*> unread;
   const auto look_at = [&](RingReader& ring) {
-    if (!broken_.empty()) return;
+    if (broken_) return;
     const auto seen = ring.look(now);
     if (!seen) return stop_hearing(seen.error());
     fullest = std::max(fullest, seen->fullness);
@@ -94,7 +95,7 @@ double RingSet::drain(uint64_t complete_until) {
     if (ring) look_at(*ring);
   }
   // The one that is furthest behind goes on, so that few markers wait and those stay in the cache.
-  while (!unread.empty() && broken_.empty()) {
+  while (!unread.empty() && !broken_) {
     const auto behind = std::min_element(unread.begin(), unread.end(), [](auto* a, auto* b) {
       return a->read_until() < b->read_until();
     });
@@ -105,12 +106,18 @@ double RingSet::drain(uint64_t complete_until) {
   for (const RingReader& ring : ended_) profile_.timeline().expect_nothing(ring.tid());
   ended_.clear();
 
-  if (session_ && broken_.empty()) {
+  if (session_ && !broken_) {
     if (const auto read = session_->read_catalog(); !read) stop_hearing(read.error());
     if (const uint64_t lost = session_->take_lost_calls()) profile_.add_lost_calls(lost);
     catalog_overflowed_ = session_->catalog_overflowed();
   }
   return fullest;
+}
+
+void RingSet::describe(profile::EventMask /*available*/, v1::Process& out) const {
+  using enum profile::Caveat::Kind;
+  if (catalog_overflowed_) add_caveat(out, kCatalogFull);
+  if (broken_) add_caveat(out, kBrokenProtocol, broken_->message);
 }
 
 void RingSet::read_some(RingReader& ring) {
@@ -120,7 +127,7 @@ void RingSet::read_some(RingReader& ring) {
 }
 
 void RingSet::stop_hearing(const Error& error) {
-  broken_ = error.message;
+  broken_ = error;
   log::warn(fmt::format("process {} is no longer heard: {}", pid_, error.message));
   for (const auto& [tid, ring] : rings_) {
     if (ring) profile_.timeline().thread_stream(tid).push({0, tid, InputKind::kGap});

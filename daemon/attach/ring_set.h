@@ -4,13 +4,14 @@
 #include <map>
 #include <optional>
 
+#include "daemon/attach/count_source.h"
 #include "daemon/attach/ring_reader.h"
 #include "daemon/attach/thread_list.h"
 #include "profile/profile.h"
 
 namespace opstat::daemon {
 
-class RingSet {
+class RingSet final : public CountSource {
  public:
   RingSet(const TickClock& clock, Account& account, profile::Profile& profile, ThreadList& threads,
           uint32_t pid)
@@ -27,7 +28,7 @@ class RingSet {
   void remove(uint32_t tid);
   void retire(uint32_t tid);
   void retire_all();
-  void close() { session_.reset(); }
+  void close() override { session_.reset(); }
 
   bool has(uint32_t tid) const { return rings_.contains(tid); }
   // Of its ring; 0 if it has none.
@@ -39,11 +40,13 @@ class RingSet {
 
   // Moves the markers into the timeline, and returns how full the fullest ring was. On the way it
   // attributes them, if all else up to `complete_until` is there already.
-  double drain(uint64_t complete_until = 0);
+  double drain(uint64_t complete_until) override;
+  // The same, without attributing.
+  void drain() { drain(0); }
+  void describe(profile::EventMask available, v1::Process& out) const override;
 
-  // How the program broke the protocol, if it did. It is then no longer heard.
-  const std::string& broken() const { return broken_; }
-  bool catalog_overflowed() const { return catalog_overflowed_; }
+  // Whether the program has broken the protocol. It is then no longer heard.
+  bool is_broken() const { return broken_.has_value(); }
 
  private:
   void read_some(RingReader& ring);
@@ -58,7 +61,7 @@ class RingSet {
   uint64_t ticks_ahead_ = 0;
   std::map<uint32_t, std::optional<RingReader>> rings_;
   std::vector<RingReader> ended_;
-  std::string broken_;
+  std::optional<Error> broken_;
   bool catalog_overflowed_ = false;
 };
 

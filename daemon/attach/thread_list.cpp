@@ -4,6 +4,7 @@
 #include <opstat/abi.h>
 
 #include "opstat/v1/report.pb.h"
+#include "profile/caveat.h"
 
 namespace opstat::daemon {
 namespace {
@@ -18,7 +19,7 @@ std::string way_of_reading(uint64_t read_by) {
                                                                                          : "";
 }
 
-std::string why_left_out(const ThreadFacts& thread) {
+std::optional<std::string> why_left_out(const ThreadFacts& thread) {
   if (thread.read_by == OPSTAT_READ_NO_DESCRIPTOR) {
     return "opstat takes at most a quarter of the program's file descriptors; raise `ulimit -n`";
   }
@@ -43,25 +44,19 @@ void ThreadList::describe(v1::Process& out) const {
   std::map<std::string, std::vector<uint32_t>> left_out;
   std::vector<uint32_t> unmapped;
   for (const auto& [tid, facts] : threads_) {
-    const std::string why = why_left_out(facts);
-    if (!why.empty()) left_out[why].push_back(tid);
+    const std::optional<std::string> why = why_left_out(facts);
+    if (why) left_out[*why].push_back(tid);
     if (facts.read_by == OPSTAT_READ_BY_SYSCALL_UNMAPPED) unmapped.push_back(tid);
     v1::Thread& thread = *out.add_threads();
     thread.set_tid(tid);
     thread.set_name(facts.name.empty() ? out.command() : facts.name);
     thread.set_marks(facts.marks);
     thread.set_read_by(way_of_reading(facts.read_by));
-    thread.set_left_out(why);
+    thread.set_left_out(why.value_or(""));
   }
-  for (const auto& [why, tids] : left_out) {
-    out.add_notes(fmt::format("Not counted in full: {}, because {}.", list_some(tids), why));
-  }
-  if (!unmapped.empty()) {
-    out.add_notes(
-        fmt::format("The slower read() serves {}, because the program may lock no more memory; "
-                    "raise `ulimit -l`.",
-                    list_some(unmapped)));
-  }
+  using enum profile::Caveat::Kind;
+  for (const auto& [why, tids] : left_out) add_caveat(out, kThreadsLeftOut, list_some(tids), why);
+  if (!unmapped.empty()) add_caveat(out, kSlowReading, list_some(unmapped));
 }
 
 }  // namespace opstat::daemon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 namespace opstat::v1 {
@@ -12,8 +13,8 @@ namespace opstat::daemon {
 struct ThreadFacts {
   std::string name;
   bool marks = false;
-  uint64_t read_by = 0;  // an opstat_read_by
-  std::string left_out;  // why the daemon gave it no counters or no ring
+  uint64_t read_by = 0;                 // an opstat_read_by
+  std::optional<std::string> left_out;  // why the daemon gave it no counters or no ring
 };
 
 // What a report says of a process's threads, those that have ended too.

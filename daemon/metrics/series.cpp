@@ -1,5 +1,6 @@
 #include "daemon/metrics/series.h"
 
+#include "daemon/attach/process_description.h"
 #include "opstat/v1/report.pb.h"
 #include "os/text.h"
 
@@ -90,7 +91,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   if (!process.finished_ns())
     process.read_counters();  // which tell whether each event can be counted
   v1::Process described;
-  profile::Closing closing = process.introduce({.brief = true}, os::now_ns(), described);
+  profile::Closing closing = describe_process(process, {.brief = true}, os::now_ns(), described);
   closing.balanced = process.finished_ns().has_value();
   if (taken.sums.empty())
     taken.program = {shown_user(process), SeriesKind::kOp, label_of(described.command()),

@@ -48,10 +48,7 @@ bool write_records(RecordBatch& batch, grpc::ServerWriter<v1::RecordPart>& write
 class Service final : public v1::Opstat::Service {
  public:
   Service(Counting& counting, Account& account, ApiServer::Authorise authorise)
-      : counting_(counting),
-        subscriptions_(counting.subscriptions),
-        account_(account),
-        authorise_(std::move(authorise)) {}
+      : counting_(counting), account_(account), authorise_(std::move(authorise)) {}
 
   grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
                          Writer* writer) override {
@@ -60,7 +57,8 @@ class Service final : public v1::Opstat::Service {
         if (!sleep_until(Clock::now() + kPatience, *context)) return {};
       }
       Draft draft;
-      Result<> begun = in_turn([&] { return subscriptions_.report(caller, *request, draft); });
+      Result<> begun =
+          in_turn([&] { return start_report(counting_.registry, caller, *request, draft); });
       if (begun) finish(draft, request->code_detail(), *writer);
       account_.whole_reports.release();
       malloc_trim(0);  // it may have been of all that the daemon has
@@ -75,18 +73,18 @@ class Service final : public v1::Opstat::Service {
           request->interval_ns() > 86'400 * os::kSecond) {
         return fail("the interval must be from 10 ms to 24 h");
       }
-      const auto id = in_turn([&] { return subscriptions_.start_watch(caller, *request); });
+      const auto id = in_turn([&] { return counting_.watches.start(caller, *request); });
       if (!id) return fail(id.error());
       const std::chrono::nanoseconds interval(request->interval_ns());
       bool more = true;
       for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
         Draft draft;
-        in_turn([&] { subscriptions_.report_interval(*id, draft); });
+        in_turn([&] { counting_.watches.report_interval(*id, draft); });
         more = finish(draft, request->code_detail(), *writer) &&
                (request->pid() == 0 || draft.any_running);
         due = std::max(due + interval, Clock::now() + interval / 2);
       }
-      in_turn([&] { subscriptions_.end(*id); });
+      in_turn([&] { counting_.watches.end(*id); });
       return {};
     });
   }
@@ -94,7 +92,7 @@ class Service final : public v1::Opstat::Service {
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    Writer* writer) override {
     return stream(*context, [&](const Caller& caller) -> Result<> {
-      const auto run = in_turn([&] { return subscriptions_.start_run(caller, *request); });
+      const auto run = in_turn([&] { return counting_.runs.start(caller, *request); });
       if (!run) return fail(run.error());
       bool waiting = writer->Write({});
       while (waiting && run->ended.wait_for(kPatience) != std::future_status::ready) {
@@ -102,8 +100,8 @@ class Service final : public v1::Opstat::Service {
       }
       Draft draft;
       in_turn([&] {
-        if (waiting) subscriptions_.report_run(run->id, draft);
-        subscriptions_.end(run->id);
+        if (waiting) counting_.runs.report(run->id, draft);
+        counting_.runs.end(run->id);
       });
       if (waiting) finish(draft, request->code_detail(), *writer);
       return {};
@@ -113,20 +111,19 @@ class Service final : public v1::Opstat::Service {
   grpc::Status Record(grpc::ServerContext* context, const v1::RecordRequest* request,
                       grpc::ServerWriter<v1::RecordPart>* writer) override {
     return stream(*context, [&](const Caller& caller) -> Result<> {
-      const auto started =
-          in_turn([&] { return subscriptions_.start_recording(caller, *request); });
+      const auto started = in_turn([&] { return counting_.recordings.start(caller, *request); });
       if (!started) return fail(started.error());
       v1::RecordPart ready;
       ready.set_id(started->id);
       for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
         RecordBatch batch;
-        in_turn([&] { subscriptions_.take_records(started->id, batch); });
+        in_turn([&] { counting_.recordings.take_records(started->id, batch); });
         const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
         more = write_records(batch, *writer) && !batch.last;
         if (more && started->ended.valid()) started->ended.wait_until(due);
         if (more && !started->ended.valid()) std::this_thread::sleep_until(due);
       }
-      in_turn([&] { subscriptions_.end(started->id); });
+      in_turn([&] { counting_.recordings.end(started->id); });
       malloc_trim(0);
       return {};
     });
@@ -137,7 +134,7 @@ class Service final : public v1::Opstat::Service {
                              v1::StopRecordingReply* /*reply*/) override {
     const auto caller = authorise_(*context);
     if (!caller) return status_of({caller.error().message, EACCES});
-    in_turn([&] { subscriptions_.stop_recording(*caller, request->id()); });
+    in_turn([&] { counting_.recordings.ask_to_stop(*caller, request->id()); });
     return grpc::Status::OK;
   }
 
@@ -146,7 +143,7 @@ class Service final : public v1::Opstat::Service {
     return stream(*context, [&](const Caller& caller) -> Result<> {
       if (request->names_size() > 256) return fail("at most 256 events can be tried at once");
       for (const std::string& name : request->names()) {  // so that rings are drained between
-        Result<> tried = in_turn([&] { return subscriptions_.try_event(caller, name, *reply); });
+        Result<> tried = in_turn([&] { return try_event(counting_.opener, caller, name, *reply); });
         if (!tried) return tried;
       }
       return {};
@@ -192,7 +189,6 @@ class Service final : public v1::Opstat::Service {
   }
 
   Counting& counting_;
-  Subscriptions& subscriptions_;
   Account& account_;
   ApiServer::Authorise authorise_;
 };

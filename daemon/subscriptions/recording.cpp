@@ -1,6 +1,7 @@
 #include "daemon/subscriptions/recording.h"
 
 #include "collectors/describe.h"
+#include "daemon/attach/process_description.h"
 
 namespace opstat::daemon {
 namespace {
@@ -18,7 +19,7 @@ constexpr int kPlacesInRecord = 64;
 void add_places(uint32_t number, Process& process, const std::vector<profile::CodeId>& code,
                 RecordBatch& out) {
   v1::Record::Places* places = nullptr;
-  const auto describe = process.code_describer(out.naming);
+  const auto describe = code_describer(process, out.naming);
   for (const profile::CodeId id : code) {
     if (!places || places->numbers_size() == kPlacesInRecord) {
       v1::Record& record = out.places.emplace_back(out.records.size(), v1::Record()).second;
@@ -74,7 +75,7 @@ void Recording::add_past(const std::shared_ptr<Process>& process) {
   });
   uint64_t start_ns = std::max(options_.start_ns, flight.since_ns());
   if (start_ns > std::max(options_.start_ns, process->start_ns()))
-    options_.notes.emplace_back("The flight recorder did not reach back as far as was asked.");
+    options_.caveats.emplace_back(profile::Caveat::Kind::kShortFlightRecord);
   if (first != blocks.end()) start_ns = std::min(start_ns, first->start_ns);
   profile::Recorder& recorder = *add_track(process, start_ns).recorder;
   for (auto block = first; block != blocks.end(); ++block) recorder.add(*block);
@@ -87,7 +88,7 @@ bool Recording::is_due_to_stop(uint64_t now) {
         track.recorder->progress() == Progress::kNoIterations &&
         now > options_.start_ns + std::max(options_.duration_ns, kLeastPatienceNs))
       ask_to_stop();
-    if (track.recorder->progress() < Progress::kOpen) continue;
+    if (!profile::Selection::has_opened(track.recorder->progress())) continue;
     if (options_.duration_ns && !stop_ns_)
       stop_ns_ = track.recorder->start_ns() + options_.duration_ns;
     if (!family() && track.recorder->progress() == Progress::kDone) ask_to_stop();
@@ -96,8 +97,7 @@ bool Recording::is_due_to_stop(uint64_t now) {
 }
 
 void Recording::stop(uint64_t now) {
-  if (family())
-    options_.notes.emplace_back("Counting ended at --duration, before the command did.");
+  if (family()) options_.caveats.emplace_back(profile::Caveat::Kind::kEndedAtDuration);
   stopped_ = true;
   stop_ns_ = now;
 }
@@ -106,11 +106,12 @@ void Recording::write_state(const Track& track, uint64_t now, bool last, RecordB
   v1::Process described;
   const profile::ViewerId viewer =
       last ? track.viewer.value_or(profile::kWholeLife) : profile::kWholeLife;
-  profile::Closing closing = track.process->introduce(
+  profile::Closing closing = describe_process(
+      *track.process,
       {.viewer = track.viewer.value_or(profile::kWholeLife), .events = options_.events}, now,
       described);
   track.process->profile().close(viewer, closing, described);
-  track.process->describe_quota(track.recorder->start_ns(), track.recorder->end_ns(), described);
+  describe_quota(*track.process, track.recorder->start_ns(), track.recorder->end_ns(), described);
   closing.balanced = last && track.viewer;
   if (!last) closing.end_ns = 0;  // a capture that is cut off ends with its last block
   track.recorder->write_state(std::move(described), closing, out.records);
@@ -163,9 +164,9 @@ void Recording::take(uint64_t now, RecordBatch& out) {
     out.wait_ns = std::min(out.wait_ns, profile::minus_or_zero(*stop_ns_, now));
   out.last = family() ? family()->closed() : !any_open;
   if (!out.last) return;
-  if (family() && !stopped_ && !family()->forgotten().empty())
-    options_.notes.push_back(family()->forgotten());
-  out.records.push_back(profile::end_record(options_.notes));
+  if (family() && !stopped_)
+    std::ranges::move(family()->caveats(), std::back_inserter(options_.caveats));
+  out.records.push_back(profile::end_record(options_.caveats));
 }
 
 }  // namespace opstat::daemon

@@ -32,7 +32,7 @@ class Recording {
     std::shared_ptr<profile::Backlog> backlog{};
     std::shared_ptr<Family> family{};  // if it is of a launched one
     std::vector<collectors::Event> events{};
-    std::vector<std::string> notes{};
+    std::vector<profile::Caveat> caveats{};
   };
 
   explicit Recording(Options options);

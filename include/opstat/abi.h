@@ -107,7 +107,7 @@ enum opstat_entry_kind {
   OPSTAT_ENTRY_SHAPE = 2,   /* handle, parent; the shape */
   OPSTAT_ENTRY_PHASE = 3,   /* handle; the name */
   OPSTAT_ENTRY_DETAIL = 4,  /* parent; key and value */
-  OPSTAT_ENTRY_WORK = 5,    /* parent; no text, then FLOPs and bytes as two uint64_t */
+  OPSTAT_ENTRY_WORK = 5,    /* parent; no text, then FLOPs and bytes as two uint64_t; or "varies" */
   OPSTAT_ENTRY_ROLE = 6,    /* parent; no text, then an opstat_role as one byte */
   OPSTAT_ENTRY_RUNTIME = 7, /* handle; its name and version */
   OPSTAT_ENTRY_NOTE = 8     /* handle; a sentence */
@@ -168,9 +168,12 @@ enum opstat_marker_kind {
   /* An op's handle. It has no reading, but two uint64_t: how many nanoseconds before the marker the
    * call began, and how many it took. */
   OPSTAT_MARK_SPAN = 19,
-  OPSTAT_MARK_GROWN = 20,        /* the new size */
-  OPSTAT_MARK_EXPECT = 21,       /* an opstat_expected, of adapter.h */
-  OPSTAT_MARK_BEGIN_EARLIER = 22 /* an op's handle; the call began at the marker before */
+  OPSTAT_MARK_GROWN = 20,         /* the new size */
+  OPSTAT_MARK_EXPECT = 21,        /* an opstat_expected, of adapter.h */
+  OPSTAT_MARK_BEGIN_EARLIER = 22, /* an op's handle; the call began at the marker before */
+  /* An op's handle. It has no reading, but two uint64_t: the FLOPs and bytes of the thread's calls
+   * of that op from here on. They take the place of those in the catalog. */
+  OPSTAT_MARK_WORK = 23
 };
 
 enum opstat_iteration_kind {

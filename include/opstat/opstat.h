@@ -31,7 +31,8 @@ static inline opstat_op opstat_define(const char* name, const char* type);
  * key replaces the earlier one. */
 static inline void opstat_detail(opstat_op op, const char* key, const char* value);
 
-/* States the floating-point operations and the bytes read and written by one call. */
+/* States the floating-point operations and the bytes read and written by one call. If they differ
+ * from call to call, state them before or during each call, on the thread that makes it. */
 static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes);
 
 /* Labels the calls that this thread begins from now on ("prefill", "decode"). "" ends the label. */

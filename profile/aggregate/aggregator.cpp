@@ -10,7 +10,8 @@ Aggregator::Aggregator(size_t events, const Names& names, uint64_t start_ns, boo
       restarts_(restarts),
       unstaged_(events, names, unstaged_tables_),
       first_(events, names, window_.first.tables),
-      steady_(events, names, window_.steady.tables) {
+      steady_(events, names, window_.steady.tables),
+      steady_pieces_(events, names, window_.steady.pieces) {
   window_.start_ns = start_ns;
 }
 
@@ -56,9 +57,25 @@ Aggregator::OpenIteration* Aggregator::with_room(IterationId id, size_t bytes) {
 
 void Aggregator::on_call(const Call& call) {
   OpenIteration* open =
-      with_room(call.iteration, sizeof call + call.workers.size() * sizeof(WorkerShare));
+      call.was_cut
+          ? nullptr
+          : with_room(call.iteration, sizeof call + call.workers.size() * sizeof(WorkerShare));
   if (open) open->calls.push_back(call);
   if (!open || restarts_) unstaged_.add(call);
+}
+
+void Aggregator::on_piece(const Call& piece) {
+  constexpr size_t kMostPieces = 65'536;  // for a capture that is not as a daemon writes it
+  const auto open = open_.find(piece.iteration);
+  if (piece.iteration && open == open_.end()) return;
+  std::vector<Call>& pieces = piece.iteration ? open->second.pieces : load_pieces_;
+  if (pieces.size() < kMostPieces) pieces.push_back(piece);
+}
+
+void Aggregator::add_pieces(const std::vector<Call>& pieces, Stage& stage) const {
+  Batch batch(events_, names_, stage.pieces);
+  for (const Call& piece : pieces) batch.add(piece);
+  batch.flush();
 }
 
 void Aggregator::on_plain_calls(const PlainCalls& calls) {
@@ -84,7 +101,8 @@ void Aggregator::on_sample(const Sample& sample) {
 
 void Aggregator::on_iteration_begin(const Iteration& iteration) {
   if (iteration.ends_load) {
-    window_.load = {all(), {}, {}};
+    window_.load = {all(), {}, {}, {}};
+    add_pieces(std::exchange(load_pieces_, {}), window_.load);
     window_.load.wall_ns.add(minus_or_zero(iteration.begin_ns, window_.start_ns));
     window_.first = window_.steady = {};
     if (!restarts_) unstaged_tables_ = {};
@@ -99,6 +117,10 @@ void Aggregator::on_iteration_end(const Iteration& iteration, bool whole) {
   spare_ = std::move(ended.mapped());
   if (whole || !restarts_)
     spare_.add_whole_to(!whole ? unstaged_ : iteration.first ? first_ : steady_);
+  if (whole && iteration.first) add_pieces(spare_.pieces, window_.first);
+  for (size_t index = 0; whole && !iteration.first && index < spare_.pieces.size(); ++index)
+    steady_pieces_.add(spare_.pieces[index]);
+  spare_.pieces.clear();
   spare_.clear_lists();
   spare_.earlier.reset();
   if (!whole) {
@@ -124,8 +146,16 @@ void Aggregator::on_mishap(const Mishap& mishap) {
   }
 }
 
+void Aggregator::set_events(size_t events) {
+  events_ = events;
+  for (Batch* batch : {&unstaged_, &first_, &steady_, &steady_pieces_}) batch->set_events(events);
+  for (auto& [id, open] : open_) {
+    if (open.earlier) open.earlier->batch.set_events(events);
+  }
+}
+
 const Window& Aggregator::window() {
-  for (Batch* batch : {&unstaged_, &first_, &steady_}) batch->flush();
+  for (Batch* batch : {&unstaged_, &first_, &steady_, &steady_pieces_}) batch->flush();
   return window_;
 }
 

@@ -10,6 +10,7 @@ namespace opstat::profile {
 
 struct Stage {
   Tables tables;
+  Tables pieces;      // of the calls that are cut; the sums over all calls have those whole
   Histogram wall_ns;  // one entry an iteration; for the load, its length
   std::map<LabelId, Histogram> wall_ns_by_phase;
 };
@@ -35,6 +36,7 @@ class Aggregator final : public CallSink {
   Aggregator& operator=(const Aggregator&) = delete;
 
   void on_call(const Call& call) override;
+  void on_piece(const Call& piece) override;
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
@@ -42,6 +44,8 @@ class Aggregator final : public CallSink {
   void on_iteration_end(const Iteration& iteration, bool whole) override;
   void on_mishap(const Mishap& mishap) override;
 
+  // For the calls from now on.
+  void set_events(size_t events);
   const Window& window();
   // The window's calls of any stage or none.
   Tables all(bool brief = false);
@@ -67,6 +71,7 @@ class Aggregator final : public CallSink {
     void clear_lists();
 
     std::vector<Call> calls;
+    std::vector<Call> pieces;  // at most two for each call that is open at one of its ends
     std::vector<std::pair<PlainCalls::Context, size_t>> plain_runs;
     std::vector<PlainCall> plain_calls;
     std::vector<Remainder> remainders;
@@ -78,6 +83,8 @@ class Aggregator final : public CallSink {
   // Returns nothing if the iteration is not open. The caller is to add so many bytes to it.
   OpenIteration* with_room(IterationId id, size_t bytes);
 
+  void add_pieces(const std::vector<Call>& pieces, Stage& stage) const;
+
   size_t events_;
   const Names& names_;
   bool restarts_;
@@ -88,6 +95,8 @@ class Aggregator final : public CallSink {
   Batch unstaged_;
   Batch first_;
   Batch steady_;
+  Batch steady_pieces_;
+  std::vector<Call> load_pieces_;  // they come just before the inference that ends the load
   std::map<IterationId, OpenIteration> open_;
   OpenIteration spare_;  // empty, with the memory of one that has ended
 };

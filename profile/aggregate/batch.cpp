@@ -1,5 +1,7 @@
 #include "profile/aggregate/batch.h"
 
+#include <utility>
+
 namespace opstat::profile {
 
 size_t Batch::Hash::operator()(const Key& key) const noexcept {
@@ -29,8 +31,14 @@ void Batch::add(const Call& call) {
   row.spin_ns += call.spin_ns;
   if (whole) {
     row.wall_ns.add(call.wall_ns);
-    row.nested_wall_ns += std::min(call.nested_wall_ns, call.wall_ns);
-    row.recursed_wall_ns += std::min(call.recursed_wall_ns, call.wall_ns);
+  } else {
+    row.pieces_wall_ns += call.wall_ns;
+  }
+  row.nested_wall_ns += std::min(call.nested_wall_ns, call.wall_ns);
+  row.recursed_wall_ns += std::min(call.recursed_wall_ns, call.wall_ns);
+  if (whole && call.work) {
+    row.work = {row.work.flops + call.work->flops, row.work.bytes + call.work->bytes};
+    ++row.calls_with_work;
   }
   for (size_t event = 0; event < events_; ++event) {
     Tally& tally = row.tallies[event];
@@ -142,8 +150,9 @@ void Batch::flush_cell(const Key& key, Row& cell) {
     if (const uint64_t calls = cell.wall_ns.count(); calls && site.shape != kNoLabel) {
       cell.shapes = ShapeRange(names_.label(site.shape));
       if (const auto work = names_.work_of_shape(site.op, site.shape)) {
-        cell.work = {calls * work->flops, calls * work->bytes};
-        cell.calls_with_work = calls;
+        const uint64_t others = calls - std::exchange(cell.calls_with_work, calls);
+        cell.work = {cell.work.flops + others * work->flops,
+                     cell.work.bytes + others * work->bytes};
       }
     }
     tables_.row(Breakdown::kOp, {site.op, 0}).merge(cell);
@@ -164,6 +173,11 @@ void Batch::flush_cell(const Key& key, Row& cell) {
     }
   }
   tables_.row(Breakdown::kThread, {site.op, key.tid}).merge(cell);
+}
+
+void Batch::set_events(size_t events) {
+  flush();
+  events_ = events;
 }
 
 void Batch::flush() {

@@ -21,6 +21,7 @@ class Batch {
 
   // Moves all into the tables.
   void flush();
+  void set_events(size_t events);
 
  private:
   static constexpr size_t kMostCells = 16'384;

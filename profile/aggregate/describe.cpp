@@ -7,15 +7,34 @@
 #include <set>
 
 #include "opstat/v1/report.pb.h"
+#include "profile/caveat.h"
 
 namespace opstat::profile {
 namespace {
 
 constexpr RowKey kNoThread{RowKey::kNoOp, 0};
 
+struct BreakdownEntry {
+  Breakdown by;
+  v1::Breakdown in_report;
+};
+constexpr std::array<BreakdownEntry, kBreakdowns> kBreakdownTable{
+    {{Breakdown::kOp, v1::BREAKDOWN_OP},
+     {Breakdown::kShape, v1::BREAKDOWN_SHAPE},
+     {Breakdown::kThread, v1::BREAKDOWN_THREAD},
+     {Breakdown::kPhase, v1::BREAKDOWN_PHASE},
+     {Breakdown::kPath, v1::BREAKDOWN_PATH}}};
+
 // Half the width of a 95% interval.
 uint64_t error_of(double variance) {
   return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));
+}
+
+// An event that came after the row was begun has no sums in it.
+Row unpack(const PackedRow& packed) {
+  Row row = packed.unpack();
+  row.tallies.resize(kMaxEvents);
+  return row;
 }
 
 void describe_times(const Histogram& wall, v1::Times& out) {
@@ -80,15 +99,15 @@ class Describer {
     summary.set_stage(stage);
     std::vector<Row> ops;
     for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
-      ops.push_back(row.unpack());
+      ops.push_back(unpack(row));
       closing_.pause();
       if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
     }
     add_balances(ops, tables.rest(), stage == v1::STAGE_ALL && closing_.balanced, summary);
     for (size_t index = 0; index < kBreakdowns && !closing_.brief; ++index) {
-      const auto by = static_cast<Breakdown>(index);
+      const Breakdown by = kBreakdownTable[index].by;
       for (const auto& [key, row] : tables.rows(by)) {
-        if (key != kNoThread) add_row(stage, by, key, row.unpack());
+        if (key != kNoThread) add_row(stage, by, key, unpack(row));
         closing_.pause();
       }
     }
@@ -105,7 +124,7 @@ class Describer {
 
   void give_ops(const Tables& tables) {
     for (const auto& [key, packed] : tables.rows(Breakdown::kOp)) {
-      const Row row = packed.unpack();
+      const Row row = unpack(packed);
       add_row(v1::STAGE_ALL, Breakdown::kOp, key, row);
       if (!out_.rows().empty()) closing_.take_op(out_.rows(0), row.wall_ns);
       out_.clear_rows();
@@ -149,7 +168,7 @@ class Describer {
   // It makes the threads' rows add up to the total.
   void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
     const auto& rows = tables.rows(Breakdown::kThread);
-    Row row = rows.contains(kNoThread) ? rows.at(kNoThread).unpack() : Row{};
+    Row row = rows.contains(kNoThread) ? unpack(rows.at(kNoThread)) : Row{};
     row.tallies.resize(kMaxEvents);
     for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
       row.tallies[event].self += closing_.outside_ops[event] + closing_.unattributed[event];
@@ -264,13 +283,13 @@ class Describer {
   }
 
   void add_row(v1::Stage stage, Breakdown by, RowKey key, const Row& row) {
-    const bool empty =
-        row.wall_ns.count() == 0 && std::all_of(row.tallies.begin(), row.tallies.end(),
-                                                [](const Tally& tally) { return tally.self == 0; });
+    const bool empty = row.wall_ns.count() == 0 && row.pieces_wall_ns == 0 &&
+                       std::all_of(row.tallies.begin(), row.tallies.end(),
+                                   [](const Tally& tally) { return tally.self == 0; });
     if (empty) return;
     v1::Row& out = *out_.add_rows();
     out.set_stage(stage);
-    out.set_breakdown(static_cast<v1::Breakdown>(v1::BREAKDOWN_OP + static_cast<int>(by)));
+    out.set_breakdown(std::ranges::find(kBreakdownTable, by, &BreakdownEntry::by)->in_report);
     if (key.op != RowKey::kNoOp) out.set_op(index_of(key.op));
     if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
     if (by == Breakdown::kThread) out.set_tid(key.label);
@@ -282,8 +301,8 @@ class Describer {
     out.set_calls(row.wall_ns.count());
     v1::Times& times = *out.mutable_time_ns();
     describe_times(row.wall_ns, times);
-    times.set_self(row.wall_ns.sum() - row.nested_wall_ns);
-    if (once) times.set_total(row.wall_ns.sum() - row.recursed_wall_ns);
+    times.set_self(row.all_wall_ns() - row.nested_wall_ns);
+    times.set_total(row.all_wall_ns() - (once ? row.recursed_wall_ns : 0));
     if (by == Breakdown::kOp && out.calls() > 0 && !closing_.brief && !closing_.simulated)
       describe_distribution(row.wall_ns, *out.mutable_distribution());
 
@@ -378,7 +397,9 @@ void describe(Aggregator& aggregator, const Names& names, const Closing& closing
        {std::pair(v1::STAGE_LOAD, &window.load), std::pair(v1::STAGE_FIRST, &window.first),
         std::pair(v1::STAGE_STEADY, &window.steady)}) {
     if (stage->wall_ns.count() == 0) continue;
-    v1::Summary& summary = describer.add_stage(id, stage->tables);
+    std::optional<Tables> with_pieces;
+    if (stage->pieces.size() > 0) with_pieces.emplace(stage->tables).merge(stage->pieces);
+    v1::Summary& summary = describer.add_stage(id, with_pieces ? *with_pieces : stage->tables);
     describe_times(stage->wall_ns, *summary.mutable_time_ns());
     if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
     for (const auto& [phase, wall_ns] : stage->wall_ns_by_phase) {
@@ -396,14 +417,10 @@ void describe(Aggregator& aggregator, const Names& names, const Closing& closing
   if (!closing.brief) describe_misuses(window, names, out);
   for (const auto& [name, version] : names.runtimes())
     out.add_runtimes(fmt::format("{}{}{}", name, version.empty() ? "" : " ", version));
-  for (const std::string& note : names.notes()) out.add_notes(note);
-  if (window.spoiled_iterations) {
-    out.add_notes("Inferences that did not end or that lost calls are in no mean: " +
-                  std::to_string(window.spoiled_iterations) + ".");
-  }
-  if (names.overflowed()) {
-    out.add_notes("The program is past the limits on names: the later ones share \"(other)\".");
-  }
+  using enum Caveat::Kind;
+  for (const std::string& note : names.notes()) add_caveat(out, kFromAdapter, note);
+  if (window.spoiled_iterations) add_caveat(out, kSpoiledInferences, window.spoiled_iterations);
+  if (names.overflowed()) add_caveat(out, kNamesOverflowed);
 }
 
 }  // namespace opstat::profile

@@ -11,8 +11,8 @@ namespace {
 template <typename Visit>
 void visit_numbers(Row& row, Visit visit) {
   row.wall_ns.visit_numbers(visit);
-  for (uint64_t* number : {&row.nested_wall_ns, &row.recursed_wall_ns, &row.spin_ns,
-                           &row.work.flops, &row.work.bytes, &row.calls_with_work})
+  for (uint64_t* number : {&row.pieces_wall_ns, &row.nested_wall_ns, &row.recursed_wall_ns,
+                           &row.spin_ns, &row.work.flops, &row.work.bytes, &row.calls_with_work})
     *number = visit(*number);
   for (EventMask* events : {&row.sampled, &row.scaled})
     *events = static_cast<EventMask>(visit(*events));
@@ -32,6 +32,7 @@ void visit_numbers(Row& row, Visit visit) {
 
 void Row::merge(const Row& other) {
   wall_ns.merge(other.wall_ns);
+  pieces_wall_ns += other.pieces_wall_ns;
   nested_wall_ns += other.nested_wall_ns;
   recursed_wall_ns += other.recursed_wall_ns;
   spin_ns += other.spin_ns;

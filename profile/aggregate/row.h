@@ -29,15 +29,17 @@ struct Tally {
 
 struct Row {
   void merge(const Row& other);
+  uint64_t all_wall_ns() const { return wall_ns.sum() + pieces_wall_ns; }
 
-  Histogram wall_ns;  // one entry a call
+  Histogram wall_ns;            // one entry a call
+  uint64_t pieces_wall_ns = 0;  // of calls that are counted in another stage or inference
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
   uint64_t spin_ns = 0;  // in a thread's row, at most
   EventMask sampled = 0;
   EventMask scaled = 0;
   ShapeRange shapes;
-  Work work;  // of the calls whose shapes have their own
+  Work work;  // of the calls that have their own, or whose shapes have
   uint64_t calls_with_work = 0;
   std::vector<Tally> tallies;  // by event
 };

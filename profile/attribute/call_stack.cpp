@@ -1,10 +1,12 @@
 #include "profile/attribute/call_stack.h"
 
+#include "os/check.h"
+
 namespace opstat::profile {
 namespace {
 
 // Its own part and the nested part are scaled apart, so neither is ever a difference of estimates.
-void make_up_for_gaps(Frame& frame, size_t event) {
+void scale_event(Frame& frame, size_t event) {
   Call& call = frame.call;
   const uint64_t own_ns = frame.own.counted_ns(event);
   const uint64_t nested_ns = frame.of_nested.counted_ns(event);
@@ -32,6 +34,21 @@ void make_up_for_gaps(Frame& frame, size_t event) {
 
 }  // namespace
 
+void make_up_for_gaps(Frame& frame) {
+  for_each_event(frame.own.gaps | frame.of_nested.gaps,
+                 [&](size_t event) { scale_event(frame, event); });
+}
+
+std::vector<Call> CallStack::calls_until(uint64_t time) const {
+  CallStack copy;
+  copy.helps_ = helps_;
+  for (const auto& frame : frames_) copy.frames_.push_back(std::make_unique<Frame>(*frame));
+  std::vector<Call> calls(depth());
+  for (size_t index = depth(); index-- > 0;)
+    calls[index] = copy.remove(index, time, at(index).known()).call;
+  return calls;
+}
+
 Frame& CallStack::push(Frame::Kind kind, uint64_t time) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Frame>());
   frames_.push_back(std::move(spare_.back()));
@@ -50,16 +67,14 @@ Frame& CallStack::push(Frame::Kind kind, uint64_t time) {
 }
 
 Frame& CallStack::remove(size_t index, uint64_t time, bool reported) {
+  OPSTAT_CHECK(index < depth());
   Frame& frame = at(index);
   Call& call = frame.call;
   // Under a frame that stays, the time from here on belongs to that one.
   const uint64_t end = index + 1 < depth() ? at(index + 1).call.begin_ns : time;
   call.wall_ns = minus_or_zero(end, call.begin_ns);
 
-  if (reported) {
-    for_each_event(frame.own.gaps | frame.of_nested.gaps,
-                   [&](size_t event) { make_up_for_gaps(frame, event); });
-  }
+  if (reported) make_up_for_gaps(frame);
 
   if (index > 0) {
     Call& parent = at(index - 1).call;

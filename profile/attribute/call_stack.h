@@ -17,6 +17,12 @@ struct CallRef {
   IterationId iteration = 0;
 };
 
+// What the pieces of a call have taken so far.
+struct Cut {
+  Call taken;               // the call as if it had ended at the last cut
+  bool is_counted = false;  // one of the pieces has stood for the call itself
+};
+
 struct Frame {
   enum class Kind : uint8_t {
     kCall,
@@ -30,6 +36,8 @@ struct Frame {
 
   bool known() const { return kind == Kind::kCall || kind == Kind::kHelp; }
   bool is_help() const { return kind == Kind::kHelp || kind == Kind::kUnknownHelp; }
+  // How many begins of calls it stands for.
+  uint64_t calls() const { return is_help() || kind == Kind::kGap ? 0 : repeats; }
 
   Kind kind = Kind::kCall;
   bool waiting = false;
@@ -38,14 +46,19 @@ struct Frame {
   uint64_t serial = 0;         // of the call, or of the one it helps
   uint32_t ticket = 0;         // the first that named it
   uint32_t record_losses = 0;  // how many there had been when it began
+  IterationId inference = 0;   // that its counts go to now; the call keeps the one it began in
+  std::shared_ptr<Cut> cut;    // none until it is open at the boundary of an inference
   Coverage own;
   Coverage of_nested;
   Call call;  // so far
 };
 
 inline CallRef reference_to(const Frame& frame) {
-  return {frame.serial, frame.call.tid, frame.call.site, frame.call.iteration};
+  return {frame.serial, frame.call.tid, frame.call.site, frame.inference};
 }
+
+// Scales the frame's counts up for the time in which their events were not on the PMU.
+void make_up_for_gaps(Frame& frame);
 
 class CallStack {
  public:
@@ -59,6 +72,11 @@ class CallStack {
   bool is_in_gap() const { return !empty() && top().kind == Frame::Kind::kGap; }
   // Whether the thread runs an op of its own, as far as can be known: helping does not count.
   bool has_own_call() const { return frames_.size() > helps_; }
+
+  bool has_help() const { return helps_ > 0; }
+
+  // The calls of all frames as they would be if they ended at `time`, the outermost first.
+  std::vector<Call> calls_until(uint64_t time) const;
 
   Frame& push(Frame::Kind kind, uint64_t time);
 

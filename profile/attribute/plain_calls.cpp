@@ -1,7 +1,4 @@
-// The fast way for calls in which nothing else happens: no reading, sample, fault or switch, and no
-// other thread that works for them. All they count is CPU time, so they need no frames. The result
-// is the same as by nesting.cpp, which a property test checks.
-#include "profile/attribute/attributor.h"
+#include "profile/attribute/plain_calls.h"
 
 namespace opstat::profile {
 namespace {
@@ -42,12 +39,12 @@ Progress read_calls(std::span<const Input> inputs, uint64_t until, uint64_t sinc
     if (input.time > until || input.has_reading || input.after_own_work) break;
     clock = {input.time, clock.cpu_ns + minus_or_zero(input.time - clock.wall_ns, cost_ns)};
     if (input.kind == InputKind::kBegin && top != &stack.back()) {
-      const PathId path = names.intern_plain_path(top->path, input.first);
+      const PathId path = names.intern_plain_path(top->path, input.op());
       if (path == kOtherPath) break;
-      *++top = {input.first, input.second, path, clock, {}};
+      *++top = {input.op(), input.shape(), path, clock, {}};
       continue;
     }
-    if (input.kind != InputKind::kEnd || top == stack.data() || top->op != input.first ||
+    if (input.kind != InputKind::kEnd || top == stack.data() || top->op != input.op() ||
         calls == out.size())
       break;
     const Sums whole{clock.wall_ns - top->at_begin.wall_ns, clock.cpu_ns - top->at_begin.cpu_ns};
@@ -69,46 +66,47 @@ Progress read_calls(std::span<const Input> inputs, uint64_t until, uint64_t sinc
 
 }  // namespace
 
-bool Attributor::runs_plainly(const Thread& thread) const {
+bool PlainCallReader::runs_plainly(const Thread& thread) const {
   const CallStack& stack = thread.stack;
   return thread.marks && thread.running_since && !thread.idle && !thread.meter.in_trials() &&
-         (thread.sampling || !layout_.group) && !uncertain_events() && !has_running_followers() &&
-         stack.depth() + kDeepest < CallStack::kDeepest &&
+         (thread.sampling || !context_.layout.group) && !losses_.uncertain_events() &&
+         !threads_.has_running_followers() && stack.depth() + kDeepest < CallStack::kDeepest &&
          (stack.empty() || (stack.top().kind == Frame::Kind::kCall && !stack.top().waiting));
 }
 
-size_t Attributor::consume_plain_calls(std::span<const Input> inputs, uint64_t until) {
-  if (inputs[0].kind != InputKind::kBegin || inputs[0].time < now_) return 0;
-  Thread& marking = thread(inputs[0].tid);
-  if (!runs_plainly(marking)) return 0;
-  Call* outer = marking.stack.empty() ? nullptr : &marking.stack.top().call;
-  plain_calls_.resize(kMostCalls);
-  const uint64_t since = *marking.running_since;
-  const Progress done = read_calls(inputs, until, since, marking.meter.overhead_ns(inputs[0]),
-                                   outer ? outer->site.path : kRootPath, names_, plain_calls_);
+size_t PlainCallReader::read(std::span<const Input> inputs, uint64_t until) {
+  if (inputs[0].kind != InputKind::kBegin || inputs[0].time < context_.now) return 0;
+  Thread& thread = threads_[inputs[0].tid];
+  if (!runs_plainly(thread)) return 0;
+  const EventLayout& layout = context_.layout;
+  Call* outer = thread.stack.empty() ? nullptr : &thread.stack.top().call;
+  read_.resize(kMostCalls);
+  const uint64_t since = *thread.running_since;
+  const Progress done = read_calls(inputs, until, since, thread.meter.overhead_ns(inputs[0]),
+                                   outer ? outer->site.path : kRootPath, context_.names, read_);
   if (done.calls == 0) return 0;
 
-  marking.running_since = now_ = done.at_end.wall_ns;
+  thread.running_since = context_.now = done.at_end.wall_ns;
   const PlainCalls calls{
-      {marking.tid, marking.phase, (layout_.group & ~marking.sampling) | layout_.unscalable,
-       marking.estimated | thinned_, layout_.cpu_time},
-      iteration_for(marking),
-      std::span(plain_calls_).first(done.calls)};
-  if (const auto cpu = layout_.cpu_time) {
-    charge_overhead(marking, *cpu, now_ - since - done.at_end.cpu_ns);
-    charge(marking, *cpu, done.at_end.cpu_ns - done.outermost.cpu_ns);
-    counted_[*cpu] += done.outermost.cpu_ns;
+      {thread.tid, thread.phase, (layout.group & ~thread.sampling) | layout.unscalable,
+       thread.estimated | losses_.thinned(), layout.cpu_time},
+      inferences_.of_call(thread, thread.stack.depth()),
+      std::span(read_).first(done.calls)};
+  if (const auto cpu = layout.cpu_time) {
+    ledger_.charge_overhead(thread, *cpu, context_.now - since - done.at_end.cpu_ns);
+    ledger_.charge(thread, *cpu, done.at_end.cpu_ns - done.outermost.cpu_ns);
+    ledger_.add_counted(*cpu, done.outermost.cpu_ns);
     if (outer) outer->nested[*cpu] += done.outermost.cpu_ns;
   }
   if (outer) outer->nested_wall_ns += done.outermost.wall_ns;
-  charge_reading(marking, inputs[done.inputs - 1], nullptr);
-  for (const PlainCall& call : calls.calls.last(std::min(done.calls, ended_.size()))) {
-    ended_[ended_count_++ % ended_.size()] = {next_serial_++,
-                                              marking.tid,
-                                              {call.op, call.shape, marking.phase, call.path},
-                                              calls.iteration};
+  ledger_.charge_reading(thread, inputs[done.inputs - 1], nullptr);
+  for (const PlainCall& call : calls.calls.last(std::min(done.calls, HelpMatcher::kEndedKept))) {
+    help_.remember_ended({calls_.next_serial(),
+                          thread.tid,
+                          {call.op, call.shape, thread.phase, call.path},
+                          calls.iteration});
   }
-  sink_.on_plain_calls(calls);
+  context_.sink.on_plain_calls(calls);
   return done.inputs;
 }
 

@@ -24,15 +24,15 @@ class Timeline {
       if (reading) readings_.push_back(*reading);
     }
 
-    // The same for a marker that has only these, written in place.
-    void push(uint64_t time, uint32_t tid, InputKind kind, uint32_t first, uint32_t second) {
+    // The same for Input::of_op, written in place.
+    void push(uint64_t time, uint32_t tid, InputKind kind, OpId op, LabelId shape) {
       const uint64_t earliest = empty() ? 0 : inputs_.back().time;
       Input& added = inputs_.emplace_back();
       added.time = std::max(time, earliest);
       added.tid = tid;
       added.kind = kind;
-      added.first = first;
-      added.second = second;
+      added.first = op;
+      added.second = shape;
     }
 
    private:

@@ -8,19 +8,34 @@ namespace {
 
 constexpr uint32_t kMostInItem = 65'536;  // workers, or plain calls
 
+template <typename Number>
+std::span<const Number> span_of(const google::protobuf::RepeatedField<Number>& column) {
+  return {column.data(), static_cast<size_t>(column.size())};
+}
+
 class Decoder {
  public:
-  Decoder(const v1::Record::Block& block, const Names& names, CallSink& sink)
-      : layout_(block.layout().data(), static_cast<size_t>(block.layout_size())),
-        times_(block.times().data(), static_cast<size_t>(block.times_size())),
-        counts_(block.counts().data(), static_cast<size_t>(block.counts_size())),
-        fractions_(block.fractions().data(), static_cast<size_t>(block.fractions_size())),
+  // With `of_pieces`, the block is another's `pieces`.
+  Decoder(const v1::Record::Block& block, const Names& names, CallSink& sink,
+          bool of_pieces = false)
+      : layout_(span_of(block.layout())),
+        times_(span_of(block.times())),
+        counts_(span_of(block.counts())),
+        fractions_(span_of(block.fractions())),
+        cut_calls_(span_of(block.cut_calls())),
+        piece_positions_(span_of(block.piece_positions())),
+        call_work_(span_of(block.call_work())),
         names_(names),
-        sink_(sink) {}
+        sink_(sink),
+        of_pieces_(of_pieces) {}
 
-  bool read_all() {
-    while (sound_ && !layout_.empty()) read_item(static_cast<Item>(below(8)));
-    return sound_ && times_.empty() && counts_.empty() && fractions_.empty();
+  bool read_all(Decoder& pieces) {
+    for (; sound_; ++item_) {
+      while (sound_ && take_if_here(piece_positions_)) require(pieces.read_piece());
+      if (layout_.empty()) break;
+      read_item(static_cast<Item>(below(8)));
+    }
+    return is_used_up() && pieces.is_used_up();
   }
 
   void field(uint32_t& number) { number = below(uint64_t{1} << 32); }
@@ -51,6 +66,27 @@ class Decoder {
 
  private:
   bool require(bool condition) { return sound_ = sound_ && condition; }
+
+  bool is_used_up() const {
+    return sound_ && layout_.empty() && times_.empty() && counts_.empty() && fractions_.empty() &&
+           cut_calls_.empty() && piece_positions_.empty() && call_work_.empty();
+  }
+
+  // Whether the list's next entry names the item at hand.
+  template <typename Number>
+  bool take_if_here(std::span<const Number>& list) {
+    if (list.empty() || list.front() != item_) return false;
+    list = list.subspan(1);
+    return true;
+  }
+
+  bool read_piece() {
+    for (Item item = Item::kContext; sound_ && item != Item::kCall; ++item_) {
+      item = static_cast<Item>(below(2));
+      if (sound_) read_item(item);
+    }
+    return sound_;
+  }
 
   template <typename Number>
   Number next(std::span<const Number>& column) {
@@ -95,8 +131,7 @@ class Decoder {
     const Site& site = call_.site;
     if (!require(site.path < names_.path_count() && site.op < names_.op_count() &&
                  site.shape < names_.label_count() &&
-                 workers <= std::min<size_t>(kMostInItem, layout_.size()) &&
-                 part <= static_cast<uint32_t>(Call::Part::kAboveLateHelp) &&
+                 workers <= std::min<size_t>(kMostInItem, layout_.size()) && part < 3 &&
                  *std::max_element(call_.missed.begin(), call_.missed.end()) <= 1))
       return;
     call_.part = static_cast<Call::Part>(part);
@@ -105,7 +140,10 @@ class Decoder {
     call_.iteration = context_.iteration;
     call_.workers.resize(workers);
     for (WorkerShare& share : call_.workers) code_worker(*this, share);
-    if (sound_) sink_.on_call(call_);
+    call_.was_cut = take_if_here(cut_calls_);
+    call_.work.reset();
+    if (take_if_here(call_work_)) call_.work = Work{next(call_work_), next(call_work_)};
+    if (sound_) of_pieces_ ? sink_.on_piece(call_) : sink_.on_call(call_);
   }
 
   void read_plain_calls() {
@@ -171,8 +209,13 @@ class Decoder {
   std::span<const uint64_t> times_;
   std::span<const uint64_t> counts_;
   std::span<const float> fractions_;
+  std::span<const uint32_t> cut_calls_;
+  std::span<const uint32_t> piece_positions_;
+  std::span<const uint64_t> call_work_;
   const Names& names_;
   CallSink& sink_;
+  bool of_pieces_;
+  uint32_t item_ = 0;
   bool sound_ = true;
   ItemContext context_;
   uint64_t last_end_ns_ = 0;
@@ -183,7 +226,8 @@ class Decoder {
 }  // namespace
 
 bool decode(const v1::Record_Block& block, const Names& names, CallSink& sink) {
-  return Decoder(block, names, sink).read_all();
+  Decoder pieces(block.pieces(), names, sink, true);
+  return Decoder(block, names, sink).read_all(pieces);
 }
 
 }  // namespace opstat::profile

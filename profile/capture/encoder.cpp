@@ -48,10 +48,42 @@ class Encoder::Columns {
     last_end_ns_ = end_ns;
   }
 
+  void begin_item(Item item, const ItemContext& next) {
+    if (next != context) {
+      field(static_cast<uint32_t>(Item::kContext));
+      field(next.tid);
+      field(next.phase);
+      block.add_layout(zigzag(next.iteration - context.iteration));
+      context = next;
+      ++items;
+    }
+    field(static_cast<uint32_t>(item));
+    ++items;
+  }
+
+  void add_call(const Call& call) {
+    begin_item(Item::kCall, {call.tid, call.site.phase, call.iteration});
+    const auto workers = static_cast<uint32_t>(call.workers.size());
+    const auto part = static_cast<uint32_t>(call.part);
+    code_call(*this, call, workers, part);
+    for (const WorkerShare& share : call.workers) code_worker(*this, share);
+    if (call.was_cut) block.add_cut_calls(items - 1);
+    if (!call.work) return;
+    for (const uint64_t number : {uint64_t{items - 1}, call.work->flops, call.work->bytes})
+      block.add_call_work(number);
+  }
+
+  int numbers() const {
+    return block.layout_size() + block.times_size() + block.counts_size() +
+           (pieces ? pieces->numbers() : 0);
+  }
+
   v1::Record record;
   v1::Record::Block& block = *record.mutable_block();
   ItemContext context;
+  uint32_t items = 0;
   std::vector<CodeId> code;
+  std::unique_ptr<Columns> pieces;
 
  private:
   static bool is_set(uint64_t number) { return number != 0; }
@@ -70,19 +102,14 @@ Encoder::Encoder(uint32_t process, uint64_t start_ns, std::function<void(Block)>
 
 Encoder::~Encoder() = default;
 
-Encoder::Columns& Encoder::begin_item(Item item, const ItemContext& context) {
+Encoder::Columns& Encoder::columns() {
   if (!columns_) columns_ = std::make_unique<Columns>();
-  Columns& out = *columns_;
-  if (context != out.context) {
-    const uint64_t change = zigzag(context.iteration - out.context.iteration);
-    out.field(static_cast<uint32_t>(Item::kContext));
-    out.field(context.tid);
-    out.field(context.phase);
-    out.block.add_layout(change);
-    out.context = context;
-  }
-  out.field(static_cast<uint32_t>(item));
-  return out;
+  return *columns_;
+}
+
+Encoder::Columns& Encoder::begin_item(Item item, const ItemContext& context) {
+  columns().begin_item(item, context);
+  return *columns_;
 }
 
 ItemContext Encoder::context_in(IterationId iteration) const {
@@ -92,12 +119,16 @@ ItemContext Encoder::context_in(IterationId iteration) const {
 }
 
 void Encoder::on_call(const Call& call) {
-  Columns& out = begin_item(Item::kCall, {call.tid, call.site.phase, call.iteration});
-  const auto workers = static_cast<uint32_t>(call.workers.size());
-  const auto part = static_cast<uint32_t>(call.part);
-  code_call(out, call, workers, part);
-  for (const WorkerShare& share : call.workers) code_worker(out, share);
+  columns().add_call(call);
   seal_if_due(call.begin_ns + call.wall_ns);
+}
+
+void Encoder::on_piece(const Call& piece) {
+  Columns& out = columns();
+  if (!out.pieces) out.pieces = std::make_unique<Columns>();
+  out.block.add_piece_positions(out.items);
+  out.pieces->add_call(piece);
+  seal_if_due(0);
 }
 
 void Encoder::on_plain_calls(const PlainCalls& calls) {
@@ -162,11 +193,7 @@ void Encoder::on_settled(uint64_t time) { seal_if_due(time); }
 
 void Encoder::seal_if_due(uint64_t time) {
   end_ns_ = std::max(end_ns_, time);
-  if (!columns_ || end_ns_ - start_ns_ >= kLongestNs ||
-      columns_->block.layout_size() + columns_->block.times_size() +
-              columns_->block.counts_size() >=
-          kMostNumbers)
-    seal();
+  if (!columns_ || end_ns_ - start_ns_ >= kLongestNs || columns_->numbers() >= kMostNumbers) seal();
 }
 
 void Encoder::seal() {
@@ -175,6 +202,7 @@ void Encoder::seal() {
   if (!sealed) return;
   sealed->record.set_process(process_);
   sealed->block.set_end_ns(end_ns_);
+  if (sealed->pieces) sealed->block.mutable_pieces()->Swap(&sealed->pieces->block);
   on_block_({sealed->record.SerializeAsString(), start_ns, end_ns_, std::move(sealed->code)});
 }
 

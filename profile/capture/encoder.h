@@ -23,6 +23,7 @@ class Encoder final : public CallSink {
   ~Encoder() override;
 
   void on_call(const Call& call) override;
+  void on_piece(const Call& piece) override;
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
@@ -37,6 +38,7 @@ class Encoder final : public CallSink {
  private:
   class Columns;
 
+  Columns& columns();
   Columns& begin_item(Item item, const ItemContext& context);
   ItemContext context_in(IterationId iteration) const;
   void seal_if_due(uint64_t time);

@@ -22,8 +22,11 @@ bool read_op(const v1::Record::Names::NumberedOp& numbered, Names& names) {
   for (const v1::Op::Detail& detail : op.details())
     names.set_detail(id, detail.key(), detail.value());
   if (v1::Op::Role_IsValid(op.role())) names.set_role(id, static_cast<Role>(op.role()));
-  if (numbered.has_work())
+  if (numbered.has_work()) {
     names.set_work(id, kNoLabel, {numbered.work().flops(), numbered.work().bytes()});
+  } else {
+    names.forget_work(id);
+  }
   return true;
 }
 

@@ -51,9 +51,8 @@ void Recorder::restart(uint64_t start_ns) {
 
 void Recorder::write_state(v1::Process process, Closing closing, Records& out) const {
   if (progress() != Selection::Progress::kNoIterations) closing.balanced = false;
-  if (options_.bounds.any() && process.has_markers()) process.add_notes(selection_.note());
-  if (valve_.has_lost_calls())
-    process.add_notes("The capture was not written as fast as calls came, so some are lost.");
+  if (options_.bounds.any() && process.has_markers()) selection_.caveat().add_to(process);
+  if (valve_.has_lost_calls()) add_caveat(process, Caveat::Kind::kSlowCapture);
   if (!closing.balanced) process.clear_open_calls();
 
   v1::Record record = record_of(options_.process);
@@ -91,7 +90,7 @@ void Recorder::write_calls(bool last, Records& out) {
   if (last) {
     valve_.flush();
     encoder_.seal();
-  } else if (options_.bounds.any() && progress() < Selection::Progress::kOpen &&
+  } else if (options_.bounds.any() && !Selection::has_opened(progress()) &&
              bytes_ < kMostHeldBytes) {
     return;
   }
@@ -130,9 +129,12 @@ std::string forgotten_record(uint32_t process) {
   return record.SerializeAsString();
 }
 
-std::string end_record(const std::vector<std::string>& notes) {
+std::string end_record(const std::vector<Caveat>& caveats) {
+  v1::Process first;
+  for (const Caveat& caveat : caveats) caveat.add_to(first);
   v1::Record record;
-  record.mutable_end()->mutable_notes()->Add(notes.begin(), notes.end());
+  *record.mutable_end()->mutable_notes() = first.notes();
+  *record.mutable_end()->mutable_caveats() = first.caveats();
   return record.SerializeAsString();
 }
 

@@ -72,6 +72,6 @@ class Recorder {
 // `report` has the machine; it is now `now_ns`.
 std::string start_record(const v1::Report& report, uint64_t now_ns);
 std::string forgotten_record(uint32_t process);
-std::string end_record(const std::vector<std::string>& notes);
+std::string end_record(const std::vector<Caveat>& caveats);
 
 }  // namespace opstat::profile

@@ -3,6 +3,7 @@
 #include "profile/aggregate/describe.h"
 #include "profile/capture/decoder.h"
 #include "profile/capture/name_records.h"
+#include "profile/caveat.h"
 
 namespace opstat::profile {
 namespace {
@@ -131,12 +132,15 @@ v1::Report Replay::report(CodeDetail detail) {
       };
     }
     describe(*track.aggregator, track.names, closing, out);
-    if (!end_) out.add_notes("The capture is cut off, so its later calls are missing.");
+    if (!end_) add_caveat(out, Caveat::Kind::kCutOff);
     from_ns = std::min(from_ns, track.window.start_ns());
     until_ns = std::max(until_ns, closing.end_ns);
   }
   if (report.processes().empty()) return report;
-  if (end_) report.mutable_processes(0)->mutable_notes()->MergeFrom(end_->notes());
+  if (end_) {
+    report.mutable_processes(0)->mutable_notes()->MergeFrom(end_->notes());
+    report.mutable_processes(0)->mutable_caveats()->MergeFrom(end_->caveats());
+  }
   report.set_start_unix_ns(
       static_cast<int64_t>(static_cast<uint64_t>(report.start_unix_ns()) + from_ns - start_ns()));
   report.set_duration_ns(minus_or_zero(until_ns, from_ns));

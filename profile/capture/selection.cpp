@@ -15,6 +15,10 @@ void Selection::on_call(const Call& call) {
   if (passes(call.iteration, call.begin_ns)) next_.on_call(call);
 }
 
+void Selection::on_piece(const Call& piece) {
+  if (is_chosen(piece.iteration)) next_.on_piece(piece);
+}
+
 void Selection::on_plain_calls(const PlainCalls& calls) {
   if (passes(calls.iteration)) next_.on_plain_calls(calls);
 }
@@ -57,8 +61,7 @@ void Selection::on_iteration_end(const Iteration& iteration, bool whole) {
 }
 
 void Selection::on_mishap(const Mishap& mishap) {
-  if (progress_ < Progress::kOpen && mishap.fate == Mishap::Fate::kLost)
-    lost_before_ += mishap.count;
+  if (!has_opened(progress_) && mishap.fate == Mishap::Fate::kLost) lost_before_ += mishap.count;
   if (passes(0)) next_.on_mishap(mishap);
 }
 
@@ -66,21 +69,17 @@ void Selection::on_settled(uint64_t time) { next_.on_settled(end_ns(time)); }
 
 uint64_t Selection::end_ns(uint64_t now) const { return passes(0) ? now : end_ns_; }
 
-std::string Selection::note() const {
+Caveat Selection::caveat() const {
+  using enum Caveat::Kind;
   const uint64_t wanted = uint64_t{bounds_.warmup} + bounds_.iterations;
   const uint64_t last = bounds_.iterations ? std::min(begun_, wanted) : begun_;
-  if (progress_ == Progress::kNoIterations)
-    return "No iteration was marked, so --warmup and --iterations leave nothing out, and "
-           "--duration has no start.";
-  if (progress_ == Progress::kWarmingUp)
-    return fmt::format("Nothing is left after the warm-up of {}: inferences begun: {}.",
-                       bounds_.warmup, begun_);
+  if (progress_ == Progress::kNoIterations) return Caveat(kNoInferences);
+  if (progress_ == Progress::kWarmingUp) return Caveat(kNothingAfterWarmUp, bounds_.warmup, begun_);
   const std::string which = last == bounds_.warmup + uint64_t{1}
                                 ? fmt::format("inference {} is", last)
                                 : fmt::format("inferences {} to {} are", bounds_.warmup + 1, last);
-  return fmt::format(
-      "Only {} counted{}.", which,
-      last < wanted ? fmt::format(", not the {} asked for", bounds_.iterations) : "");
+  return last < wanted ? Caveat(kFewerInferences, which, bounds_.iterations)
+                       : Caveat(kChosenInferences, which);
 }
 
 }  // namespace opstat::profile

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "profile/call.h"
+#include "profile/caveat.h"
 
 namespace opstat::profile {
 
@@ -17,6 +18,9 @@ struct Bounds {
 class Selection final : public CallSink {
  public:
   enum class Progress : uint8_t { kNoIterations, kWarmingUp, kOpen, kDone };
+  static bool has_opened(Progress progress) {
+    return progress == Progress::kOpen || progress == Progress::kDone;
+  }
 
   // Until the first iteration it passes all on, since there may never be one. `on_restart` says
   // when what it has passed on is void, and from what time it goes on.
@@ -24,6 +28,7 @@ class Selection final : public CallSink {
       : bounds_(bounds), next_(next), on_restart_(std::move(on_restart)) {}
 
   void on_call(const Call& call) override;
+  void on_piece(const Call& piece) override;
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
@@ -35,8 +40,8 @@ class Selection final : public CallSink {
   Progress progress() const { return progress_; }
   // The end of the window, as far as it has come by `now`.
   uint64_t end_ns(uint64_t now) const;
-  // A sentence on what it has chosen.
-  std::string note() const;
+  // On what it has chosen.
+  Caveat caveat() const;
 
  private:
   bool is_chosen(IterationId id) const { return first_ && id >= first_ && id <= last_; }

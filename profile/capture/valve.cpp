@@ -15,6 +15,10 @@ void Valve::on_call(const Call& call) {
   unattributed_ += call.self;
 }
 
+void Valve::on_piece(const Call& piece) {
+  if (!shut_) next_.on_piece(piece);
+}
+
 void Valve::on_plain_calls(const PlainCalls& calls) {
   if (!shut_) return next_.on_plain_calls(calls);
   lose(calls.calls.size());

@@ -15,6 +15,7 @@ class Valve final : public CallSink {
       : next_(next), has_room_(std::move(has_room)) {}
 
   void on_call(const Call& call) override;
+  void on_piece(const Call& piece) override;
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;

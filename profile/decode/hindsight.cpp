@@ -10,8 +10,11 @@ constexpr uint32_t kExpectsInference = 2;
 
 // Its reading stays at the marker's own time.
 void backdate(Input& input, InputKind kind, uint64_t marker_ns, Timeline& timeline) {
-  const uint64_t time = std::min(marker_ns + 1, input.time);
-  timeline.span_stream(input.tid).push({time, input.tid, kind, input.first, input.second});
+  Input earlier = input;
+  earlier.time = std::min(marker_ns + 1, input.time);
+  earlier.kind = kind;
+  earlier.after_own_work = false;
+  timeline.span_stream(input.tid).push(earlier);
   input.kind = InputKind::kReading;
 }
 
@@ -30,13 +33,13 @@ void Hindsight::take(opstat_marker marker, uint64_t before, Input& input, Timeli
   }
 }
 
-void Hindsight::take_span(Input begin, uint64_t age_ns, uint64_t ns, Timeline& timeline) {
-  age_ns = std::min(age_ns, begin.time);
-  begin.time -= age_ns;
-  begin.amount = std::min(ns, age_ns);
+void Hindsight::take_span(const Input& marker, uint64_t age_ns, uint64_t ns, Timeline& timeline) {
+  age_ns = std::min(age_ns, marker.time);
+  const Input begin = Input::span(marker.time - age_ns, marker.tid, marker.op(), marker.shape(),
+                                  std::min(ns, age_ns));
   Timeline::Stream& stream = timeline.span_stream(begin.tid);
   stream.push(begin);
-  stream.push({begin.time + begin.amount, begin.tid, InputKind::kSpanEnd});
+  stream.push({begin.time + begin.span_ns(), begin.tid, InputKind::kSpanEnd});
 }
 
 }  // namespace opstat::profile

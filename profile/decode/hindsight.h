@@ -13,8 +13,7 @@ class Hindsight {
   // thread's own stream.
   void take(opstat_marker marker, uint64_t before, Input& input, Timeline& timeline);
 
-  // `begin` is at the time of the span's marker.
-  static void take_span(Input begin, uint64_t age_ns, uint64_t ns, Timeline& timeline);
+  static void take_span(const Input& marker, uint64_t age_ns, uint64_t ns, Timeline& timeline);
 
  private:
   std::optional<uint64_t> inference_since_;

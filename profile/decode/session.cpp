@@ -58,7 +58,9 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
     names_.set_work(meaning(entry.parent).op, meaning(entry.parent).label, {work[0], work[1]});
   } else if (entry.kind == OPSTAT_ENTRY_ROLE && second.size() == 1) {
     const auto role = static_cast<Role>(second[0]);
-    if (role <= Role::kEstimated) names_.set_role(meaning(entry.parent).op, role);
+    if (role == Role::kLayer || role == Role::kKernel || role == Role::kOpaque ||
+        role == Role::kEstimated)
+      names_.set_role(meaning(entry.parent).op, role);
   } else if (entry.kind == OPSTAT_ENTRY_RUNTIME) {
     names_.set_runtime(first, os::valid_utf8(second));
   } else if (entry.kind == OPSTAT_ENTRY_NOTE) {
@@ -74,28 +76,60 @@ void Session::add_handle(Meaning made) {
     meanings_.push_back(made);
 }
 
-bool Session::decode(opstat_marker marker, Input& input) {
-  if (marker.kind == OPSTAT_MARK_GROWN || marker.kind == OPSTAT_MARK_EXPECT)
-    marker.kind = OPSTAT_MARK_READING;
-  if (marker.kind == OPSTAT_MARK_BEGIN_EARLIER) marker.kind = OPSTAT_MARK_BEGIN;
-  if (marker.kind < OPSTAT_MARK_BEGIN || marker.kind > OPSTAT_MARK_SPAN) return false;
-  static_assert(OPSTAT_MARK_SPAN - OPSTAT_MARK_BEGIN == static_cast<int>(InputKind::kSpanBegin));
-  input.kind = static_cast<InputKind>(marker.kind - OPSTAT_MARK_BEGIN);
-  input.first = marker.argument;
-  input.after_own_work = (marker.flags & OPSTAT_AFTER_OWN_WORK) != 0;
-  if (input.kind == InputKind::kBegin || input.kind == InputKind::kEnd ||
-      input.kind == InputKind::kEndAs || input.kind == InputKind::kHelpOpBegin ||
-      input.kind == InputKind::kSpanBegin) {
-    const Meaning meant = meaning(marker.argument);
-    input.first = meant.op;
-    input.second = meant.label;
-  } else if (input.kind == InputKind::kPhase && marker.argument) {
-    input.first = meaning(marker.argument).label;
-  } else if (input.kind == InputKind::kResume) {
-    input.first = marker.argument >> 16;
-    input.second = marker.argument & 0xffff;
+std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32_t tid) {
+  using enum InputKind;
+  const uint32_t argument = marker.argument;
+  const auto of_op = [&](InputKind kind) {
+    const Meaning meant = meaning(argument);
+    return Input::of_op(time, tid, kind, meant.op, meant.label);
+  };
+  switch (marker.kind) {
+    case OPSTAT_MARK_BEGIN:
+    case OPSTAT_MARK_BEGIN_EARLIER:
+      return of_op(kBegin);
+    case OPSTAT_MARK_END:
+      return of_op(kEnd);
+    case OPSTAT_MARK_END_AS:
+      return of_op(kEndAs);
+    case OPSTAT_MARK_HELP_OP_BEGIN:
+      return of_op(kHelpOpBegin);
+    case OPSTAT_MARK_SPAN:
+      return of_op(kSpanBegin);
+    case OPSTAT_MARK_WORK:
+      return of_op(kWork);
+    case OPSTAT_MARK_HELP_BEGIN:
+      return Input::with_argument(time, tid, kHelpBegin, argument);
+    case OPSTAT_MARK_TICKET:
+      return Input::with_argument(time, tid, kTicket, argument);
+    case OPSTAT_MARK_ITERATION_BEGIN:
+      return Input::with_argument(time, tid, kIterationBegin, argument);
+    case OPSTAT_MARK_PHASE:
+      return Input::with_argument(time, tid, kPhase, argument ? meaning(argument).label : kNoLabel);
+    case OPSTAT_MARK_START:
+      return Input::start(time, tid, argument, false, false);
+    case OPSTAT_MARK_RESUME:
+      return Input::resume(time, tid, argument >> 16, argument & 0xffff);
+    case OPSTAT_MARK_HELP_END:
+      return Input{time, tid, kHelpEnd};
+    case OPSTAT_MARK_ITERATION_END:
+      return Input{time, tid, kIterationEnd};
+    case OPSTAT_MARK_GAP:
+      return Input{time, tid, kGap};
+    case OPSTAT_MARK_TRIAL:
+      return Input{time, tid, kTrial};
+    case OPSTAT_MARK_WAIT_BEGIN:
+      return Input{time, tid, kWaitBegin};
+    case OPSTAT_MARK_WAIT_END:
+      return Input{time, tid, kWaitEnd};
+    case OPSTAT_MARK_IDLE:
+      return Input{time, tid, kIdle};
+    case OPSTAT_MARK_READING:
+    case OPSTAT_MARK_GROWN:
+    case OPSTAT_MARK_EXPECT:
+      return Input{time, tid, kReading};
+    default:
+      return std::nullopt;
   }
-  return true;
 }
 
 Session::Meaning Session::unknown(uint32_t handle) {

@@ -26,9 +26,9 @@ class Session {
   // Takes in the entries that are new. An error means that the program broke the protocol.
   Result<> read_catalog();
 
-  // Fills in all but the input's time and thread, from the entries that read_catalog has seen.
-  // Returns false for a kind of marker that is newer than this program.
-  bool decode(opstat_marker marker, Input& input);
+  // From the entries that read_catalog has seen. Returns nothing for a kind of marker that is newer
+  // than this program. Of a start, a span or work, the caller adds what the marker does not hold.
+  std::optional<Input> decode(opstat_marker marker, uint64_t time, uint32_t tid);
 
   // That of a begin or an end is all that they have.
   Meaning meaning(uint32_t handle) {

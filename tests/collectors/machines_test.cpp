@@ -63,7 +63,7 @@ TEST_CASE("Top-down on Zen 3 is the front end alone, by its raw event") {
   CHECK(names(events_on("zen3", "topdown"), {0, 1, 2, 3}) ==
         "cycles,instructions,td-frontend,task-clock");
   CHECK(configs("zen3", "td-frontend") == Configs{0x04000000000000a9});
-  CHECK(!events_on("zen3", "td-backend")[0].unavailable.empty());
+  CHECK(events_on("zen3", "td-backend")[0].unavailable.has_value());
   CHECK(configs("unknown", "td-backend") == Configs{PERF_COUNT_HW_STALLED_CYCLES_BACKEND});
 }
 
@@ -79,7 +79,7 @@ TEST_CASE("Sets are resolved for the CPU at hand") {
   const auto set = [](const char* machine, const char* name) {
     std::string text;
     for (const Event& event : events_on(machine, name))
-      text += event.unavailable.empty() ? event.name + " " : "? ";
+      text += !event.unavailable ? event.name + " " : "? ";
     return text;
   };
   CHECK(set("sapphire-rapids", "Cache") ==
@@ -161,7 +161,7 @@ TEST_CASE(
   const GroupPlan split = plan_for(events, 4, 3);
   CHECK(split.turns == 2);
   CHECK(plan_for(events, 4, 0).groups.empty());
-  CHECK(events[0].unavailable == "never runs");
+  CHECK(events[0].unavailable.value() == "never runs");
 }
 
 }  // namespace opstat::collectors

@@ -22,9 +22,9 @@ class Chaos {
     } else if (roll < 45) {
       toggle(tid);
     } else if (roll < 47 && with_losses_) {
-      script.record(0, Kind::kLossBegin);
+      script.record(0, Kind::kRecordLossBegin);
       truth[kFaults] += pick(10);
-      script.record(0, Kind::kLossEnd);
+      script.record(0, Kind::kRecordLossEnd);
       script.record(tid, Kind::kMaybeRunning);
     } else if (tid <= 3) {
       mark(tid, roll);
@@ -65,7 +65,12 @@ class Chaos {
     if (roll < 65) return script.mark(tid, Kind::kBegin, op, label);
     if (roll < 80) return script.mark(tid, Kind::kEnd, op);
     if (roll < 82) return script.mark(tid, Kind::kPhase, label);
-    const auto kind = static_cast<Kind>(static_cast<uint32_t>(Kind::kHelpBegin) + pick(18));
+    using enum InputKind;
+    constexpr std::array kRarer{
+        kHelpBegin,   kHelpEnd,   kTicket,  kPhase,   kIterationBegin, kIterationEnd,
+        kStart,       kGap,       kResume,  kReading, kTrial,          kEndAs,
+        kHelpOpBegin, kWaitBegin, kWaitEnd, kIdle,    kSpanBegin,      kSpanEnd};
+    const Kind kind = kRarer[pick(kRarer.size())];
     if (kind == Kind::kEndAs || kind == Kind::kHelpOpBegin || kind == Kind::kSpanBegin)
       return script.mark(tid, kind, op, label);
     script.mark(tid, kind, kind == Kind::kPhase ? label : pick(4), pick(3));

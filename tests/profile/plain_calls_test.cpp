@@ -80,7 +80,9 @@ TEST_CASE("The fast way for plain calls gives the same report as the general one
     Timeline timeline;
     for (const Input& input : inputs) {
       general.attributor.consume(input, nullptr);
-      (input.kind < Kind::kFault ? timeline.thread_stream(input.tid) : timeline.cpu_stream(0))
+      (input.kind == Kind::kFault || input.kind == Kind::kSwitchIn || input.kind == Kind::kSwitchOut
+           ? timeline.cpu_stream(0)
+           : timeline.thread_stream(input.tid))
           .push(input);
     }
     size_t taken = 0;

@@ -119,7 +119,7 @@ def test_a_duration_starts_with_the_first_iteration_that_is_counted(machine):
 def test_bounds_without_iterations_lose_nothing(machine):
     process = machine.run("nested", options=["--warmup=2"])
     assert process.count("inner") == (2500, 2500, 0)
-    assert "No iteration was marked" in process["notes"][0]
+    assert "No inference was marked" in process["notes"][0]
 
 
 def test_calls_are_listed_one_by_one(machine):

@@ -20,10 +20,42 @@ static inline void opstat_detail(opstat_op op, const char* key, const char* valu
   if (op) opstat_intern_text_(OPSTAT_ENTRY_DETAIL, op, key, value);
 }
 
+/* The first work of an op goes into the catalog. Once another has been stated, a second entry says
+ * that it varies, and from then on each goes into the ring, so that the catalog does not grow.
+ * Returns the op's first entry in that case. A simulation has no rings. */
+static inline struct opstat_entry* opstat_varying_work_(const struct opstat_key_* key) {
+  struct opstat_process_* process = opstat_find_process_();
+  const struct opstat_key_ varies = {OPSTAT_ENTRY_WORK, key->parent, "varies", "", 6, 0};
+  struct opstat_entry* entry = NULL;
+  uint32_t* from = NULL;
+  if (!process || process->hook) return NULL;
+  from = opstat_bucket_(process, key);
+  entry = opstat_find_entry_(process, key, &from);
+  from = opstat_bucket_(process, &varies);
+  if (!entry || opstat_find_entry_(process, &varies, &from)) return entry;
+  if (opstat_same_second_(entry, key)) return NULL;
+  opstat_intern_(&varies);
+  return entry;
+}
+
 static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes) {
   const uint64_t work[2] = {flops, bytes};
   const struct opstat_key_ key = {OPSTAT_ENTRY_WORK, op, "", (const char*)work, 0, sizeof work};
-  if (op) opstat_intern_(&key);
+  struct opstat_entry* entry = op ? opstat_varying_work_(&key) : NULL;
+  struct opstat_thread_* thread = entry ? opstat_find_thread_() : NULL;
+  uint64_t* words = NULL;
+  if (op && !entry) opstat_intern_(&key);
+  if (!thread) return;
+  words = (uint64_t*)(void*)(entry + 1); /* a daemon that comes later starts from these */
+  __atomic_store_n(&words[0], flops, __ATOMIC_RELAXED);
+  __atomic_store_n(&words[1], bytes, __ATOMIC_RELAXED);
+  /* This marker attaches, or makes room. */
+  if (thread->head >= thread->limit) opstat_mark_(OPSTAT_MARK_READING, 0, 0);
+  if (!thread->ring || thread->dropping) return;
+  words = opstat_next_marker_(thread);
+  words[2] = flops;
+  words[3] = bytes;
+  opstat_commit_(thread, words, opstat_word_(OPSTAT_MARK_WORK, 0, 32, op), opstat_ticks_(thread));
 }
 
 static inline void opstat_phase(const char* name) {

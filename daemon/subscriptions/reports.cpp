@@ -1,0 +1,56 @@
+#include "daemon/subscriptions/reports.h"
+
+#include "collectors/describe.h"
+#include "opstat/v1/service.pb.h"
+#include "os/clock.h"
+
+namespace opstat::daemon {
+
+void add_report_steps(Registry& registry, const Processes& processes, Draft& draft,
+                      const std::function<void(Process&, v1::Process& out)>& describe) {
+  std::map<const void*, std::vector<std::pair<std::shared_ptr<Process>, v1::Process*>>> groups;
+  for (const auto& process : processes) {
+    const void* family = registry.family_of(*process).get();
+    groups[family ? family : process.get()].emplace_back(process, draft.report.add_processes());
+  }
+  draft.now = os::now_ns();
+  for (auto& entry : groups) {
+    draft.steps.emplace_back([&registry, &draft, describe, group = std::move(entry.second)] {
+      const auto living = std::find_if(group.begin(), group.end(),
+                                       [](const auto& each) { return !each.first->finished_ns(); });
+      if (living != group.end()) draft.now = registry.catch_up(*living->first);
+      const Turn turn(registry.services().turns, group.front().first->account(),
+                      Turn::Kind::kForViewer);
+      for (const auto& [process, out] : group) describe(*process, *out);
+    });
+  }
+}
+
+void add_whole_lives(Registry& registry, const Processes& processes, const ReportOptions& options,
+                     Draft& draft) {
+  add_report_steps(registry, processes, draft,
+                   [options, &draft](Process& process, v1::Process& out) {
+                     report_process(process, options, draft.now, out);
+                   });
+  draft.steps.emplace_back([processes, &draft] {
+    uint64_t start = draft.now;
+    uint64_t end = 0;
+    for (const auto& process : processes) {
+      start = std::min(start, process->start_ns());
+      end = std::max(end, process->finished_ns().value_or(draft.now));
+    }
+    collectors::describe_window(start, end, draft.report);
+  });
+}
+
+Result<> start_report(Registry& registry, const Caller& caller, const v1::GetReportRequest& request,
+                      Draft& draft) {
+  const Processes found = registry.find(caller, request.pid());
+  if (request.pid() && found.empty()) return not_counted(request.pid());
+  add_whole_lives(
+      registry, found,
+      {.brief = request.brief(), .naming = request.code_detail() ? &draft.naming : nullptr}, draft);
+  return {};
+}
+
+}  // namespace opstat::daemon

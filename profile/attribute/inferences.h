@@ -1,0 +1,47 @@
+// Owns the lifetime of inferences, and says which inference a thread's counts belong to.
+//
+// An inference is open from its begin marker to its end marker. But a worker often marks the end of
+// its help a moment after the caller has gone on, and only that marker has the worker's reading. So
+// an inference that has ended lives on while such help is open, for up to a second.
+#pragma once
+
+#include "profile/attribute/threads.h"
+
+namespace opstat::profile {
+
+class Inferences {
+ public:
+  Inferences(const Context& context, const Threads& threads)
+      : context_(context), threads_(threads) {}
+
+  // The thread's own. A thread without one works for the oldest that is open, which is a guess
+  // when several are; it matters only where one of them is a first inference.
+  IterationId of_thread(const Thread& thread) const {
+    if (thread.inference) return thread.inference->id;
+    return open_.empty() ? 0 : open_.front();
+  }
+  // Of a call that stands on so many of the thread's frames. Inside help, it is that of the help.
+  IterationId of_call(const Thread& thread, size_t depth) const;
+
+  // Whether an inference of this opstat_iteration_kind would make all before it the load.
+  bool would_end_load(uint32_t kind) const;
+  void begin(Thread& thread, uint32_t kind, uint64_t time);
+  // `whole` is false if any of its markers is missing. Only release() tells the sink.
+  void end(Thread& thread, uint64_t time, bool whole);
+  // Ends the lives that no help prolongs.
+  void release();
+  // After an exec, the new program has a load of its own.
+  void forget_loads() { loads_ended_ = 0; }
+
+ private:
+  bool is_helped(IterationId id) const;
+
+  const Context& context_;
+  const Threads& threads_;
+  IterationId next_id_ = 1;
+  std::vector<IterationId> open_;
+  std::vector<std::pair<Iteration, bool>> ended_;  // each with whether it is whole
+  uint32_t loads_ended_ = 0;                       // one bit for each kind of inference that can
+};
+
+}  // namespace opstat::profile
