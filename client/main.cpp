@@ -2,8 +2,8 @@
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
 #include "client/examples.h"
-#include "client/exports/exports.h"
 #include "client/launch/adapters.h"
+#include "client/render/exports/exports.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -37,7 +37,7 @@ void add_row_choice(CLI::App& command, ViewOptions& view) {
   add_number(command, "--limit", view.limit, 0,
              live ? "At most so many rows" : "At most so many rows; 0 for all (a table has 30)");
   add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
-             live ? "Which iterations (all)" : "Which iterations (a table has the steady ones)");
+             live ? "Which inferences (all)" : "Which inferences (a table has the steady ones)");
 }
 
 void add_view(CLI::App& command, ViewOptions& view) {
@@ -103,7 +103,7 @@ void add_adapter(CLI::App& command, std::string& list) {
 
 void add_bounds(CLI::App& command, Bounds& bounds) {
   add_number(command, "--warmup", bounds.warmup, 0,
-             "Leave out the load and the first N iterations");
+             "Leave out the load and the first N inferences");
   add_number(command, "--iterations", bounds.iterations, 1,
              "Count only so many, after the warm-up");
   os::add_duration(command, "--duration", bounds.duration_ns, "720h",
@@ -228,7 +228,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   add_launching(run, options);
   add_path(run, "-o,--output", options.output, "Also write a capture, which has every call");
   add_path(run, "--gpu-capture", options.gpu_capture,
-           "RenderDoc's capture of one iteration of a Vulkan program:\nthe one after --warmup (the "
+           "RenderDoc's capture of one inference of a Vulkan program:\nthe one after --warmup (the "
            "first steady one)")
       ->excludes("--simulate");
   run.callback([&] { options.has_warmup = run.count("--warmup") > 0; });

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "client/capture/file.h"
-#include "client/tail/tails.h"
+#include "client/model/tail/tails.h"
 #include "os/text.h"
 
 namespace opstat::client {

@@ -2,7 +2,7 @@
 // records.
 #pragma once
 
-#include "client/analysis/view_options.h"
+#include "client/model/view_options.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
 

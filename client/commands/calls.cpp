@@ -2,7 +2,7 @@
 #include "client/capture/capture.h"
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
-#include "client/formats/call_lines.h"
+#include "client/render/data/call_lines.h"
 
 namespace opstat::client {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "client/formats/printer.h"
 #include "client/launch/run_options.h"
+#include "client/render/printer.h"
 
 namespace opstat::client {
 

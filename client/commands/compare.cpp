@@ -5,8 +5,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "client/commands/comparer.h"
 #include "client/commands/output.h"
-#include "client/commands/verdict.h"
 #include "client/launch/quiet_run.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
@@ -42,10 +42,10 @@ double noise_of(const Comparison& comparison, size_t metric, bool only_whole) {
 }
 
 // Without -e, the events that the options name are counted too.
-void add_asked_events(const DiffOptions& options, const Verdict& verdict, CountingOptions& counting,
-                      const std::string& defaults) {
+void add_asked_events(const DiffOptions& options, const Comparer& comparer,
+                      CountingOptions& counting, const std::string& defaults) {
   std::vector<std::string> asked{options.metric};
-  for (const Rule& rule : verdict.rules()) asked.push_back(rule.metric);
+  for (const Rule& rule : comparer.rules()) asked.push_back(rule.metric);
   std::string all = defaults;
   for (const std::string& name : asked) {
     if (!name.empty() && collectors::parse_events(name)) all += "," + name;
@@ -68,8 +68,8 @@ Result<> make_folders(const std::string& folder) {
 
 class Rounds {
  public:
-  Rounds(const DiffOptions& options, RunOptions run, Verdict& verdict)
-      : options_(options), run_(std::move(run)), folder_(run_.output), verdict_(verdict) {}
+  Rounds(const DiffOptions& options, RunOptions run, Comparer& comparer)
+      : options_(options), run_(std::move(run)), folder_(run_.output), comparer_(comparer) {}
 
   Result<> run_all() {
     Result<> ran;
@@ -99,12 +99,12 @@ class Rounds {
       run_.command = {"sh", "-c", side ? options_.new_side : options_.old_side};
       run_.output = capture_of(side);
       const auto added = count_quietly(run_).and_then(
-          [&](const v1::Report& report) { return verdict_.add(side, report); });
+          [&](const v1::Report& report) { return comparer_.add(side, report); });
       if (interrupted) return fail("interrupted");
       if (!added) return fail("the {} command failed: {}", kSides[side], added.error().message);
     }
     ++done_;
-    return verdict_.compare().map([&](const Comparison& so_far) { weigh_noise(so_far); });
+    return comparer_.compare().map([&](const Comparison& so_far) { weigh_noise(so_far); });
   }
 
   void weigh_noise(const Comparison& so_far) {
@@ -115,8 +115,8 @@ class Rounds {
       noise_ = std::max(noise_, noise);
       settled_ = settled_ && noise <= std::min(wanted, kWantedNoise);
     };
-    if (verdict_.rules().empty() || !options_.metric.empty()) want(so_far.lead, false, 1);
-    for (const Rule& rule : verdict_.rules()) {
+    if (comparer_.rules().empty() || !options_.metric.empty()) want(so_far.lead, false, 1);
+    for (const Rule& rule : comparer_.rules()) {
       want(so_far.find_metric(rule.metric).value(), rule.only_whole,
            rule.is_share && rule.limit > 0 ? rule.limit : 1);
     }
@@ -128,14 +128,14 @@ class Rounds {
   }
 
   void drop_unfinished_round() {
-    verdict_.keep_rounds(done_);
+    comparer_.keep_rounds(done_);
     for (const size_t side : {0U, 1U}) unlink(capture_of(side).c_str());
   }
 
   const DiffOptions& options_;
   RunOptions run_;
   std::string folder_;
-  Verdict& verdict_;
+  Comparer& comparer_;
   os::Progress progress_;
   uint64_t start_ns_ = os::now_ns();
   double noise_ = 0;
@@ -146,11 +146,11 @@ class Rounds {
 }  // namespace
 
 int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output) {
-  auto verdict = Verdict::prepare(options, output);
-  if (!verdict) return cannot_compare(verdict.error());
+  auto comparer = Comparer::prepare(options, output);
+  if (!comparer) return cannot_compare(comparer.error());
   if (run.counting.events.empty()) {
     add_asked_events(
-        options, *verdict, run.counting,
+        options, *comparer, run.counting,
         std::string(run.simulate ? collectors::kSimulatedEvents : collectors::kDefaultEvents));
   }
   const auto ready = prepare_options(run, {}).and_then(
@@ -160,11 +160,11 @@ int compare_command(const DiffOptions& options, RunOptions run, const OutputOpti
   if (std::signal(SIGINT, [](int) { interrupted = 1; }) == SIG_IGN)
     static_cast<void>(std::signal(SIGINT, SIG_IGN));
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  Rounds rounds(options, std::move(run), *verdict);
+  Rounds rounds(options, std::move(run), *comparer);
   const Result<> ran = rounds.run_all();
-  if (ran) return verdict->print();
+  if (ran) return comparer->print();
   if (!interrupted) return cannot_compare(ran.error());
-  if (rounds.done() > 0) verdict->print();
+  if (rounds.done() > 0) comparer->print();
   return complain({fmt::format("interrupted; whole rounds: {}", rounds.done())}, 128 + SIGINT);
 }
 

@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "client/capture/capture.h"
-#include "client/commands/verdict.h"
+#include "client/commands/comparer.h"
 #include "os/procfs.h"
 
 namespace opstat::client {
@@ -23,20 +23,20 @@ Result<std::vector<std::string>> captures_at(const std::string& path) {
 }  // namespace
 
 int diff_command(const DiffOptions& options, const OutputOptions& output) {
-  auto verdict = Verdict::prepare(options, output);
-  if (!verdict) return cannot_compare(verdict.error());
+  auto comparer = Comparer::prepare(options, output);
+  if (!comparer) return cannot_compare(comparer.error());
   for (const size_t side : {0U, 1U}) {
     const auto paths = captures_at(side ? options.new_side : options.old_side);
     if (!paths) return cannot_compare(paths.error());
     for (const std::string& path : *paths) {
       const auto report = report_of_file(path);
       if (!report) return cannot_compare(report.error());
-      if (const auto added = verdict->add(side, *report); !added)
+      if (const auto added = comparer->add(side, *report); !added)
         return cannot_compare(
             {fmt::format("{} cannot be compared: {}", path, added.error().message)});
     }
   }
-  return verdict->print();
+  return comparer->print();
 }
 
 }  // namespace opstat::client

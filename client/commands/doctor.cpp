@@ -2,7 +2,7 @@
 #include "client/commands/output.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/json.h"
-#include "client/formats/grid.h"
+#include "client/render/table/grid.h"
 
 namespace opstat::client {
 namespace {

@@ -3,7 +3,7 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
-#include "client/formats/grid.h"
+#include "client/render/table/grid.h"
 #include "collectors/events/portable.h"
 
 namespace opstat::client {

@@ -1,7 +1,9 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/connect/gather.h"
-#include "client/formats/process_list.h"
+#include "client/render/data/csv.h"
+#include "client/render/data/json.h"
+#include "client/render/table/process_list.h"
 
 namespace opstat::client {
 

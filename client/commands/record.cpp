@@ -5,8 +5,8 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/recording.h"
-#include "client/formats/table_notes.h"
 #include "client/launch/chosen_daemon.h"
+#include "client/render/table/notes.h"
 
 namespace opstat::client {
 namespace {

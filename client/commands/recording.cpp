@@ -1,7 +1,7 @@
 #include "client/commands/recording.h"
 
 #include "client/connect/connection.h"
-#include "client/formats/numbers.h"
+#include "client/model/numbers.h"
 #include "os/clock.h"
 #include "os/progress.h"
 #include "os/text.h"

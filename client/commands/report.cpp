@@ -1,10 +1,10 @@
 // `opstat report`: the totals so far, from the daemons or from a capture.
 #include "client/capture/capture.h"
 #include "client/commands/commands.h"
-#include "client/commands/formatting.h"
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/gather.h"
+#include "client/render/formatting.h"
 #include "os/clock.h"
 
 namespace opstat::client {

@@ -4,10 +4,10 @@
 #include <filesystem>
 
 #include "client/commands/commands.h"
-#include "client/commands/formatting.h"
 #include "client/commands/output.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
+#include "client/render/formatting.h"
 #include "os/output_file.h"
 #include "os/text.h"
 
@@ -81,7 +81,7 @@ int run_command(RunOptions options, OutputOptions output) {
     return complain({"--format pprof is binary, and not for a terminal; --report takes a file"},
                     kBadUsage);
 
-  const Outcome outcome = count_command(options, output.view, needs_traces(output.format));
+  const RunOutcome outcome = count_command(options, output.view, needs_traces(output.format));
   const auto& [counted, ran, captured, traces, gpu_captured] = outcome;
   const auto report = counted.and_then(
       [&](const v1::Report& all) { return format_report(output, all, outcome.traces); });

@@ -6,8 +6,8 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/recording.h"
-#include "client/top/session.h"
-#include "client/top/terminal.h"
+#include "client/render/top/session.h"
+#include "client/render/top/terminal.h"
 
 namespace opstat::client {
 namespace {

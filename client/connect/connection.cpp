@@ -4,8 +4,8 @@
 
 #include <future>
 
-#include "client/analysis/soundness.h"
 #include "client/connect/channel.h"
+#include "client/model/soundness.h"
 #include "opstat/v1/service.grpc.pb.h"
 #include "os/text.h"
 

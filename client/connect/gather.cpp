@@ -1,7 +1,7 @@
 #include "client/connect/gather.h"
 
-#include "client/analysis/view.h"
 #include "client/connect/discovery.h"
+#include "client/model/view.h"
 
 namespace opstat::client {
 namespace {

@@ -1,7 +1,7 @@
 // Puts the command line's options into the API's terms.
 #pragma once
 
-#include "client/analysis/view_options.h"
+#include "client/model/view_options.h"
 
 namespace opstat::v1 {
 class CountingOptions;

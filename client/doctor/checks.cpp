@@ -1,8 +1,8 @@
 #include "client/doctor/checks.h"
 
-#include "client/analysis/line.h"
 #include "client/doctor/self_test.h"
-#include "client/formats/numbers.h"
+#include "client/model/numbers.h"
+#include "client/model/report_row.h"
 
 namespace opstat::client {
 namespace {

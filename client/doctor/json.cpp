@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/doctor/self_test.h"
-#include "client/formats/printer.h"
+#include "client/render/data/json.h"
 #include "collectors/events/machine.h"
 #include "collectors/events/portable.h"
 #include "os/procfs.h"

@@ -1,11 +1,11 @@
 // Compares the counts of the self-tests with what they must be.
 #include <cmath>
 
-#include "client/analysis/view.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/self_test.h"
-#include "client/formats/numbers.h"
-#include "client/formats/quantity_text.h"
+#include "client/model/numbers.h"
+#include "client/model/quantity_text.h"
+#include "client/model/view.h"
 
 namespace opstat::client {
 namespace {
@@ -17,10 +17,10 @@ using Counts = std::map<std::string, Quantity>;
 Counts counts_of(const Examination::Run& run, const char* op, const char* event) {
   Counts counts;
   const View view(run->processes(0), v1::STAGE_ALL, {});
-  for (const Line& line : view.lines) {
-    if (line.name != op || line.calls == 0) continue;
-    counts[line.type] =
-        1 / static_cast<double>(line.calls) * view.count(line, view.known.find(event).value());
+  for (const ReportRow& row : view.rows) {
+    if (row.name != op || row.calls == 0) continue;
+    counts[row.type] =
+        1 / static_cast<double>(row.calls) * view.count(row, view.known.find(event).value());
   }
   if (counts.empty()) counts[""] = {};
   return counts;

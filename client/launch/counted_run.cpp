@@ -29,8 +29,8 @@ std::vector<std::string> command_line_of(const RunOptions& options) {
 }
 
 // With a capture, the records go there and it has no report.
-Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environment environment,
-                          Capture* capture) {
+RunOutcome count_with_daemon(RunOptions options, const ViewOptions& view, Environment environment,
+                             Capture* capture) {
   const auto iree_libraries = prepare_iree(options, environment);
   const auto daemon = ChosenDaemon::choose(options.daemon);
   if (!daemon) return {fail(daemon.error()), {}};
@@ -47,7 +47,7 @@ Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environme
   request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
   describe(options.counting, *request.mutable_options());
   request.set_code_detail(code_detail_for(view));
-  Outcome outcome;
+  RunOutcome outcome;
   if (!capture) {
     outcome.report = count_run(daemon->endpoint, request, [&] { outcome.status = child->run(); });
     return outcome;
@@ -67,12 +67,12 @@ Outcome count_with_daemon(RunOptions options, const ViewOptions& view, Environme
   return outcome;
 }
 
-Outcome count_in(const Environment& environment, const RunOptions& options, const ViewOptions& view,
-                 bool traced) {
+RunOutcome count_in(const Environment& environment, const RunOptions& options,
+                    const ViewOptions& view, bool traced) {
   const std::vector<std::string> words = command_line_of(options);
   if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
       view.tail == 0) {
-    Outcome outcome = count_with_daemon(options, view, environment, nullptr);
+    RunOutcome outcome = count_with_daemon(options, view, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;
   }
@@ -80,8 +80,8 @@ Outcome count_in(const Environment& environment, const RunOptions& options, cons
       Capture::open(options.output, words, traced ? profile::Replay(tracing()) : replay_for(view));
   if (!opened) return {fail(opened.error()), {}};
   Capture& capture = **opened;
-  Outcome outcome = options.simulate ? simulate_command(options, capture)
-                                     : count_with_daemon(options, view, environment, &capture);
+  RunOutcome outcome = options.simulate ? simulate_command(options, capture)
+                                        : count_with_daemon(options, view, environment, &capture);
   outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
   if (outcome.report) outcome.report = capture.report(view);
   outcome.traces = traces_of(capture.replay());
@@ -101,7 +101,7 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
     return fail("--simulate and --every exclude each other");
   if (options.simulate && view.by_code())
     return fail("--simulate takes no samples, which --by {} needs", view.by);
-  // The report's warm-up would count only the marked iterations, and the capture's all.
+  // The report's warm-up would count only the marked inferences, and the capture's all.
   if (!options.gpu_capture.empty() && options.counting.every > 1)
     return fail("--gpu-capture and --every exclude each other");
   if (const auto caches = collectors::cache_options(options.cache); !caches)
@@ -113,7 +113,7 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
   return check_sort(view, names);
 }
 
-Outcome count_command(const RunOptions& options, const ViewOptions& view, bool traced) {
+RunOutcome count_command(const RunOptions& options, const ViewOptions& view, bool traced) {
   Environment environment;
   if (options.gpu_capture.empty()) return count_in(environment, options, view, traced);
   const auto gpu =
@@ -121,7 +121,7 @@ Outcome count_command(const RunOptions& options, const ViewOptions& view, bool t
                        options.has_warmup ? std::optional(options.bounds.warmup) : std::nullopt);
   if (!gpu) return {fail(gpu.error()), {}};
   if (const auto added = (*gpu)->add_bridge(environment); !added) return {fail(added.error()), {}};
-  Outcome outcome = count_in(environment, options, view, traced);
+  RunOutcome outcome = count_in(environment, options, view, traced);
   outcome.gpu_capture = (*gpu)->finish();
   if (outcome.report) GpuCapture::admit_own_work(*outcome.report);
   return outcome;

@@ -1,13 +1,13 @@
 // Runs a command and makes its report: with a daemon's counters, or with Callgrind's simulation.
 #pragma once
 
-#include "client/exports/trace.h"
 #include "client/launch/run_options.h"
+#include "client/model/trace.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
 
-struct Outcome {
+struct RunOutcome {
   Result<v1::Report> report;
   std::optional<Result<int>> status;  // as waitpid gives it, unless it never came to running
   Result<> capture{};
@@ -20,10 +20,11 @@ class Capture;
 // It adds the default events of --simulate.
 Result<> prepare_options(RunOptions& options, const ViewOptions& view);
 
-Outcome count_command(const RunOptions& options, const ViewOptions& view = {}, bool traced = false);
+RunOutcome count_command(const RunOptions& options, const ViewOptions& view = {},
+                         bool traced = false);
 
 // The part of count_command that is for --simulate. The records go to `capture`, and it has no
 // report.
-Outcome simulate_command(const RunOptions& options, Capture& capture);
+RunOutcome simulate_command(const RunOptions& options, Capture& capture);
 
 }  // namespace opstat::client

@@ -37,27 +37,27 @@ std::string why_never_started(const renderdoc::Exchange& exchange) {
   // RenderDoc's interface cannot tell beforehand whether there is a device.
   if (exchange.starting != 0) {
     return "the program ended while RenderDoc was starting to capture. RenderDoc crashes on a "
-           "Vulkan instance that has no device: create the device before the chosen iteration, and "
+           "Vulkan instance that has no device: create the device before the chosen inference, and "
            "destroy any instance that has none";
   }
   const Obstacle obstacle = exchange.obstacle;
   if (obstacle == Obstacle::kNoVulkan) {
-    return "the program had no Vulkan instance under RenderDoc when the chosen iteration began; "
-           "create it earlier, or choose a later iteration with --warmup. If it had one, "
+    return "the program had no Vulkan instance under RenderDoc when the chosen inference began; "
+           "create it earlier, or choose a later inference with --warmup. If it had one, "
            "VK_LOADER_DEBUG=layer shows why RenderDoc's layer was not loaded";
   }
   if (obstacle == Obstacle::kOldRenderDoc) return "it needs RenderDoc 1.4 or later";
   if (obstacle == Obstacle::kBusy)
-    return "RenderDoc was taking another capture when the chosen iteration began";
+    return "RenderDoc was taking another capture when the chosen inference began";
   const uint32_t begun = exchange.most_iterations;
   if (begun == 0) {
-    return "the program marked no iteration; put opstat_iteration_begin() and "
+    return "the program marked no inference; put opstat_iteration_begin() and "
            "opstat_iteration_end() around each inference, and link it dynamically";
   }
   return fmt::format("{} never came, since the program began only {}; --warmup {} chooses its last",
                      exchange.warmup == renderdoc::kFirstSteady
-                         ? "the first steady iteration"
-                         : fmt::format("iteration {}", exchange.warmup + 1),
+                         ? "the first steady inference"
+                         : fmt::format("inference {}", exchange.warmup + 1),
                      begun, begun - 1);
 }
 
@@ -118,12 +118,12 @@ Result<std::string> GpuCapture::finish() {
   const auto& exchange = exchange_.header<renderdoc::Exchange>();
   const Progress progress = exchange.progress;
   const std::string what =
-      fmt::format("iteration {} of process {}", exchange.iteration.load(), exchange.pid.load());
+      fmt::format("inference {} of process {}", exchange.iteration.load(), exchange.pid.load());
   if (progress == Progress::kWaiting) return fail(Error{why_never_started(exchange)});
   if (progress == Progress::kCapturing) return fail("{} had not ended when the command did", what);
   if (progress != Progress::kSaved) {
     return fail(
-        "RenderDoc could not save {}; the Vulkan device must outlive the iteration, and $TMPDIR "
+        "RenderDoc could not save {}; the Vulkan device must outlive the inference, and $TMPDIR "
         "must have room",
         what);
   }

@@ -14,7 +14,7 @@ namespace opstat::client {
 class GpuCapture {
  public:
   // Finds all that can be known to fail before the command runs. Without a warm-up, it is of the
-  // first steady iteration.
+  // first steady inference.
   static Result<std::unique_ptr<GpuCapture>> open(const std::string& path,
                                                   std::optional<uint32_t> warmup);
   GpuCapture(std::string path, os::OutputFile file, os::TempFolder folder);

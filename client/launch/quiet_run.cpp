@@ -17,7 +17,7 @@ namespace opstat::client {
 namespace {
 
 Result<v1::Report> count(const RunOptions& options) {
-  Outcome outcome = count_command(options);
+  RunOutcome outcome = count_command(options);
   if (!outcome.status) return outcome.report;
   if (!*outcome.status) return fail(outcome.status->error());
   if (**outcome.status != 0) return fail("it ended with {}", failure_of(**outcome.status));

@@ -65,8 +65,8 @@ void describe_events(const Simulation& simulation, const CallgrindReplay& replay
   add_caveat(out, profile::Caveat::Kind::kSimulated);
 }
 
-v1::Process introduce(const Simulation& simulation, const CallgrindReplay& replay, uint32_t pid,
-                      bool has_markers, const std::set<uint32_t>& marking) {
+v1::Process describe_process(const Simulation& simulation, const CallgrindReplay& replay,
+                             uint32_t pid, bool has_markers, const std::set<uint32_t>& marking) {
   v1::Process out;
   out.set_id(fmt::format("{}-simulated", pid));
   out.set_pid(pid);
@@ -116,7 +116,7 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
        }});
   write = [&](bool last) {
     profile::Records records;
-    v1::Process process = introduce(simulation, replay, pid, session.has_value(), marking);
+    v1::Process process = describe_process(simulation, replay, pid, session.has_value(), marking);
     profile::Closing closing;
     profile.close(profile::kWholeLife, closing, process);
     closing.balanced = false;
@@ -163,7 +163,7 @@ Result<> record_all(const Simulation& simulation, uint32_t root, Capture& captur
   return {};
 }
 
-Outcome simulate_in(Simulation& simulation, const RunOptions& options, Capture& capture) {
+RunOutcome simulate_in(Simulation& simulation, const RunOptions& options, Capture& capture) {
   Environment environment;
   environment.use_daemon(simulation.folder);  // where no daemon is
   environment.set("OPSTAT_SIMULATION", simulation.folder);
@@ -192,7 +192,7 @@ Outcome simulate_in(Simulation& simulation, const RunOptions& options, Capture& 
 
 }  // namespace
 
-Outcome simulate_command(const RunOptions& options, Capture& capture) {
+RunOutcome simulate_command(const RunOptions& options, Capture& capture) {
   auto events = collectors::parse_events(options.counting.events);
   if (!events) return {fail(events.error()), {}};
   const auto folder = os::TempFolder::make();

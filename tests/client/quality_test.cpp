@@ -3,10 +3,11 @@
 
 #include <random>
 
-#include "client/analysis/derived.h"
-#include "client/formats/findings.h"
-#include "client/formats/printer.h"
-#include "client/formats/quantity_text.h"
+#include "client/model/derived.h"
+#include "client/model/findings.h"
+#include "client/model/quantity_text.h"
+#include "client/render/data/json.h"
+#include "client/render/table/report_table.h"
 #include "os/text.h"
 #include "tests/catch.h"
 

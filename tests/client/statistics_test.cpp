@@ -1,4 +1,4 @@
-#include "client/compare/statistics.h"
+#include "client/model/compare/statistics.h"
 
 #include <cmath>
 #include <random>

@@ -1,10 +1,10 @@
 // Tables with hardware events, from a made-up report, since most machines cannot make a real one.
 #include <cmath>
 
-#include "client/analysis/derived.h"
-#include "client/analysis/soundness.h"
-#include "client/formats/printer.h"
-#include "client/formats/shapes.h"
+#include "client/model/derived.h"
+#include "client/model/soundness.h"
+#include "client/render/table/report_table.h"
+#include "client/render/table/shapes.h"
 #include "collectors/events/event.h"
 #include "collectors/events/machine.h"
 #include "opstat/v1/report.pb.h"
@@ -114,15 +114,15 @@ TEST_CASE("Each kind of core's top-down events give the same shares") {
     v1::Process process = report_with("task-clock").processes(0);
     process.mutable_top_down()->set_formula(formula);
     process.mutable_top_down()->set_width(width);
-    Line line;
-    line.counts.emplace_back();
+    ReportRow row;
+    row.counts.emplace_back();
     for (const auto& [name, count] : counts) {
       v1::Event& event = *process.add_events();
       event.set_generic_name(name);
       event.set_available(true);
-      line.counts.emplace_back(Sum{count});
+      row.counts.emplace_back(Sum{count});
     }
-    const Derived shares = derive(View(process, v1::STAGE_ALL, {}), line);
+    const Derived shares = derive(View(process, v1::STAGE_ALL, {}), row);
     std::vector<long> percents;
     for (const auto& share :
          {shares.retiring, shares.bad_speculation, shares.frontend_bound, shares.backend_bound}) {

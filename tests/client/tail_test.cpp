@@ -1,5 +1,5 @@
 // The reasons of --tail that need hardware events, from made-up calls.
-#include "client/tail/reason.h"
+#include "client/model/tail/reason.h"
 #include "tests/catch.h"
 
 namespace opstat::client {

@@ -1,7 +1,7 @@
 # Without OPSTAT_FUZZ they are only described, for clang-tidy.
 set(targets broker capture events handshake records ring)
 list(TRANSFORM targets APPEND .cpp OUTPUT_VARIABLE sources)
-set(uses opstat_broker opstat_capture_file opstat_counting opstat_outputs)
+set(uses opstat_broker opstat_capture_file opstat_counting opstat_render)
 if(NOT OPSTAT_FUZZ)
   opstat_library(fuzzers SOURCES main.cpp ${sources} USES ${uses})
   set_target_properties(fuzzers PROPERTIES EXCLUDE_FROM_ALL ON)

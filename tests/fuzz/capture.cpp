@@ -4,7 +4,7 @@
 
 #include "client/capture/capture.h"
 #include "client/capture/file.h"
-#include "client/commands/formatting.h"
+#include "client/render/formatting.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
 #include "tests/fuzz/target.h"

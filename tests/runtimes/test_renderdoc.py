@@ -123,7 +123,7 @@ def test_the_chosen_iteration_beside_the_counts(machine, options, iteration, cou
     assert process.calls == {"attention/scores": counted, "attention/mix": counted}
     assert process.mishaps == (0, 0, 0)
     assert sum(OWN_WORK in note for note in process["notes"]) == 1
-    assert f"iteration {iteration} of process {process['pid']} is in gpu.rdc.\n" in done.stderr
+    assert f"inference {iteration} of process {process['pid']} is in gpu.rdc.\n" in done.stderr
 
 
 def test_the_table_and_a_saved_run_admit_renderdocs_work(machine):
@@ -176,14 +176,14 @@ def test_it_replaces_the_file_at_just_that_path(machine):
 @pytest.mark.parametrize(
     ("steps", "options", "message"),
     [
-        ("", [], "marked no iteration"),
-        ("()", [], "the first steady iteration never came, since the program began only 1;"),
-        ("G(1)(2)", ["--warmup=2"], "iteration 3 never came, .* only 2; --warmup 1 chooses"),
+        ("", [], "marked no inference"),
+        ("()", [], "the first steady inference never came, since the program began only 1;"),
+        ("G(1)(2)", ["--warmup=2"], "inference 3 never came, .* only 2; --warmup 1 chooses"),
         ("()()", [], "no Vulkan instance"),
         ("G(1)g()", [], "no Vulkan instance"),
         ("GF()()X", [], "no Vulkan instance"),
-        ("G(1)(2X", [], r"iteration 2 of process \d+ had not ended"),
-        ("G(1)(2g)", [], "the Vulkan device must outlive the iteration"),
+        ("G(1)(2X", [], r"inference 2 of process \d+ had not ended"),
+        ("G(1)(2g)", [], "the Vulkan device must outlive the inference"),
         ("G(1)R(2)X", [], "RenderDoc was taking another capture"),
     ],
 )
@@ -199,7 +199,7 @@ def test_renderdocs_crash_without_a_device_is_explained(machine):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     done = capture(machine, "steps", "I()()", status=-signal.SIGSEGV, preexec_fn=no_core)
-    assert "create the device before the chosen iteration" in done.stderr
+    assert "create the device before the chosen inference" in done.stderr
     assert not (machine.folder / "gpu.rdc").exists()
 
 

@@ -1,0 +1,37 @@
+// What `diff` and `compare` share: from runs to a printed comparison and an exit code.
+#pragma once
+
+#include "client/commands/commands.h"
+#include "client/model/compare/gate.h"
+
+namespace opstat::client {
+
+inline constexpr int kCannotCompare = 2;
+
+class Comparer {
+ public:
+  static Result<Comparer> prepare(const DiffOptions& options, const OutputOptions& output);
+
+  const std::vector<Rule>& rules() const { return rules_; }
+  // 0 is the old side.
+  Result<> add(size_t side, const v1::Report& report);
+  void keep_rounds(size_t rounds);
+
+  // It fails if a metric that is asked for is missing.
+  Result<Comparison> compare() const;
+  // Returns the exit code.
+  int print() const;
+
+ private:
+  std::string text_of(const Comparison& comparison, const Gate& gate) const;
+
+  DiffOptions options_;
+  OutputOptions output_;
+  std::vector<Rule> rules_;
+  Comparison::Sides sides_;
+};
+
+// The error is made printable.
+int cannot_compare(const Error& error);
+
+}  // namespace opstat::client

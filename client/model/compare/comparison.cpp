@@ -1,0 +1,234 @@
+#include "client/model/compare/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "client/model/compare/conditions.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+constexpr double kChance = 0.05;  // of any false verdict on one metric
+
+using Key = StageSums::Key;
+using Side = std::vector<StageSums>;
+
+// Whether each old run was next to the new one of its index.
+bool ran_in_turn(const Comparison::Sides& sides) {
+  if (sides[0].size() != sides[1].size()) return false;
+  for (size_t index = 1; index < sides[0].size(); ++index) {
+    if (std::max(sides[0][index - 1].start_unix_ns, sides[1][index - 1].start_unix_ns) >=
+        std::min(sides[0][index].start_unix_ns, sides[1][index].start_unix_ns))
+      return false;
+  }
+  return sides[0].size() > 1;
+}
+
+// A layer that is done by another kernel now is still that layer.
+void match_retyped(std::array<Side, 2>& sides) {
+  std::map<std::string, std::array<std::set<std::string>, 2>> types;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const StageSums& run : sides[side]) {
+      for (const auto& [key, sums] : run.rows) types[key.first][side].insert(key.second);
+    }
+  }
+  for (const auto& [name, of_sides] : types) {
+    if (of_sides[0].size() != 1 || of_sides[1].size() != 1) continue;
+    for (StageSums& run : sides[0]) {
+      auto row = run.rows.extract({name, *of_sides[0].begin()});
+      if (!row) continue;
+      row.key().second = *of_sides[1].begin();
+      run.rows.insert(std::move(row));
+    }
+  }
+}
+
+std::optional<double> value_of(const RowSums& sums, const ComparedMetric& metric, double per) {
+  const auto found = sums.values.find(metric.name);
+  if (found == sums.values.end() || !found->second) return std::nullopt;
+  return *found->second / per;
+}
+
+double units_of(const StageSums& run) { return std::max(run.inferences, 1.0); }
+
+class RowComparer {
+ public:
+  RowComparer(std::array<Side, 2> sides, Comparison& out) : sides_(std::move(sides)), out_(out) {
+    match_retyped(sides_);
+    for (size_t side = 0; side < sides_.size(); ++side) {
+      for (const StageSums& run : sides_[side]) {
+        for (const auto& [key, sums] : run.rows) calls_[key][side] += sums.calls / units_of(run);
+      }
+      for (auto& [key, calls] : calls_) calls[side] /= static_cast<double>(sides_[side].size());
+    }
+    // Bonferroni's allowance for the number of verdicts.
+    chance_ = kChance / static_cast<double>(calls_.size() + 1);
+  }
+
+  void add_rows() {
+    for (const auto& entry : calls_) {
+      const Key& key = entry.first;
+      ComparedRow& row =
+          out_.rows.emplace_back(ComparedRow{key.first, key.second, entry.second, 1, {}});
+      if (!out_.per_inference) row.weight = row.calls[row.is_added()];
+      const bool may_be_absent = out_.per_inference || row.is_added() || row.is_removed();
+      judge(row,
+            [&](const StageSums& run, const ComparedMetric& metric, std::vector<double>& values) {
+              const auto found = run.rows.find(key);
+              if (found == run.rows.end()) {
+                if (may_be_absent) values.push_back(0);
+                return true;
+              }
+              return append(value_of(found->second, metric,
+                                     out_.per_inference ? units_of(run) : found->second.calls),
+                            values);
+            });
+    }
+  }
+
+  void add_whole(bool of_rows) {
+    out_.whole.name = "TOTAL";
+    out_.whole_is = !of_rows              ? out_.has_inferences ? "an inference" : "a run"
+                    : out_.has_inferences ? "these ops in an inference"
+                                          : "these ops, for as many calls as an old run has";
+    const auto add_sum = [&](const StageSums& run, const ComparedMetric& metric,
+                             std::vector<double>& values) {
+      return append(sum_of_rows(run, metric), values);
+    };
+    if (of_rows) return judge(out_.whole, add_sum);
+    judge(out_.whole,
+          [&](const StageSums& run, const ComparedMetric& metric, std::vector<double>& values) {
+            return append(value_of(run.whole, metric, units_of(run)), values);
+          });
+    if (out_.has_inferences || calls_.empty()) return;
+    out_.all_ops = ComparedRow{"ALL OPS", "", {}, 1, {}};
+    judge(*out_.all_ops, add_sum);
+  }
+
+ private:
+  static bool append(std::optional<double> value, std::vector<double>& values) {
+    if (value) values.push_back(*value);
+    return value.has_value();
+  }
+
+  // `add_value` adds a run's value, if it has one, and returns false if that was not counted.
+  void judge(ComparedRow& row, const auto& add_value) const {
+    for (const ComparedMetric& metric : out_.metrics) {
+      std::array<std::vector<double>, 2> values;
+      bool counted = true;
+      for (size_t side = 0; side < sides_.size(); ++side) {
+        for (const StageSums& run : sides_[side])
+          counted = add_value(run, metric, values[side]) && counted;
+      }
+      const bool paired = out_.paired && values[0].size() + values[1].size() == 2 * out_.runs[0];
+      row.changes.push_back(
+          counted ? std::optional(estimate_change(values[0], values[1], paired, chance_))
+                  : std::nullopt);
+    }
+  }
+
+  // Without inferences a run may be longer, so each op counts for its calls in the old runs. An
+  // added one is scaled as most of the others are.
+  std::optional<double> sum_of_rows(const StageSums& run, const ComparedMetric& metric) const {
+    std::vector<double> lengths;
+    for (const auto& [key, sums] : run.rows) {
+      if (calls_.at(key)[0] > 0) lengths.push_back(sums.calls / calls_.at(key)[0]);
+    }
+    std::sort(lengths.begin(), lengths.end());
+    double sum = 0;
+    for (const auto& [key, sums] : run.rows) {
+      const double old_calls = calls_.at(key)[0];
+      const auto value = value_of(sums, metric,
+                                  out_.has_inferences ? run.inferences
+                                  : old_calls > 0     ? sums.calls / old_calls
+                                  : lengths.empty()   ? 1
+                                                      : lengths[lengths.size() / 2]);
+      if (!value) return std::nullopt;
+      sum += *value;
+    }
+    return sum;
+  }
+
+  std::array<Side, 2> sides_;
+  Comparison& out_;
+  std::map<Key, std::array<double, 2>> calls_;
+  double chance_ = kChance;
+};
+
+}  // namespace
+
+std::string ComparedMetric::verdict(const Change& change) const {
+  if (!change.error) return "unknown";
+  if (!change.is_beyond_noise()) return "within-noise";
+  if (change.difference() > 0) return is_time ? "slower" : "more";
+  return is_time ? "faster" : "fewer";
+}
+
+Result<Comparison> Comparison::of(Sides sides, const Options& options) {
+  Comparison out;
+  size_t staged = 0;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    std::sort(sides[side].begin(), sides[side].end(),
+              [](const Run& a, const Run& b) { return a.start_unix_ns < b.start_unix_ns; });
+    out.runs[side] = sides[side].size();
+    for (const Run& run : sides[side]) staged += run.staged.has_value();
+  }
+  if (const auto comparable = compare_conditions(sides, out); !comparable)
+    return fail(comparable.error());
+  const bool all_staged = staged == out.runs[0] + out.runs[1];
+  if (staged > 0 && !all_staged)
+    out.mismatches.emplace_back(
+        "Only some runs have steady inferences, so all calls are compared.");
+  std::array<Side, 2> stages;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const Run& run : sides[side])
+      stages[side].push_back(all_staged && run.staged ? *run.staged : run.all);
+  }
+  out.paired = ran_in_turn(sides);
+  out.has_inferences = stages[0].front().inferences > 0;
+  out.per_inference = options.per_inference;
+  if (out.per_inference && !out.has_inferences)
+    return fail("--per iteration needs runs that mark two or more inferences");
+
+  RowComparer comparer(std::move(stages), out);
+  comparer.add_rows();
+  comparer.add_whole(options.whole_of_rows);
+  if (out.rows.empty() && options.whole_of_rows) return fail("no op passes --filter and --op");
+  const auto is_common = [](const ComparedRow& row) {
+    return !row.is_added() && !row.is_removed();
+  };
+  if (!out.rows.empty() && std::none_of(out.rows.begin(), out.rows.end(), is_common))
+    out.mismatches.emplace_back("The two sides have no op in common.");
+  return out;
+}
+
+Result<size_t> Comparison::find_metric(const std::string& name) const {
+  const std::string given = os::lower_case(os::trim(name));
+  const std::string wanted = given == "time" ? kWall : given == "cpu" ? "task-clock" : given;
+  std::vector<std::string> names;
+  for (const ComparedMetric& metric : metrics) {
+    if (os::lower_case(metric.name) == wanted) return names.size();
+    names.push_back(metric.name);
+  }
+  for (const auto& [event, why] : missing) {
+    if (os::lower_case(event) == wanted)
+      return fail("{} cannot be compared, because {}", event, why);
+  }
+  return fail("{} was not counted; these runs have {}", name, fmt::join(names, ", "));
+}
+
+void Comparison::rank_by(size_t metric) {
+  lead = metric;
+  const auto rank = [&](const ComparedRow& row) {
+    const Change change = row.changes[lead].value_or(Change{});
+    return std::pair(change.is_beyond_noise() || row.is_added() || row.is_removed(),
+                     std::abs(change.difference()) * row.weight);
+  };
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const ComparedRow& a, const ComparedRow& b) { return rank(a) > rank(b); });
+}
+
+}  // namespace opstat::client

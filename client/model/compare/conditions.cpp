@@ -1,0 +1,112 @@
+#include "client/model/compare/conditions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace opstat::client {
+namespace {
+
+using Runs = std::vector<const Run*>;
+
+// Those that the runs have, in their order.
+std::vector<std::string> distinct(const Runs& runs, std::string Run::*field) {
+  std::vector<std::string> values;
+  for (const Run* run : runs) {
+    if (std::count(values.begin(), values.end(), run->*field) == 0) values.push_back(run->*field);
+  }
+  return values;
+}
+
+// Returns whether the sides differ in it, and why it cannot be compared.
+std::pair<bool, std::string> check_event(const Comparison::Sides& sides, const v1::Event& event) {
+  std::array<std::string, 2> lacks;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const Run& run : sides[side]) {
+      const auto own =
+          std::find_if(run.events.begin(), run.events.end(),
+                       [&](const v1::Event& each) { return each.name() == event.name(); });
+      if (own == run.events.end()) {
+        lacks[side] = "it was not asked for";
+      } else if (!own->available()) {
+        lacks[side] = own->reason();
+      } else if (event.available() && own->meaning() != event.meaning()) {
+        return {true, fmt::format("it is {} in one run and {} in another", event.meaning(),
+                                  own->meaning())};
+      }
+    }
+  }
+  if (lacks[0].empty() == lacks[1].empty()) return {false, lacks[0]};
+  return {true, fmt::format("the {} side lacks it: {}{}", lacks[0].empty() ? "new" : "old",
+                            lacks[0], lacks[1])};
+}
+
+void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison& out) {
+  if (out.mode == "simulated") {
+    out.missing[kWall] = "a simulation has no times";
+  } else {
+    out.metrics.push_back({kWall, {}, true});
+  }
+  std::set<std::string> seen;
+  for (const Run* run : runs) {
+    for (const v1::Event& event : run->events) {
+      if (!seen.insert(event.name()).second) continue;
+      const auto [differs, why] = check_event(sides, event);
+      if (differs)
+        out.warnings.push_back(fmt::format("{} is left out, because {}.", event.name(), why));
+      if (!why.empty()) {
+        out.missing[event.name()] = why;
+        continue;
+      }
+      const bool estimated = std::any_of(runs.begin(), runs.end(), [&](const Run* each) {
+        return (each->staged ? *each->staged : each->all).estimated.contains(event.name());
+      });
+      out.metrics.push_back(
+          {event.name(), event, event.generic_name().ends_with("-clock"), estimated});
+    }
+  }
+}
+
+}  // namespace
+
+Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
+  Runs runs;
+  uint64_t lost_calls = 0;
+  std::set<std::string> unstaged;
+  for (const std::vector<Run>& side : sides) {
+    for (const Run& run : side) {
+      runs.push_back(&run);
+      lost_calls += run.lost_calls;
+      unstaged.insert(run.unstaged.begin(), run.unstaged.end());
+    }
+  }
+  const std::vector<std::string> modes = distinct(runs, &Run::mode);
+  const bool simulated = std::count(modes.begin(), modes.end(), "simulated") > 0;
+  if (simulated && modes.size() > 1)
+    return fail("simulated counts cannot be compared with measured ones");
+  out.mode = fmt::format("{}", fmt::join(modes, " and "));
+  for (const auto& [what, field] :
+       {std::pair("modes", &Run::mode), std::pair("scopes", &Run::scope),
+        std::pair("CPUs", &Run::cpu), std::pair("commands' endings", &Run::ending)}) {
+    const std::vector<std::string> values = distinct(runs, field);
+    if (values.size() < 2) continue;
+    // A simulation's counts follow from its caches, which its events state.
+    (simulated && field == &Run::cpu ? out.warnings : out.mismatches)
+        .push_back(fmt::format("The {} differ: {}.", what, fmt::join(values, " against ")));
+  }
+  if (std::any_of(runs.begin(), runs.end(), std::mem_fn(&Run::cut_off)))
+    out.mismatches.emplace_back("A capture is cut off.");
+  if (lost_calls)
+    out.warnings.push_back(fmt::format("Lost calls, which are in no mean: {}.", lost_calls));
+  if (!unstaged.empty()) {
+    out.warnings.push_back(
+        fmt::format("A process without such inferences is left out: {}. --stage all compares it.",
+                    fmt::join(unstaged, ", ")));
+  }
+  compare_events(sides, runs, out);
+  if (out.metrics.empty())
+    return fail("the two sides have no counter in common. {}", fmt::join(out.warnings, " "));
+  return {};
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,85 @@
+#include "client/model/compare/run.h"
+
+#include "client/model/view.h"
+
+namespace opstat::client {
+namespace {
+
+void add(RowSums& sums, const std::string& metric, std::optional<uint64_t> amount) {
+  std::optional<double>& value = sums.values.try_emplace(metric, 0).first->second;
+  value = value && amount ? std::optional(*value + static_cast<double>(*amount)) : std::nullopt;
+}
+
+void add_row(const v1::Process& process, const ReportRow& row, StageSums& stage_sums,
+             RowSums& sums) {
+  sums.calls += static_cast<double>(row.calls);
+  add(sums, kWall, row.self_ns);
+  for (size_t index = 0; const v1::Event& event : process.events()) {
+    const std::optional<Sum>& sum = row.counts[index++];
+    // A thread that gets its counters a moment late must not void a gate.
+    const bool counted = sum && 100 * sum->partial_calls <= row.calls;
+    add(sums, event.name(), counted ? std::optional(sum->self) : std::nullopt);
+    if (sum && sum->is_estimate()) stage_sums.estimated.insert(event.name());
+  }
+}
+
+std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage,
+                                   ViewOptions options) {
+  options.limit = 0;
+  options.sort.clear();
+  std::optional<StageSums> found;
+  for (const v1::Process* process : processes) {
+    if (!find_summary(*process, stage)) continue;
+    const bool is_first = !found;
+    StageSums& stage_sums = found ? *found : found.emplace();
+    const View view(*process, stage, options);
+    stage_sums.inferences += static_cast<double>(view.summary.iterations());
+    for (const ReportRow& row : view.rows) {
+      if (row.calls) add_row(*process, row, stage_sums, stage_sums.rows[{row.name, row.type}]);
+    }
+    ReportRow whole = balance_row(view, "", &v1::Balance::total);
+    // A command's children run within its time.
+    if (is_first || view.summary.iterations()) whole.self_ns = view.summary.time_ns().total();
+    add_row(*process, whole, stage_sums, stage_sums.whole);
+  }
+  return found;
+}
+
+}  // namespace
+
+Result<Run> Run::of(const v1::Report& report, const ViewOptions& view) {
+  Processes processes;
+  for (const v1::Process& process : report.processes()) {
+    if (process.calls() > 0 || find_summary(process, v1::STAGE_STEADY))
+      processes.push_back(&process);
+  }
+  if (processes.empty()) {
+    for (const v1::Process& process : report.processes()) {
+      const std::string why = process.notes().empty() ? "" : ". " + process.notes(0);
+      if (process.has_markers()) return fail("it has markers but no calls{}", why);
+      processes.push_back(&process);
+    }
+  }
+  if (processes.empty()) return fail("it has no process");
+  const v1::Process& first = *processes.front();
+  if (first.mode() == v1::MODE_OFF) return fail("counting was off");
+  Run run;
+  run.start_unix_ns = report.start_unix_ns();
+  run.cpu = report.cpu();
+  run.mode = word_for(v1::Mode_Name(first.mode()));
+  run.scope = word_for(v1::Scope_Name(first.scope()));
+  run.events.assign(first.events().begin(), first.events().end());
+  run.ending = report.failure().empty() ? "no failure" : report.failure();
+  run.cut_off = report.cut_off();
+  for (const v1::Process* process : processes) run.lost_calls += process->lost_calls();
+  run.all = sum_stage(processes, v1::STAGE_ALL, view).value_or(StageSums{});
+  run.staged = sum_stage(processes, chosen_stage(view, v1::STAGE_STEADY), view);
+  for (const v1::Process* process : processes) {
+    if (run.staged && !find_summary(*process, chosen_stage(view, v1::STAGE_STEADY)))
+      run.unstaged.insert(process->command());
+  }
+  if (!run.staged && !view.stage.empty()) return fail("it has no stage '{}'", view.stage);
+  return run;
+}
+
+}  // namespace opstat::client

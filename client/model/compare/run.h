@@ -1,0 +1,46 @@
+// What a comparison keeps of one run's report.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "client/model/view_options.h"
+#include "opstat/v1/report.pb.h"
+
+namespace opstat::client {
+
+inline constexpr const char* kWall = "wall";
+
+struct RowSums {
+  double calls = 0;
+  // By event, or kWall. One that was not counted in full has no value.
+  std::map<std::string, std::optional<double>> values;
+};
+
+// One stage, summed over the processes that have it.
+struct StageSums {
+  using Key = std::pair<std::string, std::string>;  // a name and a type
+
+  double inferences = 0;
+  std::map<Key, RowSums> rows;
+  RowSums whole;
+  std::set<std::string> estimated;  // the events that were sampled or scaled
+};
+
+struct Run {
+  static Result<Run> of(const v1::Report& report, const ViewOptions& view);
+
+  int64_t start_unix_ns = 0;
+  std::string cpu;
+  std::string mode;
+  std::string scope;
+  std::string ending;
+  std::vector<v1::Event> events;
+  uint64_t lost_calls = 0;
+  bool cut_off = false;
+  StageSums all;
+  std::optional<StageSums> staged;  // of --stage, or else the steady inferences
+  std::set<std::string> unstaged;   // the processes with calls that it leaves out
+};
+
+}  // namespace opstat::client

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "opstat/v1/report.pb.h"
+#include "profile/counts.h"
+
+namespace opstat::client {
+
+// The indices of the available events that have a meaning of their own.
+struct KnownEvents {
+  explicit KnownEvents(const v1::Process& process, profile::EventMask among = ~0U);
+
+  std::optional<size_t> find(const std::string& generic_name) const;
+
+  std::map<std::string, size_t> by_name;
+  std::optional<size_t> cpu_time;
+  std::optional<size_t> misses;  // those that the table is about: of the farthest cache, if any
+};
+
+// Whether an event counts nanoseconds.
+bool counts_time(const v1::Event& event);
+
+}  // namespace opstat::client

@@ -1,0 +1,56 @@
+#include "client/model/parallel.h"
+
+#include <algorithm>
+
+namespace opstat::client {
+
+Teams::Teams(const v1::Process& process, v1::Stage stage, std::optional<size_t> cpu_time) {
+  if (!cpu_time) return;
+  cpu_time_ = *cpu_time;
+  std::map<uint32_t, Sum> threads;
+  uint64_t busiest = 0;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() != stage || row.breakdown() != v1::BREAKDOWN_THREAD || !row.has_op() ||
+        !row.tid())
+      continue;
+    const Sum sum = ReportRow(process, row).counts[cpu_time_].value_or(Sum{});
+    Sum& thread = threads[row.tid()];
+    thread.workers += sum.workers;
+    busiest = std::max(busiest, thread.self += sum.self);
+
+    Shares& shares = ops_[&op_at(process, row.op())];
+    const uint64_t work_ns = sum.self - sum.waiting;
+    shares.callers += row.calls() > 0;
+    shares.work_ns += work_ns;
+    if (work_ns > shares.most.work_ns) shares.most = {row.tid(), work_ns, 0};
+  }
+  size_t callers = 0;
+  size_t workers = 0;
+  for (const auto& [tid, sum] : threads) {
+    // A caller may sleep while its pool works.
+    if (is_busy(sum.self, busiest)) ++(2 * sum.workers > sum.self ? workers : callers);
+  }
+  callers = std::max<size_t>(callers, threads.empty());
+  size_ = callers ? (callers + workers + callers / 2) / callers : workers;
+}
+
+std::optional<double> Teams::efficiency(const ReportRow& row) const {
+  if (size_ < 2 || !row.counts[cpu_time_] || row.self_ns == 0 || row.calls == 0)
+    return std::nullopt;
+  const Sum& sum = *row.counts[cpu_time_];
+  if (sum.partial_calls > row.calls / 1000) return std::nullopt;
+  return std::min(
+      1.0, static_cast<double>(sum.self - sum.waiting) / static_cast<double>(row.self_ns * size_));
+}
+
+std::optional<Teams::Straggler> Teams::straggler(const v1::Op& op) const {
+  const auto found = ops_.find(&op);
+  if (size_ < 2 || found == ops_.end() || found->second.callers != 1 || found->second.work_ns == 0)
+    return std::nullopt;
+  Straggler most = found->second.most;
+  most.times_mean =
+      static_cast<double>(most.work_ns * size_) / static_cast<double>(found->second.work_ns);
+  return most;
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,100 @@
+#include "client/model/report_row.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opstat::client {
+namespace {
+
+uint64_t in_quadrature(uint64_t a, uint64_t b) {
+  return static_cast<uint64_t>(std::llround(std::hypot(a, b)));
+}
+
+void add_sums(Sums& sums, uint64_t& calls, const ReportRow& added) {
+  sums.resize(added.counts.size());
+  for (size_t event = 0; event < sums.size(); ++event) {
+    if (!sums[event] && !added.counts[event]) continue;
+    if (!sums[event]) sums[event] = Sum::uncounted(calls);
+    sums[event]->add(added.counts[event].value_or(Sum::uncounted(added.calls_to_count)));
+  }
+  calls += added.calls_to_count;
+}
+
+}  // namespace
+
+Sum Sum::uncounted(uint64_t calls) {
+  return calls ? Sum{.partial_calls = calls, .error = std::nullopt} : Sum{};
+}
+
+Quantity Sum::quantity() const {
+  Quantity count{is_lower_bound() ? Quantity::State::kLowerBound : Quantity::State::kKnown,
+                 static_cast<double>(self), std::max(method, v1::METHOD_EXACT)};
+  if (is_estimate()) count.error = error;
+  return count;
+}
+
+void Sum::add(const Sum& other) {
+  total = self += other.self;
+  workers += other.workers;
+  waiting += other.waiting;
+  if (other.waiting_error)
+    waiting_error = in_quadrature(waiting_error.value_or(0), *other.waiting_error);
+  partial_calls += other.partial_calls;
+  method = std::max(method, other.method);
+  error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
+}
+
+void ReportRow::Nested::add(const ReportRow& row) { add_sums(counts, calls, row); }
+
+const v1::Op& op_at(const v1::Process& process, uint32_t index) {
+  return process.ops(static_cast<int>(index));
+}
+
+ReportRow::ReportRow(const v1::Process& process, std::string its_name)
+    : name(std::move(its_name)), counts(static_cast<size_t>(process.events_size())) {}
+
+ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
+    : ReportRow(process, "(no op)") {
+  source = &of;
+  tid = of.tid();
+  calls = of.calls();
+  self_ns = of.time_ns().self();
+  total_ns = of.time_ns().total();
+  if (of.has_work()) work = {of.work().flops(), of.work().bytes()};
+  for (const v1::Count& count : of.counts()) {
+    counts.at(count.event()) = {
+        count.self(),
+        count.total(),
+        count.workers(),
+        count.partial_calls(),
+        count.method(),
+        count.has_error() ? std::optional(count.error()) : std::nullopt,
+        count.waiting(),
+        count.has_waiting_error() ? std::optional(count.waiting_error()) : std::nullopt};
+  }
+  if (!of.has_op()) return;
+  op = &op_at(process, of.op());
+  if (op->role() != v1::Op::ROLE_ESTIMATED) calls_to_count = calls;
+  name = op->name();
+  type = op->type();
+  shape = of.breakdown() == v1::BREAKDOWN_SHAPE ? of.label() : of.shape();
+  for (const v1::Op::Detail& detail : op->details()) {
+    if (shape.empty() && detail.key() == "Input 0") shape = detail.value();
+  }
+}
+
+void ReportRow::add(const ReportRow& other) {
+  calls += other.calls;
+  self_ns += other.self_ns;
+  total_ns = self_ns;  // totals overlap where ops nest, so they have no sum
+  add_sums(counts, calls_to_count, other);
+}
+
+std::vector<std::string> path_of(const v1::Process& process, const ReportRow& row) {
+  std::vector<std::string> names;
+  for (const uint32_t index : row.source->path()) names.push_back(op_at(process, index).name());
+  names.push_back(row.name);
+  return names;
+}
+
+}  // namespace opstat::client

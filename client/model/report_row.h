@@ -1,0 +1,83 @@
+// One row of a report, or several added up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/model/quantity.h"
+#include "opstat/v1/report.pb.h"
+#include "profile/names.h"
+
+namespace opstat::client {
+
+struct Sum {
+  // For calls in which an event was not counted at all. They make any sum a lower bound.
+  static Sum uncounted(uint64_t calls);
+
+  bool is_estimate() const { return client::is_estimate(method); }
+  bool is_lower_bound() const { return partial_calls > 0 && !error; }
+  // Whether chance could have moved the share of waiting by a point.
+  bool is_waiting_estimated() const { return waiting_error && 100 * *waiting_error > self; }
+  // `self`, with its quality.
+  Quantity quantity() const;
+  void add(const Sum& other);
+
+  uint64_t self = 0;
+  uint64_t total = 0;
+  uint64_t workers = 0;
+  uint64_t partial_calls = 0;
+  v1::Method method = v1::METHOD_EXACT;
+  std::optional<uint64_t> error = 0;
+  uint64_t waiting = 0;                     // a part of `self`
+  std::optional<uint64_t> waiting_error{};  // if that is sampled
+};
+
+// By event; nothing where it was not counted.
+using Sums = std::vector<std::optional<Sum>>;
+
+struct ReportRow {
+  // The sum of the rows under a row of a tree.
+  struct Nested {
+    void add(const ReportRow& row);
+
+    uint64_t calls = 0;  // as `calls_to_count`
+    Sums counts;
+  };
+
+  ReportRow(const v1::Process& process, std::string its_name);
+  ReportRow(const v1::Process& process, const v1::Row& of);
+  ReportRow() = default;
+
+  // Adds its calls, times and counts.
+  void add(const ReportRow& other);
+  bool is_waiting_estimated(size_t event) const {
+    return counts[event] && counts[event]->is_waiting_estimated();
+  }
+
+  std::string name;
+  std::string type;
+  std::string shape;                // of its calls, or else its op's detail "Input 0"
+  const v1::Op* op = nullptr;       // unless it is of several
+  const v1::Row* source = nullptr;  // the same
+  const v1::Code* code = nullptr;   // one of its instructions, if it is a place in the code
+  uint32_t tid = 0;
+  size_t depth = 0;
+  uint64_t calls = 0;
+  uint64_t self_ns = 0;
+  uint64_t total_ns = 0;
+  std::optional<profile::Work> work;  // of all its calls
+  Sums counts;
+  // The calls that `counts` should cover. An estimated op may leave its counts to the op around it.
+  uint64_t calls_to_count = 0;
+  Nested nested;
+  // Each count is what was left of its own event, so the counts have no ratios.
+  bool is_remainder = false;
+};
+
+const v1::Op& op_at(const v1::Process& process, uint32_t index);
+
+// The names of the ops around a row of a tree, and then its own.
+std::vector<std::string> path_of(const v1::Process& process, const ReportRow& row);
+
+}  // namespace opstat::client

@@ -1,0 +1,44 @@
+// Some calls of one op, each with what is nested in it.
+#pragma once
+
+#include "client/model/single_calls.h"
+
+namespace opstat::client {
+
+// Its numbers are fractions where it has a share of another group.
+struct CallGroup {
+  // Of the calls that have it whole.
+  struct Total {
+    std::optional<double> mean() const {
+      return calls > 0 ? std::optional(sum / calls) : std::nullopt;
+    }
+    void add(const Total& other, double share) {
+      sum += share * other.sum;
+      calls += share * other.calls;
+      quality = std::max(quality, other.quality);
+    }
+
+    double sum = 0;
+    double calls = 0;
+    CallQuality quality = CallQuality::kExact;
+  };
+
+  double mean_wall_ns() const { return wall_ns / calls; }
+  void add(const CallGroup& other, double share) {
+    if (share * other.calls > calls) shape = other.shape;
+    calls += share * other.calls;
+    wall_ns += share * other.wall_ns;
+    off_cpu_ns.add(other.off_cpu_ns, share);
+    counts.resize(other.counts.size());
+    for (size_t place = 0; place < counts.size(); ++place)
+      counts[place].add(other.counts[place], share);
+  }
+
+  double calls = 0;
+  double wall_ns = 0;
+  Total off_cpu_ns;
+  std::vector<Total> counts;  // by the capture's places, without waiting
+  profile::LabelId shape = profile::kNoLabel;
+};
+
+}  // namespace opstat::client

@@ -1,0 +1,68 @@
+// Chooses, groups and orders the rows of a process's report, for any format.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "client/model/known_events.h"
+#include "client/model/parallel.h"
+#include "client/model/view_options.h"
+
+namespace opstat::client {
+
+using Processes = std::vector<const v1::Process*>;
+
+struct View {
+  View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
+
+  uint64_t amount(const Sum& sum) const { return inclusive ? sum.total : sum.self; }
+  // A row's count as the view shows it: in a tree, its `self` has the nested ops in it.
+  std::optional<Sum> sum(const ReportRow& row, std::optional<size_t> event) const;
+  Quantity count(const ReportRow& row, size_t event) const;
+  uint64_t wall_ns(const ReportRow& row) const { return inclusive ? row.total_ns : row.self_ns; }
+  // What sums are divided by, to be per inference.
+  double inferences() const {
+    return static_cast<double>(std::max<uint64_t>(summary.iterations(), 1));
+  }
+
+  const v1::Process& process;
+  const v1::Summary& summary;  // of the stage, or of all calls if there is no such stage
+  KnownEvents known;
+  Teams teams;
+  bool of_code = false;    // its rows have no calls or times
+  bool inclusive = false;  // whether rows are ranked with the ops nested in them
+  std::vector<ReportRow> rows;
+  ReportRow hidden;  // the sum of what the filter and the limit left out
+  size_t hidden_rows = 0;
+  ReportRow all_ops;
+  std::string sorted_by;  // a key of --sort, or an event's name
+};
+
+const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage);
+// The stage that --stage names; `otherwise` if it names none.
+v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise);
+std::string stage_name(v1::Stage stage);
+
+// "METHOD_SAMPLED" becomes "sampled", and "KIND_NOT_NESTED" "not-nested".
+std::string word_for(const std::string& enumerator);
+
+// One part of a stage's balances, as a row.
+using BalancePart = uint64_t (v1::Balance::*)() const;
+Sum balance_sum(const v1::Balance& balance, BalancePart part);
+ReportRow balance_row(const View& view, std::string name, BalancePart part);
+// The stage's total, with what the ops know of it: their workers, waiting and uncounted calls.
+ReportRow total_row(const View& view);
+
+// Which events have samples in the code.
+profile::EventMask located_events(const v1::Process& process, v1::Stage stage);
+
+inline int64_t end_of(const v1::Report& report) {
+  return report.start_unix_ns() + static_cast<int64_t>(report.duration_ns());
+}
+
+// Of all the report's processes, each name once.
+std::vector<std::string> event_names(const v1::Report& report);
+// Refuses a --sort that is none of those, nor a column.
+Result<> check_sort(const ViewOptions& options, const v1::Report& report);
+
+}  // namespace opstat::client

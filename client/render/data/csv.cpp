@@ -1,0 +1,140 @@
+#include "client/render/data/csv.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "client/model/hot_code.h"
+#include "client/model/numbers.h"
+#include "client/model/view.h"
+#include "client/render/data/csv_cells.h"
+
+namespace opstat::client {
+namespace {
+
+class Csv {
+ public:
+  Csv(const v1::Report& report, const ViewOptions& options)
+      : report_(report), options_(options), events_(event_names(report)) {
+    if (options_.by.empty()) options_.by = "op";
+    options_.code_by_layer = false;
+    options_.tree = options_.tree && !options_.by_code();
+  }
+
+  std::string header() const {
+    Cells cells{"start", "pid", "command", "stage", "iterations", "name", "type"};
+    if (!key_heading().empty()) cells.push_back(key_heading());
+    if (options_.by_code()) cells.insert(cells.end(), {"symbol", "file", "line", "address"});
+    cells.insert(cells.end(), {"calls", "self_ns", "total_ns", "min_ns", "p50_ns", "p90_ns",
+                               "p99_ns", "max_ns"});
+    for (const std::string& event : events_) {
+      for (const char* part :
+           {"", ":total", ":workers", ":waiting", ":partial_calls", ":error", ":method", ":level"})
+        cells.push_back(text_cell(event + part));
+    }
+    return csv_line(cells);
+  }
+
+  std::string records(const v1::Process& process) const {
+    const v1::Stage stage = chosen_stage(options_, v1::STAGE_ALL);
+    if (!find_summary(process, stage)) return "";
+    const View view(process, stage, options_);
+    std::string text;
+    for (const ReportRow& row : view.rows) {
+      if (row.source || !options_.tree) text += csv_line(row_cells(view, row, !row.code));
+    }
+    if (options_.by == "thread" || options_.by_code())
+      return text;  // whose rows have the rest in them
+    return text + rest(view, "(between ops)", &v1::Balance::outside_ops) +
+           rest(view, "(unattributed)", &v1::Balance::unattributed);
+  }
+
+ private:
+  bool nests_ops() const { return options_.by == "op" || options_.by == "layer"; }
+
+  std::string key_heading() const {
+    if (options_.by == "thread") return "tid";
+    if (options_.by == "shape" || (options_.by == "phase" && options_.tree)) return options_.by;
+    return nests_ops() && options_.tree ? "path" : "";
+  }
+
+  std::string key_cell(const View& view, const ReportRow& row) const {
+    if (options_.by == "thread") return std::to_string(row.tid);
+    if (!row.source) return "";
+    if (nests_ops())
+      return text_cell(fmt::format("{}", fmt::join(path_of(view.process, row), " > ")));
+    return text_cell(options_.by == "shape" ? row.shape : row.source->label());
+  }
+
+  Cells row_cells(const View& view, const ReportRow& row, bool timed = true) const {
+    const v1::Process& process = view.process;
+    const uint64_t inferences = view.summary.iterations();
+    Cells cells{iso_time(report_.start_unix_ns()),
+                std::to_string(process.pid()),
+                text_cell(process.command()),
+                stage_name(view.summary.stage()),
+                inferences ? std::to_string(inferences) : "",
+                text_cell(row.name),
+                text_cell(row.type)};
+    if (!key_heading().empty()) cells.push_back(key_cell(view, row));
+    if (const v1::Code* code = row.code) {
+      cells.insert(cells.end(),
+                   {text_cell(code->symbol()), text_cell(code->file()),
+                    text_cell(options_.by == "symbol" ? "" : source_of(*code)),
+                    options_.by == "address" ? fmt::format("{:#x}", code->address()) : ""});
+    }
+    const auto add = [&](bool known, std::initializer_list<uint64_t> numbers) {
+      for (const uint64_t number : numbers) cells.push_back(known ? std::to_string(number) : "");
+    };
+    add(timed, {row.calls, row.self_ns});
+    const v1::Times& times = (row.source ? *row.source : v1::Row::default_instance()).time_ns();
+    add(row.source && row.calls,
+        {times.total(), times.min(), times.p50(), times.p90(), times.p99(), times.max()});
+    for (const std::string& name : events_) {
+      std::optional<Sum> sum;
+      std::string level;
+      for (size_t index = 0; index < row.counts.size(); ++index) {
+        const v1::Event& event = process.events(static_cast<int>(index));
+        if (event.name() == name)
+          std::tie(sum, level) = std::pair(row.counts[index], event.level());
+      }
+      const Sum value = sum.value_or(Sum{});
+      add(sum.has_value(),
+          {value.self, value.total, value.workers, value.waiting, value.partial_calls});
+      add(sum && sum->error, {value.error.value_or(0)});
+      cells.insert(cells.end(),
+                   {sum ? word_for(v1::Method_Name(value.method)) : "", sum ? level : ""});
+    }
+    return cells;
+  }
+
+  std::string rest(const View& view, const char* name, BalancePart part) const {
+    return csv_line(row_cells(view, balance_row(view, name, part), false));
+  }
+
+  const v1::Report& report_;
+  ViewOptions options_;
+  std::vector<std::string> events_;
+};
+
+}  // namespace
+
+std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewOptions& options) {
+  const Csv csv(report, options);
+  std::string records;
+  for (const v1::Process& process : report.processes()) records += csv.records(process);
+  return {csv.header(), records};
+}
+
+std::string process_list_csv_of(const v1::Report& report) {
+  std::string text = csv_line(
+      {"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls", "cgroup"});
+  for (const v1::Process& process : report.processes()) {
+    text += fmt::format("{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
+                        text_cell(process.command()), process.running(), process.thread_count(),
+                        process.calls(), process.lost_calls(), text_cell(process.cgroup()));
+  }
+  return text;
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,349 @@
+#include "client/render/data/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "client/model/derived.h"
+#include "client/model/findings.h"
+#include "client/model/numbers.h"
+
+namespace opstat::client {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json times_of(const v1::Times& times) {
+  return {{"total", times.total()}, {"self", times.self()}, {"min", times.min()},
+          {"p50", times.p50()},     {"p90", times.p90()},   {"p99", times.p99()},
+          {"max", times.max()}};
+}
+
+void add_derived(const Derived& derived, Json& json) {
+  for (const char* key : {"derived", "derived_method", "derived_error"}) json[key] = Json::object();
+  for (const auto& [name, figure] : {std::pair("ipc", derived.ipc), std::pair("mpki", derived.mpki),
+                                     std::pair("miss_rate", derived.miss_rate),
+                                     std::pair("branch_miss_rate", derived.branch_miss_rate),
+                                     std::pair("retiring", derived.retiring),
+                                     std::pair("bad_speculation", derived.bad_speculation),
+                                     std::pair("frontend_bound", derived.frontend_bound),
+                                     std::pair("backend_bound", derived.backend_bound)}) {
+    if (!figure.is_known()) continue;
+    json["derived"][name] = figure.value;
+    json["derived_method"][name] = word_for(v1::Method_Name(figure.method));
+    if (figure.error) json["derived_error"][name] = *figure.error;
+  }
+}
+
+Json counters_of(const v1::Process& process, const ReportRow& row) {
+  Json counters = Json::object();
+  for (size_t event = 0; event < row.counts.size(); ++event) {
+    const std::optional<Sum>& sum = row.counts[event];
+    if (!sum) continue;
+    Json& counter = counters[process.events(static_cast<int>(event)).name()];
+    counter = {{"total", sum->total},
+               {"self", sum->self},
+               {"workers", sum->workers},
+               {"waiting", sum->waiting},
+               {"method", word_for(v1::Method_Name(sum->method))}};
+    if (sum->error) counter["error"] = *sum->error;
+    if (sum->waiting_error) counter["waiting_error"] = *sum->waiting_error;
+    if (sum->partial_calls) counter["partial_calls"] = sum->partial_calls;
+  }
+  return counters;
+}
+
+Json row_json(const v1::Process& process, const ReportRow& row) {
+  Json json{{"name", row.name}};
+  if (row.op) {
+    json["type"] = row.type;
+    json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
+    json["shape"] = row.shape;
+  }
+  if (row.work && row.calls) {
+    json["work"] = {{"flops", row.work->flops / row.calls}, {"bytes", row.work->bytes / row.calls}};
+  }
+  json["calls"] = row.calls;
+  json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
+  json["time_ns"]["self"] = row.self_ns;  // a layer's has its kernels' in it
+  json["counters"] = counters_of(process, row);
+  return json;
+}
+
+void add_balances(const v1::Process& process, const v1::Summary& summary, Json& json) {
+  for (const char* key : {"total", "outside_ops", "marker_overhead", "unattributed", "total_method",
+                          "total_error", "outside_ops_error"})
+    json[key] = Json::object();
+  json["total_partial"] = Json::array();
+  for (const v1::Balance& balance : summary.balances()) {
+    const std::string& name = process.events(static_cast<int>(balance.event())).name();
+    json["total"][name] = balance.total();
+    json["outside_ops"][name] = balance.outside_ops();
+    json["marker_overhead"][name] = balance.marker_overhead();
+    json["unattributed"][name] = balance.unattributed();
+    json["total_method"][name] = word_for(v1::Method_Name(balance.method()));
+    if (balance.partial()) json["total_partial"].push_back(name);
+    if (balance.has_total_error()) json["total_error"][name] = balance.total_error();
+    if (balance.has_outside_ops_error())
+      json["outside_ops_error"][name] = balance.outside_ops_error();
+  }
+}
+
+Json events_of(const v1::Process& process) {
+  Json events = Json::array();
+  for (const v1::Event& event : process.events()) {
+    Json json{{"name", event.name()},
+              {"source", word_for(v1::Event::Source_Name(event.source()))},
+              {"available", event.available()}};
+    if (!event.available()) json["reason"] = event.reason();
+    if (event.kernel_mode()) json["kernel_mode"] = true;
+    if (!event.level().empty()) json["level"] = event.level();
+    if (!event.meaning().empty()) json["meaning"] = event.meaning();
+    if (event.has_coverage()) json["coverage"] = event.coverage();
+    events.push_back(std::move(json));
+  }
+  return events;
+}
+
+Json findings_json(const v1::Process& process, const ViewOptions& options) {
+  Json all = Json::array();
+  for (const Finding& finding : find_findings(process, options)) {
+    Json json{{"kind", finding.kind}, {"text", finding.text}};
+    if (!finding.op.empty()) json["op"] = finding.op;
+    for (const auto& [name, value] : finding.figures) json["figures"][name] = value;
+    all.push_back(std::move(json));
+  }
+  return all;
+}
+
+Json calls_json(const v1::Process& process, const v1::Tail::Calls& calls) {
+  Json json{{"calls", calls.calls()}, {"wall_ns", calls.wall_ns()}, {"shape", calls.shape()}};
+  if (calls.has_off_cpu_ns()) json["off_cpu_ns"] = calls.off_cpu_ns();
+  Json& counters = json["counters"] = Json::object();
+  for (const v1::Tail::Mean& mean : calls.counts()) {
+    Json& counter = counters[process.events(static_cast<int>(mean.event())).name()];
+    counter = {{"mean", mean.value()}, {"method", word_for(v1::Method_Name(mean.method()))}};
+    if (mean.error() > 0) counter["error"] = mean.error();
+  }
+  return json;
+}
+
+Json tail_json(const v1::Process& process, const v1::Tail& tail) {
+  Json json{{"reason", word_for(v1::Tail::Reason_Name(tail.reason()))}, {"calls", tail.calls()}};
+  if (tail.calls() == 0) return json;
+  json["calls_with_reason"] = tail.calls_with_reason();
+  json["median"] = calls_json(process, tail.median());
+  json["slowest"] = calls_json(process, tail.slowest());
+  return json;
+}
+
+class Breakdowns {
+ public:
+  Breakdowns(const v1::Process& process, const ViewOptions& options)
+      : process_(process), options_(options) {
+    for (const v1::Tail& tail : process.tails()) tails_[&op_at(process, tail.op())] = &tail;
+  }
+
+  // By "op" or by "layer".
+  Json ops(const char* by, v1::Stage stage) const {
+    Json all = Json::array();
+    const View view = view_of(by, false, stage);
+    const bool by_op = by == std::string_view("op");
+    for (const ReportRow& row : view.rows) {
+      Json json = row_json(process_, row);
+      add_derived(derive(view, row), json);
+      if (const auto efficiency = view.teams.efficiency(row)) {
+        json["parallel"] = {{"threads", view.teams.size()}, {"efficiency", *efficiency}};
+        const Quantity quality = parallel_efficiency(view, row);
+        json["parallel"]["efficiency_method"] = word_for(v1::Method_Name(quality.method));
+        if (quality.error) json["parallel"]["efficiency_error"] = *quality.error;
+        if (const auto most = by_op ? view.teams.straggler(*row.op) : std::nullopt)
+          json["parallel"]["straggler"] = {
+              {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};
+      }
+      if (by_op && options_.tail > 0 && stage == v1::STAGE_ALL) {
+        const auto tail = tails_.find(row.op);
+        json["tail"] = tail_json(
+            process_, tail == tails_.end() ? v1::Tail::default_instance() : *tail->second);
+      }
+      Json& details = json["details"] = Json::object();
+      for (const v1::Op::Detail& detail : row.op->details()) details[detail.key()] = detail.value();
+      all.push_back(std::move(json));
+    }
+    return all;
+  }
+
+  Json code(v1::Stage stage) const {
+    ViewOptions options = options_;
+    if (!options.by_code()) options.by = "symbol";
+    options.code_by_layer = false;
+    Json all = Json::array();
+    for (const ReportRow& row : View(process_, stage, options).rows) {
+      const v1::Code& place = *row.code;
+      Json json{{"name", row.name},
+                {"type", row.type},
+                {"symbol", place.symbol()},
+                {"file", place.file()}};
+      if (options.by == "address") json["address"] = place.address();
+      if (options.by != "symbol" && place.line()) {
+        json["source_file"] = place.source_file();
+        json["line"] = place.line();
+      }
+      json["counters"] = counters_of(process_, row);
+      all.push_back(std::move(json));
+    }
+    return all;
+  }
+
+  // By "type" or by "shape".
+  Json plain(const char* by) const {
+    Json all = Json::array();
+    for (const ReportRow& row : rows(by, false)) all.push_back(row_json(process_, row));
+    return all;
+  }
+
+  Json paths() const {
+    Json all = Json::array();
+    for (const ReportRow& row : rows("op", true)) {
+      if (!row.source) continue;
+      all.push_back(row_json(process_, row));
+      all.back()["path"] = path_of(process_, row);
+    }
+    return all;
+  }
+
+  // Each thread or phase, with its ops.
+  Json groups(const char* by) const {
+    Json all = Json::array();
+    for (const ReportRow& row : rows(by, true)) {
+      if (row.depth == 0) {
+        all.push_back(row_json(process_, row));
+        if (std::string_view(by) == "thread") all.back()["tid"] = row.tid;
+        all.back()["ops"] = Json::array();
+      } else if (row.op) {
+        all.back()["ops"].push_back(row_json(process_, row));
+      }
+    }
+    return all;
+  }
+
+  Json threads() const {
+    Json all = groups("thread");
+    std::map<uint32_t, size_t> places;
+    for (size_t index = 0; index < all.size(); ++index) places[all[index]["tid"]] = index;
+    for (const v1::Thread& thread : process_.threads()) {
+      if (!places.contains(thread.tid())) {
+        if (thread.left_out().empty()) continue;
+        places[thread.tid()] = all.size();
+        all.push_back({{"name", thread.name()}, {"tid", thread.tid()}});
+      }
+      Json& json = all[places[thread.tid()]];
+      json["marks"] = thread.marks();
+      if (!thread.read_by().empty()) json["read_by"] = thread.read_by();
+      if (!thread.left_out().empty()) json["left_out"] = thread.left_out();
+    }
+    return all;
+  }
+
+ private:
+  std::vector<ReportRow> rows(const char* by, bool tree) const {
+    return view_of(by, tree, v1::STAGE_ALL).rows;
+  }
+
+  View view_of(const char* by, bool tree, v1::Stage stage) const {
+    ViewOptions options = options_;
+    options.by = by;
+    options.tree = tree;
+    return {process_, stage, options};
+  }
+
+  const v1::Process& process_;
+  const ViewOptions& options_;
+  std::map<const v1::Op*, const v1::Tail*> tails_;
+};
+
+Json process_of(const v1::Process& process, const ViewOptions& options) {
+  Json json{{"id", process.id()},
+            {"pid", process.pid()},
+            {"uid", process.uid()},
+            {"cgroup", process.cgroup()},
+            {"command", process.command()},
+            {"runtimes", process.runtimes()},
+            {"mode", word_for(v1::Mode_Name(process.mode()))},
+            {"scope", word_for(v1::Scope_Name(process.scope()))},
+            {"every", std::max(process.every(), 1U)},
+            {"running", process.running()},
+            {"has_markers", process.has_markers()},
+            {"duration_ns", process.summaries(0).time_ns().total()},
+            {"events", events_of(process)},
+            {"calls", process.calls()},
+            {"lost_calls", process.lost_calls()},
+            {"unmatched_markers", process.unmatched_markers()},
+            {"incomplete_calls", process.incomplete_calls()},
+            {"open_calls", process.open_calls()},
+            {"misuses", Json::array()},
+            {"notes", process.notes()},
+            {"findings", findings_json(process, options)}};
+  if (const v1::CpuQuota& quota = process.quota(); process.has_quota()) {
+    json["cpu_quota"] = {{"cpus", quota.cpus()},
+                         {"periods", quota.periods()},
+                         {"throttled_periods", quota.throttled_periods()},
+                         {"throttled_ns", quota.throttled_ns()}};
+  }
+  for (const v1::Misuse& misuse : process.misuses()) {
+    json["misuses"].push_back({{"kind", word_for(v1::Misuse::Kind_Name(misuse.kind()))},
+                               {"name", misuse.name()},
+                               {"count", misuse.count()}});
+  }
+  add_balances(process, process.summaries(0), json);
+
+  const Breakdowns breakdowns(process, options);
+  json["ops"] = breakdowns.ops("op", v1::STAGE_ALL);
+  json["layers"] = breakdowns.ops("layer", v1::STAGE_ALL);
+  json["types"] = breakdowns.plain("type");
+  json["shapes"] = breakdowns.plain("shape");
+  json["threads"] = breakdowns.threads();
+  json["phases"] = breakdowns.groups("phase");
+  json["paths"] = breakdowns.paths();
+  const bool has_code = options.by_code() || process.code_size() > 0;
+  if (has_code) json["code"] = breakdowns.code(v1::STAGE_ALL);
+  json["stages"] = Json::array();
+  for (const v1::Summary& summary : process.summaries()) {
+    if (summary.stage() == v1::STAGE_ALL) continue;
+    Json stage{{"name", stage_name(summary.stage())},
+               {"iterations", summary.iterations()},
+               {"time_ns", times_of(summary.time_ns())}};
+    stage["time_ns"].erase("self");
+    stage["phases"] = Json::array();
+    for (const v1::Summary::Phase& phase : summary.phases()) {
+      stage["phases"].push_back({{"name", phase.name()},
+                                 {"iterations", phase.iterations()},
+                                 {"time_ns", times_of(phase.time_ns())}});
+      stage["phases"].back()["time_ns"].erase("self");
+    }
+    add_balances(process, summary, stage);
+    stage["ops"] = breakdowns.ops("op", summary.stage());
+    stage["layers"] = breakdowns.ops("layer", summary.stage());
+    if (has_code) stage["code"] = breakdowns.code(summary.stage());
+    json["stages"].push_back(std::move(stage));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line) {
+  Json json{{"schema", 1},
+            {"host", report.host()},
+            {"cpu", report.cpu()},
+            {"kernel", report.kernel()},
+            {"command_line", report.command_line()},
+            {"start", iso_time(report.start_unix_ns())},
+            {"duration_ns", report.duration_ns()},
+            {"processes", Json::array()}};
+  if (report.cut_off()) json["cut_off"] = true;
+  for (const v1::Process& process : report.processes())
+    json["processes"].push_back(process_of(process, options));
+  // In ASCII, so that no name can send a terminal a control character.
+  return json.dump(one_line ? -1 : 1, ' ', true) + '\n';
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,42 @@
+#include "client/render/exports/exports.h"
+
+namespace opstat::client {
+
+Result<Exported> export_report(const OutputOptions& output, const v1::Report& report,
+                               const std::vector<Trace>& traces) {
+  const std::string& format = output.format;
+  if (format == "pprof") return pprof_of(report, output.view);
+  std::vector<const Trace*> chosen;
+  std::map<std::string, const v1::Process*> reported;
+  for (const v1::Process& process : report.processes()) reported[process.id()] = &process;
+  for (const Trace& trace : traces) {
+    if (reported.contains(trace.process.id())) chosen.push_back(&trace);
+  }
+  if (chosen.empty()) return fail("--format {} lists calls, and there are none", format);
+  if (chosen.front()->process.mode() == v1::MODE_SIMULATED)
+    return fail("a simulation has no times, which --format {} needs", format);
+
+  const Trace& busiest = **std::max_element(chosen.begin(), chosen.end(), [](auto* a, auto* b) {
+    return a->calls.size() < b->calls.size();
+  });
+  Exported made = format == "chrome"  ? chrome_of(chosen)
+                  : format == "armnn" ? armnn_of(busiest)
+                  : format.starts_with("tflm")
+                      ? tflm_of(busiest, format == "tflm-tags")
+                      : tflite_of(busiest, report.page_bytes(), format == "tflite-csv");
+  if (format != "chrome" && chosen.size() > 1) {
+    made.notes.push_back(
+        fmt::format("Of {} processes with calls, this has {} {}, which has most. `opstat report "
+                    "CAPTURE --pid` chooses.",
+                    chosen.size(), busiest.process.command(), busiest.process.pid()));
+    chosen = {&busiest};
+  }
+  for (const Trace* trace : chosen) {
+    const auto& notes = reported.at(trace->process.id())->notes();
+    made.notes.insert(made.notes.end(), trace->notes.begin(), trace->notes.end());
+    made.notes.insert(made.notes.end(), notes.begin(), notes.end());
+  }
+  return made;
+}
+
+}  // namespace opstat::client

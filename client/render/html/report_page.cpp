@@ -1,0 +1,75 @@
+// A report's page: all that the terminal's has, with pictures above each table of ops.
+#include <fmt/format.h>
+
+#include "client/model/numbers.h"
+#include "client/render/html/blocks.h"
+#include "client/render/html/document.h"
+#include "client/render/html/html.h"
+#include "client/render/html/icicle.h"
+#include "client/render/table/report_table.h"
+#include "client/render/table/tail_table.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using nlohmann::json;
+
+json facts_of(const v1::Report& report) {
+  json facts = json::array();
+  for (const std::string& fact :
+       {report.host(), report.cpu(), report.kernel(),
+        report.start_unix_ns() > 0 ? iso_time(report.start_unix_ns()) : ""}) {
+    if (!fact.empty()) facts.push_back(os::printable(fact));
+  }
+  return facts;
+}
+
+void add_pictures(const TableSource& source, ViewOptions options, json& block) {
+  options.by = options.by == "op" ? "op" : "layer";
+  options.tree = true;
+  options.limit = 0;
+  const View tree(*source.process, chosen_stage(options, v1::STAGE_STEADY), options);
+  if (tree.rows.empty()) return;
+  OpList ops(tree.process, tree.summary.stage());
+  block["icicle"] = icicle_of(tree, ops);
+  json& rows = block["rowOps"] = json::array();
+  for (const TableSource::Row& row : source.rows) {
+    rows.push_back(row.op ? json{{"op", ops.index_of(*row.op)},
+                                 {"hasAllCalls", row.calls == ops.calls_of(*row.op)}}
+                          : json());
+  }
+  block["ops"] = ops.data();
+}
+
+void add_tails(const v1::Process& process, const ViewOptions& options, json& blocks) {
+  if (options.tail == 0 || !process.has_markers()) return;
+  const Page page = Page::title(fmt::format("Calls past p{:g}", options.tail)) +
+                    tail_table(process, options) + Page::title("All ops");
+  for (const Page::Part& part : page.parts()) blocks.push_back(block_of(part));
+}
+
+}  // namespace
+
+std::string html_of(const v1::Report& report, const ViewOptions& options) {
+  ViewOptions shown = options;
+  shown.limit = options.limit.value_or(0);
+  ViewOptions of_ops = shown;
+  of_ops.tail = 0;  // a terminal has the tails in place of the ops, and a page has room for both
+  const Page page = table_of(report, of_ops);
+  json blocks = json::array();
+  for (const Page::Part& part : page.parts()) {
+    json block = block_of(part);
+    if (part.source && part.source->process) {
+      add_tails(*part.source->process, shown, blocks);
+      add_pictures(*part.source, of_ops, block);
+    }
+    blocks.push_back(std::move(block));
+  }
+  const std::string command = fmt::format("{}", fmt::join(report.command_line(), " "));
+  return html_document({{"title", command.empty() ? "report" : os::printable(command)},
+                        {"facts", facts_of(report)},
+                        {"blocks", std::move(blocks)}});
+}
+
+}  // namespace opstat::client

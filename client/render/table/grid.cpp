@@ -1,0 +1,149 @@
+#include "client/render/table/grid.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+constexpr size_t kGap = 2;
+// Before numbers make way, text shrinks to these widths.
+constexpr size_t kNarrowestName = 22;
+constexpr size_t kNarrowestText = 9;
+
+struct Fitted {
+  Kind kind;
+  std::vector<std::string> cells;  // the heading first
+  int spare = 0;
+  size_t width = 0;
+  size_t narrowest = 0;
+};
+
+size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
+  size_t sum = 0;
+  for (const Fitted& column : columns) sum += column.*width + kGap;
+  return sum - kGap;
+}
+
+void keep_to_one_block(std::vector<Fitted>& columns) {
+  std::vector<Fitted> kept = columns;
+  while (total(kept, &Fitted::narrowest) > kPageWidth) {
+    const auto sparest = std::ranges::max_element(kept, {}, &Fitted::spare);
+    if (sparest->spare == 0) return;
+    kept.erase(sparest);
+  }
+  columns = std::move(kept);
+}
+
+// Layers differ in their numbers and their last words, so a path's first words are cut first:
+// "transformer.h.3.attn" becomes "tra~.h.3.attn".
+std::string abbreviated(std::string path, size_t width) {
+  constexpr size_t kKept = 3;
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  size_t excess = path.size() > width ? std::max(os::display_width(path), width) - width : 0;
+  for (size_t start = path.find_first_of(kLetters); excess > 0 && start != std::string::npos;) {
+    size_t end = path.find_first_not_of(kLetters, start);
+    if (path.find_first_of("./", end) == std::string::npos) break;
+    if (end - start > kKept + 1) {
+      path.replace(start + kKept, end - start - kKept, "~");
+      excess -= std::min(excess, end - start - kKept - 1);
+      end = start + kKept;
+    }
+    start = path.find_first_of(kLetters, end);
+  }
+  return path;
+}
+
+std::string print_block(std::vector<Fitted> columns) {
+  while (total(columns, &Fitted::width) > kPageWidth) {
+    const auto slackest = std::max_element(columns.begin(), columns.end(), [](auto& a, auto& b) {
+      return a.width - a.narrowest < b.width - b.narrowest;
+    });
+    slackest->width -= std::min(slackest->width - slackest->narrowest,
+                                std::max<size_t>(1, slackest->width / kPageWidth * 10));
+  }
+  std::string text;
+  for (size_t row = 0; row < columns.front().cells.size(); ++row) {
+    for (const Fitted& column : columns)
+      text += fit_cell(column.cells[row], column.width, column.kind) + std::string(kGap, ' ');
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string wrap(std::string lines, std::string_view text, size_t indent, size_t page_width) {
+  const std::string safe = os::printable(text);
+  size_t used = lines.size();
+  for (const std::string_view whole : os::split(safe, ' ')) {
+    const std::string word = os::shorten(whole, page_width - indent);
+    const size_t width = os::display_width(word);
+    const bool wraps = used > 0 && used + 1 + width > page_width;
+    lines += wraps ? '\n' + std::string(indent, ' ') : std::string(used > 0, ' ');
+    used = width + (wraps ? indent : used + (used > 0));
+    lines += word;
+  }
+  return lines + '\n';
+}
+
+}  // namespace
+
+std::string fit_cell(const std::string& text, size_t width, Kind kind) {
+  const std::string cell = os::shorten(abbreviated(text, width), width);
+  const std::string padding(width - std::min(width, os::display_width(cell)), ' ');
+  return kind == Kind::kText ? cell + padding : padding + cell;
+}
+
+std::string lay_out(std::vector<Column> columns) {
+  std::vector<Fitted> all;
+  for (Column& column : columns) {
+    if (column.is_empty() && !all.empty()) continue;
+    Fitted fitted{column.kind, std::move(column.cells), column.spare};
+    fitted.cells.insert(fitted.cells.begin(), column.heading);
+    for (std::string& cell : fitted.cells) {
+      cell = os::printable(cell);
+      fitted.width = std::max(fitted.width, os::display_width(cell));
+    }
+    const size_t floor = column.kind != Kind::kText ? 32
+                         : all.empty()              ? kNarrowestName
+                                                    : kNarrowestText;
+    fitted.narrowest = std::min(fitted.width, floor);
+    all.push_back(std::move(fitted));
+  }
+  // An extra is not worth shortening a name for, unless names are very long.
+  constexpr size_t kMostForText = 56;
+  const auto crowded = [&] {
+    size_t text = 0;
+    for (const Fitted& column : all) text += column.kind == Kind::kText ? column.width : 0;
+    return total(all, &Fitted::width) - text + std::min(text, kMostForText) > kPageWidth;
+  };
+  for (size_t index = all.size(); index-- > 0 && crowded();) {
+    if (all[index].kind == Kind::kExtra) all.erase(all.begin() + static_cast<ptrdiff_t>(index));
+  }
+  keep_to_one_block(all);
+
+  std::string text;
+  std::vector<Fitted> block;
+  for (const Fitted& column : all) {
+    if (!block.empty() && total(block, &Fitted::narrowest) + kGap + column.narrowest > kPageWidth) {
+      text += print_block(block) + '\n';
+      block = {all.front()};
+    }
+    block.push_back(column);
+  }
+  return text + print_block(block);
+}
+
+std::string paragraph(std::string_view text, size_t width) { return wrap("", text, 2, width); }
+
+std::string hanging(std::string_view label, std::string_view text, size_t column, size_t width) {
+  return wrap(fmt::format("{:{}}", label, column - 1), text, column, width);
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,263 @@
+#include "client/render/table/notes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "client/model/findings.h"
+#include "client/model/numbers.h"
+#include "client/render/table/count_cell.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+std::string left_out(const View& view) {
+  if (view.summary.stage() != v1::STAGE_STEADY) return "";
+  std::vector<std::string> parts;
+  for (const auto& [stage, name] :
+       {std::pair(v1::STAGE_LOAD, "load"), std::pair(v1::STAGE_FIRST, "first inference")}) {
+    if (const v1::Summary* summary = find_summary(view.process, stage)) {
+      // Under Callgrind, times mean nothing.
+      parts.push_back(
+          view.process.mode() == v1::MODE_SIMULATED
+              ? name
+              : fmt::format("{} {}", name,
+                            duration_text(static_cast<double>(summary->time_ns().total()))));
+    }
+  }
+  return parts.empty() ? "" : fmt::format("Left out: {}. ", fmt::join(parts, ", "));
+}
+
+Page mixed_phases(const View& view) {
+  if (view.summary.phases_size() < 2) return {};
+  std::vector<std::string> parts;
+  for (const v1::Summary::Phase& phase : view.summary.phases()) {
+    const double ns =
+        static_cast<double>(phase.time_ns().total()) / static_cast<double>(phase.iterations());
+    const bool timed = view.process.mode() != v1::MODE_SIMULATED;
+    parts.push_back(fmt::format("{} of {}{}", phase.iterations(),
+                                phase.name().empty() ? "no phase" : phase.name(),
+                                timed ? fmt::format(" ({} each)", duration_text(ns)) : ""));
+  }
+  return Page::note(
+      fmt::format("Every row is a mean over all the inferences: {}.", fmt::join(parts, ", ")));
+}
+
+std::string counters(const v1::Process& process) {
+  if (process.summaries(0).balances().empty()) return "";
+  if (process.mode() == v1::MODE_SIMULATED) return "Counters: simulated. ";
+  std::set<std::string> ways;
+  for (const v1::Thread& thread : process.threads()) {
+    if (!thread.read_by().empty())
+      ways.insert(thread.read_by() == "read" ? "read()" : thread.read_by());
+  }
+  std::vector<std::string> of_kernel;
+  for (const v1::Event& event : process.events()) {
+    if (event.kernel_mode() && event.available()) of_kernel.push_back(event.name());
+  }
+  return fmt::format("Counters: user mode{}{}{}{}. ", of_kernel.empty() ? "" : " but for ",
+                     fmt::join(of_kernel, ", "), ways.empty() ? "" : ", by ",
+                     fmt::join(ways, " and "));
+}
+
+std::string losses(const v1::Process& process) {
+  std::string text = fmt::format("Lost {}", process.lost_calls());
+  if (process.incomplete_calls())
+    text += fmt::format(", incomplete {}", process.incomplete_calls());
+  if (process.unmatched_markers())
+    text += ", " + plural(process.unmatched_markers(), "unmatched marker");
+  if (process.open_calls()) text += fmt::format(", still open {}", process.open_calls());
+  return text + ".";
+}
+
+std::string overhead(const View& view) {
+  const auto event = view.known.cpu_time ? view.known.cpu_time : view.known.find("cycles");
+  const auto& balances = view.summary.balances();
+  const auto balance = std::find_if(balances.begin(), balances.end(),
+                                    [&](const v1::Balance& each) { return each.event() == event; });
+  if (balance == balances.end() || balance->total() == 0) return "";
+  const double percent = 100.0 * static_cast<double>(balance->marker_overhead()) /
+                         static_cast<double>(balance->total());
+  if (percent < 0.1) return " Markers cost <0.1%.";
+  return fmt::format(" Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
+}
+
+Page order(const View& view, const ViewOptions& options) {
+  const std::string wanted = options.sort.empty() ? "cache-misses" : os::lower_case(options.sort);
+  const bool by_cpu =
+      view.known.cpu_time &&
+      view.sorted_by == view.process.events(static_cast<int>(*view.known.cpu_time)).name();
+  const bool as_wanted = options.sort.empty() ? view.known.misses.has_value()
+                                              : wanted == os::lower_case(view.sorted_by) ||
+                                                    (by_cpu && wanted == "cpu");
+  if (as_wanted || view.rows.size() < 2) return {};
+  const std::string used = by_cpu                     ? "CPU time"
+                           : view.sorted_by == "wall" ? "wall time"
+                                                      : view.sorted_by;
+  return Page::note(fmt::format("Sorted by {}, because there is no count of {}.", used, wanted));
+}
+
+Page inexact_counts(const View& view) {
+  bool partial = false;
+  std::map<v1::Method, std::vector<std::string>> events;
+  for (size_t index = 0; index < view.all_ops.counts.size(); ++index) {
+    const Sum sum = view.all_ops.counts[index].value_or(Sum{});
+    partial = partial || sum.is_lower_bound();
+    events[sum.method].push_back(view.process.events(static_cast<int>(index)).name());
+  }
+  Page text;
+  if (events.contains(v1::METHOD_SAMPLED) && view.process.mode() == v1::MODE_SAMPLED) {
+    text +=
+        Page::note("~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
+  } else if (events.contains(v1::METHOD_SAMPLED)) {
+    text += Page::note(
+        fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
+                    fmt::join(events[v1::METHOD_SAMPLED], ", ")));
+  }
+  if (events.contains(v1::METHOD_ESTIMATED)) {
+    const bool read = partial && view.process.mode() == v1::MODE_EXACT;
+    text += Page::note(fmt::format(
+        "~ is estimated: the runtime does not tell just when those ops begin and end.{}",
+        read ? " Their caller's hardware counts stay with the op around them, unless you choose "
+               "--mode sampled."
+             : ""));
+  }
+  if (events.contains(v1::METHOD_SCALED)) {
+    text += Page::note(
+        fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",
+                    fmt::join(events[v1::METHOD_SCALED], ", ")));
+    return text +
+           (partial ? Page::note("> is uncertain: a part of it was never counted.") : Page());
+  }
+  if (partial)
+    text += Page::note(
+        "> is a lower bound: in some calls a thread had no counters, or records were lost.");
+  for (const v1::Event& event : view.process.events()) {
+    if (!event.has_coverage() || event.coverage() >= 0.99) continue;
+    return text +
+           Page::note(fmt::format("The threads' own counters ran for {:.0f}% of the CPU time.",
+                                  100 * event.coverage()));
+  }
+  return text;
+}
+
+Page throttled(const View& view) {
+  std::vector<std::string> events;
+  for (const v1::Balance& balance : view.process.summaries(0).balances()) {
+    if (balance.partial())
+      events.push_back(view.process.events(static_cast<int>(balance.event())).name());
+  }
+  if (events.empty()) return {};
+  return Page::note(
+      fmt::format("The kernel stopped counting {} for a time, because samples came faster than "
+                  "kernel.perf_event_max_sample_rate allows, so the totals are lower bounds.",
+                  fmt::join(events, ", ")));
+}
+
+Page top_down_turns(const View& view) {
+  const auto is_scaled = [&](const v1::Balance& balance) {
+    const v1::Event& event = view.process.events(static_cast<int>(balance.event()));
+    return balance.method() == v1::METHOD_SCALED && event.generic_name().starts_with("td-");
+  };
+  if (!view.process.has_top_down() || std::ranges::none_of(view.summary.balances(), is_scaled))
+    return {};
+  return Page::note(
+      "The top-down shares may come from different turns: their events were not all counted all "
+      "the time, so the shares hold only if the turns were alike.");
+}
+
+Page teams(const View& view) {
+  if (view.teams.size() < 2 || view.inclusive) return {};
+  const bool sampled =
+      view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
+  return Page::legend(
+             "PAR", fmt::format("PAR is work as a share of {} threads' time.", view.teams.size())) +
+         Page::note(sampled ? "Waiting is from samples in spin loops." : "");
+}
+
+Page unknown_op(const v1::Process& process, const ViewOptions& options) {
+  std::vector<std::string> names;
+  for (const v1::Op& op : process.ops()) names.push_back(op.name());
+  if (options.op.empty() || std::count(names.begin(), names.end(), options.op) > 0) return {};
+  const auto nearest = os::nearest(options.op, names);
+  return Page::note(fmt::format(
+      "No op here is named '{}'; {}.", options.op,
+      nearest ? fmt::format("the nearest is '{}'", *nearest) : "--filter takes a part of a name"));
+}
+
+Page misuses(const v1::Process& process) {
+  constexpr size_t kMostNamed = 5;
+  const std::map<int, const char*> faults{
+      {v1::Misuse::KIND_END_WITHOUT_BEGIN, "Ended without a begin"},
+      {v1::Misuse::KIND_NOT_NESTED, "Not nested, so cut short"},
+      {v1::Misuse::KIND_OTHER_THREAD, "Ended on another thread than it began"},
+      {v1::Misuse::KIND_TOO_DEEP, "Had more than 256 calls nested in it, or never ended"}};
+  Page text;
+  for (const auto& [kind, fault] : faults) {
+    std::vector<std::string> names;
+    for (const v1::Misuse& misuse : process.misuses()) {
+      if (misuse.kind() != kind) continue;
+      names.push_back(
+          fmt::format("{} ({})", os::shorten(os::printable(misuse.name()), 60), misuse.count()));
+    }
+    if (names.size() > kMostNamed) {
+      names[kMostNamed] = fmt::format("and {} more", names.size() - kMostNamed);
+      names.resize(kMostNamed + 1);
+    }
+    if (!names.empty()) text += Page::note(fmt::format("{}: {}.", fault, fmt::join(names, ", ")));
+  }
+  return text;
+}
+
+}  // namespace
+
+Page notes_under(const View& view, const ViewOptions& options) {
+  const v1::Process& process = view.process;
+  Page text = Page::note(left_out(view) + counters(process) + losses(process) + overhead(view));
+  text += mixed_phases(view);
+  if (view.inclusive) text += Page::note("Each row includes the ops nested in it.");
+  if (!options.stage.empty() && options.stage != stage_name(view.summary.stage())) {
+    text += Page::note(
+        fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
+  }
+  return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
+         throttled(view) + top_down_turns(view) + teams(view) + misuses(process) +
+         process_notes(process) + findings_under(process, options);
+}
+
+Page findings_under(const v1::Process& process, const ViewOptions& options) {
+  Page text;
+  for (const Finding& finding : find_findings(process, options)) text += Page::note(finding.text);
+  return text.empty() ? text : Page::gap() + Page::title("Findings") + text;
+}
+
+Page notes_under_code(const View& view, const ViewOptions& options) {
+  const std::string stages = left_out(view);
+  return unknown_op(view.process, options) + Page::note(std::string(os::trim(stages))) +
+         process_notes(view.process);
+}
+
+Page process_notes(const v1::Process& process) {
+  std::map<std::string, std::vector<std::string>> by_reason;
+  std::vector<std::string> meanings;
+  for (const v1::Event& event : process.events()) {
+    if (!event.available()) by_reason[event.reason()].push_back(event.name());
+    // The columns of top-down stand for their events, and references are of the misses' level.
+    const bool plain =
+        event.name().starts_with("td-") ||
+        (event.name() == "cache-references" && KnownEvents(process).find("cache-misses"));
+    if (event.available() && !event.meaning().empty() && !plain)
+      meanings.push_back(fmt::format("{}: {}.", heading_of(event), event.meaning()));
+  }
+  Page text = Page::note(fmt::format("{}", fmt::join(meanings, " ")));
+  for (const auto& [reason, names] : by_reason) {
+    text += Page::note(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
+  }
+  for (const std::string& note : process.notes()) text += Page::note(note);
+  return text;
+}
+
+}  // namespace opstat::client

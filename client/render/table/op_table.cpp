@@ -1,0 +1,276 @@
+#include "client/render/table/op_table.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "client/model/derived.h"
+#include "client/model/numbers.h"
+#include "client/model/quantity_text.h"
+#include "client/render/table/count_cell.h"
+#include "client/render/table/legends.h"
+#include "client/render/table/shapes.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+class OpTable {
+ public:
+  OpTable(const View& view, const ViewOptions& options)
+      : view_(view), options_(options), known_(view.known) {
+    source_.process = &view.process;
+    for (const ReportRow& row : view.rows) {
+      entries_.push_back({row});
+      source_.rows.push_back({row.depth, row.op, row.calls});
+    }
+    choose_unit();
+    for (const v1::Row& row : view.process.rows()) {
+      if (row.stage() != view.summary.stage()) continue;
+      if (row.breakdown() == v1::BREAKDOWN_THREAD && row.calls() > 0) callers_.insert(row.tid());
+    }
+    add_closing_entries();
+    for (Entry& entry : entries_) entry.derived = derive(view, entry.row);
+  }
+
+  Page print() {
+    add_name_columns();
+    add_time_columns();
+    add_event_columns();
+    // Intervals make cells wide. These columns make way for them, the last one first.
+    int spare = 0;
+    for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
+      const auto column = std::ranges::find(columns_, heading, &Column::heading);
+      const bool is_asked_for = (heading == "INPUT" && options_.by == "shape") ||
+                                (heading == "CALLS" && view_.sorted_by == "calls");
+      if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
+    }
+    const Page legends = mark_legends(columns_);
+    return Page::table(std::move(columns_), std::move(source_)) + legends;
+  }
+
+ private:
+  struct Entry {
+    ReportRow row;
+    bool has_calls = true;
+    bool has_wall = true;
+    Derived derived{};
+  };
+  using Cell = std::function<Figure(const Entry&)>;
+
+  void choose_unit() {
+    uint64_t longest = 0;
+    for (const Entry& entry : entries_) longest = std::max(longest, view_.wall_ns(entry.row));
+    unit_ = TimeUnit::for_longest(static_cast<double>(longest) / view_.inferences());
+  }
+
+  Entry balance_entry(std::string name, BalancePart part) const {
+    return {balance_row(view_, std::move(name), part), false, false};
+  }
+
+  void add_closing_entries() {
+    if (view_.hidden_rows > 0) {
+      Entry more{view_.hidden, !options_.tree, !options_.tree};
+      more.row.name = fmt::format("({} more)", view_.hidden_rows);
+      if (options_.tree) more.row.counts.assign(more.row.counts.size(), std::nullopt);
+      entries_.push_back(more);
+    }
+    const uint64_t wall_ns = view_.summary.time_ns().total();
+    if (options_.by != "thread") {  // a thread's row has these in it
+      Entry between = balance_entry("(between ops)", &v1::Balance::outside_ops);
+      // Wall times add up only on one thread, and only if no call is missing.
+      const v1::Process& process = view_.process;
+      between.has_wall =
+          callers_.size() <= 1 && wall_ns >= view_.all_ops.self_ns &&
+          (view_.summary.iterations() > 0 ||
+           process.lost_calls() + process.incomplete_calls() + process.open_calls() == 0);
+      between.row.self_ns = between.row.total_ns = wall_ns - view_.all_ops.self_ns;
+      entries_.push_back(between);
+      const Entry unknown = balance_entry("(unattributed)", &v1::Balance::unattributed);
+      if (std::any_of(unknown.row.counts.begin(), unknown.row.counts.end(),
+                      [](const auto& sum) { return sum && sum->self > 0; })) {
+        entries_.push_back(unknown);
+      }
+    }
+    Entry total{total_row(view_), false, true};
+    total.row.self_ns = total.row.total_ns = wall_ns;
+    entries_.push_back(total);
+    // The intervals of many small rows add up to more than there can be.
+    for (size_t event = 0; event < total.row.counts.size() && view_.hidden_rows > 0; ++event) {
+      std::optional<Sum>& more = entries_[view_.rows.size()].row.counts[event];
+      const Sum whole = total.row.counts[event].value_or(Sum{});
+      if (more && more->error)
+        more->error = std::min(*more->error, whole.self + whole.error.value_or(0));
+    }
+  }
+
+  void add_column(std::string heading, Kind kind, const Cell& cell) {
+    const std::string key = columns_.empty() ? "name" : heading.substr(0, heading.find(' '));
+    if (os::lower_case(key) == view_.sorted_by) source_.sorted_by = columns_.size();
+    Column& column = columns_.emplace_back(Column{std::move(heading), kind, {}});
+    auto& values = source_.values.emplace_back();
+    for (const Entry& entry : entries_) {
+      Figure figure = cell(entry);
+      column.cells.push_back(std::move(figure.text));
+      values.push_back(figure.value);
+    }
+  }
+
+  void add_text_column(const char* heading, const std::function<std::string(const Entry&)>& text) {
+    add_column(heading, Kind::kText, [&](const Entry& entry) { return Figure{text(entry)}; });
+  }
+
+  static Figure percent(const Quantity& share) { return {percent_cell(share), share.rank()}; }
+
+  void add_name_columns() {
+    const std::map<std::string_view, const char*> headings{
+        {"layer", "LAYER"}, {"op", "LAYER"},      {"shape", "LAYER"},
+        {"type", "OP"},     {"thread", "THREAD"}, {"phase", "PHASE"}};
+    add_text_column(headings.at(options_.by), [](const Entry& entry) {
+      const ReportRow& row = entry.row;
+      constexpr size_t kDeepestIndent = 12;
+      if (row.tid && row.depth == 0) return fmt::format("{} {}", row.tid, row.name);
+      return std::string(2 * std::min(row.depth, kDeepestIndent), ' ') + row.name;
+    });
+    if (options_.by != "type") {
+      add_text_column("OP", [](const Entry& entry) {
+        const v1::Op* op = entry.row.op;
+        return op && op->role() == v1::Op::ROLE_OPAQUE ? "(opaque)" : entry.row.type;
+      });
+    }
+    add_text_column("INPUT", [&](const Entry& entry) {
+      return options_.by == "shape" ? entry.row.shape : compact_shape(entry.row.shape);
+    });
+  }
+
+  void add_time_columns() {
+    add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
+      const double calls = static_cast<double>(entry.row.calls) / view_.inferences();
+      return entry.has_calls && view_.process.has_markers() ? Figure{count_text(calls), calls}
+                                                            : Figure{};
+    });
+    add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
+      const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
+                         (entry.row.calls > 0 || !entry.has_calls);
+      const double ns = static_cast<double>(view_.wall_ns(entry.row)) / view_.inferences();
+      return shown ? Figure{unit_.text(ns), ns} : Figure{};
+    });
+    for (const auto& [key, heading, get] :
+         {std::tuple("p50", "P50", &v1::Times::p50), std::tuple("p99", "P99", &v1::Times::p99),
+          std::tuple("max", "MAX", &v1::Times::max)}) {
+      if (view_.sorted_by != key) continue;
+      add_column(heading, Kind::kNumber, [get = get](const Entry& entry) {
+        const v1::Row* source = entry.row.source;
+        if (!source || source->calls() == 0) return Figure{};
+        const auto ns = static_cast<double>((source->time_ns().*get)());
+        return Figure{duration_text(ns), ns};
+      });
+    }
+    if (known_.cpu_time) add_cpu_columns(*known_.cpu_time);
+  }
+
+  void add_cpu_columns(size_t cpu) {
+    add_count_column(cpu, Kind::kNumber);
+    const ReportRow& total = entries_.back().row;
+    const Sum whole = total.counts[cpu].value_or(Sum{});
+    add_column("CPU%", Kind::kNumber, [&](const Entry& entry) -> Figure {
+      if (whole.self == 0) return {};
+      const Quantity share = 100 * (&entry.row == &total ? Quantity::exactly(1)
+                                                         : share_of(view_.count(entry.row, cpu),
+                                                                    view_.count(total, cpu)));
+      return {ratio_text(share, share.value >= 99.95 ? 0 : 1), share.rank()};
+    });
+    if (whole.workers > 0 && options_.by != "thread")
+      add_share_column("WORKERS", whole.waiting > 0 ? Kind::kExtra : Kind::kNumber, workers_share);
+    if (whole.waiting > 0) add_share_column("WAIT", Kind::kNumber, waiting_share);
+    if (options_.by == "thread" || view_.inclusive) return;
+    add_column("PAR", Kind::kExtra, [&](const Entry& entry) {
+      return percent(parallel_efficiency(view_, &entry.row == &total ? view_.all_ops : entry.row));
+    });
+  }
+
+  void add_share_column(const char* heading, Kind kind,
+                        Quantity (*share)(const View&, const ReportRow&)) {
+    add_column(heading, kind, [&](const Entry& entry) {
+      const bool of_ops = entry.has_calls || &entry == &entries_.back();
+      return of_ops ? percent(share(view_, entry.row)) : Figure{};
+    });
+  }
+
+  void add_count_column(size_t index, Kind kind) {
+    const v1::Event& event = view_.process.events(static_cast<int>(index));
+    const bool time = counts_time(event);
+    if (event.name() == view_.sorted_by) source_.sorted_by = columns_.size();
+    add_column(heading_of(event) + (time ? " " + unit_.name : ""), kind,
+               [&](const Entry& entry) -> Figure {
+                 const Quantity count = view_.count(entry.row, index);
+                 if (count.is_absent())
+                   return {entry.has_calls && entry.row.calls > 0 ? "n/a" : ""};
+                 return {count_cell(event, count, view_.inferences(), unit_), count.value};
+               });
+  }
+
+  void add_derived_column(const char* heading, Quantity Derived::*figure,
+                          Kind kind = Kind::kNumber) {
+    const double scale = std::string_view(heading).ends_with('%') ? 100 : 1;
+    add_column(heading, kind, [&](const Entry& entry) {
+      const Quantity ratio = entry.derived.*figure;
+      return Figure{ratio_text(scale * ratio), ratio.rank()};
+    });
+  }
+
+  void add_event_columns() {
+    add_derived_column("IPC", &Derived::ipc);
+    if (known_.misses) add_count_column(*known_.misses, Kind::kNumber);
+    add_derived_column("MPKI", &Derived::mpki);
+    add_derived_column("MISS%", &Derived::miss_rate,
+                       known_.cpu_time ? Kind::kExtra : Kind::kNumber);
+    add_derived_column("BR-MISS%", &Derived::branch_miss_rate);
+    add_derived_column("RETIRE%", &Derived::retiring);
+    add_derived_column("BADSPEC%", &Derived::bad_speculation);
+    add_derived_column("FRONT%", &Derived::frontend_bound);
+    add_derived_column("BACK%", &Derived::backend_bound);
+    // The derived columns stand for the counts that they come from, if there is no room for both.
+    const bool has_ipc = known_.find("instructions") && known_.find("cycles");
+    const bool summed_up = has_ipc && (known_.misses || view_.process.has_top_down());
+    const std::set<std::string> inputs{"cycles", "instructions", "cache-references", "branches",
+                                       "page-faults"};
+    for (const v1::Balance& balance : view_.summary.balances()) {
+      const size_t index = balance.event();
+      const v1::Event& event = view_.process.events(static_cast<int>(index));
+      if (index == known_.cpu_time || index == known_.misses) continue;
+      const bool is_input = inputs.contains(event.name()) || event.name().starts_with("td-");
+      const bool spare =
+          (summed_up || (event.name() == "cache-references" && known_.find("cache-misses"))) &&
+          is_input && view_.sorted_by != event.name();
+      add_count_column(index, spare ? Kind::kExtra : Kind::kNumber);
+    }
+    if (view_.process.mode() == v1::MODE_SIMULATED) return;
+    add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
+      const ReportRow& row = entry.row;
+      if (!row.work || row.work->flops == 0 || row.total_ns == 0) return Figure{};
+      const double rate = static_cast<double>(row.work->flops) / static_cast<double>(row.total_ns);
+      return Figure{fixed_text(rate, 1), rate};
+    });
+  }
+
+  const View& view_;
+  const ViewOptions& options_;
+  const KnownEvents& known_;
+  TimeUnit unit_;
+  std::set<uint32_t> callers_;
+  std::vector<Entry> entries_;
+  std::vector<Column> columns_;
+  TableSource source_;
+};
+
+}  // namespace
+
+Page op_table(const View& view, const ViewOptions& options) {
+  return OpTable(view, options).print();
+}
+
+}  // namespace opstat::client

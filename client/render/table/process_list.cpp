@@ -1,0 +1,101 @@
+#include "client/render/table/process_list.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "client/model/numbers.h"
+#include "client/model/quantity_text.h"
+#include "client/model/view.h"
+#include "client/render/table/count_cell.h"
+#include "client/render/table/legends.h"
+
+namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+template <typename Cell>
+Column column_of(const Processes& processes, std::string heading, Kind kind, Cell cell) {
+  Column column{std::move(heading), kind, {}};
+  for (const v1::Process* process : processes) column.cells.push_back(cell(*process));
+  return column;
+}
+
+std::string total_text(const v1::Process& process, const std::string& event_name) {
+  for (const v1::Balance& balance : process.summaries(0).balances()) {
+    const v1::Event& event = process.events(static_cast<int>(balance.event()));
+    if (event.name() == event_name)
+      return marked_text(balance_sum(balance, &v1::Balance::total).quantity(),
+                         counts_time(event) ? duration_text : count_text);
+  }
+  return "";
+}
+
+std::string wall_text(const v1::Process& process) {
+  return duration_text(static_cast<double>(process.summaries(0).time_ns().total()));
+}
+
+}  // namespace
+
+std::string mode_name(const v1::Process& process) {
+  return word_for(v1::Mode_Name(process.mode()));
+}
+
+Page totals_table(Processes processes, size_t limit) {
+  const size_t left_out = limit && processes.size() > limit ? processes.size() - limit : 0;
+  processes.resize(processes.size() - left_out);
+  std::vector<Column> columns{
+      column_of(processes, "PROCESS", Kind::kText,
+                [](const v1::Process& process) {
+                  return fmt::format("{} {}", process.command(), process.pid());
+                }),
+      column_of(processes, "THREADS", Kind::kNumber,
+                [](const v1::Process& process) { return std::to_string(process.thread_count()); }),
+      column_of(processes, "WALL", Kind::kNumber, wall_text)};
+  std::set<std::string> shown;
+  for (const v1::Process* each : processes) {
+    for (const v1::Event& event : each->events()) {
+      if (!shown.insert(event.name()).second) continue;
+      columns.push_back(
+          column_of(processes, heading_of(event), Kind::kNumber,
+                    [&](const v1::Process& process) { return total_text(process, event.name()); }));
+    }
+  }
+  const std::string more = fmt::format("({} more; --limit 0 shows all)", left_out);
+  const Page legends = mark_legends(columns);
+  return Page::table(std::move(columns)) + legends + Page::note(left_out ? more : "");
+}
+
+Page process_list_of(const v1::Report& report) {
+  if (report.processes().empty()) return Page::note(kNoProcessText);
+  Processes all;
+  for (const v1::Process& process : report.processes()) all.push_back(&process);
+  using Process = const v1::Process&;
+  std::vector<Column> columns{
+      column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
+      column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
+      column_of(all, "COMMAND", Kind::kText, [](Process p) { return p.command(); }),
+      column_of(all, "STATE", Kind::kText,
+                [](Process p) { return p.running() ? "running" : "ended"; }),
+      column_of(all, "MODE", Kind::kText, mode_name),
+      column_of(all, "THREADS", Kind::kNumber,
+                [](Process p) { return std::to_string(p.thread_count()); }),
+      column_of(all, "WALL", Kind::kNumber, wall_text),
+      column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
+      column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
+      column_of(all, "LOST", Kind::kNumber,
+                [](Process p) { return std::to_string(p.lost_calls()); }),
+  };
+  // Its last part names the unit or the container.
+  if (std::any_of(all.begin(), all.end(),
+                  [](const v1::Process* p) { return p->cgroup().size() > 1; })) {
+    columns.push_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
+      return p.cgroup().substr(p.cgroup().rfind('/') + 1);
+    }));
+  }
+  return Page::table(std::move(columns));
+}
+
+}  // namespace opstat::client

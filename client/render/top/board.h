@@ -1,0 +1,35 @@
+// The latest interval of each process, with its trends. A copy is what a pause shows.
+#pragma once
+
+#include "client/render/top/trend.h"
+
+namespace opstat::client::top {
+
+struct Board {
+  struct Entry {
+    enum class State : uint8_t { kRunning, kEnded, kGone };  // gone: the daemon no longer has it
+
+    bool is_running() const { return state == State::kRunning; }
+
+    ProcessPointer process;
+    State state = State::kRunning;
+    size_t missed = 0;  // reports since the last that had it
+    Trend cpu{};
+    Trends trends{};
+  };
+
+  // Processes that have ended stay for a few intervals, and `kept` for good.
+  void add(v1::Report report, const ViewOptions& options, const std::string& kept);
+  const Entry* find(const std::string& id) const;
+  // The one most worth a look: running, with markers, and busy. There must be one.
+  const Entry& busiest() const;
+
+  std::vector<Entry> entries;  // in a steady order
+  v1::Report machine;          // the latest report, without its processes
+  uint64_t reports = 0;
+};
+
+// The process's count of the event in its interval.
+std::optional<Sum> total_of(const v1::Process& process, std::optional<size_t> event);
+
+}  // namespace opstat::client::top

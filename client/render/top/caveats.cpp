@@ -1,0 +1,74 @@
+#include "client/render/top/caveats.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "client/model/derived.h"
+#include "client/model/numbers.h"
+#include "client/render/top/op_fields.h"
+#include "os/text.h"
+
+namespace opstat::client::top {
+namespace {
+
+std::string fallback_of(const Listing& listing) {
+  const View& view = listing.view;
+  const std::string wanted = os::lower_case(listing.options.sort);
+  const bool by_cpu =
+      view.known.cpu_time && listing.measure() == view.known.cpu_time && view.sorted_by != "wall";
+  if (wanted.empty() ? view.known.misses.has_value()
+                     : wanted == os::lower_case(view.sorted_by) || (by_cpu && wanted == "cpu"))
+    return "";
+  const std::string used = by_cpu                     ? "CPU time"
+                           : view.sorted_by == "wall" ? "wall time"
+                                                      : view.sorted_by;
+  return fmt::format("Ranked by {}: no count of {}. ", used,
+                     wanted.empty() ? "cache misses" : wanted);
+}
+
+std::string marks_of(const Listing& listing) {
+  std::set<std::string> methods;
+  bool partial = false;
+  bool unknown = false;
+  const auto look_at = [&](const std::vector<ReportRow>& rows) {
+    for (const ReportRow& row : rows) {
+      for (const std::optional<Sum>& sum : row.counts) {
+        if (sum && sum->method > v1::METHOD_EXACT) methods.insert(v1::Method_Name(sum->method));
+        partial = partial || (sum && sum->is_lower_bound());
+        unknown = unknown || (sum && sum->is_estimate() && !sum->error && !sum->is_lower_bound());
+      }
+      const Derived derived = derive(listing.view, row);
+      for (const Quantity& figure :
+           {derived.ipc, derived.mpki, parallel_efficiency(listing.view, row)})
+        unknown = unknown || figure.state == Quantity::State::kUnknown;
+    }
+  };
+  look_at(listing.view.rows);
+  look_at(closing_rows(listing));
+  std::vector<std::string> words;
+  words.reserve(methods.size());
+  for (const std::string& method : methods) words.push_back(word_for(method));
+  return (words.empty() ? "" : fmt::format("~ is {}. ", fmt::join(words, " or "))) +
+         (partial ? "> is a lower bound. " : "") + (unknown ? "? is not known. " : "");
+}
+
+}  // namespace
+
+std::string caveats_of(const Listing& listing) {
+  const v1::Process& process = *listing.process;
+  if (process.mode() == v1::MODE_OFF) return "Counting is off; `opstat top --pid` turns it on.";
+  std::string text;
+  if (process.lost_calls()) text += fmt::format("Lost {}. ", plural(process.lost_calls(), "call"));
+  text += marks_of(listing) + fallback_of(listing);
+  if (process.every() > 1) text += fmt::format("Ops are of 1 inference in {}. ", process.every());
+  const auto unavailable = static_cast<uint64_t>(
+      std::count_if(process.events().begin(), process.events().end(),
+                    [](const v1::Event& event) { return !event.available(); }));
+  if (unavailable) text += plural(unavailable, "event") + " unavailable. ";
+  const auto notes = static_cast<uint64_t>(process.notes_size()) + !process.misuses().empty();
+  if (notes) text += plural(notes, "note") + ". ";
+  return text.empty() ? "" : text + "n says more.";
+}
+
+}  // namespace opstat::client::top

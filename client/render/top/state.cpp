@@ -1,0 +1,56 @@
+#include "client/render/top/state.h"
+
+#include <algorithm>
+
+namespace opstat::client::top {
+
+State::State(const ViewOptions& options) : view(options) {
+  if (view.by_code()) {
+    code_by = view.by;
+    pane = Pane::kDetail;
+    detail = Detail{view.op};
+  }
+  if (view.by.empty() || view.by_code()) view.by = "layer";
+}
+
+void State::add(v1::Report report) {
+  live.add(std::move(report), view, process_id);
+  trouble.clear();
+  if (paused || live.entries.empty()) return;
+  // A script's child, or the next run, is of more interest than what has no ops or has ended.
+  const Board::Entry* now = chosen();
+  const Board::Entry& best = live.busiest();
+  const auto has_ops = [](const Board::Entry& entry) {
+    return entry.is_running() && entry.process->has_markers();
+  };
+  const bool is_better = now && (has_ops(best) ? !has_ops(*now)
+                                               : best.is_running() && !now->is_running() &&
+                                                     !now->process->has_markers());
+  if (!now || (is_better && !process_is_users_choice && pane == Pane::kOps))
+    process_id = best.process->id();
+  list_again();
+}
+
+void State::list_again() {
+  listing.reset();
+  if (!chosen()) return;
+  const std::vector<size_t>& keys = listing.emplace(chosen()->process, view).keys;
+  const auto found = std::find(keys.begin(), keys.end(), followed);
+  if (found != keys.end()) cursor = static_cast<size_t>(found - keys.begin());
+  cursor = std::min(cursor, std::max<size_t>(keys.size(), 1) - 1);
+}
+
+void State::move_cursor(ptrdiff_t rows) {
+  const auto moved = [&](size_t from) {
+    return static_cast<size_t>(std::max<ptrdiff_t>(static_cast<ptrdiff_t>(from) + rows, 0));
+  };
+  if (pane != Pane::kOps) {
+    pane_scroll = moved(pane_scroll);
+  } else if (listing && !listing->keys.empty()) {
+    cursor = std::min(moved(cursor), listing->keys.size() - 1);
+    // At the top it stays at the top.
+    followed = cursor > 0 ? std::optional(listing->keys[cursor]) : std::nullopt;
+  }
+}
+
+}  // namespace opstat::client::top

@@ -1,0 +1,53 @@
+// All that the screen depends on: the counts, and what the user has chosen.
+#pragma once
+
+#include "client/render/top/board.h"
+#include "client/render/top/hot_window.h"
+
+namespace opstat::client::top {
+
+struct State {
+  enum class Pane : uint8_t { kOps, kDetail, kNotes, kHelp };
+
+  // What Enter has opened.
+  struct Detail {
+    std::string op;  // empty for the whole process
+    size_t key = 0;  // of its row
+    HotWindow code{};
+    std::string trouble{};  // why no samples come
+  };
+
+  explicit State(const ViewOptions& options);
+
+  const Board& board() const { return paused ? *paused : live; }
+  const Board::Entry* chosen() const { return board().find(process_id); }
+  void add(v1::Report report);
+  // After a change of the board, the process or `view`.
+  void list_again();
+  void move_cursor(ptrdiff_t rows);
+
+  Board live;
+  std::optional<Board> paused;
+  std::string process_id;
+  bool process_is_users_choice = false;
+  ViewOptions view;
+  std::string code_by = "symbol";
+  std::optional<Listing> listing;  // of the chosen process
+
+  size_t cursor = 0;
+  std::optional<size_t> followed;  // the key of the row that the cursor stays on
+  size_t first_row = 0;
+  size_t page_rows = 1;  // as many as the last screen had room for
+
+  Pane pane = Pane::kOps;
+  size_t pane_scroll = 0;
+  std::optional<Detail> detail;
+  bool typing_filter = false;
+
+  std::string trouble;    // why there are no new counts
+  std::string remark;     // on the choice of daemon
+  std::string message;    // until the next key
+  std::string recording;  // the file
+};
+
+}  // namespace opstat::client::top
