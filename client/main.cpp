@@ -3,7 +3,8 @@
 #include "client/doctor/self_test.h"
 #include "client/examples.h"
 #include "client/launch/adapters.h"
-#include "client/render/exports/exports.h"
+#include "client/model/view.h"
+#include "client/render/table/grid.h"
 #include "os/command_line.h"
 
 namespace opstat::client {
@@ -13,52 +14,92 @@ using os::add_choice;
 using os::add_number;
 using os::add_path;
 
-void add_format(CLI::App& command, OutputOptions& output) {
-  std::vector<std::string> formats{"table", "markdown", "json", "csv"};
-  if (command.get_name() != "ps" && command.get_name() != "watch") formats.emplace_back("html");
-  if (command.get_name() != "run" && command.get_name() != "report") {
-    add_choice(command, "--format", output.format, formats, "The report's format (table)");
-    return;
-  }
-  formats.insert(formats.end(), kExports.begin(), kExports.end());
-  add_choice(command, "--format", output.format, formats,
-             "table, markdown, html, json, csv; or other tools': tflm-csv,\n"
-             "tflm-tags, tflite, tflite-csv, armnn, chrome or pprof")
-      ->type_name("FORMAT");
+// Wraps an option's help, for one that lists the entries of a table.
+std::string wrapped_help(const std::string& text) {
+  return std::string(os::trim(paragraph(text, kPageWidth - 38)));
 }
 
-void add_row_choice(CLI::App& command, ViewOptions& view) {
+// An option whose words each stand for a value.
+template <typename Value, typename Target>
+CLI::Option* add_named(CLI::App& command, const std::string& name, Target& target,
+                       const std::vector<std::pair<std::string, Value>>& choices,
+                       const std::string& help) {
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& [word, value] : choices) words.push_back(word);
+  const auto given = std::make_shared<std::string>();
+  return add_choice(command, name, *given, words, help)
+      ->each([given, choices, &target](const std::string& word) {
+        target = std::ranges::find(choices, word, &std::pair<std::string, Value>::first)->second;
+      });
+}
+
+// Has the help list the words, where they are too many to stand beside the option's name.
+void list_words_in_help(CLI::Option& option, const char* placeholder) {
+  const std::string words = option.get_type_name();
+  option.description(wrapped_help(
+      fmt::format("{}: {}", option.get_description(), fmt::join(os::split(words, '|'), ", "))));
+  option.type_name(placeholder);
+}
+
+CLI::Option* add_format(CLI::App& command, Query& query, const std::vector<Format>& formats,
+                        const std::string& help = "The report's format (table)") {
+  std::vector<std::pair<std::string, Format>> choices;
+  choices.reserve(formats.size());
+  for (const Format format : formats) choices.emplace_back(name_of(format), format);
+  return add_named(command, "--format", query.format, choices, help);
+}
+
+void add_any_format(CLI::App& command, Query& query) {
+  std::vector<Format> formats;
+  formats.reserve(kFormats.size());
+  for (const NamedFormat& each : kFormats) formats.push_back(each.format);
+  list_words_in_help(*add_format(command, query, formats, "opstat's own or another tool's"),
+                     "FORMAT");
+}
+
+void add_text_format(CLI::App& command, Query& query) {
+  add_format(command, query, {Format::kTable, Format::kMarkdown, Format::kJson, Format::kCsv});
+}
+
+CLI::Option* add_breakdown(CLI::App& command, Query& query, bool for_comparing) {
+  std::vector<std::pair<std::string, const Breakdown*>> choices;
+  for (const Breakdown& by : breakdowns()) {
+    if (by.can_be_compared || !for_comparing) choices.emplace_back(by.name, &by);
+  }
+  return add_named(command, "--by", query.by, choices, "What a row stands for (layer)");
+}
+
+void add_row_choice(CLI::App& command, Query& query) {
   command
-      .add_option("--filter", view.filter, "Only ops with this text or glob in their name or type")
+      .add_option("--filter", query.filter, "Only ops with this text or glob in their name or type")
       ->type_name("TEXT");
-  command.add_option("--op", view.op, "Only the op of this name; for hot code, all inside it")
+  command.add_option("--op", query.op, "Only the op of this name; for hot code, all inside it")
       ->type_name("NAME");
   const bool live = command.get_name() == "top";
-  add_number(command, "--limit", view.limit, 0,
+  add_number(command, "--limit", query.limit, 0,
              live ? "At most so many rows" : "At most so many rows; 0 for all (a table has 30)");
-  add_choice(command, "--stage", view.stage, {"all", "load", "first", "steady"},
-             live ? "Which inferences (all)" : "Which inferences (a table has the steady ones)");
+  std::vector<std::pair<std::string, v1::Stage>> stages;
+  for (const v1::Stage stage : {v1::STAGE_ALL, v1::STAGE_LOAD, v1::STAGE_FIRST, v1::STAGE_STEADY})
+    stages.emplace_back(stage_name(stage), stage);
+  add_named(command, "--stage", query.stage, stages,
+            live ? "Which inferences (all)" : "Which inferences (a table has the steady ones)");
 }
 
-void add_view(CLI::App& command, ViewOptions& view) {
+void add_view(CLI::App& command, Query& query) {
+  const auto take_sort = [&query](const std::string& word) {
+    if (!word.empty()) query.sort = SortKey::parse(word);
+  };
   command
-      .add_option("--sort", view.sort,
-                  "An event, name, calls, wall, cpu, p50, p99, max, ipc or mpki")
+      .add_option_function<std::string>("--sort", take_sort,
+                                        wrapped_help("An event, or " + sort_key_names()))
       ->type_name("KEY");
-  add_choice(command, "--by", view.by,
-             {"layer", "op", "type", "shape", "thread", "phase", "symbol", "line", "address"},
-             "layer, op, type, shape, thread or phase; or the hot code:\nsymbol, line or address")
-      ->type_name("ROWS");
-  command.add_flag("--tree", view.tree, "Nest the ops; with --by, list them under each row");
-  add_row_choice(command, view);
+  list_words_in_help(*add_breakdown(command, query, false), "ROWS");
+  command.add_flag("--tree", query.tree, "Nest the ops; with --by, list them under each row");
+  add_row_choice(command, query);
 }
 
-void add_output(CLI::App& command, OutputOptions& output) {
-  add_format(command, output);
-  add_view(command, output.view);
-}
-
-void add_tail(CLI::App& command, ViewOptions& view) {
+void add_tail(CLI::App& command, Query& query) {
   const auto check = [](std::string& given) {
     given = os::lower_case(os::trim(given));
     if (given.starts_with('p')) given.erase(0, 1);
@@ -68,7 +109,7 @@ void add_tail(CLI::App& command, ViewOptions& view) {
                ? ""
                : "it must be a percentile from 75 to 100, such as 99 or 99.9";
   };
-  command.add_option("--tail", view.tail, "Why the calls past this percentile are slow")
+  command.add_option("--tail", query.tail, "Why the calls past this percentile are slow")
       ->transform(CLI::Validator(check, ""))
       ->type_name("PERCENT");
 }
@@ -173,7 +214,7 @@ void add_watching(CLI::App& command, uint32_t& pid, WatchOptions& options) {
   add_host(command, options.daemon.remote);
 }
 
-void add_judging(CLI::App& command, DiffOptions& options, OutputOptions& output) {
+void add_judging(CLI::App& command, DiffOptions& options, Query& query) {
   command.add_option("--fail-if", options.rules, "Such as 'instructions>+2%' or 'total wall>+5%'")
       ->allow_extra_args(false)
       ->type_name("RULE");
@@ -181,25 +222,26 @@ void add_judging(CLI::App& command, DiffOptions& options, OutputOptions& output)
   command
       .add_option("--metric", options.metric, "wall or an event (the first rule's, or else wall)")
       ->type_name("NAME");
-  add_choice(command, "--per", options.per, {"call", "iteration"},
-             "What an op's figures are for (call)");
-  add_format(command, output);
-  add_choice(command, "--by", output.view.by, {"layer", "op", "type"},
-             "What a row stands for (layer)");
-  add_row_choice(command, output.view);
+  add_named<bool>(command, "--per", options.per_inference,
+                  {{"call", false}, {"inference", true}, {"iteration", true}},
+                  "What an op's figures are for (call)");
+  add_format(command, query,
+             {Format::kTable, Format::kMarkdown, Format::kJson, Format::kCsv, Format::kHtml});
+  add_breakdown(command, query, true);
+  add_row_choice(command, query);
 }
 
-CLI::App* add_diff(CLI::App& app, DiffOptions& options, OutputOptions& output) {
+CLI::App* add_diff(CLI::App& app, DiffOptions& options, Query& query) {
   CLI::App& diff = *app.add_subcommand("diff", "Compare captures, op by op");
   add_path(*diff.footer(kDiffExamples), "OLD", options.old_side,
            "A capture, or a folder of several runs'")
       ->required();
   add_path(diff, "NEW", options.new_side, "The same")->required();
-  add_judging(diff, options, output);
+  add_judging(diff, options, query);
   return &diff;
 }
 
-CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, OutputOptions& output) {
+CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, Query& query) {
   CLI::App& compare = *app.add_subcommand(
       "compare", "Run two commands in turn, and judge each op against the noise");
   add_path(*compare.footer(kCompareExamples), "OLD", options.old_side,
@@ -208,7 +250,7 @@ CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, Outp
   add_path(compare, "NEW", options.new_side, "The same")->required();
   add_number(compare, "--runs", options.runs, 1,
              "Of each (6 to 200, as the noise calls for; simulated, 3)");
-  add_judging(compare, options, output);
+  add_judging(compare, options, query);
   add_path(compare, "-o,--output", run.output, "Keep the captures, in its old/ and new/")
       ->type_name("FOLDER");
   add_counting(compare, run.counting, {"exact", "sampled"}, "sampled costs least (exact)");
@@ -216,7 +258,7 @@ CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, Outp
   return &compare;
 }
 
-CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
+CLI::App* add_run(CLI::App& app, RunOptions& options, Query& query) {
   CLI::App& run = *app.add_subcommand("run", "Count a command and its children, and report per op");
   run.footer(kRunExamples);
   run.add_option("COMMAND", options.command, "The command and its arguments, after --")
@@ -234,8 +276,9 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, OutputOptions& output) {
   run.callback([&] { options.has_warmup = run.count("--warmup") > 0; });
   run.add_option("--report", options.report_file, "Instead of standard error; - is standard output")
       ->type_name("FILE");
-  add_output(run, output);
-  add_tail(run, output.view);
+  add_any_format(run, query);
+  add_view(run, query);
+  add_tail(run, query);
   return &run;
 }
 
@@ -244,7 +287,7 @@ int run_main(int argc, char** argv) {
   WatchOptions watch_options;
   RecordOptions record_options;
   DiffOptions diff_options;
-  OutputOptions output;
+  Query query;
   Endpoint& remote = run_options.daemon.remote;
   std::string capture;
   uint32_t pid = 0;
@@ -253,35 +296,37 @@ int run_main(int argc, char** argv) {
   CLI::App app("Hardware counters per op for ML inference.", "opstat");
   app.footer(kExamples);
   app.require_subcommand(0, 1);
-  const CLI::App* run = add_run(app, run_options, output);
+  const CLI::App* run = add_run(app, run_options, query);
 
   CLI::App* ps =
       app.add_subcommand("ps", "List the processes being counted, and recently ended ones");
-  add_format(*ps->footer(kPsExamples), output);
+  add_text_format(*ps->footer(kPsExamples), query);
   add_host(*ps, remote);
 
   CLI::App* top = app.add_subcommand("top", "The live view");
   add_watching(*top->footer(kTopExamples), pid, watch_options);
-  add_view(*top, output.view);
+  add_view(*top, query);
 
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
   add_watching(*watch->footer(kWatchExamples), pid, watch_options);
-  add_output(*watch, output);
+  add_text_format(*watch, query);
+  add_view(*watch, query);
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
   add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
   add_number(*report->footer(kReportExamples), "--pid", pid, 1,
              "Only this process, of those in `opstat ps`");
   add_host(*report, remote);
-  add_output(*report, output);
-  add_tail(*report, output.view);
+  add_any_format(*report, query);
+  add_view(*report, query);
+  add_tail(*report, query);
 
   const CLI::App* record = add_record(app, pid, record_options);
   CLI::App* calls = app.add_subcommand("calls", "Print each call of a capture");
   add_path(*calls->footer(kCallsExamples), "CAPTURE", capture, "- is standard input")->required();
-  add_choice(*calls, "--format", output.format, {"csv", "json"}, "The lines' format (csv)");
-  const CLI::App* diff = add_diff(app, diff_options, output);
-  const CLI::App* compare = add_compare(app, diff_options, run_options, output);
+  add_format(*calls, query, {Format::kCsv, Format::kJson}, "The lines' format (csv)");
+  const CLI::App* diff = add_diff(app, diff_options, query);
+  const CLI::App* compare = add_compare(app, diff_options, run_options, query);
 
   CLI::App* events = app.add_subcommand("events", "List what this machine can count");
   add_daemon_options(*events->footer(kEventsExamples), run_options.daemon);
@@ -289,7 +334,7 @@ int run_main(int argc, char** argv) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
-  add_choice(*doctor, "--format", output.format, {"table", "json"},
+  add_format(*doctor, query, {Format::kTable, Format::kJson},
              "json adds the CPU's details and every known answer (table)");
   CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
   add_adapter(*env->footer(kEnvExamples), run_options.adapter);
@@ -298,17 +343,17 @@ int run_main(int argc, char** argv) {
   app.add_subcommand("sampled-self-test")->group("")->callback(run_sampled_self_test);
 
   if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
-  if (run->parsed()) return run_command(run_options, output);
-  if (ps->parsed()) return ps_command(remote, output);
-  if (top->parsed()) return top_command(pid, watch_options, output);
-  if (watch->parsed()) return watch_command(pid, watch_options, output);
-  if (report->parsed()) return report_command(capture, pid, remote, output);
+  if (run->parsed()) return run_command(run_options, query);
+  if (ps->parsed()) return ps_command(remote, query);
+  if (top->parsed()) return top_command(pid, watch_options, query);
+  if (watch->parsed()) return watch_command(pid, watch_options, query);
+  if (report->parsed()) return report_command(capture, pid, remote, query);
   if (record->parsed()) return record_command(pid, record_options);
-  if (calls->parsed()) return calls_command(capture, output.format);
-  if (diff->parsed()) return diff_command(diff_options, output);
-  if (compare->parsed()) return compare_command(diff_options, run_options, output);
+  if (calls->parsed()) return calls_command(capture, query.format);
+  if (diff->parsed()) return diff_command(diff_options, query);
+  if (compare->parsed()) return compare_command(diff_options, run_options, query);
   if (events->parsed()) return events_command(run_options.daemon);
-  if (doctor->parsed()) return doctor_command(run_options.daemon, output.format);
+  if (doctor->parsed()) return doctor_command(run_options.daemon, query.format);
   if (env->parsed()) return env_command(run_options.adapter, exported);
   if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());

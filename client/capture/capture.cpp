@@ -9,10 +9,10 @@
 namespace opstat::client {
 namespace {
 
-profile::Replay::CodeDetail detail_for(const ViewOptions& view) {
+profile::Replay::CodeDetail detail_for(const Query& query) {
   using Detail = profile::Replay::CodeDetail;
-  if (!view.by_code()) return Detail::kNone;
-  return view.by == "symbol" ? Detail::kSymbols : Detail::kLines;
+  if (!query.is_of_code()) return Detail::kNone;
+  return query.by == kBySymbol ? Detail::kSymbols : Detail::kLines;
 }
 
 }  // namespace
@@ -69,18 +69,18 @@ Result<> Capture::finish(const std::string& failure) {
   return fail("the capture in {} is cut off", os::printable(file_->path()));
 }
 
-Result<v1::Report> Capture::report(const ViewOptions& view) {
+Result<v1::Report> Capture::report(const Query& query) {
   if (!replayed_) return fail("the daemon's records are wrong: {}", replayed_.error().message);
-  return report_of(replay_, view);
+  return report_of(replay_, query);
 }
 
-profile::Replay replay_for(const ViewOptions& view) {
-  return view.tail > 0 ? replay_for_tails() : profile::Replay();
+profile::Replay replay_for(const Query& query) {
+  return query.tail > 0 ? replay_for_tails() : profile::Replay();
 }
 
-v1::Report report_of(profile::Replay& replay, const ViewOptions& view) {
-  v1::Report report = replay.report(detail_for(view));
-  if (view.tail > 0) add_tails(replay, view, report);
+v1::Report report_of(profile::Replay& replay, const Query& query) {
+  v1::Report report = replay.report(detail_for(query));
+  if (query.tail > 0) add_tails(replay, query, report);
   return report;
 }
 

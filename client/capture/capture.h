@@ -2,7 +2,7 @@
 // records.
 #pragma once
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
 
@@ -22,7 +22,7 @@ class Capture {
   Result<> finish(const std::string& failure = {});
 
   const std::optional<os::OutputFile>& file() const { return file_; }
-  Result<v1::Report> report(const ViewOptions& view);
+  Result<v1::Report> report(const Query& query);
   const profile::Replay& replay() const { return replay_; }
 
  private:
@@ -36,9 +36,9 @@ class Capture {
   std::optional<v1::Record> end_;  // held until the command's status is known
 };
 
-// An empty replay that keeps what the view needs, and its report.
-profile::Replay replay_for(const ViewOptions& view);
-v1::Report report_of(profile::Replay& replay, const ViewOptions& view);
+// An empty replay that keeps what the query needs, and its report.
+profile::Replay replay_for(const Query& query);
+v1::Report report_of(profile::Replay& replay, const Query& query);
 
 // It warns on standard error of a capture that is cut off. Progress is not for a replay that
 // prints.

@@ -6,11 +6,11 @@
 
 namespace opstat::client {
 
-int calls_command(const std::string& path, const std::string& format) {
+int calls_command(const std::string& path, Format format) {
   constexpr size_t kChunkBytes = size_t{64} << 10;
   std::string text;
   Result<> written;
-  CallLines lines(format == "json", [&](std::string_view line) {
+  CallLines lines(format == Format::kJson, [&](std::string_view line) {
     text += line;
     if (text.size() >= kChunkBytes && written) written = write_all(STDOUT_FILENO, text);
     if (text.size() >= kChunkBytes) text.clear();

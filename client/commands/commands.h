@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "client/launch/run_options.h"
-#include "client/render/printer.h"
+#include "client/model/query.h"
 
 namespace opstat::client {
 
@@ -35,25 +35,24 @@ struct DiffOptions {
   std::string new_side;
   std::vector<std::string> rules;
   std::string metric;
-  std::string per = "call";
+  bool per_inference = false;
   bool force = false;
   uint32_t runs = 0;  // 0 is as many as the noise calls for
 };
 
 // A pid of 0 is all processes.
-int run_command(RunOptions options, OutputOptions output);
+int run_command(RunOptions options, Query query);
 int events_command(const DaemonOptions& options);
-int doctor_command(const DaemonOptions& options, const std::string& format);
+int doctor_command(const DaemonOptions& options, Format format);
 int env_command(const std::string& adapters, bool exported);
-int ps_command(const Endpoint& remote, const OutputOptions& output);
+int ps_command(const Endpoint& remote, const Query& query);
 int record_command(uint32_t pid, const RecordOptions& options);
-int calls_command(const std::string& path, const std::string& format);
-int diff_command(const DiffOptions& options, const OutputOptions& output);
-int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output);
+int calls_command(const std::string& path, Format format);
+int diff_command(const DiffOptions& options, const Query& query);
+int compare_command(const DiffOptions& options, RunOptions run, const Query& query);
 // Of a capture, if there is one.
-int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                   OutputOptions output);
-int top_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
-int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output);
+int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote, Query query);
+int top_command(uint32_t pid, const WatchOptions& options, const Query& query);
+int watch_command(uint32_t pid, const WatchOptions& options, const Query& query);
 
 }  // namespace opstat::client

@@ -145,8 +145,8 @@ class Rounds {
 
 }  // namespace
 
-int compare_command(const DiffOptions& options, RunOptions run, const OutputOptions& output) {
-  auto comparer = Comparer::prepare(options, output);
+int compare_command(const DiffOptions& options, RunOptions run, const Query& query) {
+  auto comparer = Comparer::prepare(options, query);
   if (!comparer) return cannot_compare(comparer.error());
   if (run.counting.events.empty()) {
     add_asked_events(

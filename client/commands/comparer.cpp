@@ -3,6 +3,7 @@
 #include "client/commands/output.h"
 #include "client/render/data/diff_data.h"
 #include "client/render/html/html.h"
+#include "client/render/printer.h"
 #include "client/render/table/diff_table.h"
 #include "os/output_file.h"
 #include "os/text.h"
@@ -16,11 +17,11 @@ int cannot_compare(const Error& error) {
   return complain({text}, kCannotCompare);
 }
 
-Result<Comparer> Comparer::prepare(const DiffOptions& options, const OutputOptions& output) {
+Result<Comparer> Comparer::prepare(const DiffOptions& options, const Query& query) {
   Comparer comparer;
   comparer.options_ = options;
-  comparer.output_ = output;
-  if (output.view.by.empty()) comparer.output_.view.by = "layer";
+  comparer.query_ = query;
+  if (!query.by) comparer.query_.by = kByLayer;
   for (const std::string& text : options.rules) {
     const auto rule = Rule::parse(text);
     if (!rule) return fail(rule.error());
@@ -30,9 +31,7 @@ Result<Comparer> Comparer::prepare(const DiffOptions& options, const OutputOptio
 }
 
 Result<> Comparer::add(size_t side, const v1::Report& report) {
-  return Run::of(report, output_.view).map([&](Run run) {
-    sides_[side].push_back(std::move(run));
-  });
+  return Run::of(report, query_).map([&](Run run) { sides_[side].push_back(std::move(run)); });
 }
 
 void Comparer::keep_rounds(size_t rounds) {
@@ -40,9 +39,8 @@ void Comparer::keep_rounds(size_t rounds) {
 }
 
 Result<Comparison> Comparer::compare() const {
-  const ViewOptions& view = output_.view;
   auto comparison = Comparison::of(
-      sides_, {options_.per == "iteration", !view.filter.empty() || !view.op.empty()});
+      sides_, {options_.per_inference, !query_.filter.empty() || !query_.op.empty()});
   if (!comparison) return comparison;
   std::vector<std::string> asked;
   if (!options_.metric.empty()) asked.push_back(options_.metric);
@@ -59,12 +57,12 @@ Result<Comparison> Comparer::compare() const {
 
 std::string Comparer::text_of(const Comparison& comparison, const Gate& gate) const {
   const std::array sides{options_.old_side, options_.new_side};
-  if (output_.format == "json") return diff_json(comparison, gate);
-  if (output_.format == "csv") return diff_csv(comparison);
-  if (output_.format == "html") return html_of(comparison, gate, sides, output_.view);
-  Page page = diff_table(comparison, sides, output_.view);
+  if (query_.format == Format::kJson) return diff_json(comparison, gate);
+  if (query_.format == Format::kCsv) return diff_csv(comparison);
+  if (query_.format == Format::kHtml) return html_of(comparison, gate, sides, query_);
+  Page page = diff_table(comparison, sides, query_);
   for (const std::string& line : verdict_lines(comparison, gate)) page += Page::note(line);
-  return output_.text_of(page);
+  return text_in(query_.format, page);
 }
 
 int Comparer::print() const {
@@ -74,7 +72,7 @@ int Comparer::print() const {
   if (!gate) return cannot_compare(gate.error());
   if (print_out(text_of(*comparison, *gate)) != 0) return kCannotCompare;
   // Where the output goes to a file, the log must still say why the job failed.
-  if (!output_.is_for_people() || !os::is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
+  if (!is_for_people(query_.format) || !os::is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
     for (const std::string& line : verdict_lines(*comparison, *gate))
       complain({os::printable(line)}, 0);
   }

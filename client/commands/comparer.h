@@ -10,7 +10,7 @@ inline constexpr int kCannotCompare = 2;
 
 class Comparer {
  public:
-  static Result<Comparer> prepare(const DiffOptions& options, const OutputOptions& output);
+  static Result<Comparer> prepare(const DiffOptions& options, const Query& query);
 
   const std::vector<Rule>& rules() const { return rules_; }
   // 0 is the old side.
@@ -26,7 +26,7 @@ class Comparer {
   std::string text_of(const Comparison& comparison, const Gate& gate) const;
 
   DiffOptions options_;
-  OutputOptions output_;
+  Query query_;
   std::vector<Rule> rules_;
   Comparison::Sides sides_;
 };

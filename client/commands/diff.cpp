@@ -22,8 +22,8 @@ Result<std::vector<std::string>> captures_at(const std::string& path) {
 
 }  // namespace
 
-int diff_command(const DiffOptions& options, const OutputOptions& output) {
-  auto comparer = Comparer::prepare(options, output);
+int diff_command(const DiffOptions& options, const Query& query) {
+  auto comparer = Comparer::prepare(options, query);
   if (!comparer) return cannot_compare(comparer.error());
   for (const size_t side : {0U, 1U}) {
     const auto paths = captures_at(side ? options.new_side : options.old_side);

@@ -22,10 +22,11 @@ std::string text_of(const std::vector<Check>& checks) {
 
 }  // namespace
 
-int doctor_command(const DaemonOptions& options, const std::string& format) {
-  const Examination found = examine(options, format == "json");
+int doctor_command(const DaemonOptions& options, Format format) {
+  const Examination found = examine(options, format == Format::kJson);
   const std::vector<Check> checks = check(found);
-  const int printed = print_out(format == "json" ? doctor_json(found, checks) : text_of(checks));
+  const int printed =
+      print_out(format == Format::kJson ? doctor_json(found, checks) : text_of(checks));
   return std::ranges::count(checks, Check::Verdict::kFault, &Check::verdict) ? kFailed : printed;
 }
 

@@ -42,41 +42,39 @@ Result<> replay_latest(uint32_t pid, const Endpoint& remote, profile::Replay& re
 }
 
 Result<v1::Report> report_for(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                              const OutputOptions& output, std::vector<Trace>& traces) {
-  const bool traced = needs_traces(output.format);
-  if (capture.empty() && !traced && output.view.tail == 0) {
+                              const Query& query, std::vector<Trace>& traces) {
+  const bool traced = needs_traces(query.format);
+  if (capture.empty() && !traced && query.tail == 0) {
     v1::GetReportRequest request;
     request.set_pid(pid);
-    request.set_code_detail(code_detail_for(output.view));
+    request.set_code_detail(code_detail_for(query));
     return gather_reports(remote, request);
   }
-  profile::Replay replay = traced ? profile::Replay(tracing()) : replay_for(output.view);
+  profile::Replay replay = traced ? profile::Replay(tracing()) : replay_for(query);
   return (capture.empty() ? replay_latest(pid, remote, replay) : replay_file(capture, replay))
       .map([&] {
         traces = traces_of(replay);
-        return report_of(replay, output.view);
+        return report_of(replay, query);
       });
 }
 
 }  // namespace
 
-int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote,
-                   OutputOptions output) {
-  if (const auto valid = prepare_output(output, false); !valid)
+int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote, Query query) {
+  if (const auto valid = prepare_output(query, false); !valid)
     return complain(valid.error(), kBadUsage);
-  if (output.format == "pprof" && isatty(STDOUT_FILENO))
+  if (query.format == Format::kPprof && isatty(STDOUT_FILENO))
     return complain({"--format pprof is binary, and not for a terminal; redirect it to a file"},
                     kBadUsage);
   std::vector<Trace> traces;
-  const auto report =
-      report_for(capture, pid, remote, output, traces).and_then([&](v1::Report all) {
-        return of_process(std::move(all), pid);
-      });
+  const auto report = report_for(capture, pid, remote, query, traces).and_then([&](v1::Report all) {
+    return of_process(std::move(all), pid);
+  });
   if (!report) return complain(report.error(), exit_code_of(report.error()));
-  if (!capture.empty() && report->processes().empty() && output.is_for_people())
+  if (!capture.empty() && report->processes().empty() && is_for_people(query.format))
     return print_out("The capture ends before its first process.\n");
-  const auto made = format_report(output, *report, traces);
-  if (!made) return complain(made.error(), is_export(output.format) ? kFailed : kBadUsage);
+  const auto made = format_report(query, *report, traces);
+  if (!made) return complain(made.error(), is_export(query.format) ? kFailed : kBadUsage);
   print_notes(made->notes);
   return print_out(made->bytes);
 }

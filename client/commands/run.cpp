@@ -70,21 +70,21 @@ void tell_of_gpu_capture(const Result<std::string>& outcome) {
 
 }  // namespace
 
-int run_command(RunOptions options, OutputOptions output) {
-  const auto valid = prepare_output(output, options.simulate)
-                         .and_then([&] { return prepare_options(options, output.view); })
+int run_command(RunOptions options, Query query) {
+  const auto valid = prepare_output(query, options.simulate)
+                         .and_then([&] { return prepare_options(options, query); })
                          .and_then([&] { return check_output(options); });
   if (!valid) return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
-  if (output.format == "pprof" && isatty(file->get()))
+  if (query.format == Format::kPprof && isatty(file->get()))
     return complain({"--format pprof is binary, and not for a terminal; --report takes a file"},
                     kBadUsage);
 
-  const RunOutcome outcome = count_command(options, output.view, needs_traces(output.format));
+  const RunOutcome outcome = count_command(options, query, needs_traces(query.format));
   const auto& [counted, ran, captured, traces, gpu_captured] = outcome;
   const auto report = counted.and_then(
-      [&](const v1::Report& all) { return format_report(output, all, outcome.traces); });
+      [&](const v1::Report& all) { return format_report(query, all, outcome.traces); });
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
   if (!status)
@@ -101,7 +101,7 @@ int run_command(RunOptions options, OutputOptions output) {
   tell_of_gpu_capture(gpu_captured);
   if (!written) {
     complain(written.error(), 0);
-    if (output.format != "pprof")
+    if (query.format != Format::kPprof)
       static_cast<void>(write_all(STDERR_FILENO, report->bytes));  // rather than lose the run
     if (*status == 0) return kOwnFailure;
   }

@@ -70,8 +70,8 @@ class TopDaemon {
 
 }  // namespace
 
-int top_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output) {
-  if (!top::is_interactive()) return watch_command(pid, options, output);
+int top_command(uint32_t pid, const WatchOptions& options, const Query& query) {
+  if (!top::is_interactive()) return watch_command(pid, options, query);
   // Before the screen is taken, since sudo may ask for a password.
   const auto chosen = ChosenDaemon::for_watching(pid, options.daemon);
   if (!chosen && (pid || options.daemon.private_daemon || options.daemon.sudo))
@@ -85,7 +85,7 @@ int top_command(uint32_t pid, const WatchOptions& options, const OutputOptions& 
   const top::Source source{std::bind_front(&TopDaemon::watch, &daemon),
                            std::bind_front(&TopDaemon::record, &daemon),
                            std::bind_front(&TopDaemon::remark, &daemon)};
-  const top::Ending ending = top::run_session(source, request, output.view, options.count);
+  const top::Ending ending = top::run_session(source, request, query, options.count);
   print_notes(ending.recordings);
   if (!ending.result) return complain(ending.result.error(), exit_code_of(ending.result.error()));
   return ending.signal == 0 || ending.signal == SIGINT ? 0 : 128 + ending.signal;

@@ -4,11 +4,12 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/discovery.h"
+#include "client/render/printer.h"
 #include "os/variables.h"
 
 namespace opstat::client {
 
-int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions& output) {
+int watch_command(uint32_t pid, const WatchOptions& options, const Query& query) {
   const auto daemon = ChosenDaemon::for_watching(pid, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
   if (daemon->one_of_several && pid == 0)
@@ -20,9 +21,9 @@ int watch_command(uint32_t pid, const WatchOptions& options, const OutputOptions
   request.set_pid(pid);
   request.set_interval_ns(options.interval_ns);
   describe(options.counting, *request.mutable_options());
-  request.set_code_detail(code_detail_for(output.view));
-  OutputOptions shown = output;
-  shown.view.details_without_markers = pid != 0;
+  request.set_code_detail(code_detail_for(query));
+  Query shown = query;
+  shown.details_without_markers = pid != 0;
   Printer printer(shown, true);
   uint64_t printed = 0;
   int exit_code = 0;

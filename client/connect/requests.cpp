@@ -22,9 +22,9 @@ void describe(const CountingOptions& options, v1::CountingOptions& out) {
   out.set_every(options.every);
 }
 
-v1::CodeDetail code_detail_for(const ViewOptions& options) {
-  if (!options.by_code()) return v1::CODE_DETAIL_NONE;
-  return options.by == "symbol" ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_LINES;
+v1::CodeDetail code_detail_for(const Query& options) {
+  if (!options.is_of_code()) return v1::CODE_DETAIL_NONE;
+  return options.by == kBySymbol ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_LINES;
 }
 
 }  // namespace opstat::client

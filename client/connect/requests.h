@@ -1,7 +1,7 @@
 // Puts the command line's options into the API's terms.
 #pragma once
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 
 namespace opstat::v1 {
 class CountingOptions;
@@ -30,6 +30,6 @@ struct Bounds {
 
 void describe(const Bounds& bounds, v1::RecordRequest& out);
 void describe(const CountingOptions& options, v1::CountingOptions& out);
-v1::CodeDetail code_detail_for(const ViewOptions& options);
+v1::CodeDetail code_detail_for(const Query& options);
 
 }  // namespace opstat::client

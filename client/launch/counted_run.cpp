@@ -8,6 +8,7 @@
 #include "client/launch/child.h"
 #include "client/launch/gpu_capture.h"
 #include "client/launch/iree.h"
+#include "client/model/ranking.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/procfs.h"
@@ -29,7 +30,7 @@ std::vector<std::string> command_line_of(const RunOptions& options) {
 }
 
 // With a capture, the records go there and it has no report.
-RunOutcome count_with_daemon(RunOptions options, const ViewOptions& view, Environment environment,
+RunOutcome count_with_daemon(RunOptions options, const Query& query, Environment environment,
                              Capture* capture) {
   const auto iree_libraries = prepare_iree(options, environment);
   const auto daemon = ChosenDaemon::choose(options.daemon);
@@ -46,7 +47,7 @@ RunOutcome count_with_daemon(RunOptions options, const ViewOptions& view, Enviro
   request.set_command(os::valid_utf8(os::split(options.command.front(), '/').back()));
   request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
   describe(options.counting, *request.mutable_options());
-  request.set_code_detail(code_detail_for(view));
+  request.set_code_detail(code_detail_for(query));
   RunOutcome outcome;
   if (!capture) {
     outcome.report = count_run(daemon->endpoint, request, [&] { outcome.status = child->run(); });
@@ -67,30 +68,30 @@ RunOutcome count_with_daemon(RunOptions options, const ViewOptions& view, Enviro
   return outcome;
 }
 
-RunOutcome count_in(const Environment& environment, const RunOptions& options,
-                    const ViewOptions& view, bool traced) {
+RunOutcome count_in(const Environment& environment, const RunOptions& options, const Query& query,
+                    bool traced) {
   const std::vector<std::string> words = command_line_of(options);
   if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
-      view.tail == 0) {
-    RunOutcome outcome = count_with_daemon(options, view, environment, nullptr);
+      query.tail == 0) {
+    RunOutcome outcome = count_with_daemon(options, query, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;
   }
   const auto opened =
-      Capture::open(options.output, words, traced ? profile::Replay(tracing()) : replay_for(view));
+      Capture::open(options.output, words, traced ? profile::Replay(tracing()) : replay_for(query));
   if (!opened) return {fail(opened.error()), {}};
   Capture& capture = **opened;
   RunOutcome outcome = options.simulate ? simulate_command(options, capture)
-                                        : count_with_daemon(options, view, environment, &capture);
+                                        : count_with_daemon(options, query, environment, &capture);
   outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));
-  if (outcome.report) outcome.report = capture.report(view);
+  if (outcome.report) outcome.report = capture.report(query);
   outcome.traces = traces_of(capture.replay());
   return outcome;
 }
 
 }  // namespace
 
-Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
+Result<> prepare_options(RunOptions& options, const Query& query) {
   if (options.simulate && options.counting.events.empty())
     options.counting.events = collectors::kSimulatedEvents;
   if (options.simulate && options.bounds.duration_ns)
@@ -99,8 +100,8 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
     return fail("--simulate and --mode {} exclude each other", options.counting.mode);
   if (options.simulate && options.counting.every > 1)
     return fail("--simulate and --every exclude each other");
-  if (options.simulate && view.by_code())
-    return fail("--simulate takes no samples, which --by {} needs", view.by);
+  if (options.simulate && query.is_of_code())
+    return fail("--simulate takes no samples, which --by {} needs", query.by->name);
   // The report's warm-up would count only the marked inferences, and the capture's all.
   if (!options.gpu_capture.empty() && options.counting.every > 1)
     return fail("--gpu-capture and --every exclude each other");
@@ -110,18 +111,18 @@ Result<> prepare_options(RunOptions& options, const ViewOptions& view) {
   if (!events) return fail(events.error());
   std::vector<std::string> names;
   for (const collectors::Event& event : *events) names.push_back(event.name);
-  return check_sort(view, names);
+  return check_sort(query, names);
 }
 
-RunOutcome count_command(const RunOptions& options, const ViewOptions& view, bool traced) {
+RunOutcome count_command(const RunOptions& options, const Query& query, bool traced) {
   Environment environment;
-  if (options.gpu_capture.empty()) return count_in(environment, options, view, traced);
+  if (options.gpu_capture.empty()) return count_in(environment, options, query, traced);
   const auto gpu =
       GpuCapture::open(options.gpu_capture,
                        options.has_warmup ? std::optional(options.bounds.warmup) : std::nullopt);
   if (!gpu) return {fail(gpu.error()), {}};
   if (const auto added = (*gpu)->add_bridge(environment); !added) return {fail(added.error()), {}};
-  RunOutcome outcome = count_in(environment, options, view, traced);
+  RunOutcome outcome = count_in(environment, options, query, traced);
   outcome.gpu_capture = (*gpu)->finish();
   if (outcome.report) GpuCapture::admit_own_work(*outcome.report);
   return outcome;

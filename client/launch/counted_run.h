@@ -18,10 +18,9 @@ struct RunOutcome {
 class Capture;
 
 // It adds the default events of --simulate.
-Result<> prepare_options(RunOptions& options, const ViewOptions& view);
+Result<> prepare_options(RunOptions& options, const Query& query);
 
-RunOutcome count_command(const RunOptions& options, const ViewOptions& view = {},
-                         bool traced = false);
+RunOutcome count_command(const RunOptions& options, const Query& query = {}, bool traced = false);
 
 // The part of count_command that is for --simulate. The records go to `capture`, and it has no
 // report.

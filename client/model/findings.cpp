@@ -230,17 +230,17 @@ std::optional<Finding> over_quota(const View& view) {
 
 }  // namespace
 
-std::vector<Finding> find_findings(const v1::Process& process, const ViewOptions& options) {
+std::vector<Finding> find_findings(const v1::Process& process, const Query& query) {
   if (!process.has_markers()) return {};
-  const auto view_by = [&](const char* by) {
-    ViewOptions chosen;
+  const auto view_by = [&](const Breakdown* by) {
+    Query chosen;
     chosen.by = by;
-    chosen.filter = options.filter;
-    chosen.op = options.op;
-    return View(process, chosen_stage(options, v1::STAGE_STEADY), chosen);
+    chosen.filter = query.filter;
+    chosen.op = query.op;
+    return View(process, query.stage.value_or(v1::STAGE_STEADY), chosen);
   };
-  const View ops = view_by("op");
-  const View layers = view_by(options.by == "op" ? "op" : "layer");
+  const View ops = view_by(kByOp);
+  const View layers = view_by(query.by == kByOp ? kByOp : kByLayer);
   std::vector<WeightedFinding> weighted;
   for (const OpRule& rule : kOpRules) {
     if (auto found = apply_rule(rule, rule.subject == Subject::kLayers ? layers : ops))

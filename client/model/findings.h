@@ -1,7 +1,7 @@
 // The few things in a report that call for action, each with the figures behind it.
 #pragma once
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
@@ -13,7 +13,7 @@ struct Finding {
   std::vector<std::pair<std::string, double>> figures;
 };
 
-// At most one of each kind, the weightiest first. The options choose the stage and the ops.
-std::vector<Finding> find_findings(const v1::Process& process, const ViewOptions& options);
+// At most one of each kind, the weightiest first. The query chooses the stage and the ops.
+std::vector<Finding> find_findings(const v1::Process& process, const Query& query);
 
 }  // namespace opstat::client

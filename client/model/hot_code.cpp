@@ -1,5 +1,6 @@
 #include "client/model/hot_code.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -30,8 +31,7 @@ const v1::Op* owner_among(const std::vector<const v1::Op*>& ops, bool by_layer) 
 
 }  // namespace
 
-std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage,
-                                const ViewOptions& options) {
+std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, const Query& query) {
   using Key = std::tuple<const v1::Op*, bool, std::string_view, std::string_view, std::string_view,
                          uint64_t>;
   std::map<Key, size_t> places;
@@ -40,9 +40,9 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage,
     if (source.stage() != stage || source.breakdown() != v1::BREAKDOWN_CODE) continue;
     const std::vector<const v1::Op*> ops = ops_of(process, source);
     const auto named = std::find_if(ops.begin(), ops.end(),
-                                    [&](const v1::Op* op) { return op->name() == options.op; });
-    if (!options.op.empty() && named == ops.end()) continue;
-    const v1::Op* owner = options.op.empty() ? owner_among(ops, options.code_by_layer) : *named;
+                                    [&](const v1::Op* op) { return op->name() == query.op; });
+    if (!query.op.empty() && named == ops.end()) continue;
+    const v1::Op* owner = query.op.empty() ? owner_among(ops, query.code_by_layer) : *named;
 
     const v1::Code& code = process.code(static_cast<int>(source.code()));
     const bool unattributed = !source.label().empty();
@@ -50,10 +50,10 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage,
                   unattributed,
                   code.file(),
                   code.symbol(),
-                  options.by == "line" ? std::string_view(code.source_file()) : "",
-                  options.by == "address" ? code.address()
-                  : options.by == "line"  ? code.line()
-                                          : 0};
+                  query.by == kByLine ? std::string_view(code.source_file()) : "",
+                  query.by == kByAddress ? code.address()
+                  : query.by == kByLine  ? code.line()
+                                         : 0};
     const auto [place, added] = places.try_emplace(key, rows.size());
     if (added) {
       ReportRow& row = rows.emplace_back(process, owner          ? owner->name()

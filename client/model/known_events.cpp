@@ -1,5 +1,9 @@
 #include "client/model/known_events.h"
 
+#include <algorithm>
+
+#include "os/text.h"
+
 namespace opstat::client {
 
 KnownEvents::KnownEvents(const v1::Process& process, profile::EventMask among) {
@@ -18,6 +22,12 @@ KnownEvents::KnownEvents(const v1::Process& process, profile::EventMask among) {
 std::optional<size_t> KnownEvents::find(const std::string& generic_name) const {
   const auto found = by_name.find(generic_name);
   return found == by_name.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<size_t> find_event_name(const std::vector<std::string>& names,
+                                      std::string_view given) {
+  const auto found = std::ranges::find(names, os::lower_case(given), os::lower_case);
+  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
 }
 
 bool counts_time(const v1::Event& event) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "opstat/v1/report.pb.h"
 #include "profile/counts.h"
@@ -19,6 +20,10 @@ struct KnownEvents {
   std::optional<size_t> cpu_time;
   std::optional<size_t> misses;  // those that the table is about: of the farthest cache, if any
 };
+
+// Which of these events the user means by `given`, in any letter case.
+std::optional<size_t> find_event_name(const std::vector<std::string>& names,
+                                      std::string_view given);
 
 // Whether an event counts nanoseconds.
 bool counts_time(const v1::Event& event);

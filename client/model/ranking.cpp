@@ -2,74 +2,91 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
 #include "client/model/derived.h"
 #include "os/text.h"
 
 namespace opstat::client {
 namespace {
 
-constexpr std::array<std::string_view, 9> kColumns{"name", "calls", "wall", "cpu", "p50",
-                                                   "p99",  "max",   "ipc",  "mpki"};
+std::optional<size_t> available_event(const v1::Process& process, std::string_view name) {
+  std::vector<std::string> names;
+  for (const v1::Event& event : process.events())
+    names.push_back(event.available() ? event.name() : "");
+  return find_event_name(names, name);
+}
 
-bool is_column(std::string_view key) {
-  return std::count(kColumns.begin(), kColumns.end(), key) > 0;
+RowOrder order_by_event(const View& view, size_t event, bool is_as_asked) {
+  return {SortKey::of(view.process.events(static_cast<int>(event))), event, is_as_asked};
+}
+
+std::optional<RowOrder> order_as_asked(const View& view, const SortKey& key) {
+  using Kind = SortKey::Kind;
+  const KnownEvents& known = view.known;
+  const auto event =
+      key.kind == Kind::kCpu ? known.cpu_time : available_event(view.process, key.name);
+  if (event) return order_by_event(view, *event, true);
+  if (key.kind == Kind::kCpu || key.kind == Kind::kEvent) return std::nullopt;
+  if (key.kind == Kind::kMetric &&
+      !(known.find("instructions") && (key.name == "ipc" ? known.find("cycles") : known.misses)))
+    return std::nullopt;
+  return RowOrder{key, std::nullopt, true};
+}
+
+// A row without the figure comes last.
+double rank_of(const View& view, const ReportRow& row) {
+  const SortKey& key = view.order.key;
+  switch (key.kind) {
+    case SortKey::Kind::kName:
+      return 0;
+    case SortKey::Kind::kCalls:
+      return static_cast<double>(row.calls);
+    case SortKey::Kind::kWall:
+      return static_cast<double>(view.wall_ns(row));
+    case SortKey::Kind::kCallTime:
+      return static_cast<double>(row.source ? (row.source->time_ns().*key.time->get)()
+                                            : view.wall_ns(row));
+    case SortKey::Kind::kMetric:
+      return (key.name == "ipc" ? derive(view, row).ipc : derive(view, row).mpki)
+          .rank()
+          .value_or(-1);
+    case SortKey::Kind::kCpu:
+    case SortKey::Kind::kEvent:
+      break;
+  }
+  const std::optional<Sum>& sum = row.counts[*view.order.event];
+  return sum ? static_cast<double>(view.amount(*sum)) : -1;
 }
 
 }  // namespace
 
-Result<> check_sort(const ViewOptions& options, const std::vector<std::string>& event_names) {
-  const std::string key = os::lower_case(options.sort);
-  if (key.empty() || is_column(key)) return {};
-  for (const std::string& name : event_names) {
-    if (os::lower_case(name) == key) return {};
-  }
+RowOrder choose_order(const View& view, const std::optional<SortKey>& wanted) {
+  if (const auto order = wanted ? order_as_asked(view, *wanted) : std::nullopt) return *order;
+  const KnownEvents& known = view.known;
+  if (known.misses) return order_by_event(view, *known.misses, !wanted);
+  if (known.cpu_time) return order_by_event(view, *known.cpu_time, false);
+  if (view.by.is_of_code() && !known.by_name.empty())
+    return order_by_event(view, known.by_name.begin()->second, false);
+  return {SortKey::of(SortKey::Kind::kWall), std::nullopt, false};
+}
+
+bool comes_before(const View& view, const ReportRow& a, const ReportRow& b) {
+  const double first = rank_of(view, a);
+  const double second = rank_of(view, b);
+  return first != second ? first > second : std::tie(a.name, a.tid) < std::tie(b.name, b.tid);
+}
+
+Result<> check_sort(const Query& query, const std::vector<std::string>& event_names) {
+  if (!query.sort || query.sort->kind != SortKey::Kind::kEvent ||
+      find_event_name(event_names, query.sort->name))
+    return {};
   return fail("cannot sort by '{}': choose from {}, or a counted event ({})",
-              os::printable(options.sort), fmt::join(kColumns, ", "),
+              os::printable(query.sort->name), sort_key_names(),
               os::printable(fmt::format("{}", fmt::join(event_names, ", "))));
 }
 
-Ranking::Ranking(const View& view, std::string_view key) : view_(view), key_(os::lower_case(key)) {
-  const KnownEvents& known = view.known;
-  for (size_t index = 0; const v1::Event& event : view.process.events()) {
-    if (event.available() && os::lower_case(event.name()) == key_) event_ = index;
-    ++index;
-  }
-  if (key_ == "cpu") event_ = known.cpu_time;
-  const bool instructions = known.find("instructions").has_value();
-  const bool missing = key_ == "cpu" ||
-                       (key_ == "ipc" && !(instructions && known.find("cycles"))) ||
-                       (key_ == "mpki" && !(instructions && known.misses));
-  if (!event_ && (missing || !is_column(key_))) {
-    event_ = known.misses ? known.misses : known.cpu_time;
-    if (!event_ && view.of_code && !known.by_name.empty()) event_ = known.by_name.begin()->second;
-    key_ = "wall";
-  }
-  if (event_) key_ = view.process.events(static_cast<int>(*event_)).name();
-}
-
-double Ranking::value(const ReportRow& row) const {
-  if (event_) {
-    const std::optional<Sum>& sum = row.counts[*event_];
-    return sum ? static_cast<double>(view_.amount(*sum)) : -1;
-  }
-  if (key_ == "ipc") return derive(view_, row).ipc.rank().value_or(-1);
-  if (key_ == "mpki") return derive(view_, row).mpki.rank().value_or(-1);
-  if (key_ == "calls") return static_cast<double>(row.calls);
-  if (key_ == "name") return 0;
-  if (key_ == "wall" || !row.source) return static_cast<double>(view_.wall_ns(row));
-  const v1::Times& times = row.source->time_ns();
-  return static_cast<double>(key_ == "p50"   ? times.p50()
-                             : key_ == "p99" ? times.p99()
-                                             : times.max());
-}
-
-bool Ranking::operator()(const ReportRow& a, const ReportRow& b) const {
-  const double first = value(a);
-  const double second = value(b);
-  return first != second ? first > second : std::tie(a.name, a.tid) < std::tie(b.name, b.tid);
+Result<> check_sort(const Query& query, const v1::Report& report) {
+  const std::vector<std::string> events = event_names(report);
+  return events.empty() ? Result<>() : check_sort(query, events);
 }
 
 }  // namespace opstat::client

@@ -57,8 +57,9 @@ struct ReportRow {
 
   std::string name;
   std::string type;
-  std::string shape;                // of its calls, or else its op's detail "Input 0"
-  const v1::Op* op = nullptr;       // unless it is of several
+  std::string group;           // the name of the sum that it goes into, if its breakdown has groups
+  std::string shape;           // of its calls, or else its op's detail "Input 0"
+  const v1::Op* op = nullptr;  // unless it is of several
   const v1::Row* source = nullptr;  // the same
   const v1::Code* code = nullptr;   // one of its instructions, if it is a place in the code
   uint32_t tid = 0;

@@ -1,10 +1,11 @@
 #include "client/model/view.h"
 
+#include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 
-#include "client/model/hot_code.h"
 #include "client/model/layers.h"
 #include "client/model/ranking.h"
 #include "os/text.h"
@@ -43,45 +44,22 @@ bool passes(const v1::Process& process, const ReportRow& row, const std::string&
                                      [&](uint32_t op) { return op_matches(op_at(process, op)); })));
 }
 
-v1::Breakdown breakdown_for(const ViewOptions& options) {
-  if (options.by_code()) return v1::BREAKDOWN_CODE;
-  if (options.by == "shape") return v1::BREAKDOWN_SHAPE;
-  if (options.by == "thread") return v1::BREAKDOWN_THREAD;
-  if (options.by == "phase") return v1::BREAKDOWN_PHASE;
-  return options.by != "type" && options.tree ? v1::BREAKDOWN_PATH : v1::BREAKDOWN_OP;
-}
-
-std::vector<ReportRow> rows_for(const v1::Process& process, v1::Stage stage,
-                                const ViewOptions& options) {
-  if (options.by_code()) return hot_code(process, stage, options);
-  if (options.by == "type" || (options.by == "layer" && !options.tree))
-    return fold_into_layers(process, stage);
-  std::vector<ReportRow> rows;
-  for (const v1::Row& row : process.rows()) {
-    if (row.stage() == stage && row.breakdown() == breakdown_for(options))
-      rows.emplace_back(process, row);
-  }
-  return rows;
-}
-
-// Puts each row under its type, thread or phase, or under the ops around it.
+// Puts each row under its group, or under the ops around it.
 class RowGrouper {
  public:
-  RowGrouper(const v1::Process& process, const ViewOptions& options)
-      : process_(process), options_(options) {
-    for (const v1::Thread& thread : process.threads()) thread_names_[thread.tid()] = thread.name();
-  }
+  RowGrouper(const View& view, bool tree) : view_(view), process_(view.process), tree_(tree) {}
 
   void add(ReportRow row) {
-    if (breakdown_for(options_) == v1::BREAKDOWN_PATH) return add_to_tree(std::move(row));
+    if (view_.inclusive) return add_to_tree(std::move(row));
     Node* parent = &root;
-    if (const auto name = group_name(row)) {
-      const auto [entry, added] = root.children.try_emplace(fmt::format("{} {}", row.tid, *name));
+    if (view_.by.has_groups()) {
+      const auto [entry, added] =
+          root.children.try_emplace(fmt::format("{} {}", row.tid, row.group));
       parent = &entry->second;
-      if (added) parent->row = ReportRow(process_, *name);
+      if (added) parent->row = ReportRow(process_, row.group);
       parent->row.tid = row.tid;
       parent->row.add(row);
-      if (!options_.tree) return;
+      if (!tree_) return;
     }
     parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
   }
@@ -96,7 +74,7 @@ class RowGrouper {
       parent->row.nested.add(row);
     }
     Node& node = child(*parent, row.source->op());
-    node.folded = options_.by == "layer" && is_inside_kernel(process_, *row.source);
+    node.folded = view_.by.folds_kernels && is_inside_kernel(process_, *row.source);
     row.nested = std::move(node.row.nested);
     node.row = std::move(row);
   }
@@ -112,22 +90,13 @@ class RowGrouper {
     return entry->second;
   }
 
-  std::optional<std::string> group_name(const ReportRow& row) {
-    if (options_.by == "type") return row.type.empty() ? "(no type)" : row.type;
-    if (options_.by == "phase")
-      return row.source->label().empty() ? "(no phase)" : row.source->label();
-    if (options_.by != "thread") return std::nullopt;
-    const auto found = thread_names_.find(row.tid);
-    return found == thread_names_.end() ? "(other)" : found->second;
-  }
-
+  const View& view_;
   const v1::Process& process_;
-  const ViewOptions& options_;
-  std::map<uint32_t, std::string> thread_names_;
+  bool tree_;
 };
 
-// Each node comes before its children, and siblings in the order of the ranking.
-std::vector<ReportRow> flatten(Node& root, const Ranking& ranking) {
+// Each node comes before its children, and siblings in the view's order.
+std::vector<ReportRow> flatten(Node& root, const View& view) {
   std::vector<ReportRow> rows;
   std::vector<std::pair<Node*, size_t>> pending{{&root, 0}};
   while (!pending.empty()) {
@@ -137,14 +106,14 @@ std::vector<ReportRow> flatten(Node& root, const Ranking& ranking) {
     const auto first = static_cast<ptrdiff_t>(pending.size());
     for (auto& [key, child] : node->children) pending.emplace_back(&child, depth + !node->folded);
     std::stable_sort(pending.begin() + first, pending.end(), [&](const auto& a, const auto& b) {
-      return ranking(b.first->row, a.first->row);
+      return comes_before(view, b.first->row, a.first->row);
     });
   }
   return rows;
 }
 
 // The best rows, each with the rows that it stands under.
-std::vector<bool> choose(const std::vector<ReportRow>& rows, const Ranking& ranking, size_t limit) {
+std::vector<bool> choose(const std::vector<ReportRow>& rows, const View& view, size_t limit) {
   std::vector<bool> chosen(rows.size(), limit == 0);
   std::vector<size_t> order;
   std::vector<size_t> parents;
@@ -156,7 +125,7 @@ std::vector<bool> choose(const std::vector<ReportRow>& rows, const Ranking& rank
     order.push_back(index);
   }
   std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return ranking(rows[a], rows[b]); });
+                   [&](size_t a, size_t b) { return comes_before(view, rows[a], rows[b]); });
   size_t count = 0;
   for (size_t index : order) {
     if (count >= limit) break;
@@ -167,22 +136,22 @@ std::vector<bool> choose(const std::vector<ReportRow>& rows, const Ranking& rank
 
 }  // namespace
 
-View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
+View::View(const v1::Process& of, v1::Stage stage, const Query& query)
     : process(of),
       summary(find_summary(of, stage) ? *find_summary(of, stage) : of.summaries(0)),
-      known(of, options.by_code() ? located_events(of, summary.stage()) : ~0U),
+      by(query.breakdown()),
+      known(of, by.is_of_code() ? located_events(of, summary.stage()) : ~0U),
       teams(of, summary.stage(), known.cpu_time),
-      of_code(options.by_code()),
-      inclusive(breakdown_for(options) == v1::BREAKDOWN_PATH),
+      inclusive(by.is_of_ops() && query.tree),
       hidden(of, ""),
       all_ops(hidden) {
-  RowGrouper grouper(process, options);
+  RowGrouper grouper(*this, query.tree);
   for (const v1::Row& row : process.rows()) {
     if (row.stage() == summary.stage() && row.breakdown() == v1::BREAKDOWN_OP)
       all_ops.add(ReportRow(process, row));
   }
-  for (ReportRow& row : rows_for(process, summary.stage(), options)) {
-    if (is_in_op(process, row, options.op) && passes(process, row, options.filter)) {
+  for (ReportRow& row : by.rows_of(process, summary.stage(), query)) {
+    if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) {
       grouper.add(std::move(row));
     } else {
       hidden.add(row);
@@ -190,10 +159,9 @@ View::View(const v1::Process& of, v1::Stage stage, const ViewOptions& options)
     }
   }
 
-  const Ranking ranking(*this, options.sort);
-  sorted_by = ranking.key();
-  std::vector<ReportRow> every = flatten(grouper.root, ranking);
-  const std::vector<bool> chosen = choose(every, ranking, options.limit.value_or(0));
+  order = choose_order(*this, query.sort);
+  std::vector<ReportRow> every = flatten(grouper.root, *this);
+  const std::vector<bool> chosen = choose(every, *this, query.limit.value_or(0));
   for (size_t index = 0; index < every.size(); ++index) {
     if (chosen[index]) {
       rows.push_back(std::move(every[index]));
@@ -234,13 +202,6 @@ const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage) {
 }
 
 std::string stage_name(v1::Stage stage) { return word_for(v1::Stage_Name(stage)); }
-
-v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise) {
-  for (const v1::Stage stage : {v1::STAGE_ALL, v1::STAGE_LOAD, v1::STAGE_FIRST, v1::STAGE_STEADY}) {
-    if (stage_name(stage) == options.stage) return stage;
-  }
-  return otherwise;
-}
 
 std::string word_for(const std::string& enumerator) {
   std::string word = os::lower_case(enumerator.substr(enumerator.find('_') + 1));
@@ -313,11 +274,6 @@ std::vector<std::string> event_names(const v1::Report& report) {
     }
   }
   return names;
-}
-
-Result<> check_sort(const ViewOptions& options, const v1::Report& report) {
-  const std::vector<std::string> events = event_names(report);
-  return events.empty() ? Result<>() : check_sort(options, events);
 }
 
 }  // namespace opstat::client

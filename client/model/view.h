@@ -6,14 +6,20 @@
 
 #include "client/model/known_events.h"
 #include "client/model/parallel.h"
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 
 namespace opstat::client {
 
 using Processes = std::vector<const v1::Process*>;
 
+struct RowOrder {
+  SortKey key;
+  std::optional<size_t> event;  // if the key is an event
+  bool is_as_asked = true;      // or else what --sort names, or its default, was not counted
+};
+
 struct View {
-  View(const v1::Process& of, v1::Stage stage, const ViewOptions& options);
+  View(const v1::Process& of, v1::Stage stage, const Query& query);
 
   uint64_t amount(const Sum& sum) const { return inclusive ? sum.total : sum.self; }
   // A row's count as the view shows it: in a tree, its `self` has the nested ops in it.
@@ -27,20 +33,18 @@ struct View {
 
   const v1::Process& process;
   const v1::Summary& summary;  // of the stage, or of all calls if there is no such stage
+  const Breakdown& by;
   KnownEvents known;
   Teams teams;
-  bool of_code = false;    // its rows have no calls or times
   bool inclusive = false;  // whether rows are ranked with the ops nested in them
   std::vector<ReportRow> rows;
   ReportRow hidden;  // the sum of what the filter and the limit left out
   size_t hidden_rows = 0;
   ReportRow all_ops;
-  std::string sorted_by;  // a key of --sort, or an event's name
+  RowOrder order;
 };
 
 const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage);
-// The stage that --stage names; `otherwise` if it names none.
-v1::Stage chosen_stage(const ViewOptions& options, v1::Stage otherwise);
 std::string stage_name(v1::Stage stage);
 
 // "METHOD_SAMPLED" becomes "sampled", and "KIND_NOT_NESTED" "not-nested".
@@ -62,7 +66,5 @@ inline int64_t end_of(const v1::Report& report) {
 
 // Of all the report's processes, each name once.
 std::vector<std::string> event_names(const v1::Report& report);
-// Refuses a --sort that is none of those, nor a column.
-Result<> check_sort(const ViewOptions& options, const v1::Report& report);
 
 }  // namespace opstat::client

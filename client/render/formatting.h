@@ -1,14 +1,14 @@
-// From --format and the options of the view to a report's bytes, in whichever format.
+// From a query to a report's bytes, in whichever format.
 #pragma once
 
 #include "client/render/exports/exports.h"
 
 namespace opstat::client {
 
-// Refuses what the format cannot show, and has the view ask for what it needs. Before any work.
-Result<> prepare_output(OutputOptions& output, bool simulated);
+// Refuses what the format cannot show, and has the query ask for what it needs. Before any work.
+Result<> prepare_output(Query& query, bool simulated);
 // With traces, the report is that of the same replay.
-Result<Exported> format_report(const OutputOptions& output, const v1::Report& report,
+Result<Exported> format_report(const Query& query, const v1::Report& report,
                                const std::vector<Trace>& traces);
 
 }  // namespace opstat::client

@@ -1,36 +1,27 @@
-// The formats of a report.
+// Writes a report, or a stream of them, as a table, as JSON or as CSV.
 #pragma once
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 #include "client/render/table/page.h"
-
-namespace opstat::v1 {
-class Report;
-}
+#include "os/error.h"
 
 namespace opstat::client {
-
-struct OutputOptions {
-  bool is_for_people() const { return format == "table" || format == "markdown"; }
-  std::string text_of(const Page& page) const {
-    return format == "markdown" ? page.markdown() : page.text();
-  }
-
-  std::string format = "table";  // or any other that --format takes
-  ViewOptions view;
-};
 
 class Printer {
  public:
   // A stream is of one report for each interval.
-  Printer(OutputOptions options, bool stream) : options_(std::move(options)), stream_(stream) {}
+  Printer(Query query, bool stream) : query_(std::move(query)), stream_(stream) {}
 
   Result<std::string> print(const v1::Report& report);
 
  private:
-  OutputOptions options_;
+  Query query_;
   bool stream_;
   std::string csv_header_;  // the last one printed
 };
+
+inline std::string text_in(Format format, const Page& page) {
+  return format == Format::kMarkdown ? page.markdown() : page.text();
+}
 
 }  // namespace opstat::client

@@ -32,7 +32,7 @@ class MadeUp {
     process().set_has_markers(true);
     process().set_mode(v1::MODE_SAMPLED);
     process().add_summaries()->set_stage(v1::STAGE_ALL);
-    options.by = "op";
+    query.by = kByOp;
   }
   explicit MadeUp(const Counts& counts) : MadeUp() { add("op", counts); }
 
@@ -44,7 +44,7 @@ class MadeUp {
     if (process().ops().empty()) add_events(counts);
     v1::Row& row = *process().add_rows();
     row.set_stage(v1::STAGE_ALL);
-    row.set_breakdown(options.tree ? v1::BREAKDOWN_PATH : v1::BREAKDOWN_OP);
+    row.set_breakdown(query.tree ? v1::BREAKDOWN_PATH : v1::BREAKDOWN_OP);
     row.set_op(static_cast<uint32_t>(process().ops_size()));
     row.set_calls(2000);
     row.mutable_time_ns()->set_self(1'000'000);
@@ -69,7 +69,7 @@ class MadeUp {
     return row;
   }
 
-  Page page() const { return table_of(report_, options); }
+  Page page() const { return table_of(report_, query); }
   bool says(std::string_view words) const { return page().text().find(words) != std::string::npos; }
 
   std::string cell(std::string_view heading, size_t row = 0) const {
@@ -83,7 +83,7 @@ class MadeUp {
     return nlohmann::json::parse(json_of(report_, {}, false))["processes"][0]["ops"][0];
   }
 
-  ViewOptions options;
+  Query query;
 
  private:
   void add_events(const Counts& counts) {
@@ -166,7 +166,7 @@ TEST_CASE("A ratio's interval is that of what is left without waiting") {
 TEST_CASE("A row of a tree has the quality of the ops nested in it") {
   const auto outer_row = [](const MadeUp::Counts& inner) {
     MadeUp report;
-    report.options.tree = true;
+    report.query.tree = true;
     Sum own = exact_sum(100);
     own.total = 1000;
     report.add("outer", {{"instructions", own}, {"cycles", own}});
@@ -188,7 +188,7 @@ TEST_CASE("A sum of rows is a lower bound if one of them was not counted") {
     report.add("b", both);
     report.add(uncounted, {{"cycles", exact_sum(1000)}});
     if (*uncounted == 'a') report.process().mutable_rows()->SwapElements(0, 1);
-    report.options.filter = "neither";
+    report.query.filter = "neither";
     CHECK(report.cell("LAYER") == "(2 more)");
     CHECK(report.cell("INSTR") == ">1200");
     CHECK(report.cell("CYCLES") == "2000");
@@ -227,11 +227,11 @@ TEST_CASE("Neither the order nor a finding comes from a ratio that is not known"
   report.add("no denominator", counts(sampled_sum(90'000, 900), sampled_sum(1000, 900)));
   report.add("may be nothing", counts(sampled_sum(90'000, 95'000), sampled_sum(100'000, 900)));
   report.add("few", counts(sampled_sum(2000, 20), sampled_sum(1'000'000, 900)));
-  report.options.sort = "mpki";
+  report.query.sort = SortKey::parse("mpki");
   CHECK(report.cell("LAYER", 0) == "few");
   CHECK(report.cell("LAYER", 2) == "no denominator");
   report.add("no interval", counts(scaled_sum(90'000), scaled_sum(100'000)));
-  CHECK(find_findings(report.process(), report.options).empty());
+  CHECK(find_findings(report.process(), report.query).empty());
   report.add("many", counts(sampled_sum(90'000, 9000), exact_sum(500'000)));
   CHECK(report.says("Many misses: many (20% of the ops' time) has ~180±10% L3 misses"));
 }

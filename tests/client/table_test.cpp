@@ -62,8 +62,8 @@ v1::Report report_with(std::string_view events) {
   return report;
 }
 
-std::vector<std::string> lines_of(std::string_view events, const ViewOptions& options = {}) {
-  const std::string table = table_of(report_with(events), options).text();
+std::vector<std::string> lines_of(std::string_view events, const Query& query = {}) {
+  const std::string table = table_of(report_with(events), query).text();
   const auto lines = os::split(table, '\n');
   for (const std::string_view line : lines) REQUIRE(os::display_width(line) <= 100);
   return {lines.begin(), lines.end()};
@@ -82,9 +82,9 @@ TEST_CASE("The default events fit one table, sorted by cache misses") {
 }
 
 TEST_CASE("A table can be sorted by a ratio") {
-  ViewOptions options;
-  options.sort = "IPC";
-  CHECK(lines_of("", options)[2].starts_with("maxpool"));
+  Query query;
+  query.sort = SortKey::parse("IPC");
+  CHECK(lines_of("", query)[2].starts_with("maxpool"));
 }
 
 TEST_CASE("Events that do not fit go on in a second block") {
@@ -181,11 +181,11 @@ TEST_CASE("--tail shows a kernel unless a layer stands for it") {
   v1::Tail& tail = *process.add_tails();
   tail.mutable_median()->set_wall_ns(1000);
   tail.mutable_slowest()->set_wall_ns(9000);
-  ViewOptions options;
-  options.tail = 99;
-  CHECK(table_of(report, options).text().find("\nmaxpool") != std::string::npos);
+  Query query;
+  query.tail = 99;
+  CHECK(table_of(report, query).text().find("\nmaxpool") != std::string::npos);
   place.add_path(1);
-  CHECK(table_of(report, options).text().find("\nmaxpool") == std::string::npos);
+  CHECK(table_of(report, query).text().find("\nmaxpool") == std::string::npos);
 }
 
 TEST_CASE("a report with an index out of range is not sound") {

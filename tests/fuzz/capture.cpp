@@ -44,23 +44,24 @@ const Target kCapture("capture", [](Bytes bytes) {
       way % 4 ? changed_capture(bytes)
               : client::capture_header().substr(0, way / 4).append(bytes.take(SIZE_MAX));
   expect(os::write_fully(file.get(), whole).has_value(), "it can be written");
-  client::OutputOptions output;
-  output.format = std::array{"table", "json", "csv", "markdown"}[way >> 2 & 3];
-  output.view.by =
-      std::array{"", "op", "type", "shape", "thread", "phase", "symbol", "line"}[way >> 4 & 7];
-  output.view.tree = way >> 7;
-  if (way % 4 == 2 && output.format == "markdown") output.format = "html";
-  if (way % 4 == 2 && way >> 4 < 2) output.view.tail = 90;
-  if (way % 4 == 3) output.format = client::kExports[way / 4 % client::kExports.size()];
-  if (output.format == "pprof") output.view.by = "line";
-  profile::Replay replay = client::needs_traces(output.format) ? profile::Replay(client::tracing())
-                                                               : client::replay_for(output.view);
+  using client::Format;
+  client::Query query;
+  query.format =
+      std::array{Format::kTable, Format::kJson, Format::kCsv, Format::kMarkdown}[way >> 2 & 3];
+  if (way >> 4 & 7) query.by = &client::breakdowns()[way >> 4 & 7];
+  query.tree = way >> 7;
+  if (way % 4 == 2 && query.format == Format::kMarkdown) query.format = Format::kHtml;
+  if (way % 4 == 2 && way >> 4 < 2) query.tail = 90;
+  if (way % 4 == 3) query.format = client::kFormats[way / 4 % client::kFormats.size()].format;
+  if (query.format == Format::kPprof) query.by = client::kByLine;
+  profile::Replay replay = client::needs_traces(query.format) ? profile::Replay(client::tracing())
+                                                              : client::replay_for(query);
   if (!client::read_records(fmt::format("/proc/self/fd/{}", file.get()),
                             [&](const v1::Record& record) { return replay.add(record); }))
     return;
-  const auto made = client::format_report(output, client::report_of(replay, output.view),
-                                          client::traces_of(replay));
-  expect(!made || output.format == "pprof" || made->bytes.find('\x1b') == std::string::npos,
+  const auto made =
+      client::format_report(query, client::report_of(replay, query), client::traces_of(replay));
+  expect(!made || query.format == Format::kPprof || made->bytes.find('\x1b') == std::string::npos,
          "no name controls the terminal");
 });
 

@@ -191,7 +191,7 @@ Result<Comparison> Comparison::of(Sides sides, const Options& options) {
   out.has_inferences = stages[0].front().inferences > 0;
   out.per_inference = options.per_inference;
   if (out.per_inference && !out.has_inferences)
-    return fail("--per iteration needs runs that mark two or more inferences");
+    return fail("--per inference needs runs that mark two or more inferences");
 
   RowComparer comparer(std::move(stages), out);
   comparer.add_rows();

@@ -23,16 +23,15 @@ void add_row(const v1::Process& process, const ReportRow& row, StageSums& stage_
   }
 }
 
-std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage,
-                                   ViewOptions options) {
-  options.limit = 0;
-  options.sort.clear();
+std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, Query query) {
+  query.limit = 0;
+  query.sort.reset();
   std::optional<StageSums> found;
   for (const v1::Process* process : processes) {
     if (!find_summary(*process, stage)) continue;
     const bool is_first = !found;
     StageSums& stage_sums = found ? *found : found.emplace();
-    const View view(*process, stage, options);
+    const View view(*process, stage, query);
     stage_sums.inferences += static_cast<double>(view.summary.iterations());
     for (const ReportRow& row : view.rows) {
       if (row.calls) add_row(*process, row, stage_sums, stage_sums.rows[{row.name, row.type}]);
@@ -47,7 +46,7 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage,
 
 }  // namespace
 
-Result<Run> Run::of(const v1::Report& report, const ViewOptions& view) {
+Result<Run> Run::of(const v1::Report& report, const Query& query) {
   Processes processes;
   for (const v1::Process& process : report.processes()) {
     if (process.calls() > 0 || find_summary(process, v1::STAGE_STEADY))
@@ -72,13 +71,13 @@ Result<Run> Run::of(const v1::Report& report, const ViewOptions& view) {
   run.ending = report.failure().empty() ? "no failure" : report.failure();
   run.cut_off = report.cut_off();
   for (const v1::Process* process : processes) run.lost_calls += process->lost_calls();
-  run.all = sum_stage(processes, v1::STAGE_ALL, view).value_or(StageSums{});
-  run.staged = sum_stage(processes, chosen_stage(view, v1::STAGE_STEADY), view);
+  run.all = sum_stage(processes, v1::STAGE_ALL, query).value_or(StageSums{});
+  run.staged = sum_stage(processes, query.stage.value_or(v1::STAGE_STEADY), query);
   for (const v1::Process* process : processes) {
-    if (run.staged && !find_summary(*process, chosen_stage(view, v1::STAGE_STEADY)))
+    if (run.staged && !find_summary(*process, query.stage.value_or(v1::STAGE_STEADY)))
       run.unstaged.insert(process->command());
   }
-  if (!run.staged && !view.stage.empty()) return fail("it has no stage '{}'", view.stage);
+  if (!run.staged && query.stage) return fail("it has no stage '{}'", stage_name(*query.stage));
   return run;
 }
 

@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 #include "opstat/v1/report.pb.h"
+#include "os/error.h"
 
 namespace opstat::client {
 
@@ -28,7 +29,7 @@ struct StageSums {
 };
 
 struct Run {
-  static Result<Run> of(const v1::Report& report, const ViewOptions& view);
+  static Result<Run> of(const v1::Report& report, const Query& query);
 
   int64_t start_unix_ns = 0;
   std::string cpu;

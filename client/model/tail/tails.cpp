@@ -80,19 +80,18 @@ v1::Tail tail_of(const CallHistograms::Buckets& buckets, double percentile,
   return tail;
 }
 
-void add_tails_of(const profile::Replay::Track& track, const ViewOptions& options,
-                  v1::Process& process) {
+void add_tails_of(const profile::Replay::Track& track, const Query& query, v1::Process& process) {
   auto* histograms = dynamic_cast<CallHistograms*>(track.listener.get());
   if (!histograms) return;
   std::map<std::pair<std::string, std::string>, uint32_t> indices;
   for (uint32_t index = 0; const v1::Op& op : process.ops())
     indices[{op.name(), op.type()}] = index++;
   const KnownEvents known(process);
-  for (const auto& [id, buckets] : histograms->take(options.stage == "all")) {
+  for (const auto& [id, buckets] : histograms->take(query.stage == v1::STAGE_ALL)) {
     const profile::Op& op = track.names.op(id);
     const auto index = indices.find({op.name, op.type});
     if (index == indices.end()) continue;
-    v1::Tail& tail = *process.add_tails() = tail_of(buckets, options.tail, track, known);
+    v1::Tail& tail = *process.add_tails() = tail_of(buckets, query.tail, track, known);
     tail.set_op(index->second);
   }
 }
@@ -105,11 +104,11 @@ profile::Replay replay_for_tails() {
       profile::Replay::Calls::kToReportToo);
 }
 
-void add_tails(const profile::Replay& replay, const ViewOptions& options, v1::Report& report) {
+void add_tails(const profile::Replay& replay, const Query& query, v1::Report& report) {
   int index = 0;
   for (const auto& [number, track] : replay.tracks()) {
     if (track.state && track.aggregator)
-      add_tails_of(track, options, *report.mutable_processes(index++));
+      add_tails_of(track, query, *report.mutable_processes(index++));
   }
 }
 

@@ -14,17 +14,18 @@ namespace {
 
 class Csv {
  public:
-  Csv(const v1::Report& report, const ViewOptions& options)
-      : report_(report), options_(options), events_(event_names(report)) {
-    if (options_.by.empty()) options_.by = "op";
-    options_.code_by_layer = false;
-    options_.tree = options_.tree && !options_.by_code();
+  Csv(const v1::Report& report, const Query& query)
+      : report_(report), query_(query), events_(event_names(report)) {
+    query_.code_by_layer = false;
+    query_.tree = query_.tree && !query_.is_of_code();
+    const Breakdown::KeyColumn& key = query_.breakdown().key_column;
+    if (key.heading && (query_.tree || !key.only_in_tree)) key_ = &key;
   }
 
   std::string header() const {
     Cells cells{"start", "pid", "command", "stage", "iterations", "name", "type"};
-    if (!key_heading().empty()) cells.push_back(key_heading());
-    if (options_.by_code()) cells.insert(cells.end(), {"symbol", "file", "line", "address"});
+    if (key_) cells.emplace_back(key_->heading);
+    if (query_.is_of_code()) cells.insert(cells.end(), {"symbol", "file", "line", "address"});
     cells.insert(cells.end(), {"calls", "self_ns", "total_ns", "min_ns", "p50_ns", "p90_ns",
                                "p99_ns", "max_ns"});
     for (const std::string& event : events_) {
@@ -36,36 +37,19 @@ class Csv {
   }
 
   std::string records(const v1::Process& process) const {
-    const v1::Stage stage = chosen_stage(options_, v1::STAGE_ALL);
+    const v1::Stage stage = query_.stage.value_or(v1::STAGE_ALL);
     if (!find_summary(process, stage)) return "";
-    const View view(process, stage, options_);
+    const View view(process, stage, query_);
     std::string text;
     for (const ReportRow& row : view.rows) {
-      if (row.source || !options_.tree) text += csv_line(row_cells(view, row, !row.code));
+      if (row.source || !query_.tree) text += csv_line(row_cells(view, row, !row.code));
     }
-    if (options_.by == "thread" || options_.by_code())
-      return text;  // whose rows have the rest in them
+    if (view.by.has_remainders) return text;
     return text + rest(view, "(between ops)", &v1::Balance::outside_ops) +
            rest(view, "(unattributed)", &v1::Balance::unattributed);
   }
 
  private:
-  bool nests_ops() const { return options_.by == "op" || options_.by == "layer"; }
-
-  std::string key_heading() const {
-    if (options_.by == "thread") return "tid";
-    if (options_.by == "shape" || (options_.by == "phase" && options_.tree)) return options_.by;
-    return nests_ops() && options_.tree ? "path" : "";
-  }
-
-  std::string key_cell(const View& view, const ReportRow& row) const {
-    if (options_.by == "thread") return std::to_string(row.tid);
-    if (!row.source) return "";
-    if (nests_ops())
-      return text_cell(fmt::format("{}", fmt::join(path_of(view.process, row), " > ")));
-    return text_cell(options_.by == "shape" ? row.shape : row.source->label());
-  }
-
   Cells row_cells(const View& view, const ReportRow& row, bool timed = true) const {
     const v1::Process& process = view.process;
     const uint64_t inferences = view.summary.iterations();
@@ -76,12 +60,12 @@ class Csv {
                 inferences ? std::to_string(inferences) : "",
                 text_cell(row.name),
                 text_cell(row.type)};
-    if (!key_heading().empty()) cells.push_back(key_cell(view, row));
+    if (key_) cells.push_back(text_cell(key_->text_of(process, row)));
     if (const v1::Code* code = row.code) {
       cells.insert(cells.end(),
                    {text_cell(code->symbol()), text_cell(code->file()),
-                    text_cell(options_.by == "symbol" ? "" : source_of(*code)),
-                    options_.by == "address" ? fmt::format("{:#x}", code->address()) : ""});
+                    text_cell(query_.by == kBySymbol ? "" : source_of(*code)),
+                    query_.by == kByAddress ? fmt::format("{:#x}", code->address()) : ""});
     }
     const auto add = [&](bool known, std::initializer_list<uint64_t> numbers) {
       for (const uint64_t number : numbers) cells.push_back(known ? std::to_string(number) : "");
@@ -113,14 +97,15 @@ class Csv {
   }
 
   const v1::Report& report_;
-  ViewOptions options_;
+  Query query_;
   std::vector<std::string> events_;
+  const Breakdown::KeyColumn* key_ = nullptr;
 };
 
 }  // namespace
 
-std::pair<std::string, std::string> csv_of(const v1::Report& report, const ViewOptions& options) {
-  const Csv csv(report, options);
+std::pair<std::string, std::string> csv_of(const v1::Report& report, const Query& query) {
+  const Csv csv(report, query);
   std::string records;
   for (const v1::Process& process : report.processes()) records += csv.records(process);
   return {csv.header(), records};

@@ -103,9 +103,9 @@ Json events_of(const v1::Process& process) {
   return events;
 }
 
-Json findings_json(const v1::Process& process, const ViewOptions& options) {
+Json findings_json(const v1::Process& process, const Query& query) {
   Json all = Json::array();
-  for (const Finding& finding : find_findings(process, options)) {
+  for (const Finding& finding : find_findings(process, query)) {
     Json json{{"kind", finding.kind}, {"text", finding.text}};
     if (!finding.op.empty()) json["op"] = finding.op;
     for (const auto& [name, value] : finding.figures) json["figures"][name] = value;
@@ -135,18 +135,23 @@ Json tail_json(const v1::Process& process, const v1::Tail& tail) {
   return json;
 }
 
-class Breakdowns {
+// The arrays of rows that a process has.
+class RowArrays {
  public:
-  Breakdowns(const v1::Process& process, const ViewOptions& options)
-      : process_(process), options_(options) {
+  RowArrays(const v1::Process& process, const Query& query) : process_(process), query_(query) {
     for (const v1::Tail& tail : process.tails()) tails_[&op_at(process, tail.op())] = &tail;
   }
 
-  // By "op" or by "layer".
-  Json ops(const char* by, v1::Stage stage) const {
+  Json all_of(const Breakdown& by) const {
+    if (by.is_of_ops()) return ops(by, v1::STAGE_ALL);
+    if (&by == kByThread) return threads();
+    return by.has_groups() && !by.folds_kernels ? groups(by) : plain(by);
+  }
+
+  Json ops(const Breakdown& by, v1::Stage stage) const {
     Json all = Json::array();
-    const View view = view_of(by, false, stage);
-    const bool by_op = by == std::string_view("op");
+    const View view(process_, stage, query_.with(&by));
+    const bool by_op = &by == kByOp;
     for (const ReportRow& row : view.rows) {
       Json json = row_json(process_, row);
       add_derived(derive(view, row), json);
@@ -159,7 +164,7 @@ class Breakdowns {
           json["parallel"]["straggler"] = {
               {"tid", most->tid}, {"work_ns", most->work_ns}, {"times_mean", most->times_mean}};
       }
-      if (by_op && options_.tail > 0 && stage == v1::STAGE_ALL) {
+      if (by_op && query_.tail > 0 && stage == v1::STAGE_ALL) {
         const auto tail = tails_.find(row.op);
         json["tail"] = tail_json(
             process_, tail == tails_.end() ? v1::Tail::default_instance() : *tail->second);
@@ -172,18 +177,18 @@ class Breakdowns {
   }
 
   Json code(v1::Stage stage) const {
-    ViewOptions options = options_;
-    if (!options.by_code()) options.by = "symbol";
-    options.code_by_layer = false;
+    Query query = query_;
+    if (!query.is_of_code()) query.by = kBySymbol;
+    query.code_by_layer = false;
     Json all = Json::array();
-    for (const ReportRow& row : View(process_, stage, options).rows) {
+    for (const ReportRow& row : View(process_, stage, query).rows) {
       const v1::Code& place = *row.code;
       Json json{{"name", row.name},
                 {"type", row.type},
                 {"symbol", place.symbol()},
                 {"file", place.file()}};
-      if (options.by == "address") json["address"] = place.address();
-      if (options.by != "symbol" && place.line()) {
+      if (query.by == kByAddress) json["address"] = place.address();
+      if (query.by != kBySymbol && place.line()) {
         json["source_file"] = place.source_file();
         json["line"] = place.line();
       }
@@ -193,16 +198,10 @@ class Breakdowns {
     return all;
   }
 
-  // By "type" or by "shape".
-  Json plain(const char* by) const {
-    Json all = Json::array();
-    for (const ReportRow& row : rows(by, false)) all.push_back(row_json(process_, row));
-    return all;
-  }
-
   Json paths() const {
     Json all = Json::array();
-    for (const ReportRow& row : rows("op", true)) {
+    const View view(process_, v1::STAGE_ALL, query_.with(kByOp, true));
+    for (const ReportRow& row : view.rows) {
       if (!row.source) continue;
       all.push_back(row_json(process_, row));
       all.back()["path"] = path_of(process_, row);
@@ -210,13 +209,22 @@ class Breakdowns {
     return all;
   }
 
-  // Each thread or phase, with its ops.
-  Json groups(const char* by) const {
+ private:
+  Json plain(const Breakdown& by) const {
     Json all = Json::array();
-    for (const ReportRow& row : rows(by, true)) {
+    const View view(process_, v1::STAGE_ALL, query_.with(&by));
+    for (const ReportRow& row : view.rows) all.push_back(row_json(process_, row));
+    return all;
+  }
+
+  // Each group, with its ops.
+  Json groups(const Breakdown& by) const {
+    Json all = Json::array();
+    const View view(process_, v1::STAGE_ALL, query_.with(&by, true));
+    for (const ReportRow& row : view.rows) {
       if (row.depth == 0) {
         all.push_back(row_json(process_, row));
-        if (std::string_view(by) == "thread") all.back()["tid"] = row.tid;
+        if (&by == kByThread) all.back()["tid"] = row.tid;
         all.back()["ops"] = Json::array();
       } else if (row.op) {
         all.back()["ops"].push_back(row_json(process_, row));
@@ -226,7 +234,7 @@ class Breakdowns {
   }
 
   Json threads() const {
-    Json all = groups("thread");
+    Json all = groups(*kByThread);
     std::map<uint32_t, size_t> places;
     for (size_t index = 0; index < all.size(); ++index) places[all[index]["tid"]] = index;
     for (const v1::Thread& thread : process_.threads()) {
@@ -243,24 +251,12 @@ class Breakdowns {
     return all;
   }
 
- private:
-  std::vector<ReportRow> rows(const char* by, bool tree) const {
-    return view_of(by, tree, v1::STAGE_ALL).rows;
-  }
-
-  View view_of(const char* by, bool tree, v1::Stage stage) const {
-    ViewOptions options = options_;
-    options.by = by;
-    options.tree = tree;
-    return {process_, stage, options};
-  }
-
   const v1::Process& process_;
-  const ViewOptions& options_;
+  const Query& query_;
   std::map<const v1::Op*, const v1::Tail*> tails_;
 };
 
-Json process_of(const v1::Process& process, const ViewOptions& options) {
+Json process_of(const v1::Process& process, const Query& query) {
   Json json{{"id", process.id()},
             {"pid", process.pid()},
             {"uid", process.uid()},
@@ -281,7 +277,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
             {"open_calls", process.open_calls()},
             {"misuses", Json::array()},
             {"notes", process.notes()},
-            {"findings", findings_json(process, options)}};
+            {"findings", findings_json(process, query)}};
   if (const v1::CpuQuota& quota = process.quota(); process.has_quota()) {
     json["cpu_quota"] = {{"cpus", quota.cpus()},
                          {"periods", quota.periods()},
@@ -295,16 +291,13 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
   }
   add_balances(process, process.summaries(0), json);
 
-  const Breakdowns breakdowns(process, options);
-  json["ops"] = breakdowns.ops("op", v1::STAGE_ALL);
-  json["layers"] = breakdowns.ops("layer", v1::STAGE_ALL);
-  json["types"] = breakdowns.plain("type");
-  json["shapes"] = breakdowns.plain("shape");
-  json["threads"] = breakdowns.threads();
-  json["phases"] = breakdowns.groups("phase");
-  json["paths"] = breakdowns.paths();
-  const bool has_code = options.by_code() || process.code_size() > 0;
-  if (has_code) json["code"] = breakdowns.code(v1::STAGE_ALL);
+  const RowArrays arrays(process, query);
+  for (const Breakdown& by : breakdowns()) {
+    if (by.json_key) json[by.json_key] = arrays.all_of(by);
+  }
+  json["paths"] = arrays.paths();
+  const bool has_code = query.is_of_code() || process.code_size() > 0;
+  if (has_code) json["code"] = arrays.code(v1::STAGE_ALL);
   json["stages"] = Json::array();
   for (const v1::Summary& summary : process.summaries()) {
     if (summary.stage() == v1::STAGE_ALL) continue;
@@ -320,9 +313,10 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
       stage["phases"].back()["time_ns"].erase("self");
     }
     add_balances(process, summary, stage);
-    stage["ops"] = breakdowns.ops("op", summary.stage());
-    stage["layers"] = breakdowns.ops("layer", summary.stage());
-    if (has_code) stage["code"] = breakdowns.code(summary.stage());
+    for (const Breakdown& by : breakdowns()) {
+      if (by.is_of_ops()) stage[by.json_key] = arrays.ops(by, summary.stage());
+    }
+    if (has_code) stage["code"] = arrays.code(summary.stage());
     json["stages"].push_back(std::move(stage));
   }
   return json;
@@ -330,7 +324,7 @@ Json process_of(const v1::Process& process, const ViewOptions& options) {
 
 }  // namespace
 
-std::string json_of(const v1::Report& report, const ViewOptions& options, bool one_line) {
+std::string json_of(const v1::Report& report, const Query& query, bool one_line) {
   Json json{{"schema", 1},
             {"host", report.host()},
             {"cpu", report.cpu()},
@@ -341,7 +335,7 @@ std::string json_of(const v1::Report& report, const ViewOptions& options, bool o
             {"processes", Json::array()}};
   if (report.cut_off()) json["cut_off"] = true;
   for (const v1::Process& process : report.processes())
-    json["processes"].push_back(process_of(process, options));
+    json["processes"].push_back(process_of(process, query));
   // In ASCII, so that no name can send a terminal a control character.
   return json.dump(one_line ? -1 : 1, ' ', true) + '\n';
 }

@@ -2,29 +2,29 @@
 
 namespace opstat::client {
 
-Result<Exported> export_report(const OutputOptions& output, const v1::Report& report,
+Result<Exported> export_report(const Query& query, const v1::Report& report,
                                const std::vector<Trace>& traces) {
-  const std::string& format = output.format;
-  if (format == "pprof") return pprof_of(report, output.view);
+  const Format format = query.format;
+  if (format == Format::kPprof) return pprof_of(report, query);
   std::vector<const Trace*> chosen;
   std::map<std::string, const v1::Process*> reported;
   for (const v1::Process& process : report.processes()) reported[process.id()] = &process;
   for (const Trace& trace : traces) {
     if (reported.contains(trace.process.id())) chosen.push_back(&trace);
   }
-  if (chosen.empty()) return fail("--format {} lists calls, and there are none", format);
+  if (chosen.empty()) return fail("--format {} lists calls, and there are none", name_of(format));
   if (chosen.front()->process.mode() == v1::MODE_SIMULATED)
-    return fail("a simulation has no times, which --format {} needs", format);
+    return fail("a simulation has no times, which --format {} needs", name_of(format));
 
   const Trace& busiest = **std::max_element(chosen.begin(), chosen.end(), [](auto* a, auto* b) {
     return a->calls.size() < b->calls.size();
   });
-  Exported made = format == "chrome"  ? chrome_of(chosen)
-                  : format == "armnn" ? armnn_of(busiest)
-                  : format.starts_with("tflm")
-                      ? tflm_of(busiest, format == "tflm-tags")
-                      : tflite_of(busiest, report.page_bytes(), format == "tflite-csv");
-  if (format != "chrome" && chosen.size() > 1) {
+  Exported made = format == Format::kChrome  ? chrome_of(chosen)
+                  : format == Format::kArmnn ? armnn_of(busiest)
+                  : format == Format::kTflmCsv || format == Format::kTflmTags
+                      ? tflm_of(busiest, format == Format::kTflmTags)
+                      : tflite_of(busiest, report.page_bytes(), format == Format::kTfliteCsv);
+  if (format != Format::kChrome && chosen.size() > 1) {
     made.notes.push_back(
         fmt::format("Of {} processes with calls, this has {} {}, which has most. `opstat report "
                     "CAPTURE --pid` chooses.",

@@ -226,16 +226,16 @@ class PprofWriter {
 
 }  // namespace
 
-Exported pprof_of(const v1::Report& report, const ViewOptions& options) {
+Exported pprof_of(const v1::Report& report, const Query& query) {
   Exported out;
   PprofWriter writer(report);
-  const v1::Stage stage = chosen_stage(options, v1::STAGE_ALL);
+  const v1::Stage stage = query.stage.value_or(v1::STAGE_ALL);
   for (const v1::Process& process : report.processes()) {
     const v1::Summary* summary = find_summary(process, stage);
     if (summary) writer.add(process, *summary);
     if (!summary && process.calls())
       out.notes.push_back(
-          fmt::format("Process {} has no stage '{}'.", process.pid(), options.stage));
+          fmt::format("Process {} has no stage '{}'.", process.pid(), stage_name(stage)));
     out.notes.insert(out.notes.end(), process.notes().begin(), process.notes().end());
   }
   out.bytes = writer.finish();

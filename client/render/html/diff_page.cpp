@@ -34,9 +34,9 @@ json verdict_block(const Comparison& comparison, const Gate& gate) {
 }  // namespace
 
 std::string html_of(const Comparison& comparison, const Gate& gate,
-                    const std::array<std::string, 2>& sides, const ViewOptions& options) {
-  ViewOptions shown = options;
-  shown.limit = options.limit.value_or(0);
+                    const std::array<std::string, 2>& sides, const Query& query) {
+  Query shown = query;
+  shown.limit = query.limit.value_or(0);
   const Page page = diff_table(comparison, sides, shown);
   json blocks = json::array({verdict_block(comparison, gate)});
   for (const Page::Part& part : page.parts()) {

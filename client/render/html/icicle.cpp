@@ -66,9 +66,9 @@ json icicle_of(const View& tree, OpList& ops) {
               {"isFiltered", tree.hidden_rows > 0}};
   for (const ReportRow& row : tree.rows)
     icicle["nodes"].push_back({row.depth, ops.index_of(*row.op)});
-  for (size_t index = 0; const v1::Event& event : tree.process.events()) {
-    if (event.name() == tree.sorted_by) icicle["chosen"] = icicle["measures"].size();
-    icicle["measures"].push_back(event_measure(tree, index++));
+  for (size_t index = 0; index < tree.all_ops.counts.size(); ++index) {
+    if (index == tree.order.event) icicle["chosen"] = icicle["measures"].size();
+    icicle["measures"].push_back(event_measure(tree, index));
   }
   return icicle;
 }

@@ -25,11 +25,10 @@ json facts_of(const v1::Report& report) {
   return facts;
 }
 
-void add_pictures(const TableSource& source, ViewOptions options, json& block) {
-  options.by = options.by == "op" ? "op" : "layer";
-  options.tree = true;
-  options.limit = 0;
-  const View tree(*source.process, chosen_stage(options, v1::STAGE_STEADY), options);
+void add_pictures(const TableSource& source, Query query, json& block) {
+  query = query.with(query.by == kByOp ? kByOp : kByLayer, true);
+  query.limit = 0;
+  const View tree(*source.process, query.stage.value_or(v1::STAGE_STEADY), query);
   if (tree.rows.empty()) return;
   OpList ops(tree.process, tree.summary.stage());
   block["icicle"] = icicle_of(tree, ops);
@@ -42,19 +41,19 @@ void add_pictures(const TableSource& source, ViewOptions options, json& block) {
   block["ops"] = ops.data();
 }
 
-void add_tails(const v1::Process& process, const ViewOptions& options, json& blocks) {
-  if (options.tail == 0 || !process.has_markers()) return;
-  const Page page = Page::title(fmt::format("Calls past p{:g}", options.tail)) +
-                    tail_table(process, options) + Page::title("All ops");
+void add_tails(const v1::Process& process, const Query& query, json& blocks) {
+  if (query.tail == 0 || !process.has_markers()) return;
+  const Page page = Page::title(fmt::format("Calls past p{:g}", query.tail)) +
+                    tail_table(process, query) + Page::title("All ops");
   for (const Page::Part& part : page.parts()) blocks.push_back(block_of(part));
 }
 
 }  // namespace
 
-std::string html_of(const v1::Report& report, const ViewOptions& options) {
-  ViewOptions shown = options;
-  shown.limit = options.limit.value_or(0);
-  ViewOptions of_ops = shown;
+std::string html_of(const v1::Report& report, const Query& query) {
+  Query shown = query;
+  shown.limit = query.limit.value_or(0);
+  Query of_ops = shown;
   of_ops.tail = 0;  // a terminal has the tails in place of the ops, and a page has room for both
   const Page page = table_of(report, of_ops);
   json blocks = json::array();

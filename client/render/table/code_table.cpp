@@ -52,8 +52,8 @@ std::string quoted_for_shell(const std::string& word) {
 
 class CodeTable {
  public:
-  CodeTable(const View& view, const ViewOptions& options)
-      : view_(view), options_(options), per_(view.inferences()), all_(view.hidden) {
+  CodeTable(const View& view, const Query& query)
+      : view_(view), query_(query), per_(view.inferences()), all_(view.hidden) {
     for (const ReportRow& row : view.rows) all_.add(row);
     rows_ = view.rows;
     if (view.hidden_rows)
@@ -65,7 +65,7 @@ class CodeTable {
     const profile::EventMask located = located_events(view_.process, view_.summary.stage());
     for (const bool sorted : {true, false}) {
       profile::for_each_event(located, [&](size_t index) {
-        if ((event(index).name() == view_.sorted_by) == sorted) add_count_columns(index, sorted);
+        if ((index == view_.order.event) == sorted) add_count_columns(index, sorted);
       });
     }
     const Page legends = mark_legends(columns_);
@@ -93,17 +93,17 @@ class CodeTable {
   }
 
   void add_place_columns() {
-    if (options_.by == "address")
+    if (query_.by == kByAddress)
       add_column("ADDRESS", Kind::kText,
                  [](const ReportRow& row) { return fmt::format("{:#x}", place(row).address()); });
     add_column("SYMBOL", Kind::kText,
                [](const ReportRow& row) { return short_symbol(place(row)); });
-    if (options_.by != "symbol")
+    if (query_.by != kBySymbol)
       add_column("LINE", Kind::kText,
                  [](const ReportRow& row) { return file_name(source_of(place(row))); });
     add_column("FILE", Kind::kText,
                [](const ReportRow& row) { return file_name(place(row).file()); });
-    if (view_.process.has_markers() && options_.op.empty())
+    if (view_.process.has_markers() && query_.op.empty())
       add_column("LAYER", Kind::kText, [](const ReportRow& row) { return row.name; });
   }
 
@@ -138,9 +138,9 @@ class CodeTable {
       text +=
           " Generated code has names if /tmp/perf-PID.map does: for oneDNN, set "
           "ONEDNN_JIT_PROFILE=2.";
-    if (options_.by == "line" && !any([](const v1::Code& code) { return code.line() > 0; }))
+    if (query_.by == kByLine && !any([](const v1::Code& code) { return code.line() > 0; }))
       text += " Lines need debug information: build with -g.";
-    return Page::note(text) + (options_.by == "address" ? objdump_command() : Page());
+    return Page::note(text) + (query_.by == kByAddress ? objdump_command() : Page());
   }
 
   Page objdump_command() const {
@@ -162,7 +162,7 @@ class CodeTable {
   }
 
   const View& view_;
-  const ViewOptions& options_;
+  const Query& query_;
   double per_;
   ReportRow all_;
   std::vector<ReportRow> rows_;
@@ -171,8 +171,8 @@ class CodeTable {
 
 }  // namespace
 
-Page code_table(const View& view, const ViewOptions& options) {
-  if (!view.rows.empty()) return CodeTable(view, options).print();
+Page code_table(const View& view, const Query& query) {
+  if (!view.rows.empty()) return CodeTable(view, query).print();
   return Page::note(view.hidden_rows ? "No sampled code passes the filter."
                                      : "No sample fell here.");
 }

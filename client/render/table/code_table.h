@@ -6,6 +6,6 @@
 namespace opstat::client {
 
 // A view by symbol, line or address, with what a reader must know of it.
-Page code_table(const View& view, const ViewOptions& options);
+Page code_table(const View& view, const Query& query);
 
 }  // namespace opstat::client

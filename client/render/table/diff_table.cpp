@@ -70,8 +70,8 @@ class DiffTable {
     rows_.push_back(&comparison.whole);
   }
 
-  Page print(const ViewOptions& options) {
-    add(options.by == "type" ? "OP" : "LAYER", Kind::kText,
+  Page print(const Query& query) {
+    add(query.breakdown().heading, Kind::kText,
         [](const ComparedRow& row) { return Figure{row.name}; });
     if (hidden_)
       columns_[0].cells[comparison_.rows.size() - hidden_] = fmt::format("({} more)", hidden_);
@@ -205,7 +205,7 @@ std::vector<std::string> verdict_lines(const Comparison& comparison, const Gate&
 }
 
 Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& sides,
-                const ViewOptions& options) {
+                const Query& query) {
   const auto [old_runs, new_runs] = comparison.runs;
   Page page = Page::note("Old: " + sides[0]) + Page::note("New: " + sides[1]);
   page += Page::title(
@@ -217,7 +217,7 @@ Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& 
                   comparison.per_inference  ? "inference"
                   : comparison.rows.empty() ? "run"
                                             : "call"));
-  return page + DiffTable(comparison, options.limit.value_or(kRowsInTable)).print(options) +
+  return page + DiffTable(comparison, query.limit.value_or(kRowsInTable)).print(query) +
          legend(comparison);
 }
 

@@ -8,7 +8,7 @@ namespace opstat::client {
 
 // `sides` are the old and the new command or capture.
 Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& sides,
-                const ViewOptions& options);
+                const Query& query);
 
 // The warnings, the refusals and the failures, one sentence each.
 std::vector<std::string> verdict_lines(const Comparison& comparison, const Gate& gate);

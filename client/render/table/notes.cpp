@@ -85,19 +85,11 @@ std::string overhead(const View& view) {
   return fmt::format(" Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
 }
 
-Page order(const View& view, const ViewOptions& options) {
-  const std::string wanted = options.sort.empty() ? "cache-misses" : os::lower_case(options.sort);
-  const bool by_cpu =
-      view.known.cpu_time &&
-      view.sorted_by == view.process.events(static_cast<int>(*view.known.cpu_time)).name();
-  const bool as_wanted = options.sort.empty() ? view.known.misses.has_value()
-                                              : wanted == os::lower_case(view.sorted_by) ||
-                                                    (by_cpu && wanted == "cpu");
-  if (as_wanted || view.rows.size() < 2) return {};
-  const std::string used = by_cpu                     ? "CPU time"
-                           : view.sorted_by == "wall" ? "wall time"
-                                                      : view.sorted_by;
-  return Page::note(fmt::format("Sorted by {}, because there is no count of {}.", used, wanted));
+Page order(const View& view, const Query& query) {
+  if (view.order.is_as_asked || view.rows.size() < 2) return {};
+  return Page::note(fmt::format("Sorted by {}, because there is no count of {}.",
+                                order_in_words(view),
+                                query.sort ? query.sort->name : "cache-misses"));
 }
 
 Page inexact_counts(const View& view) {
@@ -178,13 +170,13 @@ Page teams(const View& view) {
          Page::note(sampled ? "Waiting is from samples in spin loops." : "");
 }
 
-Page unknown_op(const v1::Process& process, const ViewOptions& options) {
+Page unknown_op(const v1::Process& process, const Query& query) {
   std::vector<std::string> names;
   for (const v1::Op& op : process.ops()) names.push_back(op.name());
-  if (options.op.empty() || std::count(names.begin(), names.end(), options.op) > 0) return {};
-  const auto nearest = os::nearest(options.op, names);
+  if (query.op.empty() || std::count(names.begin(), names.end(), query.op) > 0) return {};
+  const auto nearest = os::nearest(query.op, names);
   return Page::note(fmt::format(
-      "No op here is named '{}'; {}.", options.op,
+      "No op here is named '{}'; {}.", query.op,
       nearest ? fmt::format("the nearest is '{}'", *nearest) : "--filter takes a part of a name"));
 }
 
@@ -214,29 +206,35 @@ Page misuses(const v1::Process& process) {
 
 }  // namespace
 
-Page notes_under(const View& view, const ViewOptions& options) {
+Page notes_under(const View& view, const Query& query) {
   const v1::Process& process = view.process;
   Page text = Page::note(left_out(view) + counters(process) + losses(process) + overhead(view));
   text += mixed_phases(view);
   if (view.inclusive) text += Page::note("Each row includes the ops nested in it.");
-  if (!options.stage.empty() && options.stage != stage_name(view.summary.stage())) {
-    text += Page::note(
-        fmt::format("All calls are shown, because there is no stage '{}' here.", options.stage));
+  if (query.stage && query.stage != view.summary.stage()) {
+    text += Page::note(fmt::format("All calls are shown, because there is no stage '{}' here.",
+                                   stage_name(*query.stage)));
   }
-  return text + unknown_op(process, options) + order(view, options) + inexact_counts(view) +
+  return text + unknown_op(process, query) + order(view, query) + inexact_counts(view) +
          throttled(view) + top_down_turns(view) + teams(view) + misuses(process) +
-         process_notes(process) + findings_under(process, options);
+         process_notes(process) + findings_under(process, query);
 }
 
-Page findings_under(const v1::Process& process, const ViewOptions& options) {
+std::string order_in_words(const View& view) {
+  if (!view.order.event)
+    return view.order.key.kind == SortKey::Kind::kWall ? "wall time" : view.order.key.name;
+  return view.order.event == view.known.cpu_time ? "CPU time" : view.order.key.name;
+}
+
+Page findings_under(const v1::Process& process, const Query& query) {
   Page text;
-  for (const Finding& finding : find_findings(process, options)) text += Page::note(finding.text);
+  for (const Finding& finding : find_findings(process, query)) text += Page::note(finding.text);
   return text.empty() ? text : Page::gap() + Page::title("Findings") + text;
 }
 
-Page notes_under_code(const View& view, const ViewOptions& options) {
+Page notes_under_code(const View& view, const Query& query) {
   const std::string stages = left_out(view);
-  return unknown_op(view.process, options) + Page::note(std::string(os::trim(stages))) +
+  return unknown_op(view.process, query) + Page::note(std::string(os::trim(stages))) +
          process_notes(view.process);
 }
 

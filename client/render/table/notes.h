@@ -6,9 +6,12 @@
 
 namespace opstat::client {
 
-Page notes_under(const View& view, const ViewOptions& options);
-Page notes_under_code(const View& view, const ViewOptions& options);
-Page findings_under(const v1::Process& process, const ViewOptions& options);
+Page notes_under(const View& view, const Query& query);
+Page notes_under_code(const View& view, const Query& query);
+Page findings_under(const v1::Process& process, const Query& query);
+
+// What the rows are sorted by, such as "CPU time".
+std::string order_in_words(const View& view);
 
 // Which events are unavailable and why, and the daemon's own notes.
 Page process_notes(const v1::Process& process);

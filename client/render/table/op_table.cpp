@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <set>
 
 #include "client/model/derived.h"
@@ -11,7 +10,6 @@
 #include "client/render/table/count_cell.h"
 #include "client/render/table/legends.h"
 #include "client/render/table/shapes.h"
-#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -20,8 +18,7 @@ using Kind = Column::Kind;
 
 class OpTable {
  public:
-  OpTable(const View& view, const ViewOptions& options)
-      : view_(view), options_(options), known_(view.known) {
+  OpTable(const View& view, const Query& query) : view_(view), query_(query), known_(view.known) {
     source_.process = &view.process;
     for (const ReportRow& row : view.rows) {
       entries_.push_back({row});
@@ -44,8 +41,9 @@ class OpTable {
     int spare = 0;
     for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
       const auto column = std::ranges::find(columns_, heading, &Column::heading);
-      const bool is_asked_for = (heading == "INPUT" && options_.by == "shape") ||
-                                (heading == "CALLS" && view_.sorted_by == "calls");
+      const bool is_asked_for =
+          (heading == "INPUT" && query_.by == kByShape) ||
+          (heading == "CALLS" && view_.order.key.kind == SortKey::Kind::kCalls);
       if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
     }
     const Page legends = mark_legends(columns_);
@@ -73,13 +71,13 @@ class OpTable {
 
   void add_closing_entries() {
     if (view_.hidden_rows > 0) {
-      Entry more{view_.hidden, !options_.tree, !options_.tree};
+      Entry more{view_.hidden, !query_.tree, !query_.tree};
       more.row.name = fmt::format("({} more)", view_.hidden_rows);
-      if (options_.tree) more.row.counts.assign(more.row.counts.size(), std::nullopt);
+      if (query_.tree) more.row.counts.assign(more.row.counts.size(), std::nullopt);
       entries_.push_back(more);
     }
     const uint64_t wall_ns = view_.summary.time_ns().total();
-    if (options_.by != "thread") {  // a thread's row has these in it
+    if (!view_.by.has_remainders) {
       Entry between = balance_entry("(between ops)", &v1::Balance::outside_ops);
       // Wall times add up only on one thread, and only if no call is missing.
       const v1::Process& process = view_.process;
@@ -107,9 +105,12 @@ class OpTable {
     }
   }
 
+  // Call it just before the column that the key sorts by is added.
+  void mark_if_sorted_by(const SortKey& key) {
+    if (key == view_.order.key) source_.sorted_by = columns_.size();
+  }
+
   void add_column(std::string heading, Kind kind, const Cell& cell) {
-    const std::string key = columns_.empty() ? "name" : heading.substr(0, heading.find(' '));
-    if (os::lower_case(key) == view_.sorted_by) source_.sorted_by = columns_.size();
     Column& column = columns_.emplace_back(Column{std::move(heading), kind, {}});
     auto& values = source_.values.emplace_back();
     for (const Entry& entry : entries_) {
@@ -126,46 +127,44 @@ class OpTable {
   static Figure percent(const Quantity& share) { return {percent_cell(share), share.rank()}; }
 
   void add_name_columns() {
-    const std::map<std::string_view, const char*> headings{
-        {"layer", "LAYER"}, {"op", "LAYER"},      {"shape", "LAYER"},
-        {"type", "OP"},     {"thread", "THREAD"}, {"phase", "PHASE"}};
-    add_text_column(headings.at(options_.by), [](const Entry& entry) {
+    mark_if_sorted_by(SortKey::of(SortKey::Kind::kName));
+    add_text_column(view_.by.heading, [](const Entry& entry) {
       const ReportRow& row = entry.row;
       constexpr size_t kDeepestIndent = 12;
       if (row.tid && row.depth == 0) return fmt::format("{} {}", row.tid, row.name);
       return std::string(2 * std::min(row.depth, kDeepestIndent), ' ') + row.name;
     });
-    if (options_.by != "type") {
+    if (query_.by != kByType) {
       add_text_column("OP", [](const Entry& entry) {
         const v1::Op* op = entry.row.op;
         return op && op->role() == v1::Op::ROLE_OPAQUE ? "(opaque)" : entry.row.type;
       });
     }
     add_text_column("INPUT", [&](const Entry& entry) {
-      return options_.by == "shape" ? entry.row.shape : compact_shape(entry.row.shape);
+      return query_.by == kByShape ? entry.row.shape : compact_shape(entry.row.shape);
     });
   }
 
   void add_time_columns() {
+    mark_if_sorted_by(SortKey::of(SortKey::Kind::kCalls));
     add_column("CALLS", Kind::kNumber, [&](const Entry& entry) {
       const double calls = static_cast<double>(entry.row.calls) / view_.inferences();
       return entry.has_calls && view_.process.has_markers() ? Figure{count_text(calls), calls}
                                                             : Figure{};
     });
+    mark_if_sorted_by(SortKey::of(SortKey::Kind::kWall));
     add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
       const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
                          (entry.row.calls > 0 || !entry.has_calls);
       const double ns = static_cast<double>(view_.wall_ns(entry.row)) / view_.inferences();
       return shown ? Figure{unit_.text(ns), ns} : Figure{};
     });
-    for (const auto& [key, heading, get] :
-         {std::tuple("p50", "P50", &v1::Times::p50), std::tuple("p99", "P99", &v1::Times::p99),
-          std::tuple("max", "MAX", &v1::Times::max)}) {
-      if (view_.sorted_by != key) continue;
-      add_column(heading, Kind::kNumber, [get = get](const Entry& entry) {
+    if (const CallTime* time = view_.order.key.time) {
+      mark_if_sorted_by(SortKey::of(*time));
+      add_column(time->heading, Kind::kNumber, [time](const Entry& entry) {
         const v1::Row* source = entry.row.source;
         if (!source || source->calls() == 0) return Figure{};
-        const auto ns = static_cast<double>((source->time_ns().*get)());
+        const auto ns = static_cast<double>((source->time_ns().*time->get)());
         return Figure{duration_text(ns), ns};
       });
     }
@@ -183,10 +182,10 @@ class OpTable {
                                                                     view_.count(total, cpu)));
       return {ratio_text(share, share.value >= 99.95 ? 0 : 1), share.rank()};
     });
-    if (whole.workers > 0 && options_.by != "thread")
+    if (whole.workers > 0 && query_.by != kByThread)
       add_share_column("WORKERS", whole.waiting > 0 ? Kind::kExtra : Kind::kNumber, workers_share);
     if (whole.waiting > 0) add_share_column("WAIT", Kind::kNumber, waiting_share);
-    if (options_.by == "thread" || view_.inclusive) return;
+    if (query_.by == kByThread || view_.inclusive) return;
     add_column("PAR", Kind::kExtra, [&](const Entry& entry) {
       return percent(parallel_efficiency(view_, &entry.row == &total ? view_.all_ops : entry.row));
     });
@@ -203,7 +202,7 @@ class OpTable {
   void add_count_column(size_t index, Kind kind) {
     const v1::Event& event = view_.process.events(static_cast<int>(index));
     const bool time = counts_time(event);
-    if (event.name() == view_.sorted_by) source_.sorted_by = columns_.size();
+    mark_if_sorted_by(SortKey::of(event));
     add_column(heading_of(event) + (time ? " " + unit_.name : ""), kind,
                [&](const Entry& entry) -> Figure {
                  const Quantity count = view_.count(entry.row, index);
@@ -216,6 +215,7 @@ class OpTable {
   void add_derived_column(const char* heading, Quantity Derived::*figure,
                           Kind kind = Kind::kNumber) {
     const double scale = std::string_view(heading).ends_with('%') ? 100 : 1;
+    mark_if_sorted_by(SortKey::parse(heading));
     add_column(heading, kind, [&](const Entry& entry) {
       const Quantity ratio = entry.derived.*figure;
       return Figure{ratio_text(scale * ratio), ratio.rank()};
@@ -245,7 +245,7 @@ class OpTable {
       const bool is_input = inputs.contains(event.name()) || event.name().starts_with("td-");
       const bool spare =
           (summed_up || (event.name() == "cache-references" && known_.find("cache-misses"))) &&
-          is_input && view_.sorted_by != event.name();
+          is_input && view_.order.event != index;
       add_count_column(index, spare ? Kind::kExtra : Kind::kNumber);
     }
     if (view_.process.mode() == v1::MODE_SIMULATED) return;
@@ -258,7 +258,7 @@ class OpTable {
   }
 
   const View& view_;
-  const ViewOptions& options_;
+  const Query& query_;
   const KnownEvents& known_;
   TimeUnit unit_;
   std::set<uint32_t> callers_;
@@ -269,8 +269,6 @@ class OpTable {
 
 }  // namespace
 
-Page op_table(const View& view, const ViewOptions& options) {
-  return OpTable(view, options).print();
-}
+Page op_table(const View& view, const Query& query) { return OpTable(view, query).print(); }
 
 }  // namespace opstat::client

@@ -52,62 +52,60 @@ Page title(const View& view, const std::string& window) {
       mode_name(process), process.scope() == v1::SCOPE_THREAD ? ", thread scope" : "", window));
 }
 
-Page ops_section(const v1::Process& process, const ViewOptions& options, const ViewOptions& asked) {
-  const View view(process, chosen_stage(options, v1::STAGE_STEADY), options);
-  if (options.tail > 0) {
-    return title(view, fmt::format("calls past p{:g}", options.tail)) + tail_table(process, asked) +
+Page ops_section(const v1::Process& process, const Query& query, const Query& asked) {
+  const View view(process, query.stage.value_or(v1::STAGE_STEADY), query);
+  if (query.tail > 0) {
+    return title(view, fmt::format("calls past p{:g}", query.tail)) + tail_table(process, asked) +
            process_notes(process) + findings_under(process, asked);
   }
   const Page heading = title(view, window_of(view));
-  if (options.by_code()) return heading + code_table(view, options) + notes_under_code(view, asked);
-  return heading + op_table(view, options) +
-         (options.by == "thread" ? straggler_table(view, options) : Page()) +
-         notes_under(view, asked);
+  if (query.is_of_code()) return heading + code_table(view, query) + notes_under_code(view, asked);
+  return heading + op_table(view, query) +
+         (query.by == kByThread ? straggler_table(view, query) : Page()) + notes_under(view, asked);
 }
 
 // Its threads with their total, and its hot symbols.
-Page unmarked_section(const v1::Process& process, ViewOptions options, size_t limit) {
-  options.limit = limit;
-  options.tree = false;
-  options.by = "thread";
-  const View threads(process, v1::STAGE_ALL, options);
-  const Page text = title(threads, window_of(threads)) + op_table(threads, options) + Page::gap();
-  options.by = "symbol";
-  return text + code_table(View(process, v1::STAGE_ALL, options), options) + process_notes(process);
+Page unmarked_section(const v1::Process& process, Query query, size_t limit) {
+  query.limit = limit;
+  query.tree = false;
+  query.by = kByThread;
+  const View threads(process, v1::STAGE_ALL, query);
+  const Page text = title(threads, window_of(threads)) + op_table(threads, query) + Page::gap();
+  query.by = kBySymbol;
+  return text + code_table(View(process, v1::STAGE_ALL, query), query) + process_notes(process);
 }
 
 }  // namespace
 
-Page table_of(const v1::Report& report, const ViewOptions& options) {
+Page table_of(const v1::Report& report, const Query& query) {
   if (report.processes().empty()) return Page::note(kNoProcessText);
-  ViewOptions limited = options;
-  limited.limit = options.limit.value_or(kRowsInTable);
-  if (limited.by.empty()) limited.by = "layer";
+  Query limited = query;
+  limited.limit = query.limit.value_or(kRowsInTable);
+  if (!limited.by) limited.by = kByLayer;
   Page text;
   Processes without_ops;
   const bool any_marks = std::any_of(report.processes().begin(), report.processes().end(),
                                      [](const v1::Process& each) { return each.has_markers(); });
   for (const v1::Process& process : report.processes()) {
     // Beside a program with ops, the code of the script that started it is of no interest.
-    const bool has_code =
-        (process.code_size() > 0 && !any_marks) || options.details_without_markers;
+    const bool has_code = (process.code_size() > 0 && !any_marks) || query.details_without_markers;
     const bool alone = report.processes_size() == 1;
     if (process.mode() == v1::MODE_OFF ||
         !(process.has_markers() || has_code ||
-          (alone && (options.by_code() || options.by == "thread")))) {
+          (alone && (query.is_of_code() || query.by == kByThread)))) {
       without_ops.push_back(&process);
       continue;
     }
     if (!text.empty()) text += Page::gap();
-    text += process.has_markers() || options.by_code() || options.by == "thread"
-                ? ops_section(process, limited, options)
-                : unmarked_section(process, options, options.limit.value_or(kLimitWithoutMarkers));
+    text += process.has_markers() || query.is_of_code() || query.by == kByThread
+                ? ops_section(process, limited, query)
+                : unmarked_section(process, query, query.limit.value_or(kLimitWithoutMarkers));
   }
   if (without_ops.empty()) return text;
 
   const v1::Process& first = *without_ops.front();
   const Page totals = totals_table(
-      without_ops, options.limit.value_or(text.empty() ? kRowsInTable : kLimitBesideOps));
+      without_ops, query.limit.value_or(text.empty() ? kRowsInTable : kLimitBesideOps));
   if (!text.empty()) {
     text += Page::gap() + Page::title("Without ops:") + totals;
     for (const std::string& note : first.notes()) text += Page::note(note);

@@ -11,11 +11,9 @@
 
 namespace opstat::client {
 
-Page straggler_table(const View& of_threads, const ViewOptions& options) {
+Page straggler_table(const View& of_threads, const Query& query) {
   constexpr size_t kMostRows = 10;
-  ViewOptions by_op = options;
-  by_op.by = "op";
-  by_op.tree = false;
+  Query by_op = query.with(kByOp);
   by_op.limit = 0;
   const View view(of_threads.process, of_threads.summary.stage(), by_op);
   std::vector<std::pair<const ReportRow*, Teams::Straggler>> stragglers;

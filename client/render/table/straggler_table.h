@@ -6,6 +6,6 @@
 namespace opstat::client {
 
 // The ops that lose most time to uneven work, each with its slowest thread. Nothing without a team.
-Page straggler_table(const View& of_threads, const ViewOptions& options);
+Page straggler_table(const View& of_threads, const Query& query);
 
 }  // namespace opstat::client

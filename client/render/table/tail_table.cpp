@@ -41,14 +41,13 @@ std::set<const v1::Op*> kernels_outside_layers(const v1::Process& process) {
   return kernels;
 }
 
-Tails chosen_tails(const v1::Process& process, const ViewOptions& options) {
-  ViewOptions by_op = options;
-  by_op.by = "op";
+Tails chosen_tails(const v1::Process& process, const Query& query) {
+  Query by_op = query.with(kByOp);
   by_op.limit = 0;
   const std::set<const v1::Op*> bare = kernels_outside_layers(process);
   std::set<const v1::Op*> chosen;
   for (const ReportRow& row : View(process, v1::STAGE_ALL, by_op).rows) {
-    if (options.by == "op" || !options.op.empty() || row.op->role() != v1::Op::ROLE_KERNEL ||
+    if (query.by == kByOp || !query.op.empty() || row.op->role() != v1::Op::ROLE_KERNEL ||
         bare.contains(row.op))
       chosen.insert(row.op);
   }
@@ -127,9 +126,9 @@ std::vector<Column> tail_columns(const v1::Process& process, const Tails& tails)
   return columns;
 }
 
-Page tail_notes(const v1::Process& process, const Tails& tails, const ViewOptions& options) {
+Page tail_notes(const v1::Process& process, const Tails& tails, const Query& query) {
   const auto any = [&](auto holds) { return std::any_of(tails.begin(), tails.end(), holds); };
-  const bool leaves_out = options.stage != "all" && find_summary(process, v1::STAGE_FIRST) &&
+  const bool leaves_out = query.stage != v1::STAGE_ALL && find_summary(process, v1::STAGE_FIRST) &&
                           find_summary(process, v1::STAGE_STEADY);
   Page text = Page::note(fmt::format(
       "Each row is a mean call, with the ops nested in it and without spinning.{} Lost {}.",
@@ -151,8 +150,8 @@ Page tail_notes(const v1::Process& process, const Tails& tails, const ViewOption
 
 }  // namespace
 
-Page tail_table(const v1::Process& process, const ViewOptions& options) {
-  Tails tails = chosen_tails(process, options);
+Page tail_table(const v1::Process& process, const Query& query) {
+  Tails tails = chosen_tails(process, query);
   const size_t even = std::erase_if(tails, [](const v1::Tail* tail) {
     return tail->slowest().wall_ns() < kSlowRatio * tail->median().wall_ns();
   });
@@ -163,13 +162,13 @@ Page tail_table(const v1::Process& process, const ViewOptions& options) {
   if (tails.empty()) return even ? of_even : Page::note("There are no calls to compare.");
   std::stable_sort(tails.begin(), tails.end(),
                    [](const v1::Tail* a, const v1::Tail* b) { return extra_ns(a) > extra_ns(b); });
-  const size_t limit = options.limit.value_or(kRowsInTable / 3);
+  const size_t limit = query.limit.value_or(kRowsInTable / 3);
   const size_t left_out = limit && tails.size() > limit ? tails.size() - limit : 0;
   tails.resize(tails.size() - left_out);
   const std::vector<Column> columns = tail_columns(process, tails);
   return Page::table(columns) + mark_legends(columns) +
          Page::note(left_out ? fmt::format("({} more; --limit 0 shows all)", left_out) : "") +
-         of_even + tail_notes(process, tails, options);
+         of_even + tail_notes(process, tails, query);
 }
 
 }  // namespace opstat::client

@@ -15,7 +15,7 @@ bool has_calls(const v1::Process& process) {
                      [](const v1::Row& row) { return row.calls() > 0; });
 }
 
-void update(Board::Entry& entry, v1::Process process, const ViewOptions& options) {
+void update(Board::Entry& entry, v1::Process process, const Query& query) {
   using State = Board::Entry::State;
   entry.state = process.running() ? State::kRunning : State::kEnded;
   entry.missed = 0;
@@ -24,12 +24,12 @@ void update(Board::Entry& entry, v1::Process process, const ViewOptions& options
     return;
   entry.process = std::make_shared<const v1::Process>(std::move(process));
   entry.cpu.add(cpu_rate(*entry.process));
-  entry.trends.add(entry.process, options);
+  entry.trends.add(entry.process, query);
 }
 
 }  // namespace
 
-void Board::add(v1::Report report, const ViewOptions& options, const std::string& kept) {
+void Board::add(v1::Report report, const Query& query, const std::string& kept) {
   constexpr size_t kLingers = 10;
   ++reports;
   std::map<std::string, Entry> by_id;
@@ -42,7 +42,7 @@ void Board::add(v1::Report report, const ViewOptions& options, const std::string
   for (v1::Process& process : *report.mutable_processes()) {
     if (process.summaries().empty()) continue;
     Entry& entry = by_id[process.id()];
-    update(entry, std::move(process), options);
+    update(entry, std::move(process), query);
   }
   entries.clear();
   for (auto& [id, entry] : by_id) entries.push_back(std::move(entry));

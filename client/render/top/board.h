@@ -19,7 +19,7 @@ struct Board {
   };
 
   // Processes that have ended stay for a few intervals, and `kept` for good.
-  void add(v1::Report report, const ViewOptions& options, const std::string& kept);
+  void add(v1::Report report, const Query& query, const std::string& kept);
   const Entry* find(const std::string& id) const;
   // The one most worth a look: running, with markers, and busy. There must be one.
   const Entry& busiest() const;

@@ -6,25 +6,17 @@
 
 #include "client/model/derived.h"
 #include "client/model/numbers.h"
+#include "client/render/table/notes.h"
 #include "client/render/top/op_fields.h"
-#include "os/text.h"
 
 namespace opstat::client::top {
 namespace {
 
 std::string fallback_of(const Listing& listing) {
-  const View& view = listing.view;
-  const std::string wanted = os::lower_case(listing.options.sort);
-  const bool by_cpu =
-      view.known.cpu_time && listing.measure() == view.known.cpu_time && view.sorted_by != "wall";
-  if (wanted.empty() ? view.known.misses.has_value()
-                     : wanted == os::lower_case(view.sorted_by) || (by_cpu && wanted == "cpu"))
-    return "";
-  const std::string used = by_cpu                     ? "CPU time"
-                           : view.sorted_by == "wall" ? "wall time"
-                                                      : view.sorted_by;
-  return fmt::format("Ranked by {}: no count of {}. ", used,
-                     wanted.empty() ? "cache misses" : wanted);
+  if (listing.view.order.is_as_asked) return "";
+  const std::optional<SortKey>& wanted = listing.query.sort;
+  return fmt::format("Ranked by {}: no count of {}. ", order_in_words(listing.view),
+                     wanted ? wanted->name : "cache misses");
 }
 
 std::string marks_of(const Listing& listing) {

@@ -7,7 +7,8 @@
 namespace opstat::client::top {
 namespace {
 
-std::string neighbour(const std::vector<std::string>& all, const std::string& of, bool next) {
+template <typename Item>
+Item neighbour(const std::vector<Item>& all, const Item& of, bool next) {
   const auto at = static_cast<size_t>(std::find(all.begin(), all.end(), of) - all.begin());
   return all[(at + (next ? 1 : all.size() - 1)) % all.size()];
 }
@@ -20,17 +21,20 @@ void list_from_top(State& state) {
 
 void change_sort(State& state, bool next) {
   if (!state.listing) return;
-  std::vector<std::string> keys;
+  std::vector<SortKey> keys;
   for (const Field& field : op_fields(*state.listing, 0, 0, {}, nullptr)) {
-    if (!field.sort_key.empty()) keys.push_back(field.sort_key);
+    if (field.sort_key) keys.push_back(*field.sort_key);
   }
-  state.view.sort = neighbour(keys, state.listing->view.sorted_by, next);
+  state.query.sort = neighbour(keys, state.listing->view.order.key, next);
   list_from_top(state);
 }
 
 void change_grouping(State& state, bool next) {
-  state.view.by =
-      neighbour({"layer", "type", "op", "shape", "thread", "phase"}, state.view.by, next);
+  std::vector<const Breakdown*> choices;
+  for (const Breakdown& by : breakdowns()) {
+    if (!by.is_of_code()) choices.push_back(&by);
+  }
+  state.query.by = neighbour(choices, state.query.by, next);
   list_from_top(state);
 }
 
@@ -67,13 +71,13 @@ void open_row(State& state) {
   const ReportRow& row = listing.view.rows[state.cursor];
   state.followed = listing.keys[state.cursor];
   if (row.op) return open_detail(state, {row.name, listing.keys[state.cursor]});
-  state.view.tree = !state.view.tree;
+  state.query.tree = !state.query.tree;
   state.list_again();
 }
 
 void edit_filter(State& state, const Key& key) {
   using Kind = Key::Kind;
-  std::string& filter = state.view.filter;
+  std::string& filter = state.query.filter;
   if (key.kind == Kind::kText) filter += key.text;
   if (key.kind == Kind::kEscape || key.kind == Kind::kEraseLine) filter.clear();
   if (key.kind == Kind::kBackspace) {
@@ -101,7 +105,7 @@ void press_among_ops(State& state, const Key& key) {
   using Kind = Key::Kind;
   const std::string& letter = key.text;
   if (key.kind == Kind::kEnter) open_row(state);
-  if (key.kind == Kind::kEscape && !state.view.filter.empty()) edit_filter(state, key);
+  if (key.kind == Kind::kEscape && !state.query.filter.empty()) edit_filter(state, key);
   if (key.kind == Kind::kTab || key.kind == Kind::kBackTab)
     change_process(state, key.kind == Kind::kTab);
   if (letter == "s" || letter == ">" || key.kind == Kind::kRight) change_sort(state, true);
@@ -110,7 +114,7 @@ void press_among_ops(State& state, const Key& key) {
   if (letter == "/") state.typing_filter = true;
   if (letter == "c" && state.listing) open_detail(state, {});
   if (letter == "t") {
-    state.view.tree = !state.view.tree;
+    state.query.tree = !state.query.tree;
     list_from_top(state);
   }
 }

@@ -16,14 +16,14 @@ ScreenRows section_title(std::string title, const std::string& remark = "") {
   return {{}, {{{std::move(title), Style::kAccent}, {"  " + remark, Style::kFaint}}}};
 }
 
-Listing part_of(const State& state, const char* by, bool tree = false) {
-  ViewOptions options;
-  options.by = by;
-  options.tree = tree;
-  options.op = state.detail->op;
-  options.sort = state.view.sort;
-  options.stage = state.view.stage;
-  return {state.listing->process, options};
+Listing part_of(const State& state, const Breakdown* by, bool tree = false) {
+  Query query;
+  query.by = by;
+  query.tree = tree;
+  query.op = state.detail->op;
+  query.sort = state.query.sort;
+  query.stage = state.query.stage;
+  return {state.listing->process, query};
 }
 
 ScreenRows section(std::string title, const Listing& part, size_t width,
@@ -32,7 +32,7 @@ ScreenRows section(std::string title, const Listing& part, size_t width,
   ScreenRows rows = section_title(std::move(title), count == 0 ? "none in this interval" : remark);
   if (count == 0) return rows;
   std::vector<Field> fields = op_fields(part, 0, kRowsInSection, {}, nullptr);
-  if (part.options.by == "shape") {  // the op's name and type would be the same in each row
+  if (part.query.by == kByShape) {  // the op's name and type would be the same in each row
     std::erase_if(fields, [](const Field& field) { return field.column.heading == "OP"; });
     if (fields[1].column.heading == "INPUT") fields.erase(fields.begin());
     fields[0].spare = 0;
@@ -46,22 +46,22 @@ ScreenRows section(std::string title, const Listing& part, size_t width,
 
 ScreenRows hot_code_rows(const State& state, size_t width) {
   const State::Detail& detail = *state.detail;
-  const std::string title = state.code_by == "symbol" ? "Hot symbols" : "Hot code";
+  const std::string title = state.code_by == kBySymbol ? "Hot symbols" : "Hot code";
   if (detail.code.empty()) {
     return section_title(title, !detail.trouble.empty() ? detail.trouble
                                 : state.paused          ? "none while paused"
                                                         : "taking samples...");
   }
   const v1::Process process = detail.code.merged();
-  ViewOptions options;
-  options.by = state.code_by;
-  options.op = process.ops(0).name();
-  options.sort = state.view.sort;
-  options.limit = detail.op.empty() ? kRowsInTable : kRowsInSection;
-  const View view(process, v1::STAGE_ALL, options);
+  Query query;
+  query.by = state.code_by;
+  query.op = process.ops(0).name();
+  query.sort = state.query.sort;
+  query.limit = detail.op.empty() ? kRowsInTable : kRowsInSection;
+  const View view(process, v1::STAGE_ALL, query);
   ScreenRows rows =
       section_title(title, "sums over the last " + duration_text(1e9 * seconds_of(process)));
-  append(rows, fit_page(code_table(view, options), width));
+  append(rows, fit_page(code_table(view, query), width));
   return rows;
 }
 
@@ -91,14 +91,14 @@ ScreenRows stated_details(const Listing& ops, size_t width) {
 ScreenRows detail_rows(const State& state, size_t width) {
   if (state.detail->op.empty()) {
     ScreenRows rows = hot_code_rows(state, width);
-    append(rows, section("Threads", part_of(state, "thread"), width));
+    append(rows, section("Threads", part_of(state, kByThread), width));
     rows.erase(rows.begin());
     return rows;
   }
   // As when a new daemon has the process, but the process has not found that daemon yet.
   if (!state.listing->process->has_markers())
     return rows_of("The process has marked no op since counting began.", Style::kWarning);
-  const Listing nested = part_of(state, "op", true);
+  const Listing nested = part_of(state, kByOp, true);
   const bool has_nested = std::ranges::any_of(nested.view.rows, [&](const ReportRow& row) {
     return row.source && std::ranges::any_of(row.source->path(), [&](uint32_t op) {
              return op_at(*nested.process, op).name() == state.detail->op;
@@ -106,11 +106,11 @@ ScreenRows detail_rows(const State& state, size_t width) {
   });
   const std::string own = has_nested ? "without the ops nested in it" : "";
   ScreenRows rows = own_row(state, width);
-  append(rows, section("Shapes", part_of(state, "shape"), width, own));
-  append(rows, section("Threads", part_of(state, "thread"), width, own));
+  append(rows, section("Shapes", part_of(state, kByShape), width, own));
+  append(rows, section("Threads", part_of(state, kByThread), width, own));
   append(rows, hot_code_rows(state, width));
   if (has_nested) append(rows, section("Nested ops", nested, width, "each with what is in it"));
-  append(rows, stated_details(part_of(state, "op"), width));
+  append(rows, stated_details(part_of(state, kByOp), width));
   return rows;
 }
 

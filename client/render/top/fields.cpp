@@ -61,9 +61,10 @@ void make_room(std::vector<Field>& fields, size_t width) {
 
 }  // namespace
 
-ScreenRows fit_fields(std::vector<Field> fields, size_t width, const std::string& sorted_by) {
+ScreenRows fit_fields(std::vector<Field> fields, size_t width,
+                      const std::optional<SortKey>& sorted_by) {
   const auto is_sorted = [&](const Field& field) {
-    return !sorted_by.empty() && field.sort_key == sorted_by;
+    return sorted_by && field.sort_key == sorted_by;
   };
   for (Field& field : fields) {
     Column& column = field.column;

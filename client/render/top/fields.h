@@ -1,6 +1,7 @@
 // Fits a table into one screen's width, by leaving out what matters least.
 #pragma once
 
+#include "client/model/sort_key.h"
 #include "client/render/table/page.h"
 #include "client/render/top/frame.h"
 
@@ -14,11 +15,12 @@ struct Field {
   size_t width = 0;
   Style style = Style::kPlain;
   bool shrinks = false;
-  std::string sort_key{};  // as for --sort, if it has one
+  std::optional<SortKey> sort_key{};
 };
 
 // The headings, and then a row for each cell.
-ScreenRows fit_fields(std::vector<Field> fields, size_t width, const std::string& sorted_by = "");
+ScreenRows fit_fields(std::vector<Field> fields, size_t width,
+                      const std::optional<SortKey>& sorted_by = {});
 
 // A report's tables and paragraphs, in this width.
 ScreenRows fit_page(const Page& page, size_t width);

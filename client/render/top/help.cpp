@@ -8,6 +8,14 @@ namespace {
 
 using Hints = std::vector<std::pair<std::string, std::string>>;
 
+std::string grouping_names() {
+  std::string names;
+  for (const Breakdown& by : breakdowns()) {
+    if (!by.is_of_code()) names.append(names.empty() ? "" : ", ").append(by.name);
+  }
+  return names;
+}
+
 // The last are the first to be left out.
 Hints hints_for(const State& state) {
   const std::pair pause("p", state.paused ? "Resume" : "Pause");
@@ -28,7 +36,7 @@ ScreenRow key_bar(const State& state, size_t width) {
   size_t used = 0;
   if (state.typing_filter) {
     const std::string typed =
-        os::shorten(os::printable(state.view.filter), std::max<size_t>(width / 2, 8));
+        os::shorten(os::printable(state.query.filter), std::max<size_t>(width / 2, 8));
     row.spans = {{"Filter: ", Style::kAccent}, {typed}, {" ", Style::kSelected}, {"  "}};
   }
   for (const auto& [key, action] : hints_for(state)) {
@@ -46,7 +54,7 @@ ScreenRows help_rows(size_t width) {
                     {"Enter", "Open an op: its shapes, threads and hot symbols. Esc closes it"},
                     {"s ← → F6", "Sort by another column"},
                     {"/ F4", "Filter by name or type, with text or a glob. Esc clears it"},
-                    {"g G", "Group by layer, type, op, shape, thread or phase"},
+                    {"g G", "Group by " + grouping_names()},
                     {"t F5", "Show the ops as a tree"},
                     {"c", "The hot code of the whole process"},
                     {"n", "Notes: what is not counted, and why"},

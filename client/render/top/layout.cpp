@@ -88,16 +88,15 @@ std::string inference_rate(const v1::Process& process) {
 
 ScreenRow listing_title(const State& state, size_t width) {
   const Listing& listing = *state.listing;
-  const ViewOptions& options = listing.options;
+  const Query& query = listing.query;
   std::vector<Span> left{
-      {fmt::format("By {}{}", options.by, options.tree ? ", as a tree" : ""), Style::kAccent}};
+      {fmt::format("By {}{}", query.by->name, query.tree ? ", as a tree" : ""), Style::kAccent}};
   if (!listing.process->has_markers()) left.push_back({"  no markers; Enter shows its hot code"});
   if (listing.view.summary.stage() != v1::STAGE_ALL)
     left.push_back({"  stage " + stage_name(listing.view.summary.stage()), Style::kWarning});
-  if (!options.op.empty())
-    left.push_back({"  op " + clipped(options.op, width / 4), Style::kWarning});
-  if (!options.filter.empty())
-    left.push_back({"  filter " + clipped(options.filter, width / 4), Style::kWarning});
+  if (!query.op.empty()) left.push_back({"  op " + clipped(query.op, width / 4), Style::kWarning});
+  if (!query.filter.empty())
+    left.push_back({"  filter " + clipped(query.filter, width / 4), Style::kWarning});
   left.push_back({inference_rate(*listing.process)});
   const size_t count = listing.keys.size();
   return spread(left,
@@ -117,7 +116,7 @@ ScreenRows listing_rows(State& state, Size size) {
                               state.cursor, listing.keys.size() - count});
   ScreenRows rows =
       fit_fields(op_fields(listing, state.first_row, count, closing, &state.chosen()->trends),
-                 size.width, listing.view.sorted_by);
+                 size.width, listing.view.order.key);
   for (size_t index = 1 + count; index < rows.size(); ++index)
     rows[index] = restyled(rows[index], index + 1 < rows.size() ? Style::kFaint : Style::kStrong);
   if (count > 0) {
@@ -163,8 +162,8 @@ ScreenRows pane_rows(State& state, Size size) {
   }
   const Listing& listing = *state.listing;
   if (state.pane == State::Pane::kNotes)
-    return scrolled(state, "Notes",
-                    fit_page(notes_under(listing.view, listing.options), size.width), size);
+    return scrolled(state, "Notes", fit_page(notes_under(listing.view, listing.query), size.width),
+                    size);
   if (state.pane == State::Pane::kOps) return listing_rows(state, size);
   const std::string& op = state.detail->op;
   return scrolled(state, op.empty() ? listing.process->command() : op,

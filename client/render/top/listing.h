@@ -11,20 +11,17 @@ using ProcessPointer = std::shared_ptr<const v1::Process>;
 
 struct Listing {
   // A process without markers is listed by thread.
-  Listing(ProcessPointer of, const ViewOptions& asked);
+  Listing(ProcessPointer of, const Query& asked);
 
-  // Whether a row at depth 0 sums several ops.
-  bool is_grouped() const;
   // The event that shares and trends are of: the one sorted by, or else the default one.
   std::optional<size_t> measure() const;
 
   ProcessPointer process;
-  ViewOptions options;
+  Query query;
   View view;
   std::vector<size_t> keys;  // one for each line
 };
 
-bool sums_ops(const ViewOptions& options);
 // The length of its interval.
 double seconds_of(const v1::Process& process);
 

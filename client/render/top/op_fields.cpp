@@ -43,7 +43,7 @@ class OpFields {
   };
   using Cell = std::function<std::string(const Item&)>;
 
-  Field& add(std::string heading, std::string sort_key, int spare, const Cell& cell,
+  Field& add(std::string heading, std::optional<SortKey> sort_key, int spare, const Cell& cell,
              Kind kind = Kind::kNumber) {
     Field field{{std::move(heading), kind, {}}, spare};
     field.sort_key = std::move(sort_key);
@@ -52,7 +52,7 @@ class OpFields {
   }
 
   // As wide as the best rows need, so that it changes little with scrolling.
-  void add_text(std::string heading, std::string sort_key, int spare,
+  void add_text(std::string heading, std::optional<SortKey> sort_key, int spare,
                 const std::function<std::string(const ReportRow&)>& text_of) {
     constexpr size_t kMeasured = 200;
     constexpr size_t kWidest = 48;
@@ -69,38 +69,33 @@ class OpFields {
   }
 
   void add_names() {
-    const std::string& by = listing_.options.by;
-    const char* heading = by == "type"     ? "OP"
-                          : by == "thread" ? "THREAD"
-                          : by == "phase"  ? "PHASE"
-                                           : "LAYER";
-    add_text(heading, "name", 0, [](const ReportRow& row) {
+    const Breakdown* by = &view_.by;
+    add_text(by->heading, SortKey::of(SortKey::Kind::kName), 0, [](const ReportRow& row) {
       constexpr size_t kDeepestIndent = 8;
       if (row.tid && row.depth == 0) return fmt::format("{} {}", row.tid, row.name);
       return std::string(2 * std::min(row.depth, kDeepestIndent), ' ') + row.name;
     });
-    if (by != "type") add_text("OP", "", 5, [](const ReportRow& row) { return row.type; });
-    add_text("INPUT", "", by == "shape" ? 1 : 8, [&](const ReportRow& row) {
-      return by == "shape" ? row.shape : compact_shape(row.shape);
+    if (by != kByType) add_text("OP", {}, 5, [](const ReportRow& row) { return row.type; });
+    add_text("INPUT", {}, by == kByShape ? 1 : 8, [&](const ReportRow& row) {
+      return by == kByShape ? row.shape : compact_shape(row.shape);
     });
   }
 
   void add_times() {
-    add("CALLS/s", "calls", 2, [&](const Item& item) {
+    add("CALLS/s", SortKey::of(SortKey::Kind::kCalls), 2, [&](const Item& item) {
       return item.index ? count_text(static_cast<double>(item.row->calls) / seconds_) : "";
     });
-    add("WALL ms/s", "wall", 9, [&](const Item& item) {
+    add("WALL ms/s", SortKey::of(SortKey::Kind::kWall), 9, [&](const Item& item) {
       const uint64_t ns = view_.wall_ns(*item.row);
       return item.row->calls ? TimeUnit().text(static_cast<double>(ns) / seconds_) : "";
     });
-    if (listing_.is_grouped() && !listing_.options.tree) return;
-    for (const auto& [key, heading, spare, get] : {std::tuple("p50", "P50", 7, &v1::Times::p50),
-                                                   std::tuple("p99", "P99", 6, &v1::Times::p99),
-                                                   std::tuple("max", "MAX", 12, &v1::Times::max)}) {
-      add(heading, key, spare, [get = get](const Item& item) {
+    if (view_.by.has_groups() && !listing_.query.tree) return;
+    for (const CallTime& time : kCallTimes) {
+      const int spare = time.get == &v1::Times::p99 ? 6 : time.get == &v1::Times::p50 ? 7 : 12;
+      add(time.heading, SortKey::of(time), spare, [&](const Item& item) {
         const v1::Row* source = item.row->source;
         return source && source->calls()
-                   ? duration_text(static_cast<double>((source->time_ns().*get)()))
+                   ? duration_text(static_cast<double>((source->time_ns().*time.get)()))
                    : "";
       }).width = 8;
     }
@@ -108,7 +103,7 @@ class OpFields {
 
   void add_count(size_t index, int spare) {
     const v1::Event& event = listing_.process->events(static_cast<int>(index));
-    add(heading_of(event) + (counts_time(event) ? " ms/s" : "/s"), event.name(), spare,
+    add(heading_of(event) + (counts_time(event) ? " ms/s" : "/s"), SortKey::of(event), spare,
         [&](const Item& item) -> std::string {
           const Quantity count = view_.count(*item.row, index);
           return count.is_absent() ? "n/a" : count_cell(event, count, seconds_, {});
@@ -116,13 +111,13 @@ class OpFields {
   }
 
   void add_ratio(const char* heading, const char* key, int spare, Quantity Derived::*figure) {
-    add(heading, key, spare, [&, figure](const Item& item) {
+    add(heading, SortKey::parse(key), spare, [&, figure](const Item& item) {
       return ratio_text(derive(view_, *item.row).*figure);
     }).width = 5;
   }
 
   void add_parallelism() {
-    add("PAR", "", 6, [&](const Item& item) {
+    add("PAR", {}, 6, [&](const Item& item) {
       return item.index ? percent_cell(parallel_efficiency(view_, *item.row)) : "";
     }).width = 5;
   }
@@ -138,7 +133,7 @@ class OpFields {
       add_count(index, is_input ? 11 : !known.misses ? 4 : event.name() == "page-faults" ? 10 : 6);
     }
     if (known.cpu_time) add_count(*known.cpu_time, 1);
-    if (view_.teams.size() > 1 && !view_.inclusive && listing_.options.by != "thread")
+    if (view_.teams.size() > 1 && !view_.inclusive && listing_.query.by != kByThread)
       add_parallelism();
     const auto instructions = known.find("instructions");
     if (instructions && known.find("cycles")) add_ratio("IPC", "ipc", 5, &Derived::ipc);
@@ -152,13 +147,13 @@ class OpFields {
       return static_cast<double>(view_.amount(row.counts[event].value_or(Sum{})));
     };
     const Quantity total = view_.count(total_row(view_), event);
-    add("SHARE", "", 0, [&](const Item& item) {
+    add("SHARE", {}, 0, [&](const Item& item) {
       return ratio_text(100 * share_of(view_.count(*item.row, event), total), 1, "%");
     }).width = 6;
     double largest = 1;
     for (const ReportRow& row : view_.rows) largest = std::max(largest, amount_in(row));
     Field& bar = add(
-        "", "", 7,
+        "", {}, 7,
         [&](const Item& item) {
           std::string text;
           const long halves =
@@ -171,7 +166,7 @@ class OpFields {
     bar.style = Style::kAccent;
     if (!trends_) return;
     Field& trend = add(
-        "TREND", "", 3,
+        "TREND", {}, 3,
         [&](const Item& item) {
           return item.index ? trends_->text(listing_, *item.index, event) : "";
         },
@@ -193,12 +188,12 @@ class OpFields {
 std::vector<ReportRow> closing_rows(const Listing& listing) {
   const View& view = listing.view;
   std::vector<ReportRow> rows;
-  if (view.hidden_rows > 0 && !listing.options.tree) {
+  if (view.hidden_rows > 0 && !listing.query.tree) {
     ReportRow& more = rows.emplace_back(view.hidden);
     more.name = fmt::format("({} more)", view.hidden_rows);
     more.calls = 0;
   }
-  if (listing.options.by != "thread") {  // a thread's row has these in it
+  if (!view.by.has_remainders) {
     rows.push_back(balance_row(view, "(between ops)", &v1::Balance::outside_ops));
     rows.push_back(balance_row(view, "(unattributed)", &v1::Balance::unattributed));
   }

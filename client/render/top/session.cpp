@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "client/model/ranking.h"
 #include "client/render/top/controls.h"
 #include "client/render/top/feed.h"
 #include "client/render/top/layout.h"
@@ -13,8 +14,8 @@ namespace {
 
 class Session {
  public:
-  Session(const Source& source, const v1::WatchRequest& request, const ViewOptions& view)
-      : source_(source), request_(request), state_(view), feed_(source, request) {}
+  Session(const Source& source, const v1::WatchRequest& request, const Query& query)
+      : source_(source), request_(request), state_(query), feed_(source, request) {}
 
   void run(const Terminal& terminal, uint64_t count) {
     while (ending_.result && (count == 0 || state_.live.reports < count)) {
@@ -56,7 +57,7 @@ class Session {
   Result<> add(v1::Report report) {
     const std::vector<std::string> events = event_names(report);
     if (!events.empty() && !std::exchange(sort_is_checked_, true)) {
-      if (const auto known = check_sort(state_.view, events); !known)
+      if (const auto known = check_sort(state_.query, events); !known)
         return fail(Error{known.error().message, EINVAL});
     }
     state_.add(std::move(report));
@@ -83,8 +84,8 @@ class Session {
     if (!code_feed_) {
       v1::WatchRequest request = request_;
       request.set_pid(state_.chosen()->process->pid());
-      request.set_code_detail(state_.code_by == "symbol" ? v1::CODE_DETAIL_SYMBOLS
-                                                         : v1::CODE_DETAIL_LINES);
+      request.set_code_detail(state_.code_by == kBySymbol ? v1::CODE_DETAIL_SYMBOLS
+                                                          : v1::CODE_DETAIL_LINES);
       code_feed_.emplace(source_, std::move(request));
     }
     const auto news = code_feed_->take();
@@ -129,11 +130,11 @@ class Session {
 
 }  // namespace
 
-Ending run_session(const Source& source, const v1::WatchRequest& request, const ViewOptions& view,
+Ending run_session(const Source& source, const v1::WatchRequest& request, const Query& query,
                    uint64_t count) {
   auto terminal = Terminal::open();
   if (!terminal) return {fail(terminal.error())};
-  Session session(source, request, view);
+  Session session(source, request, query);
   session.run(**terminal, count);
   terminal->reset();
   return session.finish();

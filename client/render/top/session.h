@@ -1,7 +1,7 @@
 // The live view's loop: it takes keys and reports, and draws the screen.
 #pragma once
 
-#include "client/model/view_options.h"
+#include "client/model/query.h"
 #include "client/render/top/source.h"
 
 namespace opstat::client::top {
@@ -14,7 +14,7 @@ struct Ending {
 
 // Until the user or a signal ends it, or after `count` reports if that is not 0. The terminal is
 // restored before it waits for anything.
-Ending run_session(const Source& source, const v1::WatchRequest& request, const ViewOptions& view,
+Ending run_session(const Source& source, const v1::WatchRequest& request, const Query& query,
                    uint64_t count);
 
 }  // namespace opstat::client::top

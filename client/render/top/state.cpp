@@ -4,17 +4,17 @@
 
 namespace opstat::client::top {
 
-State::State(const ViewOptions& options) : view(options) {
-  if (view.by_code()) {
-    code_by = view.by;
+State::State(Query asked) : query(std::move(asked)) {
+  if (query.is_of_code()) {
+    code_by = query.by;
     pane = Pane::kDetail;
-    detail = Detail{view.op};
+    detail = Detail{query.op};
   }
-  if (view.by.empty() || view.by_code()) view.by = "layer";
+  if (!query.by || query.is_of_code()) query.by = kByLayer;
 }
 
 void State::add(v1::Report report) {
-  live.add(std::move(report), view, process_id);
+  live.add(std::move(report), query, process_id);
   trouble.clear();
   if (paused || live.entries.empty()) return;
   // A script's child, or the next run, is of more interest than what has no ops or has ended.
@@ -34,7 +34,7 @@ void State::add(v1::Report report) {
 void State::list_again() {
   listing.reset();
   if (!chosen()) return;
-  const std::vector<size_t>& keys = listing.emplace(chosen()->process, view).keys;
+  const std::vector<size_t>& keys = listing.emplace(chosen()->process, query).keys;
   const auto found = std::find(keys.begin(), keys.end(), followed);
   if (found != keys.end()) cursor = static_cast<size_t>(found - keys.begin());
   cursor = std::min(cursor, std::max<size_t>(keys.size(), 1) - 1);

@@ -17,12 +17,12 @@ struct State {
     std::string trouble{};  // why no samples come
   };
 
-  explicit State(const ViewOptions& options);
+  explicit State(Query asked);
 
   const Board& board() const { return paused ? *paused : live; }
   const Board::Entry* chosen() const { return board().find(process_id); }
   void add(v1::Report report);
-  // After a change of the board, the process or `view`.
+  // After a change of the board, the process or `query`.
   void list_again();
   void move_cursor(ptrdiff_t rows);
 
@@ -30,8 +30,8 @@ struct State {
   std::optional<Board> paused;
   std::string process_id;
   bool process_is_users_choice = false;
-  ViewOptions view;
-  std::string code_by = "symbol";
+  Query query;
+  const Breakdown* code_by = kBySymbol;
   std::optional<Listing> listing;  // of the chosen process
 
   size_t cursor = 0;

@@ -8,9 +8,9 @@ namespace {
 
 // Whatever changes the meaning of a row's counts.
 std::string subject_of(const Listing& listing) {
-  const ViewOptions& options = listing.options;
-  std::string subject =
-      fmt::format("{} {} {}", options.by, options.tree, listing.is_grouped() ? options.filter : "");
+  const Query& query = listing.query;
+  std::string subject = fmt::format("{} {} {}", query.by->name, query.tree,
+                                    query.by->has_groups() ? query.filter : "");
   for (const v1::Event& event : listing.process->events()) subject += '\n' + event.name();
   return subject;
 }
@@ -43,10 +43,10 @@ std::string Trend::text() const {
   return text;
 }
 
-void Trends::add(const ProcessPointer& process, ViewOptions options) {
-  if (!sums_ops(options)) options.filter.clear();
-  options.limit.reset();
-  const Listing listing(process, options);
+void Trends::add(const ProcessPointer& process, Query query) {
+  if (!query.breakdown().has_groups()) query.filter.clear();
+  query.limit.reset();
+  const Listing listing(process, query);
   if (subject_ != subject_of(listing)) *this = {};
   subject_ = subject_of(listing);
   ++intervals_;

@@ -25,8 +25,8 @@ class Trend {
 // A trend for each row of a process, and each event.
 class Trends {
  public:
-  // It begins anew if the options make other rows, or the events change.
-  void add(const ProcessPointer& process, ViewOptions options);
+  // It begins anew if the query makes other rows, or the events change.
+  void add(const ProcessPointer& process, Query query);
   std::string text(const Listing& listing, size_t line, size_t event) const;
 
  private:
