@@ -69,6 +69,7 @@ inline constexpr const char* kCallsExamples = R"(Examples:
 
 inline constexpr const char* kDiffExamples = R"(Examples:
   opstat diff old.opstat new.opstat --fail-if 'instructions>+2%'
+  opstat diff old.opstat new.opstat --fail-if 'gflops<-5%'
   opstat diff old/ new/ --per inference --format markdown      several runs a side
 
 The exit status is 1 if a rule fails, and 2 if a counter is missing or the runs cannot be compared.)";

@@ -220,7 +220,9 @@ void add_judging(CLI::App& command, DiffOptions& options, Query& query) {
       ->type_name("RULE");
   command.add_flag("--force", options.force, "Apply the rules to runs of other modes or CPUs too");
   command
-      .add_option("--metric", options.metric, "wall or an event (the first rule's, or else wall)")
+      .add_option(
+          "--metric", options.metric,
+          "wall, an event, or a metric such as ipc or gflops\n(the first rule's, or else wall)")
       ->type_name("NAME");
   add_named<bool>(command, "--per", options.per_inference,
                   {{"call", false}, {"inference", true}, {"iteration", true}},

@@ -32,7 +32,7 @@ double noise_of(const Comparison& comparison, size_t metric, bool only_whole) {
   const auto consider = [&](const ComparedRow& row) {
     const Change change = row.changes[metric].value_or(Change{});
     const double error = change.error.value_or(0);
-    if (100 * change.before * row.weight > whole.before &&
+    if (100 * change.before * comparison.weight_of(row, metric) > whole.before &&
         2 * error > std::abs(change.difference()))
       widest = std::max(widest, change.share(error));
   };
@@ -48,7 +48,11 @@ void add_asked_events(const DiffOptions& options, const Comparer& comparer,
   for (const Rule& rule : comparer.rules()) asked.push_back(rule.metric);
   std::string all = defaults;
   for (const std::string& name : asked) {
-    if (!name.empty() && collectors::parse_events(name)) all += "," + name;
+    if (const Metric* metric = find_metric(name)) {
+      all += fmt::format(",{}", metric->events);
+    } else if (!name.empty() && collectors::parse_events(name)) {
+      all += "," + name;
+    }
   }
   counting.events = all;
 }

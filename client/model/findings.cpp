@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "client/model/derived.h"
+#include "client/model/metrics.h"
 #include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
+#include "client/model/view.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -23,7 +24,7 @@ double real(uint64_t count) { return static_cast<double>(count); }
 // An op's count, unless a part of it was never counted.
 std::optional<Sum> whole_sum(const ReportRow& row, std::optional<size_t> event) {
   const std::optional<Sum> sum = event ? row.counts[*event] : std::nullopt;
-  return sum && sum->partial_calls <= row.calls / 1000 ? sum : std::nullopt;
+  return sum && sum->is_counted_well(row.calls) ? sum : std::nullopt;
 }
 
 const char* about(bool estimated) { return estimated ? "~" : ""; }
@@ -32,7 +33,7 @@ std::optional<Evidence> many_misses(const View& view, const ReportRow& row) {
   constexpr uint64_t kFewestMisses = 1000;
   const auto misses = whole_sum(row, view.known.misses);
   const auto instructions = whole_sum(row, view.known.find("instructions"));
-  const Quantity mpki = derive(view, row).mpki;
+  const Quantity mpki = find_metric("mpki")->compute(MetricInputs::of(view, row));
   if (!misses || !instructions || !mpki.is_known() || !mpki.error || misses->self < kFewestMisses)
     return std::nullopt;
   const v1::Event& event = view.process.events(static_cast<int>(*view.known.misses));

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "client/model/stated_work.h"
 #include "profile/shape_range.h"
 
 namespace opstat::client {
@@ -24,14 +25,16 @@ bool is_kernel(const v1::Process& process, uint32_t op) {
   return op_at(process, op).role() == v1::Op::ROLE_KERNEL;
 }
 
-void add_work(ReportRow& row, uint64_t flops, uint64_t bytes) {
-  const profile::Work so_far = row.work.value_or(profile::Work{});
-  row.work = {so_far.flops + flops, so_far.bytes + bytes};
+// For a row whose work was summed from its kernels'.
+void finish_work(ReportRow& row) {
+  row.work.wall_ns = row.total_ns;
+  if (!row.work.has_stated) row.work.has_unstated = row.calls > 0;
 }
 
 class LayerFolder {
  public:
-  LayerFolder(const v1::Process& process, v1::Stage stage) : process_(process) {
+  LayerFolder(const v1::Process& process, v1::Stage stage)
+      : process_(process), stated_(process, stage) {
     for (const v1::Row& source : process.rows()) {
       if (source.stage() != stage) continue;
       if (source.breakdown() == v1::BREAKDOWN_PATH) place(source);
@@ -52,7 +55,7 @@ class LayerFolder {
         continue;
       }
       if (layer.own) all.emplace_back(process_, *layer.own);
-      all.insert(all.end(), kernels.begin(), kernels.end());
+      for (ReportRow& kernel : kernels) finish_work(all.emplace_back(std::move(kernel)));
     }
     return all;
   }
@@ -97,8 +100,8 @@ class LayerFolder {
         row.source = ++outermost_sources == 1 ? source : nullptr;
       }
       row.add(part);
-      if (source->has_work() && !is_inside_work(*source))
-        add_work(row, source->work().flops(), source->work().bytes());
+      // A kernel that never states work, such as a view, is taken to do none.
+      if (stated_.is_stated_by(source->op()) && !is_inside_work(*source)) row.work.add(part.work);
     }
     row.shape = shapes.text();
     return row;
@@ -108,20 +111,23 @@ class LayerFolder {
   ReportRow merged(const v1::Row& own, const std::vector<ReportRow>& kernels) const {
     ReportRow row(process_, own);
     const auto working = std::count_if(kernels.begin(), kernels.end(), [](const ReportRow& kernel) {
-      return kernel.work.has_value();
+      return kernel.work.has_stated;
     });
+    if (!own.has_work()) row.work.has_unstated = false;
     for (const ReportRow& kernel : kernels) {
       row.add(kernel);
-      if (kernel.work && !own.has_work()) add_work(row, kernel.work->flops, kernel.work->bytes);
-      if (kernels.size() > 1 && !(working == 1 && kernel.work)) continue;
+      if (!own.has_work()) row.work.add(kernel.work);
+      if (kernels.size() > 1 && !(working == 1 && kernel.work.has_stated)) continue;
       row.type = kernel.type;
       if (row.shape.empty()) row.shape = kernel.shape;
     }
     row.calls = own.calls();
+    finish_work(row);
     return row;
   }
 
   const v1::Process& process_;
+  StatedWork stated_;
   std::map<uint32_t, Layer> layers_;
   std::set<std::vector<uint32_t>> paths_with_work_;  // of kernels
 };

@@ -38,7 +38,7 @@ std::optional<double> Teams::efficiency(const ReportRow& row) const {
   if (size_ < 2 || !row.counts[cpu_time_] || row.self_ns == 0 || row.calls == 0)
     return std::nullopt;
   const Sum& sum = *row.counts[cpu_time_];
-  if (sum.partial_calls > row.calls / 1000) return std::nullopt;
+  if (!sum.is_counted_well(row.calls)) return std::nullopt;
   return std::min(
       1.0, static_cast<double>(sum.self - sum.waiting) / static_cast<double>(row.self_ns * size_));
 }

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "client/model/derived.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -26,8 +25,7 @@ std::optional<RowOrder> order_as_asked(const View& view, const SortKey& key) {
       key.kind == Kind::kCpu ? known.cpu_time : available_event(view.process, key.name);
   if (event) return order_by_event(view, *event, true);
   if (key.kind == Kind::kCpu || key.kind == Kind::kEvent) return std::nullopt;
-  if (key.kind == Kind::kMetric &&
-      !(known.find("instructions") && (key.name == "ipc" ? known.find("cycles") : known.misses)))
+  if (key.metric && key.metric->compute(MetricInputs::possible_in(view)).is_absent())
     return std::nullopt;
   return RowOrder{key, std::nullopt, true};
 }
@@ -46,9 +44,7 @@ double rank_of(const View& view, const ReportRow& row) {
       return static_cast<double>(row.source ? (row.source->time_ns().*key.time->get)()
                                             : view.wall_ns(row));
     case SortKey::Kind::kMetric:
-      return (key.name == "ipc" ? derive(view, row).ipc : derive(view, row).mpki)
-          .rank()
-          .value_or(-1);
+      return key.metric->compute(MetricInputs::of(view, row)).rank().value_or(-1);
     case SortKey::Kind::kCpu:
     case SortKey::Kind::kEvent:
       break;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/counts.h"
+
 namespace opstat::client {
 namespace {
 
@@ -33,6 +35,22 @@ Quantity Sum::quantity() const {
   return count;
 }
 
+Quantity Sum::for_formula(uint64_t calls) const {
+  Quantity count = quantity();
+  count.state = is_counted_well(calls) ? Quantity::State::kKnown : Quantity::State::kLowerBound;
+  return count;
+}
+
+Quantity Sum::without_waiting(uint64_t calls) const {
+  Quantity work = for_formula(calls);
+  work.value = static_cast<double>(profile::minus_or_zero(self, waiting));
+  if (waiting_error.value_or(0) == 0) return work;
+  work.method = std::max(work.method, v1::METHOD_SAMPLED);
+  // The samples of waiting are among those of a sampled count, so the two errors do not add up.
+  if (work.error) work.error = std::max(*work.error, static_cast<double>(*waiting_error));
+  return work;
+}
+
 void Sum::add(const Sum& other) {
   total = self += other.self;
   workers += other.workers;
@@ -42,6 +60,15 @@ void Sum::add(const Sum& other) {
   partial_calls += other.partial_calls;
   method = std::max(method, other.method);
   error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
+}
+
+void WorkSum::add(const WorkSum& other) {
+  flops += other.flops;
+  bytes += other.bytes;
+  wall_ns += other.wall_ns;
+  has_stated = has_stated || other.has_stated;
+  has_unstated = has_unstated || other.has_unstated;
+  has_estimated_time = has_estimated_time || other.has_estimated_time;
 }
 
 void ReportRow::Nested::add(const ReportRow& row) { add_sums(counts, calls, row); }
@@ -60,7 +87,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
   calls = of.calls();
   self_ns = of.time_ns().self();
   total_ns = of.time_ns().total();
-  if (of.has_work()) work = {of.work().flops(), of.work().bytes()};
+
   for (const v1::Count& count : of.counts()) {
     counts.at(count.event()) = {
         count.self(),
@@ -75,6 +102,12 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
   if (!of.has_op()) return;
   op = &op_at(process, of.op());
   if (op->role() != v1::Op::ROLE_ESTIMATED) calls_to_count = calls;
+  work = {.flops = of.work().flops(),
+          .bytes = of.work().bytes(),
+          .wall_ns = of.has_work() ? total_ns : self_ns,
+          .has_stated = of.has_work(),
+          .has_unstated = !of.has_work() && calls > 0,
+          .has_estimated_time = op->role() == v1::Op::ROLE_ESTIMATED};
   name = op->name();
   type = op->type();
   shape = of.breakdown() == v1::BREAKDOWN_SHAPE ? of.label() : of.shape();

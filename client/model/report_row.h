@@ -7,7 +7,6 @@
 
 #include "client/model/quantity.h"
 #include "opstat/v1/report.pb.h"
-#include "profile/names.h"
 
 namespace opstat::client {
 
@@ -19,8 +18,15 @@ struct Sum {
   bool is_lower_bound() const { return partial_calls > 0 && !error; }
   // Whether chance could have moved the share of waiting by a point.
   bool is_waiting_estimated() const { return waiting_error && 100 * *waiting_error > self; }
+  // Whether ratios, findings and comparisons may use this count of so many calls. A server's months
+  // of calls do not lose those because one call in 1,000 was not counted in full.
+  bool is_counted_well(uint64_t calls) const { return partial_calls <= calls / 1000; }
   // `self`, with its quality.
   Quantity quantity() const;
+  // The same for a formula, in which a count that is counted well stands as a whole one.
+  Quantity for_formula(uint64_t calls) const;
+  // The same without `waiting`, since a spin loop's IPC and miss rate say nothing of the op.
+  Quantity without_waiting(uint64_t calls) const;
   void add(const Sum& other);
 
   uint64_t self = 0;
@@ -36,6 +42,19 @@ struct Sum {
 // By event; nothing where it was not counted.
 using Sums = std::vector<std::optional<Sum>>;
 
+// The FLOPs and bytes that some calls state, and the wall time of those calls.
+struct WorkSum {
+  bool is_known() const { return has_stated && !has_unstated; }
+  void add(const WorkSum& other);
+
+  uint64_t flops = 0;
+  uint64_t bytes = 0;
+  uint64_t wall_ns = 0;       // of the calls that state no work too
+  bool has_stated = false;    // some of the calls state their work
+  bool has_unstated = false;  // some do not, so `flops` and `bytes` are lower bounds
+  bool has_estimated_time = false;
+};
+
 struct ReportRow {
   // The sum of the rows under a row of a tree.
   struct Nested {
@@ -49,7 +68,9 @@ struct ReportRow {
   ReportRow(const v1::Process& process, const v1::Row& of);
   ReportRow() = default;
 
-  // Adds its calls, times and counts.
+  // Adds the other row's calls, times and counts. It leaves `work` alone, since an op's work
+  // includes that of the ops nested in it, and only the caller knows whether one row is nested in
+  // the other.
   void add(const ReportRow& other);
   bool is_waiting_estimated(size_t event) const {
     return counts[event] && counts[event]->is_waiting_estimated();
@@ -67,7 +88,7 @@ struct ReportRow {
   uint64_t calls = 0;
   uint64_t self_ns = 0;
   uint64_t total_ns = 0;
-  std::optional<profile::Work> work;  // of all its calls
+  WorkSum work;
   Sums counts;
   // The calls that `counts` should cover. An estimated op may leave its counts to the op around it.
   uint64_t calls_to_count = 0;

@@ -12,7 +12,7 @@ const std::vector<SortKey>& sort_keys() {
     std::vector<SortKey> keys{
         {Kind::kName, "name"}, {Kind::kCalls, "calls"}, {Kind::kWall, "wall"}, {Kind::kCpu, "cpu"}};
     for (const CallTime& time : kCallTimes) keys.push_back(SortKey::of(time));
-    for (const char* name : {"ipc", "mpki"}) keys.push_back({Kind::kMetric, name});
+    for (const Metric& metric : all_metrics()) keys.push_back(SortKey::of(metric));
     return keys;
   }();
   return kKeys;

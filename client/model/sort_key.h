@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "client/model/metrics.h"
 #include "opstat/v1/report.pb.h"
 
 namespace opstat::client {
@@ -27,6 +28,7 @@ struct SortKey {
   // For the kinds that have only one key.
   static SortKey of(Kind kind);
   static SortKey of(const CallTime& time) { return {Kind::kCallTime, time.key, &time}; }
+  static SortKey of(const Metric& metric) { return {Kind::kMetric, metric.key, nullptr, &metric}; }
   static SortKey of(const v1::Event& event) { return {Kind::kEvent, event.name()}; }
 
   bool operator==(const SortKey&) const = default;
@@ -34,6 +36,7 @@ struct SortKey {
   Kind kind = Kind::kName;
   std::string name;
   const CallTime* time = nullptr;
+  const Metric* metric = nullptr;
 };
 
 // All but those of events.

@@ -8,6 +8,7 @@
 
 #include "client/model/layers.h"
 #include "client/model/ranking.h"
+#include "client/model/stated_work.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -47,7 +48,8 @@ bool passes(const v1::Process& process, const ReportRow& row, const std::string&
 // Puts each row under its group, or under the ops around it.
 class RowGrouper {
  public:
-  RowGrouper(const View& view, bool tree) : view_(view), process_(view.process), tree_(tree) {}
+  RowGrouper(const View& view, const StatedWork& stated, bool tree)
+      : view_(view), process_(view.process), stated_(stated), tree_(tree) {}
 
   void add(ReportRow row) {
     if (view_.inclusive) return add_to_tree(std::move(row));
@@ -59,6 +61,7 @@ class RowGrouper {
       if (added) parent->row = ReportRow(process_, row.group);
       parent->row.tid = row.tid;
       parent->row.add(row);
+      parent->row.work.add(view_.by.folds_kernels ? row.work : stated_.added_by(row));
       if (!tree_) return;
     }
     parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
@@ -92,6 +95,7 @@ class RowGrouper {
 
   const View& view_;
   const v1::Process& process_;
+  const StatedWork& stated_;
   bool tree_;
 };
 
@@ -145,11 +149,14 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
       inclusive(by.is_of_ops() && query.tree),
       hidden(of, ""),
       all_ops(hidden) {
-  RowGrouper grouper(*this, query.tree);
-  for (const v1::Row& row : process.rows()) {
-    if (row.stage() == summary.stage() && row.breakdown() == v1::BREAKDOWN_OP)
-      all_ops.add(ReportRow(process, row));
+  const StatedWork stated(process, summary.stage());
+  for (const v1::Row& source : process.rows()) {
+    if (source.stage() != summary.stage() || source.breakdown() != v1::BREAKDOWN_OP) continue;
+    const ReportRow row(process, source);
+    all_ops.add(row);
+    all_ops.work.add(stated.added_by(row));
   }
+  RowGrouper grouper(*this, stated, query.tree);
   for (ReportRow& row : by.rows_of(process, summary.stage(), query)) {
     if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) {
       grouper.add(std::move(row));
@@ -242,6 +249,7 @@ ReportRow total_row(const View& view) {
       timed.add(ReportRow(view.process, row));
   }
   total.calls_to_count = timed.calls_to_count;
+  total.work = view.all_ops.work;
   for (size_t event = 0; event < total.counts.size(); ++event) {
     std::optional<Sum>& sum = total.counts[event];
     if (!sum) continue;

@@ -54,7 +54,7 @@ std::string word_for(const std::string& enumerator);
 using BalancePart = uint64_t (v1::Balance::*)() const;
 Sum balance_sum(const v1::Balance& balance, BalancePart part);
 ReportRow balance_row(const View& view, std::string name, BalancePart part);
-// The stage's total, with what the ops know of it: their workers, waiting and uncounted calls.
+// The stage's total, with what the ops know of it: workers, waiting, work and uncounted calls.
 ReportRow total_row(const View& view);
 
 // Which events have samples in the code.

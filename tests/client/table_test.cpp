@@ -1,8 +1,8 @@
 // Tables with hardware events, from a made-up report, since most machines cannot make a real one.
 #include <cmath>
 
-#include "client/model/derived.h"
 #include "client/model/soundness.h"
+#include "client/model/view.h"
 #include "client/render/table/report_table.h"
 #include "client/render/table/shapes.h"
 #include "collectors/events/event.h"
@@ -122,12 +122,10 @@ TEST_CASE("Each kind of core's top-down events give the same shares") {
       event.set_available(true);
       row.counts.emplace_back(Sum{count});
     }
-    const Derived shares = derive(View(process, v1::STAGE_ALL, {}), row);
+    const auto inputs = MetricInputs::of(View(process, v1::STAGE_ALL, {}), row);
     std::vector<long> percents;
-    for (const auto& share :
-         {shares.retiring, shares.bad_speculation, shares.frontend_bound, shares.backend_bound}) {
-      percents.push_back(std::lround(100 * share.rank().value_or(-1)));
-    }
+    for (const char* key : {"retiring", "bad_speculation", "frontend_bound", "backend_bound"})
+      percents.push_back(std::lround(100 * find_metric(key)->compute(inputs).rank().value_or(-1)));
     CHECK(percents == std::vector<long>{40, 10, 20, 30});
   };
   check("skylake", 4,

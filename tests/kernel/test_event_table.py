@@ -53,7 +53,7 @@ def test_codes_are_the_kernels(core):
 
 
 def test_intel_cores_have_the_corrections_of_perfs_top_down():
-    """The terms are those that client/model/derived.cpp applies to these two events."""
+    """The terms are those that client/model/top_down.cpp applies to these two events."""
     terms = {
         "td-dropped": ("tma_frontend_bound", " - {} / tma_info_thread_slots"),
         "td-clears": ("tma_backend_bound", " + 5 * {} / tma_info_thread_slots"),

@@ -117,7 +117,9 @@ def test_what_chance_could_have_done_is_named_but_fails_nothing(machine):
         ("--fail-if=page-faults>lots", "is not a rule"),
         ("--fail-if=page-faults>-2%", "is not a rule"),
         ("--fail-if=fualts>2%", "was not counted; these runs have wall"),
+        ("--metric=gflops", "needs ops that state their work"),
         ("--per=iteration", "needs runs that mark"),
+        ("--per=inference", "needs runs that mark"),
         ("--stage=first", "has no stage"),
         ("--op=typo", "no op passes"),
     ],
@@ -125,6 +127,19 @@ def test_what_chance_could_have_done_is_named_but_fails_nothing(machine):
 def test_bad_options_name_their_cause(machine, option, cause):
     path = capture(machine, "c", "faulting")
     assert cause in machine.call("opstat", "diff", path, path, option, status=2).stderr
+
+
+def test_a_metric_of_stated_work_is_compared(machine):
+    """The steady inferences state 200, 300 and 400 FLOPs and 8 bytes; `short` lacks the last."""
+    whole = capture(machine, "whole", "layers")
+    short = capture(machine, "short", "layers", "--iterations=3")
+    rule = "--fail-if=flops_per_byte<-10%"
+    found, _ = judged(machine, "diff", whole, short, rule, status=1)
+    assert {failure["name"] for failure in found["failures"]} == {"block.a", "block.b"}
+    change = found["ops"][0]["metrics"]["flops_per_byte"]
+    assert (found["metric"], change["old"], change["new"]) == ("flops_per_byte", 37.5, 31.25)
+    machine.call("opstat", "diff", short, whole, rule)
+    assert "OLD GFLOP/s" in machine.call("opstat", "diff", whole, short, "--metric=gflops").stdout
 
 
 def test_names_stay_text(machine):

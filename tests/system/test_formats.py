@@ -27,7 +27,7 @@ def test_table_shows_the_steady_iterations_per_iteration(machine):
     assert title.endswith("1 thread   exact   per inference, mean of 5")
     assert (
         " ".join(heading.replace("us", "ms").split())
-        == "LAYER OP INPUT CALLS WALL ms CPU ms CPU% FAULTS"
+        == "LAYER OP INPUT CALLS WALL ms CPU ms CPU% GB/s FAULTS"
     )
     rows = [line.split() for line in lines]
     assert rows[0][:4] + rows[0][-1:] == ["attention/qkv", "MatMul", "1..8x64", "4", "20"]
@@ -67,6 +67,38 @@ def test_csv_has_exact_sums_and_no_made_up_zero(machine):
     assert list(rows)[2:] == ["(between ops)", "(unattributed)"]
     first = csv_rows(machine, "iterations", "--stage=first", "--by=shape", "--sort=page-faults")[0]
     assert (first["shape"], first["page-faults"], first["iterations"]) == ("f32[8,64]", "200", "1")
+
+
+def test_rates_follow_from_the_stated_work(machine):
+    """Each linear layer states 100, 200, 300 and 400 FLOPs, and 8 bytes a call, in two kernels."""
+    process = machine.run("layers")
+    for array, name, flops, size in (
+        ("layers", "block.a", 1000, 32),
+        ("types", "linear", 2000, 64),
+        ("ops", "addmm", 2000, 64),
+    ):
+        (row,) = (row for row in process[array] if row["name"] == name)
+        ns = row["time_ns"]["self"]
+        expected = {"gflops": flops / ns, "gbps": size / ns, "flops_per_byte": 31.25}
+        assert {key: row["derived"][key] for key in expected} == pytest.approx(expected)
+    assert {row["derived"].get("flops_per_byte") for row in process["paths"]} == {None, 31.25}
+    assert {row["derived"].get("flops_per_byte") for row in process["shapes"]} == {
+        None,
+        *(100 * tokens / 8 for tokens in range(1, 5)),
+    }
+    assert all("gflops" not in row["derived"] for row in process["threads"] + process["phases"])
+
+
+@pytest.mark.parametrize(
+    "by, calls", [("--by=thread", 20), ("--by=phase", 15)], ids=["thread", "phase"]
+)
+def test_a_sum_has_the_rate_of_its_outermost_ops(machine, by, calls):
+    """In each of 5 steady inferences, 4 calls state 300 bytes; 3 are of the phase decode."""
+    rows = csv_rows(machine, "iterations", "--stage=steady", by)
+    (row,) = (row for row in rows if row["name"] in ("scenarios", "decode"))
+    assert float(row["gbps"]) == pytest.approx(300 * calls / int(row["self_ns"]))
+    assert (row["gbps:method"], row["gflops"]) == ("exact", "")
+    assert list(row).index("ipc") == list(row).index("page-faults:level") + 1
 
 
 def test_json_keeps_names_as_they_are(machine):

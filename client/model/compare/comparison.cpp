@@ -46,10 +46,16 @@ void match_retyped(std::array<Side, 2>& sides) {
   }
 }
 
-std::optional<double> value_of(const RowSums& sums, const ComparedMetric& metric, double per) {
+// A sum is divided by `per`, and a derived metric is not. It is unknown if it was not counted well,
+// and absent if the row has no such figure.
+Quantity value_of(const RowSums& sums, const ComparedMetric& metric, double per) {
+  if (metric.derived) {
+    const Quantity value = sums.inputs ? metric.derived->compute(*sums.inputs) : Quantity{};
+    return value.state == Quantity::State::kLowerBound ? Quantity{} : value;
+  }
   const auto found = sums.values.find(metric.name);
-  if (found == sums.values.end() || !found->second) return std::nullopt;
-  return *found->second / per;
+  if (found == sums.values.end() || !found->second) return {Quantity::State::kUnknown};
+  return Quantity::exactly(*found->second / per);
 }
 
 double units_of(const StageSums& run) { return std::max(run.inferences, 1.0); }
@@ -74,18 +80,15 @@ class RowComparer {
       ComparedRow& row =
           out_.rows.emplace_back(ComparedRow{key.first, key.second, entry.second, 1, {}});
       if (!out_.per_inference) row.weight = row.calls[row.is_added()];
-      const bool may_be_absent = out_.per_inference || row.is_added() || row.is_removed();
-      judge(row,
-            [&](const StageSums& run, const ComparedMetric& metric, std::vector<double>& values) {
-              const auto found = run.rows.find(key);
-              if (found == run.rows.end()) {
-                if (may_be_absent) values.push_back(0);
-                return true;
-              }
-              return append(value_of(found->second, metric,
-                                     out_.per_inference ? units_of(run) : found->second.calls),
-                            values);
-            });
+      const bool is_on_one_side = row.is_added() || row.is_removed();
+      judge(row, [&](const StageSums& run, const ComparedMetric& metric) {
+        const auto found = run.rows.find(key);
+        if (found != run.rows.end())
+          return value_of(found->second, metric,
+                          out_.per_inference ? units_of(run) : found->second.calls);
+        return is_on_one_side || (out_.per_inference && !metric.derived) ? Quantity::exactly(0)
+                                                                         : Quantity{};
+      });
     }
   }
 
@@ -94,62 +97,63 @@ class RowComparer {
     out_.whole_is = !of_rows              ? out_.has_inferences ? "an inference" : "a run"
                     : out_.has_inferences ? "these ops in an inference"
                                           : "these ops, for as many calls as an old run has";
-    const auto add_sum = [&](const StageSums& run, const ComparedMetric& metric,
-                             std::vector<double>& values) {
-      return append(sum_of_rows(run, metric), values);
+    const auto sum = [&](const StageSums& run, const ComparedMetric& metric) {
+      return sum_of_rows(run, metric);
     };
-    if (of_rows) return judge(out_.whole, add_sum);
-    judge(out_.whole,
-          [&](const StageSums& run, const ComparedMetric& metric, std::vector<double>& values) {
-            return append(value_of(run.whole, metric, units_of(run)), values);
-          });
+    if (of_rows) return judge(out_.whole, sum);
+    judge(out_.whole, [&](const StageSums& run, const ComparedMetric& metric) {
+      return value_of(run.whole, metric, units_of(run));
+    });
     if (out_.has_inferences || calls_.empty()) return;
     out_.all_ops = ComparedRow{"ALL OPS", "", {}, 1, {}};
-    judge(*out_.all_ops, add_sum);
+    judge(*out_.all_ops, sum);
   }
 
  private:
-  static bool append(std::optional<double> value, std::vector<double>& values) {
-    if (value) values.push_back(*value);
-    return value.has_value();
-  }
-
-  // `add_value` adds a run's value, if it has one, and returns false if that was not counted.
-  void judge(ComparedRow& row, const auto& add_value) const {
+  void judge(ComparedRow& row, const auto& value_in) const {
     for (const ComparedMetric& metric : out_.metrics) {
       std::array<std::vector<double>, 2> values;
       bool counted = true;
       for (size_t side = 0; side < sides_.size(); ++side) {
-        for (const StageSums& run : sides_[side])
-          counted = add_value(run, metric, values[side]) && counted;
+        for (const StageSums& run : sides_[side]) {
+          const Quantity value = value_in(run, metric);
+          if (value.is_known()) values[side].push_back(value.value);
+          counted = counted && (value.is_known() || value.is_absent());
+        }
       }
+      if (counted && values[0].empty() && values[1].empty())
+        row.inapplicable.insert(row.changes.size());
       const bool paired = out_.paired && values[0].size() + values[1].size() == 2 * out_.runs[0];
       row.changes.push_back(
-          counted ? std::optional(estimate_change(values[0], values[1], paired, chance_))
-                  : std::nullopt);
+          counted && !values[0].empty() && !values[1].empty()
+              ? std::optional(estimate_change(values[0], values[1], paired, chance_))
+              : std::nullopt);
     }
   }
 
   // Without inferences a run may be longer, so each op counts for its calls in the old runs. An
   // added one is scaled as most of the others are.
-  std::optional<double> sum_of_rows(const StageSums& run, const ComparedMetric& metric) const {
+  Quantity sum_of_rows(const StageSums& run, const ComparedMetric& metric) const {
     std::vector<double> lengths;
     for (const auto& [key, sums] : run.rows) {
       if (calls_.at(key)[0] > 0) lengths.push_back(sums.calls / calls_.at(key)[0]);
     }
     std::sort(lengths.begin(), lengths.end());
-    double sum = 0;
+    Quantity sum = Quantity::exactly(0);
+    RowSums weighted;
     for (const auto& [key, sums] : run.rows) {
       const double old_calls = calls_.at(key)[0];
-      const auto value = value_of(sums, metric,
-                                  out_.has_inferences ? run.inferences
-                                  : old_calls > 0     ? sums.calls / old_calls
-                                  : lengths.empty()   ? 1
-                                                      : lengths[lengths.size() / 2]);
-      if (!value) return std::nullopt;
-      sum += *value;
+      const double per = out_.has_inferences ? run.inferences
+                         : old_calls > 0     ? sums.calls / old_calls
+                         : lengths.empty()   ? 1
+                                             : lengths[lengths.size() / 2];
+      if (metric.derived) {
+        weighted.add_inputs(sums.inputs->scaled(1 / per));
+      } else {
+        sum = sum + value_of(sums, metric, per);
+      }
     }
-    return sum;
+    return metric.derived ? value_of(weighted, metric, 1) : sum;
   }
 
   std::array<Side, 2> sides_;
@@ -163,8 +167,13 @@ class RowComparer {
 std::string ComparedMetric::verdict(const Change& change) const {
   if (!change.error) return "unknown";
   if (!change.is_beyond_noise()) return "within-noise";
+  if (derived) return change.difference() > 0 ? "higher" : "lower";
   if (change.difference() > 0) return is_time ? "slower" : "more";
   return is_time ? "faster" : "fewer";
+}
+
+bool ComparedMetric::is_better(const Change& change) const {
+  return (change.difference() > 0) == (derived && derived->better == Metric::Better::kHigher);
 }
 
 Result<Comparison> Comparison::of(Sides sides, const Options& options) {
@@ -217,7 +226,20 @@ Result<size_t> Comparison::find_metric(const std::string& name) const {
     if (os::lower_case(event) == wanted)
       return fail("{} cannot be compared, because {}", event, why);
   }
+  if (const Metric* metric = client::find_metric(name)) {
+    return fail("{} cannot be compared, because it needs {} in every run", metric->key,
+                metric->events.empty()
+                    ? std::string("ops that state their work, and for a rate their times,")
+                    : fmt::format("counts of {}", metric->events));
+  }
   return fail("{} was not counted; these runs have {}", name, fmt::join(names, ", "));
+}
+
+// A ratio weighs as the row's share of the first metric does, which is wall time unless simulated.
+double Comparison::weight_of(const ComparedRow& row, size_t metric) const {
+  if (!metrics[metric].derived) return row.weight;
+  const double all = sum_of_ops().changes.front().value_or(Change{}).before;
+  return all > 0 ? row.weight * row.changes.front().value_or(Change{}).before / all : 1;
 }
 
 void Comparison::rank_by(size_t metric) {
@@ -225,7 +247,7 @@ void Comparison::rank_by(size_t metric) {
   const auto rank = [&](const ComparedRow& row) {
     const Change change = row.changes[lead].value_or(Change{});
     return std::pair(change.is_beyond_noise() || row.is_added() || row.is_removed(),
-                     std::abs(change.difference()) * row.weight);
+                     std::abs(change.difference()) * weight_of(row, lead));
   };
   std::stable_sort(rows.begin(), rows.end(),
                    [&](const ComparedRow& a, const ComparedRow& b) { return rank(a) > rank(b); });

@@ -6,14 +6,17 @@
 
 namespace opstat::client {
 
+// Wall time, an event, or an entry of the table of metrics.
 struct ComparedMetric {
-  // "faster", "more", "within-noise", or "unknown" with one run a side.
+  // "faster", "more", "higher", "within-noise", or "unknown" with one run a side.
   std::string verdict(const Change& change) const;
+  bool is_better(const Change& change) const;
 
   std::string name;
-  v1::Event event;  // empty for wall time
+  v1::Event event;  // empty unless it is an event
   bool is_time = false;
   bool estimated = false;
+  const Metric* derived = nullptr;
 };
 
 struct ComparedRow {
@@ -24,7 +27,10 @@ struct ComparedRow {
   std::string type;
   std::array<double, 2> calls{};  // in an inference, or else in a run: the old and the new
   double weight = 1;              // how many of its values make its part of the whole
-  std::vector<std::optional<Change>> changes;  // by metric; nothing where it was not counted
+  std::vector<std::optional<Change>> changes;  // by metric; nothing where there is no value
+  // The metrics that the row has no figure for in any run, as an op without stated work has no
+  // rate.
+  std::set<size_t> inapplicable{};
 };
 
 struct Comparison {
@@ -38,6 +44,8 @@ struct Comparison {
 
   // In any letter case; "time" and "cpu" too. The error says why it cannot be compared.
   Result<size_t> find_metric(const std::string& name) const;
+  // How far the whole moves for each unit by which the row does.
+  double weight_of(const ComparedRow& row, size_t metric) const;
   // The largest changes to the whole first, and those beyond noise before the others.
   void rank_by(size_t metric);
   bool knows_noise() const { return runs[0] > 1 && runs[1] > 1; }

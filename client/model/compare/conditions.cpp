@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "client/model/known_events.h"
+
 namespace opstat::client {
 namespace {
 
@@ -41,6 +43,12 @@ std::pair<bool, std::string> check_event(const Comparison::Sides& sides, const v
                             lacks[0], lacks[1])};
 }
 
+bool is_estimated(const Runs& runs, const std::string& metric) {
+  return std::ranges::any_of(runs, [&](const Run* run) {
+    return (run->staged ? *run->staged : run->all).estimated.contains(metric);
+  });
+}
+
 void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison& out) {
   if (out.mode == "simulated") {
     out.missing[kWall] = "a simulation has no times";
@@ -58,12 +66,36 @@ void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison
         out.missing[event.name()] = why;
         continue;
       }
-      const bool estimated = std::any_of(runs.begin(), runs.end(), [&](const Run* each) {
-        return (each->staged ? *each->staged : each->all).estimated.contains(event.name());
-      });
       out.metrics.push_back(
-          {event.name(), event, event.generic_name().ends_with("-clock"), estimated});
+          {event.name(), event, counts_time(event), is_estimated(runs, event.name())});
     }
+  }
+}
+
+// Whether the run has the metric from events that mean the same in every run.
+bool can_derive(const Metric& metric, const Run& run, const Run& first,
+                const Comparison& comparison) {
+  return std::ranges::any_of(run.all.possible_inputs, [&](MetricInputs inputs) {
+    std::erase_if(inputs.counts, [&](const auto& count) {
+      return std::ranges::none_of(comparison.metrics, [&](const ComparedMetric& each) {
+        return each.event.generic_name() == count.first;
+      });
+    });
+    const std::vector<MetricInputs>& of_first = first.all.possible_inputs;
+    if (of_first.empty() || inputs.misses_event != of_first.front().misses_event)
+      inputs.counts.erase(inputs.misses_event);
+    return !metric.compute(inputs).is_absent();
+  });
+}
+
+void add_derived_metrics(const Runs& runs, Comparison& out) {
+  for (const Metric& metric : all_metrics()) {
+    const bool names_event =
+        std::ranges::count(out.metrics, std::string(metric.key), &ComparedMetric::name) > 0;
+    if (!names_event && std::ranges::all_of(runs, [&](const Run* run) {
+          return can_derive(metric, *run, *runs.front(), out);
+        }))
+      out.metrics.push_back({metric.key, {}, false, is_estimated(runs, metric.key), &metric});
   }
 }
 
@@ -106,6 +138,7 @@ Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
   compare_events(sides, runs, out);
   if (out.metrics.empty())
     return fail("the two sides have no counter in common. {}", fmt::join(out.warnings, " "));
+  add_derived_metrics(runs, out);
   return {};
 }
 

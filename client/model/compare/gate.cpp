@@ -25,6 +25,11 @@ void apply(const Rule& rule, const Comparison& comparison, size_t metric, Gate& 
     if (!rule.only_whole && !row.is_added() && !row.is_removed()) rows.push_back(&row);
   }
   rows.push_back(rule.only_whole ? &comparison.whole : &comparison.sum_of_ops());
+  std::erase_if(rows, [&](const ComparedRow* row) { return row->inapplicable.contains(metric); });
+  if (rows.empty()) {
+    gate.refusals.push_back(fmt::format("No row that {} applies to has a value of {}.", rule.text,
+                                        comparison.metrics[metric].name));
+  }
   std::vector<std::string> uncounted;
   std::vector<std::string> doubtful;
   size_t unclear = 0;

@@ -16,11 +16,23 @@ void add_row(const v1::Process& process, const ReportRow& row, StageSums& stage_
   add(sums, kWall, row.self_ns);
   for (size_t index = 0; const v1::Event& event : process.events()) {
     const std::optional<Sum>& sum = row.counts[index++];
-    // A thread that gets its counters a moment late must not void a gate.
-    const bool counted = sum && 100 * sum->partial_calls <= row.calls;
+    const bool counted = sum && sum->is_counted_well(row.calls);
     add(sums, event.name(), counted ? std::optional(sum->self) : std::nullopt);
     if (sum && sum->is_estimate()) stage_sums.estimated.insert(event.name());
   }
+}
+
+void add_inputs(const View& view, const ReportRow& row, StageSums& stage_sums, RowSums& sums) {
+  MetricInputs inputs = MetricInputs::of(view, row);
+  // A gate must not pass over a row just because an event was not counted there.
+  for (auto& [name, count] : inputs.counts) {
+    if (count.is_absent()) count.state = Quantity::State::kUnknown;
+  }
+  for (const Metric& metric : all_metrics()) {
+    const Quantity value = metric.compute(inputs);
+    if (value.is_known() && value.is_estimate()) stage_sums.estimated.insert(metric.key);
+  }
+  sums.add_inputs(inputs);
 }
 
 std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, Query query) {
@@ -34,17 +46,30 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, 
     const View view(*process, stage, query);
     stage_sums.inferences += static_cast<double>(view.summary.iterations());
     for (const ReportRow& row : view.rows) {
-      if (row.calls) add_row(*process, row, stage_sums, stage_sums.rows[{row.name, row.type}]);
+      if (row.calls == 0) continue;
+      RowSums& sums = stage_sums.rows[{row.name, row.type}];
+      add_row(*process, row, stage_sums, sums);
+      add_inputs(view, row, stage_sums, sums);
     }
     ReportRow whole = balance_row(view, "", &v1::Balance::total);
     // A command's children run within its time.
     if (is_first || view.summary.iterations()) whole.self_ns = view.summary.time_ns().total();
     add_row(*process, whole, stage_sums, stage_sums.whole);
+    add_inputs(view, total_row(view), stage_sums, stage_sums.whole);
+    stage_sums.possible_inputs.push_back(MetricInputs::possible_in(view));
   }
   return found;
 }
 
 }  // namespace
+
+void RowSums::add_inputs(const MetricInputs& more) {
+  if (inputs) {
+    inputs->add(more);
+  } else {
+    inputs = more;
+  }
+}
 
 Result<Run> Run::of(const v1::Report& report, const Query& query) {
   Processes processes;

@@ -13,9 +13,12 @@ namespace opstat::client {
 inline constexpr const char* kWall = "wall";
 
 struct RowSums {
+  void add_inputs(const MetricInputs& more);
+
   double calls = 0;
   // By event, or kWall. One that was not counted in full has no value.
   std::map<std::string, std::optional<double>> values;
+  std::optional<MetricInputs> inputs;
 };
 
 // One stage, summed over the processes that have it.
@@ -25,7 +28,8 @@ struct StageSums {
   double inferences = 0;
   std::map<Key, RowSums> rows;
   RowSums whole;
-  std::set<std::string> estimated;  // the events that were sampled or scaled
+  std::vector<MetricInputs> possible_inputs;  // of each process
+  std::set<std::string> estimated;            // the events and metrics that are sampled or scaled
 };
 
 struct Run {
@@ -37,6 +41,7 @@ struct Run {
   std::string scope;
   std::string ending;
   std::vector<v1::Event> events;
+
   uint64_t lost_calls = 0;
   bool cut_off = false;
   StageSums all;

@@ -16,6 +16,7 @@ class Csv {
  public:
   Csv(const v1::Report& report, const Query& query)
       : report_(report), query_(query), events_(event_names(report)) {
+    if (!query.is_of_code()) metrics_ = all_metrics();
     query_.code_by_layer = false;
     query_.tree = query_.tree && !query_.is_of_code();
     const Breakdown::KeyColumn& key = query_.breakdown().key_column;
@@ -32,6 +33,10 @@ class Csv {
       for (const char* part :
            {"", ":total", ":workers", ":waiting", ":partial_calls", ":error", ":method", ":level"})
         cells.push_back(text_cell(event + part));
+    }
+    for (const Metric& metric : metrics_) {
+      for (const char* part : {"", ":error", ":method"})
+        cells.push_back(std::string(metric.key) + part);
     }
     return csv_line(cells);
   }
@@ -89,7 +94,18 @@ class Csv {
       cells.insert(cells.end(),
                    {sum ? word_for(v1::Method_Name(value.method)) : "", sum ? level : ""});
     }
+    add_metrics(MetricInputs::of(view, row), cells);
     return cells;
+  }
+
+  void add_metrics(const MetricInputs& inputs, Cells& cells) const {
+    for (const Metric& metric : metrics_) {
+      const Quantity figure = metric.compute(inputs);
+      const bool known = figure.is_known();
+      cells.insert(cells.end(), {known ? fmt::format("{}", figure.value) : "",
+                                 known && figure.error ? fmt::format("{}", *figure.error) : "",
+                                 known ? word_for(v1::Method_Name(figure.method)) : ""});
+    }
   }
 
   std::string rest(const View& view, const char* name, BalancePart part) const {
@@ -99,6 +115,7 @@ class Csv {
   const v1::Report& report_;
   Query query_;
   std::vector<std::string> events_;
+  std::span<const Metric> metrics_;
   const Breakdown::KeyColumn* key_ = nullptr;
 };
 

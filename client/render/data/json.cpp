@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/model/derived.h"
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
+#include "client/model/thread_shares.h"
 
 namespace opstat::client {
 namespace {
@@ -17,19 +17,14 @@ Json times_of(const v1::Times& times) {
           {"max", times.max()}};
 }
 
-void add_derived(const Derived& derived, Json& json) {
+void add_derived(const MetricInputs& inputs, Json& json) {
   for (const char* key : {"derived", "derived_method", "derived_error"}) json[key] = Json::object();
-  for (const auto& [name, figure] : {std::pair("ipc", derived.ipc), std::pair("mpki", derived.mpki),
-                                     std::pair("miss_rate", derived.miss_rate),
-                                     std::pair("branch_miss_rate", derived.branch_miss_rate),
-                                     std::pair("retiring", derived.retiring),
-                                     std::pair("bad_speculation", derived.bad_speculation),
-                                     std::pair("frontend_bound", derived.frontend_bound),
-                                     std::pair("backend_bound", derived.backend_bound)}) {
+  for (const Metric& metric : all_metrics()) {
+    const Quantity figure = metric.compute(inputs);
     if (!figure.is_known()) continue;
-    json["derived"][name] = figure.value;
-    json["derived_method"][name] = word_for(v1::Method_Name(figure.method));
-    if (figure.error) json["derived_error"][name] = *figure.error;
+    json["derived"][metric.key] = figure.value;
+    json["derived_method"][metric.key] = word_for(v1::Method_Name(figure.method));
+    if (figure.error) json["derived_error"][metric.key] = *figure.error;
   }
 }
 
@@ -51,20 +46,21 @@ Json counters_of(const v1::Process& process, const ReportRow& row) {
   return counters;
 }
 
-Json row_json(const v1::Process& process, const ReportRow& row) {
+Json row_json(const View& view, const ReportRow& row) {
   Json json{{"name", row.name}};
   if (row.op) {
     json["type"] = row.type;
     json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
     json["shape"] = row.shape;
   }
-  if (row.work && row.calls) {
-    json["work"] = {{"flops", row.work->flops / row.calls}, {"bytes", row.work->bytes / row.calls}};
+  if (row.op && row.work.is_known() && row.calls) {
+    json["work"] = {{"flops", row.work.flops / row.calls}, {"bytes", row.work.bytes / row.calls}};
   }
   json["calls"] = row.calls;
   json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
   json["time_ns"]["self"] = row.self_ns;  // a layer's has its kernels' in it
-  json["counters"] = counters_of(process, row);
+  json["counters"] = counters_of(view.process, row);
+  add_derived(MetricInputs::of(view, row), json);
   return json;
 }
 
@@ -153,8 +149,8 @@ class RowArrays {
     const View view(process_, stage, query_.with(&by));
     const bool by_op = &by == kByOp;
     for (const ReportRow& row : view.rows) {
-      Json json = row_json(process_, row);
-      add_derived(derive(view, row), json);
+      Json json = row_json(view, row);
+
       if (const auto efficiency = view.teams.efficiency(row)) {
         json["parallel"] = {{"threads", view.teams.size()}, {"efficiency", *efficiency}};
         const Quantity quality = parallel_efficiency(view, row);
@@ -203,7 +199,7 @@ class RowArrays {
     const View view(process_, v1::STAGE_ALL, query_.with(kByOp, true));
     for (const ReportRow& row : view.rows) {
       if (!row.source) continue;
-      all.push_back(row_json(process_, row));
+      all.push_back(row_json(view, row));
       all.back()["path"] = path_of(process_, row);
     }
     return all;
@@ -213,7 +209,7 @@ class RowArrays {
   Json plain(const Breakdown& by) const {
     Json all = Json::array();
     const View view(process_, v1::STAGE_ALL, query_.with(&by));
-    for (const ReportRow& row : view.rows) all.push_back(row_json(process_, row));
+    for (const ReportRow& row : view.rows) all.push_back(row_json(view, row));
     return all;
   }
 
@@ -223,11 +219,11 @@ class RowArrays {
     const View view(process_, v1::STAGE_ALL, query_.with(&by, true));
     for (const ReportRow& row : view.rows) {
       if (row.depth == 0) {
-        all.push_back(row_json(process_, row));
+        all.push_back(row_json(view, row));
         if (&by == kByThread) all.back()["tid"] = row.tid;
         all.back()["ops"] = Json::array();
       } else if (row.op) {
-        all.back()["ops"].push_back(row_json(process_, row));
+        all.back()["ops"].push_back(row_json(view, row));
       }
     }
     return all;

@@ -11,12 +11,14 @@ namespace {
 using nlohmann::json;
 
 // In the whole's unit, so that the longest bar is the row that moved the whole most.
-json bar_of(const ComparedRow& row, size_t metric) {
-  const std::optional<Change>& change = row.changes[metric];
+json bar_of(const Comparison& comparison, const ComparedRow& row) {
+  const std::optional<Change>& change = row.changes[comparison.lead];
   if (!change) return {};
-  return {{"change", row.weight * change->difference()},
-          {"noise", row.weight * change->error.value_or(0)},
-          {"isClear", change->is_beyond_noise()}};
+  const double weight = comparison.weight_of(row, comparison.lead);
+  return {{"change", weight * change->difference()},
+          {"noise", weight * change->error.value_or(0)},
+          {"isClear", change->is_beyond_noise()},
+          {"isBetter", comparison.metrics[comparison.lead].is_better(*change)}};
 }
 
 json verdict_block(const Comparison& comparison, const Gate& gate) {
@@ -42,7 +44,7 @@ std::string html_of(const Comparison& comparison, const Gate& gate,
   for (const Page::Part& part : page.parts()) {
     json& block = blocks.emplace_back(block_of(part));
     for (size_t row = 0; part.source && row < part.source->rows.size(); ++row)
-      block["bars"].push_back(bar_of(comparison.rows[row], comparison.lead));
+      block["bars"].push_back(bar_of(comparison, comparison.rows[row]));
   }
   return html_document(
       {{"title", "comparison"}, {"facts", json::array()}, {"blocks", std::move(blocks)}});

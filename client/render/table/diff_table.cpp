@@ -16,6 +16,9 @@ using Kind = Column::Kind;
 constexpr size_t kMostFailures = 10;
 
 std::string amount_text(const ComparedMetric& metric, double amount) {
+  if (const Metric* derived = metric.derived)
+    return derived->text_of(Quantity::exactly(amount), 2) +
+           (derived->unit == Metric::Unit::kShare ? "%" : "");
   if (!metric.is_time) return count_text(amount);
   for (const auto& [unit, ns] : {std::pair("s", 1e9), std::pair("ms", 1e6), std::pair("us", 1e3)}) {
     if (amount >= ns)
@@ -43,13 +46,14 @@ std::string difference_text(const ComparedMetric& metric, const Change& change) 
 }
 
 std::string heading_for(const ComparedMetric& metric) {
+  if (metric.derived) return metric.derived->heading;
   return metric.name == kWall ? "WALL" : heading_of(metric.event);
 }
 
 std::string verdict_of(const Comparison& comparison, const ComparedRow& row) {
   if (row.is_added() || row.is_removed()) return row.is_added() ? "added" : "removed";
   const std::optional<Change>& change = row.changes[comparison.lead];
-  if (!change) return "not counted";
+  if (!change) return row.inapplicable.contains(comparison.lead) ? "" : "not counted";
   const std::string verdict = comparison.metrics[comparison.lead].verdict(*change);
   return verdict == "within-noise"  ? "within noise"
          : verdict != "unknown"     ? verdict
@@ -104,7 +108,8 @@ class DiffTable {
   void add_of_change(std::string heading, Kind kind, size_t metric, const auto& cell) {
     add(std::move(heading), kind, [&](const ComparedRow& row) {
       const std::optional<Change>& change = row.changes[metric];
-      return row.is_added() || row.is_removed() ? Figure{} : change ? cell(*change) : Figure{"n/a"};
+      if (row.is_added() || row.is_removed() || row.inapplicable.contains(metric)) return Figure{};
+      return change ? cell(*change) : Figure{"n/a"};
     });
   }
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <utility>
 
-#include "client/model/derived.h"
 #include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
+#include "client/model/thread_shares.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/legends.h"
 #include "client/render/table/shapes.h"
@@ -30,13 +31,14 @@ class OpTable {
       if (row.breakdown() == v1::BREAKDOWN_THREAD && row.calls() > 0) callers_.insert(row.tid());
     }
     add_closing_entries();
-    for (Entry& entry : entries_) entry.derived = derive(view, entry.row);
+    for (Entry& entry : entries_) entry.inputs = MetricInputs::of(view, entry.row);
   }
 
   Page print() {
     add_name_columns();
     add_time_columns();
-    add_event_columns();
+    add_metric_columns();
+    add_further_counts();
     // Intervals make cells wide. These columns make way for them, the last one first.
     int spare = 0;
     for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
@@ -46,7 +48,7 @@ class OpTable {
           (heading == "CALLS" && view_.order.key.kind == SortKey::Kind::kCalls);
       if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
     }
-    const Page legends = mark_legends(columns_);
+    const Page legends = mark_legends(columns_) + lower_bound_legend_;
     return Page::table(std::move(columns_), std::move(source_)) + legends;
   }
 
@@ -55,7 +57,7 @@ class OpTable {
     ReportRow row;
     bool has_calls = true;
     bool has_wall = true;
-    Derived derived{};
+    MetricInputs inputs{};
   };
   using Cell = std::function<Figure(const Entry&)>;
 
@@ -212,28 +214,33 @@ class OpTable {
                });
   }
 
-  void add_derived_column(const char* heading, Quantity Derived::*figure,
-                          Kind kind = Kind::kNumber) {
-    const double scale = std::string_view(heading).ends_with('%') ? 100 : 1;
-    mark_if_sorted_by(SortKey::parse(heading));
-    add_column(heading, kind, [&](const Entry& entry) {
-      const Quantity ratio = entry.derived.*figure;
-      return Figure{ratio_text(scale * ratio), ratio.rank()};
+  void add_metric_column(const Metric& metric) {
+    const bool may_go =
+        metric.priority == Metric::Priority::kLow && view_.order.key.metric != &metric;
+    mark_if_sorted_by(SortKey::of(metric));
+    add_column(metric.heading, may_go ? Kind::kExtra : Kind::kNumber, [&](const Entry& entry) {
+      const Quantity value = metric.compute(entry.inputs);
+      if (value.state == Quantity::State::kLowerBound && lower_bound_legend_.empty()) {
+        lower_bound_legend_ = Page::legend(
+            metric.heading,
+            "> before a rate is a lower bound: some of the row's calls state no FLOPs or bytes.");
+      }
+      return Figure{metric.text_of(value), value.rank()};
     });
   }
 
-  void add_event_columns() {
-    add_derived_column("IPC", &Derived::ipc);
-    if (known_.misses) add_count_column(*known_.misses, Kind::kNumber);
-    add_derived_column("MPKI", &Derived::mpki);
-    add_derived_column("MISS%", &Derived::miss_rate,
-                       known_.cpu_time ? Kind::kExtra : Kind::kNumber);
-    add_derived_column("BR-MISS%", &Derived::branch_miss_rate);
-    add_derived_column("RETIRE%", &Derived::retiring);
-    add_derived_column("BADSPEC%", &Derived::bad_speculation);
-    add_derived_column("FRONT%", &Derived::frontend_bound);
-    add_derived_column("BACK%", &Derived::backend_bound);
-    // The derived columns stand for the counts that they come from, if there is no room for both.
+  // The count of misses stands before the first metric that is about misses.
+  void add_metric_columns() {
+    bool lacks_misses = known_.misses.has_value();
+    for (const Metric& metric : all_metrics()) {
+      if (metric.events.ends_with("-misses") && std::exchange(lacks_misses, false))
+        add_count_column(*known_.misses, Kind::kNumber);
+      add_metric_column(metric);
+    }
+  }
+
+  void add_further_counts() {
+    // The metrics stand for the counts that they come from, if there is no room for both.
     const bool has_ipc = known_.find("instructions") && known_.find("cycles");
     const bool summed_up = has_ipc && (known_.misses || view_.process.has_top_down());
     const std::set<std::string> inputs{"cycles", "instructions", "cache-references", "branches",
@@ -248,13 +255,6 @@ class OpTable {
           is_input && view_.order.event != index;
       add_count_column(index, spare ? Kind::kExtra : Kind::kNumber);
     }
-    if (view_.process.mode() == v1::MODE_SIMULATED) return;
-    add_column("GFLOP/s", Kind::kExtra, [](const Entry& entry) {
-      const ReportRow& row = entry.row;
-      if (!row.work || row.work->flops == 0 || row.total_ns == 0) return Figure{};
-      const double rate = static_cast<double>(row.work->flops) / static_cast<double>(row.total_ns);
-      return Figure{fixed_text(rate, 1), rate};
-    });
   }
 
   const View& view_;
@@ -265,6 +265,7 @@ class OpTable {
   std::vector<Entry> entries_;
   std::vector<Column> columns_;
   TableSource source_;
+  Page lower_bound_legend_;
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "client/model/derived.h"
 #include "client/model/quantity_text.h"
+#include "client/model/thread_shares.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/legends.h"
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "client/model/derived.h"
 #include "client/model/numbers.h"
+#include "client/model/thread_shares.h"
 #include "client/render/table/notes.h"
 #include "client/render/top/op_fields.h"
 
@@ -30,10 +30,16 @@ std::string marks_of(const Listing& listing) {
         partial = partial || (sum && sum->is_lower_bound());
         unknown = unknown || (sum && sum->is_estimate() && !sum->error && !sum->is_lower_bound());
       }
-      const Derived derived = derive(listing.view, row);
-      for (const Quantity& figure :
-           {derived.ipc, derived.mpki, parallel_efficiency(listing.view, row)})
-        unknown = unknown || figure.state == Quantity::State::kUnknown;
+      const auto is_unknown = [](const Quantity& figure) {
+        return figure.state == Quantity::State::kUnknown;
+      };
+      unknown = unknown || is_unknown(parallel_efficiency(listing.view, row));
+      const MetricInputs inputs = MetricInputs::of(listing.view, row);
+      for (const Metric& metric : all_metrics()) {
+        const Quantity figure = metric.compute(inputs);
+        unknown = unknown || is_unknown(figure);
+        partial = partial || figure.state == Quantity::State::kLowerBound;
+      }
     }
   };
   look_at(listing.view.rows);

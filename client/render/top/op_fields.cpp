@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 
-#include "client/model/derived.h"
 #include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
+#include "client/model/thread_shares.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/shapes.h"
 #include "os/text.h"
@@ -110,10 +110,15 @@ class OpFields {
         });
   }
 
-  void add_ratio(const char* heading, const char* key, int spare, Quantity Derived::*figure) {
-    add(heading, SortKey::parse(key), spare, [&, figure](const Item& item) {
-      return ratio_text(derive(view_, *item.row).*figure);
-    }).width = 5;
+  void add_metrics() {
+    const MetricInputs possible = MetricInputs::possible_in(view_);
+    for (const Metric& metric : all_metrics()) {
+      if (metric.compute(possible).is_absent()) continue;
+      const int spare = metric.priority == Metric::Priority::kHigh ? 4 : 9;
+      add(metric.heading, SortKey::of(metric), spare, [&](const Item& item) {
+        return metric.text_of(metric.compute(MetricInputs::of(view_, *item.row)));
+      }).width = 5;
+    }
   }
 
   void add_parallelism() {
@@ -135,9 +140,7 @@ class OpFields {
     if (known.cpu_time) add_count(*known.cpu_time, 1);
     if (view_.teams.size() > 1 && !view_.inclusive && listing_.query.by != kByThread)
       add_parallelism();
-    const auto instructions = known.find("instructions");
-    if (instructions && known.find("cycles")) add_ratio("IPC", "ipc", 5, &Derived::ipc);
-    if (instructions && known.misses) add_ratio("MPKI", "mpki", 4, &Derived::mpki);
+    add_metrics();
     if (known.misses) add_count(*known.misses, 1);
   }
 

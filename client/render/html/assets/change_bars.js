@@ -7,7 +7,7 @@ function changeBars(bars) {
   const reach = bars.reduce((most, bar) => Math.max(most, bar ? reachOf(bar) : 0), 0);
   const placeOf = (amount) => 0.5 + 0.45 * Math.max(-1.1, Math.min(1.1, reach ? amount / reach : 0));
   const between = (from, to) => ({ left: percent(placeOf(from)), width: percent(placeOf(to) - placeOf(from)) });
-  const toneOf = (row) => (!bars[row]?.isClear ? undefined : bars[row].change > 0 ? "bad" : "good");
+  const toneOf = (row) => (!bars[row]?.isClear ? undefined : bars[row].isBetter ? "good" : "bad");
   const draw = (row) => {
     if (!bars[row]) return "";
     const { change, noise } = bars[row];
