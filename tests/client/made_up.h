@@ -86,11 +86,14 @@ class MadeUp {
     for (int index = 0; index < by_op.size(); ++index) process().mutable_rows(index)->clear_path();
   }
 
-  std::string cell(std::string_view heading, size_t row = 0) const {
+  std::vector<std::string> cells(std::string_view heading) const {
     const Page all = page();
     const std::vector<Column>& columns = all.parts().at(1).columns;
     const auto column = std::ranges::find(columns, heading, &Column::heading);
-    return column == columns.end() ? "no column" : column->cells.at(row);
+    return column == columns.end() ? std::vector<std::string>{"no column"} : column->cells;
+  }
+  std::string cell(std::string_view heading, size_t row = 0) const {
+    return cells(heading).at(row);
   }
 
   nlohmann::json json_of_op() const {

@@ -234,4 +234,46 @@ TEST_CASE("MPKI is not compared between runs whose misses are of different cache
   CHECK(!compared(counting("l2-misses"), counting("l1d-misses")).find_metric("mpki").has_value());
 }
 
+TEST_CASE("The total's ratios leave out waiting, in the table and in top, whatever the rows") {
+  const auto with_waiting = [](uint64_t count, uint64_t waiting) {
+    Sum sum = exact_sum(count);
+    sum.waiting = waiting;
+    return sum;
+  };
+  MadeUp made;
+  for (const char* op : {"a", "b"}) {
+    made.add(op, {{"instructions", with_waiting(11'000, 9000)},
+                  {"cycles", with_waiting(10'000, 9000)},
+                  {"cache-misses", exact_sum(10)}});
+  }
+  made.add_other_breakdowns();
+  for (const Breakdown& by : breakdowns()) {
+    for (const bool tree : {false, true}) {
+      if (by.is_of_code()) continue;
+      INFO(by.name << (tree ? " as a tree" : ""));
+      made.query = made.query.with(&by, tree);
+      CHECK((made.cells("IPC").back() == "2.0" && cells_in_top(made, "IPC").back() == "2.0"));
+      CHECK((made.cells("MPKI").back() == "5.0" && cells_in_top(made, "MPKI").back() == "5.0"));
+    }
+  }
+}
+
+TEST_CASE("A group with an op that was not counted is partial in every format") {
+  MadeUp made({{"page-faults", exact_sum(3000)}, {"cycles", exact_sum(1)}});
+  made.add("uncounted", {{"cycles", exact_sum(1)}});
+  made.add_other_breakdowns();
+  for (const Breakdown& by : breakdowns()) {
+    if (!by.has_groups()) continue;
+    INFO(by.name);
+    made.query.by = &by;
+    CHECK(made.cell("FAULTS") == ">3000");
+    CHECK(cells_in_top(made, "FAULTS/s").front().starts_with('>'));
+    CHECK(csv_cell(made, "page-faults:partial_calls") == "2000");
+    const nlohmann::json counter = process_json(made)[by.json_key][0]["counters"]["page-faults"];
+    CHECK((counter["partial_calls"] == 2000 && !counter.contains("error")));
+  }
+  made.query.by = kByType;
+  CHECK(gate_status(compared(made, made), "page-faults>+1%") == 2);
+}
+
 }  // namespace opstat::client
