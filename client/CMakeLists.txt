@@ -11,7 +11,7 @@ opstat_library(opstat_capture_file
   USES opstat_model PkgConfig::libzstd)
 
 opstat_program(opstat
-  SOURCES main.cpp
+  SOURCES event_words.cpp main.cpp
           commands/calls.cpp commands/compare.cpp commands/comparer.cpp commands/diff.cpp
           commands/doctor.cpp commands/env.cpp commands/events.cpp commands/output.cpp
           commands/ps.cpp commands/record.cpp commands/recording.cpp commands/report.cpp

@@ -1,6 +1,7 @@
 // The command line of `opstat`.
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
+#include "client/event_words.h"
 #include "client/examples.h"
 #include "client/launch/adapters.h"
 #include "client/model/view.h"
@@ -284,6 +285,15 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, Query& query) {
   return &run;
 }
 
+// Returns the exit code if the program should end here.
+std::optional<int> parse_command_line(CLI::App& app, std::span<char*> given) {
+  std::vector<std::string> words = with_event_lists_joined(app, given);
+  std::vector<char*> arguments;
+  arguments.reserve(words.size());
+  for (std::string& word : words) arguments.push_back(word.data());
+  return os::parse(app, static_cast<int>(arguments.size()), arguments.data());
+}
+
 int run_main(int argc, char** argv) {
   RunOptions run_options;
   WatchOptions watch_options;
@@ -344,7 +354,7 @@ int run_main(int argc, char** argv) {
   app.add_subcommand("self-test")->group("")->callback(run_self_test);
   app.add_subcommand("sampled-self-test")->group("")->callback(run_sampled_self_test);
 
-  if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
+  if (const auto exit_code = parse_command_line(app, {argv, argv + argc})) return *exit_code;
   if (run->parsed()) return run_command(run_options, query);
   if (ps->parsed()) return ps_command(remote, query);
   if (top->parsed()) return top_command(pid, watch_options, query);

@@ -8,10 +8,12 @@
 #include "client/commands/comparer.h"
 #include "client/commands/output.h"
 #include "client/launch/quiet_run.h"
+#include "client/model/known_events.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/clock.h"
 #include "os/progress.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -46,11 +48,13 @@ void add_asked_events(const DiffOptions& options, const Comparer& comparer,
                       CountingOptions& counting, const std::string& defaults) {
   std::vector<std::string> asked{options.metric};
   for (const Rule& rule : comparer.rules()) asked.push_back(rule.metric);
+  const std::vector<std::string_view> listed = os::split(defaults, ',');
+  const std::vector<std::string> counted(listed.begin(), listed.end());
   std::string all = defaults;
   for (const std::string& name : asked) {
     if (const Metric* metric = find_metric(name)) {
       all += fmt::format(",{}", metric->events);
-    } else if (!name.empty() && collectors::parse_events(name)) {
+    } else if (!name.empty() && !find_event_name(counted, name) && collectors::parse_events(name)) {
       all += "," + name;
     }
   }

@@ -7,4 +7,4 @@ opstat_library(opstat_model
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
           tail/histograms.cpp tail/reason.cpp tail/tails.cpp
-  USES opstat_capture)
+  USES opstat_capture opstat_events)

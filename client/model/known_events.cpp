@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collectors/events/event.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -26,7 +27,9 @@ std::optional<size_t> KnownEvents::find(const std::string& generic_name) const {
 
 std::optional<size_t> find_event_name(const std::vector<std::string>& names,
                                       std::string_view given) {
-  const auto found = std::ranges::find(names, os::lower_case(given), os::lower_case);
+  auto found = std::ranges::find(names, os::lower_case(given), os::lower_case);
+  if (found == names.end())
+    found = std::ranges::find(names, collectors::canonical_name(given), collectors::canonical_name);
   return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
 }
 

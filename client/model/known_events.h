@@ -21,7 +21,7 @@ struct KnownEvents {
   std::optional<size_t> misses;  // those that the table is about: of the farthest cache, if any
 };
 
-// Which of these events the user means by `given`, in any letter case.
+// Which of these events the user means by `given`, which may be spelled in any way that -e takes.
 std::optional<size_t> find_event_name(const std::vector<std::string>& names,
                                       std::string_view given);
 

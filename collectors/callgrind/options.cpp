@@ -1,6 +1,8 @@
 #include "collectors/callgrind/options.h"
 
 #include <bit>
+#include <charconv>
+#include <cmath>
 #include <map>
 
 #include "os/text.h"
@@ -21,16 +23,21 @@ Result<Cache> parse_cache(std::string_view text, uint64_t usual_ways) {
                                                {"m", 20}, {"mb", 20}, {"mib", 20}};
   const auto parts = os::split(text, '/');
   const std::string_view size = os::trim(parts[0]);
-  const size_t digits = std::min(size.find_first_not_of("0123456789"), size.size());
-  const auto number = os::parse_number(size.substr(0, digits));
+  const size_t digits = std::min(size.find_first_not_of("0123456789."), size.size());
+  double number = 0;
+  const auto [end, error] = std::from_chars(size.data(), size.data() + digits, number);
+  const bool has_number = error == std::errc() && end == size.data() + digits;
   const auto shift = shifts.find(os::trim(size.substr(digits)));
   const auto ways = parts.size() > 1 ? os::parse_number(os::trim(parts[1])) : usual_ways;
-  if (!number || *number >> 30 || shift == shifts.end() || !ways || *ways == 0 || *ways > 64 ||
+  if (!has_number || shift == shifts.end() || !ways || *ways == 0 || *ways > 64 ||
       parts.size() > 2) {
-    return fail("a cache is written SIZE or SIZE/WAYS, such as 32K or 8M/16, with at most 64 ways");
+    return fail(
+        "a cache is written SIZE or SIZE/WAYS, such as 32K, 1.25M or 8M/16, with at most "
+        "64 ways");
   }
-  const uint64_t bytes = *number << shift->second;
-  if (bytes < 1024 || bytes > 1 << 30) return fail("a cache has from 1K to 1024M");
+  const double wanted = std::ldexp(number, shift->second);
+  if (wanted < 1024 || wanted > 1 << 30) return fail("a cache has from 1K to 1024M");
+  const auto bytes = static_cast<uint64_t>(std::llround(wanted));
   for (uint64_t tried = *ways; tried <= (parts.size() > 1 ? *ways : 64); ++tried) {
     const uint64_t set_bytes = tried * kLineBytes;
     if (bytes % set_bytes == 0 && std::has_single_bit(bytes / set_bytes))

@@ -52,4 +52,8 @@ struct Machine;
 Result<std::vector<Event>> parse_events(std::string_view list, const Machine& machine);
 Result<std::vector<Event>> parse_events(std::string_view list);
 
+// One spelling for all that -e takes for an event, whatever the machine: "Faults:u" and
+// "page-faults" both give "page-faults", and an event that is renamed gives its new name.
+std::string canonical_name(std::string_view name);
+
 }  // namespace opstat::collectors

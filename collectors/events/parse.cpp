@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "collectors/events/event.h"
+#include "collectors/events/generic.h"
 #include "collectors/events/libpfm.h"
 #include "collectors/events/portable.h"
 #include "os/procfs.h"
@@ -203,6 +204,19 @@ Result<std::vector<Event>> parse_events(std::string_view list, const Machine& ma
 
 Result<std::vector<Event>> parse_events(std::string_view list) {
   return parse_events(list, Machine::here());
+}
+
+std::string canonical_name(std::string_view name) {
+  const Modified modified = split_modifiers(os::trim(name)).value_or(Modified{name});
+  if (const size_t at = modified.name.rfind("name="); at != std::string_view::npos) {
+    const std::string_view label = modified.name.substr(at + 5);
+    return os::lower_case(label.substr(0, label.find_first_of(",/")));
+  }
+  const auto generic = find_generic_event(modified.name);
+  const char* modes = modified.modes == EventCode::Modes::kKernel ? ":k"
+                      : modified.modes == EventCode::Modes::kBoth ? ":uk"
+                                                                  : "";
+  return os::lower_case(generic ? std::string_view(generic->generic_name) : modified.name) + modes;
 }
 
 }  // namespace opstat::collectors

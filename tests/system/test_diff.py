@@ -39,6 +39,8 @@ def test_one_run_a_side_is_judged_per_call_with_a_warning(machine):
         assert "FAILED page-faults>+5%: touch, +10.0% (100 to 110)." in text
     for other, status in (
         (" Page-Faults > 9 ", 1),
+        ("faults>+5%", 1),
+        ("faults:u>+10.1%", 0),
         ("page-faults>+10", 1),  # by all ops together
         ("page-faults>+100", 0),
         ("page-faults>+10.1%", 0),
@@ -177,6 +179,12 @@ def test_compare_runs_in_turn_and_keeps_captures_that_agree(machine):
         "has files already"
         in machine.call("opstat", "compare", "-o", "kept", *sides, status=2).stderr
     )
+
+
+def test_compare_counts_an_event_once_whatever_its_name(machine):
+    sides = [f"scenarios faulting 10 {pages}" for pages in (100, 120)]
+    found, ops = judged(machine, "compare", "--runs=2", "--fail-if=faults>+5%", *sides, status=1)
+    assert found["metric"] == "page-faults" and "faults" not in ops["touch"]
 
 
 def test_compare_leaves_out_the_warm_up(machine):

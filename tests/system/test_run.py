@@ -110,6 +110,9 @@ def test_installation_in_a_folder_with_a_space(machine):
     ("options", "status", "message"),
     [
         (["-e", "cylces"], 2, "Did you mean 'cycles'?"),
+        (["-e", "cycles,", "fualts"], 2, "cannot count 'fualts'"),
+        (["--simulate", "--cache", "ll=1.2.5M"], 2, "a cache is written"),
+        (["--simulate", "--cache", "ll=1.3M"], 2, "power of two"),
         (["--cache", "l1=32K"], 2, "requires --simulate"),
         (["--simulate", "--cache", "l1=33K/8"], 2, "power of two"),
         (["--simulate", "--cache", "l7=1M"], 2, "name l1, l1i or ll"),
@@ -131,6 +134,39 @@ def test_options_as_people_type_them(machine):
     options = ["-e", " Page-Faults , TASK-CLOCK,", "--events=minor-faults:u", "--by", "Type"]
     process = machine.run("recursion", options=options)
     assert list(process["total"]) == ["page-faults", "task-clock", "minor-faults"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-e faults, task-clock --",
+        "-e faults, task-clock",
+        "-efaults , task-clock,",
+        "--limit 5 --tree --events=faults ,task-clock",
+    ],
+)
+def test_a_list_of_events_that_the_shell_has_split(machine, words):
+    command = "echo -e faults, task-clock"
+    run = ("opstat", "run", "--format=json", "--report=report")
+    done = machine.call(*run, *words.split(), *command.split())
+    assert done.stdout == machine.call(*command.split()).stdout
+    (process,) = json.loads((machine.folder / "report").read_text())["processes"]
+    assert list(process["total"]) == ["faults", "task-clock"]
+
+
+@pytest.mark.parametrize(
+    "counted, key",
+    [
+        ("page-faults", "faults"),
+        ("faults", "Page-Faults:u"),
+        ("faults/name=pf/", "page-faults/name=pf/"),
+    ],
+)
+def test_sort_takes_any_name_of_an_event(machine, counted, key):
+    options = ["-e", counted, "--sort", key]
+    run = ("opstat", "run", "--report=-", *options, "scenarios", "faulting", 1, 2000)
+    text = machine.call(*run).stdout
+    assert text.splitlines()[2].startswith("touch ") and "Sorted by" not in text
 
 
 @pytest.mark.parametrize(

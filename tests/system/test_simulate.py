@@ -23,6 +23,11 @@ def test_loads_whose_values_are_never_used_miss_too(machine):
         assert process.count("unused loads", event)[0] == pytest.approx(65_536, rel=0.01)
 
 
+def test_a_cache_size_with_a_fraction(machine):
+    (process,) = machine.run_all("hello", options=["--simulate", "--cache", "ll=1.25M"])
+    assert f"{1280 * 1024} B, 64 B, 20-way" in process.event("cache-misses")["meaning"]
+
+
 def test_instructions_of_a_known_loop(machine):
     process = machine.run("loop", 100_000, 3, options=SIMULATE)
     print(process.count("loop", "instructions"))

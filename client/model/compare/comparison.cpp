@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "client/model/compare/conditions.h"
+#include "client/model/known_events.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -218,12 +219,11 @@ Result<size_t> Comparison::find_metric(const std::string& name) const {
   const std::string given = os::lower_case(os::trim(name));
   const std::string wanted = given == "time" ? kWall : given == "cpu" ? "task-clock" : given;
   std::vector<std::string> names;
-  for (const ComparedMetric& metric : metrics) {
-    if (os::lower_case(metric.name) == wanted) return names.size();
-    names.push_back(metric.name);
-  }
+  names.reserve(metrics.size());
+  for (const ComparedMetric& metric : metrics) names.push_back(metric.name);
+  if (const auto found = find_event_name(names, wanted)) return *found;
   for (const auto& [event, why] : missing) {
-    if (os::lower_case(event) == wanted)
+    if (find_event_name({event}, wanted))
       return fail("{} cannot be compared, because {}", event, why);
   }
   if (const Metric* metric = client::find_metric(name)) {

@@ -42,7 +42,7 @@ struct Comparison {
 
   static Result<Comparison> of(Sides sides, const Options& options);
 
-  // In any letter case; "time" and "cpu" too. The error says why it cannot be compared.
+  // By any name that -e takes, or "time" or "cpu". The error says why it cannot be compared.
   Result<size_t> find_metric(const std::string& name) const;
   // How far the whole moves for each unit by which the row does.
   double weight_of(const ComparedRow& row, size_t metric) const;
