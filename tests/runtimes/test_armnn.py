@@ -106,7 +106,7 @@ def test_export_has_the_keys_of_its_own_profile_and_that_is_unchanged(machine, c
 
     ours = json.loads((machine.folder / "report").read_text())["ArmNN"]
     assert structure_of(ours, without=("Graph", "GUID", "page-faults")) == real
-    graph = {op["Name"]: op for op in ours["Graph"].values()}
+    graph = {op["Name"]: op for op in ours["Graph"]}
     assert list(graph) == list(LAYERS)
     stem = {
         "Input 0": {"Shape": "[1,8,8,3]", "DataType": "Float32", "Num Dims": "4"},

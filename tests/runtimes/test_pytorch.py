@@ -92,7 +92,7 @@ def test_exports_have_each_convolution_once_with_its_parameters(machine):
     )
     conv = next(
         op
-        for op in json.loads(exported["armnn"])["ArmNN"]["Graph"].values()
+        for op in json.loads(exported["armnn"])["ArmNN"]["Graph"]
         if op["Type"] == "conv2d"
     )
     assert [

@@ -10,8 +10,8 @@ from tests.system.test_exports import NAMES
 PROTO = SOURCE / ".cache/clients/pprof/usr/share/gocode/src/github.com/google/pprof/proto"
 
 
-def stacks_of(machine, *command):
-    """The sums of each type by stack, from the outermost op; and the comments."""
+def profile_of(machine, *command):
+    """Also gives the name of each location's function."""
     machine.call(
         "opstat", "run", "-o", "run.opstat", "--format=pprof", "--report=run.pb.gz", *command
     )
@@ -24,6 +24,13 @@ def stacks_of(machine, *command):
     assert text[0] == "" and len(set(text)) == len(text)
     functions = {function.id: text[function.name] for function in profile.function}
     frames = {location.id: functions[location.line[0].function_id] for location in profile.location}
+    return profile, frames
+
+
+def stacks_of(machine, *command):
+    """The sums of each type by stack, from the outermost op; and the comments."""
+    profile, frames = profile_of(machine, *command)
+    text = profile.string_table
     sums = collections.defaultdict(collections.Counter)
     for sample in profile.sample:
         stack = tuple(frames[each] for each in reversed(sample.location_id))[1:]
@@ -44,6 +51,18 @@ def test_ops_have_the_reports_counts_and_their_symbols_share_them(machine):
     }
     assert inner == {("Pages::touch(unsigned long)",): 2500}
     assert "from samples" in comments[-1]
+
+
+def test_the_root_is_the_same_in_every_run_and_the_pid_is_a_label(machine):
+    profile, frames = profile_of(machine, "scenarios", "nested")
+    (process,) = processes_in(
+        machine.call("opstat", "report", "run.opstat", "--format=json").stdout
+    )
+    assert {frames[sample.location_id[-1]] for sample in profile.sample} == {"scenarios"}
+    assert {
+        tuple((profile.string_table[label.key], label.num) for label in sample.label)
+        for sample in profile.sample
+    } == {(("pid", process["pid"]),)}
 
 
 def test_names_survive(machine):

@@ -174,7 +174,7 @@ def test_armnn_has_a_value_for_each_inference_the_first_included(machine):
     ops = inner_events(top["inference_measurements_#1"]["Execute_#2"])
     assert ops["attention/qkv_#3"]["page-faults_#3"]["raw"] == [200] + [20] * 5
     assert ops["attention/qkv_#4"]["softmax_#5"]["page-faults_#5"]["raw"] == [2] * 6
-    assert top["Graph"]["attention/qkv_#3"] == {
+    assert top["Graph"][0] == {
         "Name": "attention/qkv",
         "GUID": ops["attention/qkv_#3"]["GUID"],
         "Type": "MatMul",
@@ -186,7 +186,7 @@ def test_armnn_has_a_value_for_each_inference_the_first_included(machine):
 def test_armnn_has_a_convolutions_parameters(machine):
     machine.call("opstat", "run", "--report=report", "--format=armnn", "resnet", 2, 32)
     text = (machine.folder / "report").read_text()
-    conv = next(op for op in json.loads(text)["ArmNN"]["Graph"].values() if op["Name"] == "conv1")
+    conv = next(op for op in json.loads(text)["ArmNN"]["Graph"] if op["Name"] == "conv1")
     assert (conv["Stride(X,Y)"], conv["Padding(T,L,B,R)"]) == ("(2,2)", "(3,3,3,3)")
     assert [conv[key]["Shape"] for key in ("Input 0", "Weights 0", "Output 0")] == [
         "[1,3,32,32]",
@@ -240,10 +240,14 @@ def test_names_survive_and_the_locale_changes_nothing(machine, german, format):
     if format == "chrome":
         assert {event["name"] for event in json.loads(text)["traceEvents"]} > NAMES
     elif format == "armnn":
-        assert {op["Name"] for op in json.loads(text)["ArmNN"]["Graph"].values()} > NAMES
+        assert {op["Name"] for op in json.loads(text)["ArmNN"]["Graph"]} > NAMES
     elif format == "tflite":
         assert {row["[Name]"] for row in sections_of(text, False)["regular", "Run Order"]} > {
             name.replace("\n", "\\x0a") for name in escaped
+        }
+    elif format == "tflite-csv":
+        assert {row["name"] for row in sections_of(text, True)["regular", "Run Order"]} > {
+            name.replace("\n", "\\x0a").replace(",", "\t").replace("=", "'=") for name in escaped
         }
     else:
         assert {cell.strip() for row in rows_of(text) for cell in row} > {

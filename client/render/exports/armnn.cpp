@@ -69,9 +69,11 @@ class ArmnnWriter {
     for (const size_t inner : outermost) add_event(events_[inner]);
     if (lacks_execute) close();
     close();
-    open("\"Graph\"");
-    for (const auto& [key, call] : operators_) add_operator(key, *call);
-    close();
+    std::vector<std::string> operators;
+    operators.reserve(operators_.size());
+    for (const auto& [number, call] : operators_)
+      operators.push_back("\n\t\t\t" + operator_text(number, *call));
+    add("\"Graph\"", fmt::format("[{}\n\t\t]", fmt::join(operators, ",")));
     close();
     return "{" + text_ + "\n}\n";
   }
@@ -153,7 +155,7 @@ class ArmnnWriter {
     close();
   }
 
-  void add_operator(size_t number, const TracedCall& call) {
+  std::string operator_text(size_t number, const TracedCall& call) const {
     const profile::Op& op = trace_.op_of(call);
     nlohmann::ordered_json all{
         {"Name", op.name}, {"GUID", std::to_string(number)}, {"Type", op.type}};
@@ -162,9 +164,7 @@ class ArmnnWriter {
     for (const auto& [key, value] : details.items()) {
       if (!all.contains(key)) all[key] = value;
     }
-    number_ = number;
-    add(numbered(armnn_name_of(op).value_or(op.name)),
-        all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+    return all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   }
 
   const Trace& trace_;

@@ -1,5 +1,6 @@
 // Chrome's trace events, as Perfetto and Tracy's import-chrome read them.
 #include <set>
+#include <utility>
 
 #include "client/model/numbers.h"
 #include "client/render/data/call_lines.h"
@@ -7,6 +8,40 @@
 
 namespace opstat::client {
 namespace {
+
+// Tracy's importer reads microseconds as a double and truncates them, so 1.001 becomes 1,000 ns.
+uint64_t as_tracy_reads(uint64_t ns) {
+  return static_cast<uint64_t>(std::min(static_cast<double>(ns) / 1000 * 1000, 1e19));
+}
+
+// The calls' wall times. Where Tracy would read a call as ending after the next one begins, or
+// after the call around it ends, that call is a nanosecond or two shorter.
+std::vector<uint64_t> nesting_durations(const std::vector<TracedCall>& calls, uint64_t start_ns) {
+  std::vector<uint64_t> latest_ends(calls.size(), UINT64_MAX);  // as Tracy reads them
+  std::map<std::pair<uint32_t, size_t>, size_t> last_in_parent;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const TracedCall& call = calls[index];
+    const auto [last, added] = last_in_parent.try_emplace({call.tid, call.parent}, index);
+    if (!added)
+      latest_ends[std::exchange(last->second, index)] = as_tracy_reads(call.begin_ns - start_ns);
+  }
+  std::vector<uint64_t> durations;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const TracedCall& call = calls[index];
+    const uint64_t begin = as_tracy_reads(call.begin_ns - start_ns);
+    uint64_t& end = latest_ends[index];
+    uint64_t ns = call.wall_ns;
+    if (call.parent != TracedCall::kNone) {
+      end = std::min(end, latest_ends[call.parent]);
+      ns = std::min(ns, profile::minus_or_zero(calls[call.parent].begin_ns + durations[call.parent],
+                                               call.begin_ns));
+    }
+    if (begin + as_tracy_reads(ns) > end) ns = profile::minus_or_zero(end, begin);
+    end = begin + as_tracy_reads(ns);
+    durations.push_back(ns);
+  }
+  return durations;
+}
 
 class ChromeWriter {
  public:
@@ -17,11 +52,12 @@ class ChromeWriter {
     add_names();
     const std::string whose = one_of_several ? fmt::format(", process {}", pid()) : "";
     auto inference = trace_.marks_inferences ? trace_.inferences.begin() : trace_.inferences.end();
-    for (const TracedCall& call : trace_.calls) {
+    const std::vector<uint64_t> durations = nesting_durations(trace_.calls, start_ns_);
+    for (size_t index = 0; const TracedCall& call : trace_.calls) {
       for (; inference != trace_.inferences.end() && inference->begin_ns <= call.begin_ns;
            ++inference)
         add_inference(*inference, whose);
-      add_call(call);
+      add_call(call, durations[index++]);
     }
   }
 
@@ -66,7 +102,7 @@ class ChromeWriter {
     }
   }
 
-  void add_call(const TracedCall& call) {
+  void add_call(const TracedCall& call, uint64_t duration_ns) {
     std::string args;
     const auto add_text = [&](const std::string& key, const std::string& value) {
       if (!value.empty()) args += fmt::format(",{}:{}", json_text(key), json_text(value));
@@ -82,7 +118,7 @@ class ChromeWriter {
         add_text(trace_.events[event].name() + ":method", word_of(count.quality));
     }
     add('X', trace_.op_of(call).name, call.tid, call.begin_ns,
-        fmt::format(R"("dur":{},"args":{{{}}})", microseconds_of(call.wall_ns), args.erase(0, 1)));
+        fmt::format(R"("dur":{},"args":{{{}}})", microseconds_of(duration_ns), args.erase(0, 1)));
   }
 
   const Trace& trace_;

@@ -61,11 +61,13 @@ class PprofProfile {
     return entry->second;
   }
 
-  void add_sample(const Stack& stack, const Values& values) {
+  // The pid is a label and no part of the stack, so that the stacks of two runs can be compared.
+  void add_sample(const Stack& stack, const Values& values, uint32_t pid) {
     if (std::all_of(values.begin(), values.end(), std::logical_not())) return;
     Fields sample;
     for (auto place = stack.rbegin(); place != stack.rend(); ++place) sample.AddVarint(1, *place);
     for (const uint64_t value : values) sample.AddVarint(2, value);
+    sample.AddLengthDelimited(3, message_of({text("pid"), 0, pid}));
     add(kSample, bytes_of(sample));
   }
 
@@ -124,7 +126,7 @@ class PprofWriter {
 
   void add(const v1::Process& process, const v1::Summary& summary) {
     std::map<Stack, Place> places;
-    const uint64_t root = profile_.location(fmt::format("{} {}", process.command(), process.pid()));
+    const uint64_t root = profile_.location(process.command());
     const auto place_at = [&](const Stack& stack) -> Place& {
       return places.try_emplace(stack, Place{zeros()}).first->second;
     };
@@ -159,7 +161,7 @@ class PprofWriter {
         if (count.partial_calls()) comments_.insert("Some calls were not counted in full.");
       }
     }
-    for (auto& [stack, place] : places) add_samples(stack, place);
+    for (auto& [stack, place] : places) add_samples(stack, place, process.pid());
     for (const v1::Event& event : process.events()) {
       if (!event.available() && columns_.contains(event.name()))
         comments_.insert(
@@ -199,7 +201,7 @@ class PprofWriter {
   }
 
   // An op has just what the report gives it. Its symbols share that, and it keeps what is left.
-  void add_samples(Stack stack, Place& place) {
+  void add_samples(Stack stack, Place& place, uint32_t pid) {
     for (size_t column = 2; column < place.own.size(); ++column) {
       const uint64_t whole = place.own[column];
       __uint128_t sampled = 0;
@@ -210,12 +212,12 @@ class PprofWriter {
         place.own[column] -= values[column];
       }
     }
-    profile_.add_sample(stack, place.own);
+    profile_.add_sample(stack, place.own, pid);
     stack.emplace_back();
     for (const auto& [location, values] : place.in_code) {
       comments_.insert("The symbols' shares of an op are from samples.");
       stack.back() = location;
-      profile_.add_sample(stack, values);
+      profile_.add_sample(stack, values, pid);
     }
   }
 

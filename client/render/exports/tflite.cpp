@@ -79,8 +79,13 @@ class TfliteBlock {
   std::string percent(double ns) const { return decimal(100 * ns / std::max(all_.ns, 1.0)) + "%"; }
   double runs() const { return static_cast<double>(runs_us_.size()); }
   std::string per_run(double calls) const { return fmt::format("{:.0f}", calls / runs()); }
+  // TensorFlow quotes no cell, and writes a name's commas as tabs.
   std::string label(std::string_view text) const {
-    return csv_ ? text_cell(text) : os::printable(text);
+    std::string cell = os::printable(text);
+    if (!csv_) return cell;
+    std::ranges::replace(cell, ',', '\t');
+    // A spreadsheet would run such a cell as a formula, or take it for a quoted one.
+    return os::trim(cell).find_first_of("=+-@\"") == 0 ? "'" + cell : cell;
   }
 
   static std::string mean(const TracedCount& count, double factor) {
@@ -98,8 +103,7 @@ class TfliteBlock {
     std::string text;
     for (size_t index = 0; index < cells.size(); ++index) {
       const std::string& cell = cells[index];
-      // After a space, a CSV reader would take the quote for text.
-      if (csv_) text += (index == 0 ? "" : cell.starts_with('"') ? "," : ", ") + cell;
+      if (csv_) text += (index == 0 ? "" : ", ") + cell;
       if (!csv_)
         text += fmt::format("\t{:>{}}", cell, index < columns.size() ? columns[index].width : 12);
     }
