@@ -8,13 +8,14 @@ namespace opstat::client {
 namespace {
 
 std::string text_of(const std::vector<Check>& checks) {
-  constexpr std::array kWords{"ok", "note", "skipped", "FAULT"};
   constexpr size_t kIndent = 27;
   std::string text;
   for (const Check& each : checks) {
-    text +=
-        hanging(fmt::format("{:8} {}", kWords.at(static_cast<size_t>(each.verdict)), each.subject),
-                each.text, kIndent);
+    text += hanging(
+        fmt::format("{:8} {}",
+                    each.verdict == Check::Verdict::kFault ? "FAULT" : word_of(each.verdict),
+                    each.subject),
+        each.text, kIndent);
     if (!each.remedy.empty()) text += hanging("", "Remedy: " + each.remedy, kIndent);
   }
   return text;

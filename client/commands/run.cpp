@@ -60,12 +60,8 @@ Result<> check_output(const RunOptions& options) {
   return {};
 }
 
-void tell_of_gpu_capture(const Result<std::string>& outcome) {
-  if (!outcome) {
-    complain({"no GPU capture: " + outcome.error().message}, 0);
-  } else if (!outcome->empty()) {
-    complain({*outcome}, 0);
-  }
+void tell_of_gpu_capture(const std::optional<Result<std::string>>& outcome) {
+  if (outcome) complain({*outcome ? **outcome : "no GPU capture: " + outcome->error().message}, 0);
 }
 
 }  // namespace
@@ -105,7 +101,8 @@ int run_command(RunOptions options, Query query) {
       static_cast<void>(write_all(STDERR_FILENO, report->bytes));  // rather than lose the run
     if (*status == 0) return kOwnFailure;
   }
-  return !(captured && gpu_captured) && *status == 0 ? kOwnFailure : end_like(*status);
+  const bool all_captured = captured && (!gpu_captured || gpu_captured->has_value());
+  return !all_captured && *status == 0 ? kOwnFailure : end_like(*status);
 }
 
 }  // namespace opstat::client

@@ -13,7 +13,8 @@ constexpr const char* kUseBroker =
     "start the service with `sudo systemctl start opstatd`, or pass --sudo";
 
 bool was_refused(const Examination& found, std::string_view by) {
-  return why_not(found.exact, "task-clock").find(by) != std::string::npos;
+  const Result<> counted = check_counted(found.exact, "task-clock");
+  return !counted && counted.error().message.find(by) != std::string::npos;
 }
 
 Check pmu(const Examination& found) {
@@ -77,7 +78,7 @@ Check sample_rate(const Examination& found) {
 }
 
 Check registers(const Examination& found) {
-  if (!why_not(found.exact, "instructions").empty())
+  if (!check_counted(found.exact, "instructions"))
     return {"Register access", Verdict::kSkipped, "there are no hardware counters to read"};
   const v1::Process& process = found.exact->processes(0);
   std::string way;
@@ -133,12 +134,26 @@ Check service(const Examination& found) {
 
 }  // namespace
 
-std::string why_not(const Examination::Run& run, std::string_view event) {
-  if (!run) return run.error().message;
-  for (const v1::Event& each : run->processes(0).events()) {
-    if (each.name() == event) return each.reason();
+const char* word_of(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kOk:
+      return "ok";
+    case Verdict::kNote:
+      return "note";
+    case Verdict::kSkipped:
+      return "skipped";
+    case Verdict::kFault:
+      break;
   }
-  return "it was not asked for";
+  return "fault";
+}
+
+Result<> check_counted(const Examination::Run& run, std::string_view event) {
+  if (!run) return fail(run.error());
+  for (const v1::Event& each : run->processes(0).events()) {
+    if (each.name() == event) return each.available() ? Result<>() : fail(Error{each.reason()});
+  }
+  return fail("it was not asked for");
 }
 
 std::vector<Check> check(const Examination& found) {

@@ -21,7 +21,10 @@ struct Check {
 std::vector<Check> check(const Examination& found);
 std::vector<Check> check_known_answers(const Examination& found);
 
-// Why a self-test has no count of an event; empty if it has.
-std::string why_not(const Examination::Run& run, std::string_view event);
+// "ok", "note", "skipped" or "fault".
+const char* word_of(Check::Verdict verdict);
+
+// Whether a self-test has a count of an event. The error says why it has none.
+Result<> check_counted(const Examination::Run& run, std::string_view event);
 
 }  // namespace opstat::client

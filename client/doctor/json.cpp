@@ -94,11 +94,10 @@ Json counts_of(const Examination::Run& run) {
 }  // namespace
 
 std::string doctor_json(const Examination& found, const std::vector<Check>& checks) {
-  constexpr std::array kWords{"ok", "note", "skipped", "fault"};
   Json json{{"schema", 1}, {"opstat", OPSTAT_RELEASE}, {"checks", Json::array()}};
   for (const Check& each : checks) {
     json["checks"].push_back({{"subject", each.subject},
-                              {"verdict", kWords.at(static_cast<size_t>(each.verdict))},
+                              {"verdict", word_of(each.verdict)},
                               {"text", each.text},
                               {"remedy", each.remedy}});
   }

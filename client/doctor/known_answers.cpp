@@ -46,20 +46,22 @@ class Answer {
 std::optional<Check> unless_counted(const Examination::Run& run, const char* subject,
                                     const char* event) {
   if (!run) return Check{subject, Verdict::kFault, run.error().message, "mend the faults above"};
-  if (why_not(run, event).empty()) return std::nullopt;
+  if (check_counted(run, event)) return std::nullopt;
   return Check{subject, Verdict::kSkipped, fmt::format("there is no count of {}", event)};
 }
 
 // Every PMU counts instructions, so one that does not is broken or in use.
 Check counters(const Examination& found) {
-  if (!found.has_pmu || !why_not(found.exact, "task-clock").empty())
+  if (!found.has_pmu || !check_counted(found.exact, "task-clock"))
     return {"Counters", Verdict::kSkipped, "none can be opened"};
-  if (const std::string reason = why_not(found.exact, "instructions"); !reason.empty()) {
-    return {"Counters", Verdict::kFault, "instructions cannot be counted, because " + reason,
+  if (const auto counted = check_counted(found.exact, "instructions"); !counted) {
+    return {"Counters", Verdict::kFault,
+            "instructions cannot be counted, because " + counted.error().message,
             "stop the other profiler, or have the hypervisor pass the counters on"};
   }
-  if (const std::string reason = why_not(found.exact, "cache-misses"); !reason.empty()) {
-    return {"Counters", Verdict::kNote, "cache-misses cannot be counted, because " + reason,
+  if (const auto counted = check_counted(found.exact, "cache-misses"); !counted) {
+    return {"Counters", Verdict::kNote,
+            "cache-misses cannot be counted, because " + counted.error().message,
             "see `opstat events` for what can, or use `opstat run --simulate`"};
   }
   return {"Counters", Verdict::kOk, "instructions and cache-misses can be counted"};
@@ -116,11 +118,10 @@ Check sampled_count(const Examination& found, const char* subject, const char* o
 
 // The daemon's own notes say why samples did not come.
 Check sampling(const Examination& found, const std::vector<Check>& counts) {
-  const Verdict worst = std::ranges::max(counts, {}, &Check::verdict).verdict;
-  if (worst != Verdict::kFault && counts.front().verdict == Verdict::kSkipped)
+  const bool agree = std::ranges::count(counts, Verdict::kFault, &Check::verdict) == 0;
+  if (agree && counts.front().verdict == Verdict::kSkipped)
     return {"Sampling", Verdict::kSkipped, "there are no hardware counters to sample"};
-  if (worst != Verdict::kFault)
-    return {"Sampling", Verdict::kOk, "the samples agree with the counters"};
+  if (agree) return {"Sampling", Verdict::kOk, "the samples agree with the counters"};
   if (!found.sampled)
     return {"Sampling", Verdict::kFault, found.sampled.error().message, "mend the faults above"};
   std::string cause = "the samples do not agree with the counters";

@@ -11,8 +11,8 @@ struct RunOutcome {
   Result<v1::Report> report;
   std::optional<Result<int>> status;  // as waitpid gives it, unless it never came to running
   Result<> capture{};
-  std::vector<Trace> traces{};        // if they were asked for; the report then has no calls
-  Result<std::string> gpu_capture{};  // a sentence on it, if one was asked for
+  std::vector<Trace> traces{};  // if they were asked for; the report then has no calls
+  std::optional<Result<std::string>> gpu_capture{};  // a sentence on it, if one was asked for
 };
 
 class Capture;

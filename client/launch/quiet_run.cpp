@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -64,12 +65,15 @@ Result<v1::Report> count_quietly(const RunOptions& options) {
   }
   writing.reset();
   const std::string output = last_output(reading, counter);
-  const bool counted = os::wait_for(counter) == 0;
+  const int status = os::wait_for(counter);
+  const bool counted = status == 0;
   lseek(answer.get(), 0, SEEK_SET);
   if (v1::Report report; counted && report.ParseFromFileDescriptor(answer.get())) return report;
-  const std::string why = counted ? "" : os::read_file(answer, SIZE_MAX).value_or("");
-  return fail("{}{}{}", why.empty() ? "opstat was killed" : why,
-              output.empty() ? "" : ". Its output ends:\n", output);
+  const bool has_error = WIFEXITED(status) && WEXITSTATUS(status) == 1;
+  return fail(
+      "{}{}{}",
+      has_error ? os::read_file(answer, SIZE_MAX).value_or("opstat failed") : "opstat was killed",
+      output.empty() ? "" : ". Its output ends:\n", output);
 }
 
 }  // namespace opstat::client

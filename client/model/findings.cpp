@@ -144,12 +144,12 @@ constexpr std::array kOpRules{
     OpRule{"too-short", "Too short to measure exactly", too_short, Subject::kOpsByCalls},
 };
 
-// Under Callgrind, times mean nothing.
+// Without times, an op weighs as its instructions do.
 double weight_of(const View& view, const ReportRow& row, bool by_calls) {
   const auto instructions = view.known.find("instructions");
   const auto weight = [&](const ReportRow& of) {
     if (by_calls) return real(of.calls);
-    if (view.process.mode() != v1::MODE_SIMULATED || !instructions) return real(of.self_ns);
+    if (has_times(view.process) || !instructions) return real(of.self_ns);
     return real(of.counts[*instructions].value_or(Sum{}).self);
   };
   return weight(row) / std::max(weight(view.all_ops), 1.0);
@@ -174,9 +174,9 @@ std::optional<WeightedFinding> apply_rule(const OpRule& rule, const View& view) 
   Evidence evidence = rule.evidence_in(view, *row).value_or(Evidence{});
   evidence.figures.insert(evidence.figures.end(),
                           {{"ops", real(matches.size())}, {"share", share}});
-  const char* whole = by_calls                                    ? "calls"
-                      : view.process.mode() == v1::MODE_SIMULATED ? "ops' instructions"
-                                                                  : "ops' time";
+  const char* whole = by_calls                   ? "calls"
+                      : !has_times(view.process) ? "ops' instructions"
+                                                 : "ops' time";
   std::string text =
       fmt::format("{}: {} ({}% of the {}) {}", rule.lead, os::shorten(os::printable(row->name), 60),
                   fixed_text(100 * its_share, 0), whole, evidence.text);

@@ -18,7 +18,7 @@ MetricInputs MetricInputs::of(const View& view, const ReportRow& row) {
   if (const v1::TopDown& top_down = view.process.top_down(); view.process.has_top_down())
     inputs.top_down = TopDown{top_down.formula(), static_cast<double>(top_down.width())};
   inputs.work = row.work;
-  if (view.process.mode() == v1::MODE_SIMULATED) inputs.work.wall_ns = 0;
+  if (!has_times(view.process)) inputs.work.wall_ns = 0;
   return inputs;
 }
 

@@ -8,8 +8,8 @@ namespace {
 
 // `value` follows from a and b, and changes by `by_a` and `by_b` for each unit of theirs.
 Quantity propagated(double value, const Quantity& a, double by_a, const Quantity& b, double by_b) {
-  Quantity result{std::max(a.state, b.state), value, std::max(a.method, b.method), std::nullopt};
-  if (result.state == Quantity::State::kLowerBound) result.state = Quantity::State::kUnknown;
+  Quantity result{weaker(a.state, b.state), value, weaker(a.method, b.method), std::nullopt};
+  if (result.is_lower_bound()) result.state = Quantity::State::kUnknown;
   if (a.error && b.error) result.error = std::hypot(by_a * *a.error, by_b * *b.error);
   return result;
 }
@@ -17,7 +17,7 @@ Quantity propagated(double value, const Quantity& a, double by_a, const Quantity
 }  // namespace
 
 std::optional<double> Quantity::rank() const {
-  if (state > State::kLowerBound) return std::nullopt;
+  if (!is_known() && !is_lower_bound()) return std::nullopt;
   return may_be_nothing() ? 0 : value;
 }
 
@@ -64,7 +64,7 @@ Quantity as_share(Quantity quantity) {
 
 Quantity share_of(const Quantity& part, const Quantity& whole) {
   Quantity counted = part;
-  const bool is_bound = part.state == Quantity::State::kLowerBound;
+  const bool is_bound = part.is_lower_bound();
   if (is_bound) counted.state = Quantity::State::kKnown;
   Quantity share = counted / whole;
   if (!share.is_known()) return share;

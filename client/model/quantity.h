@@ -5,16 +5,11 @@
 
 #include <optional>
 
-#include "opstat/v1/report.pb.h"
+#include "client/model/quality.h"
 
 namespace opstat::client {
 
-inline bool is_estimate(v1::Method method) {
-  return method > v1::METHOD_EXACT && method != v1::METHOD_SIMULATED;
-}
-
 struct Quantity {
-  // Each tells less than the one before.
   enum class State : uint8_t {
     kKnown,
     kLowerBound,  // a part was not counted
@@ -25,6 +20,8 @@ struct Quantity {
   static Quantity exactly(double value) { return {State::kKnown, value}; }
 
   bool is_known() const { return state == State::kKnown; }
+  bool is_lower_bound() const { return state == State::kLowerBound; }
+  bool is_unknown() const { return state == State::kUnknown; }
   bool is_absent() const { return state == State::kAbsent; }
   bool is_estimate() const { return client::is_estimate(method); }
   bool may_be_nothing() const { return error && *error > 0 && *error >= value; }
@@ -36,6 +33,11 @@ struct Quantity {
   v1::Method method = v1::METHOD_EXACT;  // the weakest that went into it
   std::optional<double> error = 0;       // half the width of a 95% interval, if that is known
 };
+
+inline Quantity::State weaker(Quantity::State a, Quantity::State b) {
+  using enum Quantity::State;
+  return weaker_by({kKnown, kLowerBound, kUnknown, kAbsent}, a, b);
+}
 
 Quantity operator+(const Quantity& a, const Quantity& b);
 Quantity operator-(const Quantity& a, const Quantity& b);

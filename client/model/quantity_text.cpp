@@ -18,7 +18,7 @@ bool shows_interval(const Quantity& quantity) {
 std::string marked_text(const Quantity& quantity,
                         const std::function<std::string(double)>& text_of) {
   if (quantity.is_absent()) return "";
-  if (quantity.state == Quantity::State::kUnknown) return std::string(kUnknownMark);
+  if (quantity.is_unknown()) return std::string(kUnknownMark);
   std::string text =
       text_of(quantity.may_be_nothing() && quantity.is_known() ? quantity.value + *quantity.error
                                                                : quantity.value);

@@ -30,7 +30,7 @@ Sum Sum::uncounted(uint64_t calls) {
 
 Quantity Sum::quantity() const {
   Quantity count{is_lower_bound() ? Quantity::State::kLowerBound : Quantity::State::kKnown,
-                 static_cast<double>(self), std::max(method, v1::METHOD_EXACT)};
+                 static_cast<double>(self), weaker(method, v1::METHOD_EXACT)};
   if (is_estimate()) count.error = error;
   return count;
 }
@@ -45,7 +45,7 @@ Quantity Sum::without_waiting(uint64_t calls) const {
   Quantity work = for_formula(calls);
   work.value = static_cast<double>(profile::minus_or_zero(self, waiting));
   if (waiting_error.value_or(0) == 0) return work;
-  work.method = std::max(work.method, v1::METHOD_SAMPLED);
+  work.method = weaker(work.method, v1::METHOD_SAMPLED);
   // The samples of waiting are among those of a sampled count, so the two errors do not add up.
   if (work.error) work.error = std::max(*work.error, static_cast<double>(*waiting_error));
   return work;
@@ -58,7 +58,7 @@ void Sum::add(const Sum& other) {
   if (other.waiting_error)
     waiting_error = in_quadrature(waiting_error.value_or(0), *other.waiting_error);
   partial_calls += other.partial_calls;
-  method = std::max(method, other.method);
+  method = weaker(method, other.method);
   error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 // What the readers of single calls share.
 #pragma once
 
+#include "client/model/quality.h"
 #include "opstat/v1/capture.pb.h"
 #include "profile/call.h"
 
@@ -32,8 +33,23 @@ class SingleCallSink : public profile::CallSink {
   void on_sample(const profile::Sample& /*sample*/) final {}
 };
 
-// How well a call has an event. Each is weaker than the one before.
+// How well one call has an event.
 enum class CallQuality : uint8_t { kExact, kSampled, kScaled, kEstimated, kPartial, kMissing };
+
+inline CallQuality weaker(CallQuality a, CallQuality b) {
+  using enum CallQuality;
+  return weaker_by({kExact, kSampled, kScaled, kEstimated, kPartial, kMissing}, a, b);
+}
+
+// Whether the count stands for all of the call.
+inline bool is_whole(CallQuality quality) {
+  return quality != CallQuality::kPartial && quality != CallQuality::kMissing;
+}
+
+// For a label on several calls' counts, of which only some may be missing.
+inline CallQuality missing_as_partial(CallQuality quality) {
+  return is_whole(quality) ? quality : CallQuality::kPartial;
+}
 
 inline CallQuality quality_of(const profile::Call& call, size_t place, profile::Role role) {
   if (profile::has(call.skipped, place)) return CallQuality::kMissing;
@@ -45,8 +61,21 @@ inline CallQuality quality_of(const profile::Call& call, size_t place, profile::
 }
 
 inline const char* word_of(CallQuality quality) {
-  return std::array{
-      "exact", "sampled", "scaled", "estimated", "partial", ""}[static_cast<size_t>(quality)];
+  switch (quality) {
+    case CallQuality::kExact:
+      return "exact";
+    case CallQuality::kSampled:
+      return "sampled";
+    case CallQuality::kScaled:
+      return "scaled";
+    case CallQuality::kEstimated:
+      return "estimated";
+    case CallQuality::kPartial:
+      return "partial";
+    case CallQuality::kMissing:
+      break;
+  }
+  return "";
 }
 
 }  // namespace opstat::client

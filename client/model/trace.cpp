@@ -100,7 +100,7 @@ class TraceBuilder final : public SingleCallSink {
     for (size_t place = 0; place < to.counts.size(); ++place) {
       TracedCount& count = to.counts[place];
       count = {count.self + call.self[place], count.total + call.self[place] + call.nested[place],
-               std::max(count.quality, quality_of(call, place, role))};
+               weaker(count.quality, quality_of(call, place, role))};
     }
   }
 

@@ -221,7 +221,7 @@ Sum balance_sum(const v1::Balance& balance, BalancePart part) {
   if (part == &v1::Balance::total && balance.has_total_error()) sum.error = balance.total_error();
   if (part == &v1::Balance::outside_ops && balance.has_outside_ops_error())
     sum.error = balance.outside_ops_error();
-  if (sum.error) sum.method = std::max(sum.method, v1::METHOD_SAMPLED);
+  if (sum.error) sum.method = weaker(sum.method, v1::METHOD_SAMPLED);
   if (part == &v1::Balance::total && balance.partial()) {
     sum.partial_calls = UINT32_MAX;
     sum.error.reset();
@@ -258,7 +258,7 @@ ReportRow total_row(const View& view) {
     sum->waiting = of_ops.waiting;
     sum->waiting_error = of_ops.waiting_error;
     const Sum of_timed = timed.counts[event].value_or(Sum{});
-    sum->method = std::max(sum->method, of_timed.method);
+    sum->method = weaker(sum->method, of_timed.method);
     sum->partial_calls += of_timed.partial_calls;
     if (of_timed.is_lower_bound()) sum->error.reset();
   }

@@ -7,8 +7,8 @@
 namespace opstat::client {
 namespace {
 
-Result<> check_tail(const Query& query, bool simulated) {
-  if (simulated) return fail("a simulation has no times, which --tail needs");
+Result<> check_tail(const Query& query, bool with_times) {
+  if (!with_times) return fail("a simulation has no times, which --tail needs");
   if (is_export(query.format) || query.format == Format::kCsv)
     return fail("--format {} has no place for --tail; json has", name_of(query.format));
   if (query.stage == v1::STAGE_LOAD || query.stage == v1::STAGE_FIRST)
@@ -24,7 +24,7 @@ Result<> check_tail(const Query& query, bool simulated) {
 
 Result<> prepare_output(Query& query, bool simulated) {
   const Format format = query.format;
-  if (query.tail > 0) return check_tail(query, simulated);
+  if (query.tail > 0) return check_tail(query, !simulated);
   if (!is_export(format)) return {};
   for (const auto& [option, is_given] :
        {std::pair("--by", query.by != nullptr), std::pair("--tree", query.tree),
@@ -43,9 +43,8 @@ Result<> prepare_output(Query& query, bool simulated) {
 Result<Exported> format_report(const Query& query, const v1::Report& report,
                                const std::vector<Trace>& traces) {
   const Format format = query.format;
-  const bool simulated =
-      !report.processes().empty() && report.processes(0).mode() == v1::MODE_SIMULATED;
-  if (query.tail > 0 && simulated) return fail(check_tail(query, true).error());
+  const bool with_times = report.processes().empty() || has_times(report.processes(0));
+  if (query.tail > 0 && !with_times) return fail(check_tail(query, with_times).error());
   if (format == Format::kHtml) {
     return check_sort(query, report).map([&] { return Exported{html_of(report, query)}; });
   }

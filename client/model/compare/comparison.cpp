@@ -52,7 +52,7 @@ void match_retyped(std::array<Side, 2>& sides) {
 Quantity value_of(const RowSums& sums, const ComparedMetric& metric, double per) {
   if (metric.derived) {
     const Quantity value = sums.inputs ? metric.derived->compute(*sums.inputs) : Quantity{};
-    return value.state == Quantity::State::kLowerBound ? Quantity{} : value;
+    return value.is_lower_bound() ? Quantity{} : value;
   }
   const auto found = sums.values.find(metric.name);
   if (found == sums.values.end() || !found->second) return {Quantity::State::kUnknown};

@@ -20,27 +20,33 @@ std::vector<std::string> distinct(const Runs& runs, std::string Run::*field) {
   return values;
 }
 
-// Returns whether the sides differ in it, and why it cannot be compared.
-std::pair<bool, std::string> check_event(const Comparison::Sides& sides, const v1::Event& event) {
-  std::array<std::string, 2> lacks;
+// Why an event cannot be compared.
+struct Obstacle {
+  std::string reason;
+  bool sides_differ = false;
+};
+
+std::optional<Obstacle> obstacle_to(const Comparison::Sides& sides, const v1::Event& event) {
+  std::array<std::optional<std::string>, 2> lacks;
   for (size_t side = 0; side < sides.size(); ++side) {
     for (const Run& run : sides[side]) {
-      const auto own =
-          std::find_if(run.events.begin(), run.events.end(),
-                       [&](const v1::Event& each) { return each.name() == event.name(); });
+      const auto own = std::ranges::find(run.events, event.name(), &v1::Event::name);
       if (own == run.events.end()) {
         lacks[side] = "it was not asked for";
       } else if (!own->available()) {
         lacks[side] = own->reason();
       } else if (event.available() && own->meaning() != event.meaning()) {
-        return {true, fmt::format("it is {} in one run and {} in another", event.meaning(),
-                                  own->meaning())};
+        return Obstacle{
+            fmt::format("it is {} in one run and {} in another", event.meaning(), own->meaning()),
+            true};
       }
     }
   }
-  if (lacks[0].empty() == lacks[1].empty()) return {false, lacks[0]};
-  return {true, fmt::format("the {} side lacks it: {}{}", lacks[0].empty() ? "new" : "old",
-                            lacks[0], lacks[1])};
+  if (!lacks[0] && !lacks[1]) return std::nullopt;
+  if (lacks[0] && lacks[1]) return Obstacle{*lacks[0]};
+  return Obstacle{fmt::format("the {} side lacks it: {}", lacks[0] ? "old" : "new",
+                              lacks[0] ? *lacks[0] : *lacks[1]),
+                  true};
 }
 
 bool is_estimated(const Runs& runs, const std::string& metric) {
@@ -50,7 +56,7 @@ bool is_estimated(const Runs& runs, const std::string& metric) {
 }
 
 void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison& out) {
-  if (out.mode == "simulated") {
+  if (!runs.front()->has_times) {
     out.missing[kWall] = "a simulation has no times";
   } else {
     out.metrics.push_back({kWall, {}, true});
@@ -59,11 +65,11 @@ void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison
   for (const Run* run : runs) {
     for (const v1::Event& event : run->events) {
       if (!seen.insert(event.name()).second) continue;
-      const auto [differs, why] = check_event(sides, event);
-      if (differs)
-        out.warnings.push_back(fmt::format("{} is left out, because {}.", event.name(), why));
-      if (!why.empty()) {
-        out.missing[event.name()] = why;
+      if (const auto obstacle = obstacle_to(sides, event)) {
+        if (obstacle->sides_differ)
+          out.warnings.push_back(
+              fmt::format("{} is left out, because {}.", event.name(), obstacle->reason));
+        out.missing[event.name()] = obstacle->reason;
         continue;
       }
       out.metrics.push_back(
@@ -113,7 +119,7 @@ Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
     }
   }
   const std::vector<std::string> modes = distinct(runs, &Run::mode);
-  const bool simulated = std::count(modes.begin(), modes.end(), "simulated") > 0;
+  const bool simulated = !std::ranges::all_of(runs, &Run::has_times);
   if (simulated && modes.size() > 1)
     return fail("simulated counts cannot be compared with measured ones");
   out.mode = fmt::format("{}", fmt::join(modes, " and "));

@@ -94,6 +94,7 @@ Result<Run> Run::of(const v1::Report& report, const Query& query) {
   run.scope = word_for(v1::Scope_Name(first.scope()));
   run.events.assign(first.events().begin(), first.events().end());
   run.ending = report.failure().empty() ? "no failure" : report.failure();
+  run.has_times = client::has_times(first);
   run.cut_off = report.cut_off();
   for (const v1::Process* process : processes) run.lost_calls += process->lost_calls();
   run.all = sum_stage(processes, v1::STAGE_ALL, query).value_or(StageSums{});

@@ -43,6 +43,7 @@ struct Run {
   std::vector<v1::Event> events;
 
   uint64_t lost_calls = 0;
+  bool has_times = true;
   bool cut_off = false;
   StageSums all;
   std::optional<StageSums> staged;  // of --stage, or else the steady inferences

@@ -15,7 +15,7 @@ struct CallGroup {
     void add(const Total& other, double share) {
       sum += share * other.sum;
       calls += share * other.calls;
-      quality = std::max(quality, other.quality);
+      quality = weaker(quality, other.quality);
     }
 
     double sum = 0;

@@ -76,7 +76,7 @@ void CallHistograms::on_call(const profile::Call& call) {
   const profile::Role role = track_.names.op(call.site.op).role;
   for (size_t place = 0; place < places; ++place) {
     const CallQuality quality = quality_of(call, place, role);
-    if (quality >= CallQuality::kPartial) continue;
+    if (!is_whole(quality)) continue;
     const uint64_t count =
         profile::minus_or_zero(call.self[place] + call.nested[place], all.waiting[place]);
     group.counts[place].add({static_cast<double>(count), 1, quality}, 1);

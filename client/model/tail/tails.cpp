@@ -19,9 +19,11 @@ void visit_ranks(const CallHistograms::Buckets& buckets, double from, double to,
   }
 }
 
+// Only whole counts go into a mean.
 v1::Method method_of(CallQuality quality) {
-  return std::array{v1::METHOD_EXACT, v1::METHOD_SAMPLED, v1::METHOD_SCALED, v1::METHOD_ESTIMATED}
-      .at(static_cast<size_t>(quality));
+  if (quality == CallQuality::kExact) return v1::METHOD_EXACT;
+  if (quality == CallQuality::kSampled) return v1::METHOD_SAMPLED;
+  return quality == CallQuality::kScaled ? v1::METHOD_SCALED : v1::METHOD_ESTIMATED;
 }
 
 v1::Tail::Calls describe_calls(const CallGroup& group, const profile::Replay::Track& track) {

@@ -70,8 +70,7 @@ class CallLines::Sink final : public SingleCallSink {
       const bool counted = quality != CallQuality::kMissing;
       number(name, counted ? Number(call.self[place]) : Number());
       number(name + ":total", counted ? Number(call.self[place] + call.nested[place]) : Number());
-      const bool simulated =
-          quality < CallQuality::kPartial && state.process().mode() == v1::MODE_SIMULATED;
+      const bool simulated = is_whole(quality) && state.process().mode() == v1::MODE_SIMULATED;
       text(name + ":method", simulated ? "simulated" : word_of(quality));
     }
     if (!lines_.events_) lines_.events_ = names;

@@ -124,7 +124,7 @@ class ArmnnWriter {
     const bool is_time = counts_time(trace_.events[counter]);
     CallQuality weakest = CallQuality::kExact;
     for (const TracedCall* call : event.calls)
-      weakest = std::max(weakest, call->counts[counter].quality);
+      weakest = weaker(weakest, call->counts[counter].quality);
     add_measurement(
         trace_.events[counter].name(), is_time ? "us" : "count", event.calls,
         [&](const TracedCall* call) {
@@ -133,7 +133,7 @@ class ArmnnWriter {
                  : is_time                              ? microseconds_of(count.total)
                                                         : std::to_string(count.total);
         },
-        std::min(weakest, CallQuality::kPartial));
+        missing_as_partial(weakest));
   }
 
   void add_event(const ArmnnEvent& event) {

@@ -90,7 +90,7 @@ class ChromeWriter {
       TracedCount sum;
       for (const size_t call : inference.calls) {
         sum.self += trace_.calls[call].counts[event].self;
-        sum.quality = std::max(sum.quality, trace_.calls[call].counts[event].quality);
+        sum.quality = weaker(sum.quality, trace_.calls[call].counts[event].quality);
       }
       if (sum.quality == CallQuality::kMissing) continue;
       const std::string how =

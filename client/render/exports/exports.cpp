@@ -13,7 +13,7 @@ Result<Exported> export_report(const Query& query, const v1::Report& report,
     if (reported.contains(trace.process.id())) chosen.push_back(&trace);
   }
   if (chosen.empty()) return fail("--format {} lists calls, and there are none", name_of(format));
-  if (chosen.front()->process.mode() == v1::MODE_SIMULATED)
+  if (!has_times(chosen.front()->process))
     return fail("a simulation has no times, which --format {} needs", name_of(format));
 
   const Trace& busiest = **std::max_element(chosen.begin(), chosen.end(), [](auto* a, auto* b) {

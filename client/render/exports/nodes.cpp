@@ -30,7 +30,7 @@ std::vector<TracedCall> nodes_among(const Trace& trace, const std::vector<size_t
     node.self_ns += call.self_ns;
     for (size_t event = 0; event < call.counts.size(); ++event) {
       node.counts[event].self += call.counts[event].self;
-      node.counts[event].quality = std::max(node.counts[event].quality, call.counts[event].quality);
+      node.counts[event].quality = weaker(node.counts[event].quality, call.counts[event].quality);
     }
   }
   return nodes;

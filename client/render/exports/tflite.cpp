@@ -21,7 +21,7 @@ struct NodeSum {
     counts.resize(other.counts.size());
     for (size_t event = 0; event < counts.size(); ++event) {
       counts[event].self += other.counts[event].self;
-      counts[event].quality = std::max(counts[event].quality, other.counts[event].quality);
+      counts[event].quality = weaker(counts[event].quality, other.counts[event].quality);
     }
   }
 
@@ -115,7 +115,7 @@ class TfliteBlock {
     for (const TfliteColumn& column : columns)
       cells.emplace_back(csv_ ? column.csv_heading : column.heading);
     for (size_t event = 0; event < trace_.events.size(); ++event) {
-      const CallQuality quality = std::min(all_.counts[event].quality, CallQuality::kPartial);
+      const CallQuality quality = missing_as_partial(all_.counts[event].quality);
       const std::string name =
           label(trace_.events[event].name() +
                 (quality == CallQuality::kExact ? "" : fmt::format(" ({})", word_of(quality))));

@@ -23,8 +23,8 @@ std::optional<size_t> choose_ticks(const Trace& trace, const std::vector<TracedC
   const auto cycles = trace.find_event("cycles");
   CallQuality weakest = cycles ? CallQuality::kExact : CallQuality::kMissing;
   for (const TracedCall& node : nodes)
-    weakest = cycles ? std::max(weakest, node.counts[*cycles].quality) : weakest;
-  if (weakest >= CallQuality::kPartial) {
+    weakest = cycles ? weaker(weakest, node.counts[*cycles].quality) : weakest;
+  if (!is_whole(weakest)) {
     out.notes.emplace_back(
         "The ticks are nanoseconds, because there is no count of cycles for every call.");
     return std::nullopt;

@@ -17,7 +17,7 @@ TimeUnit unit_for(const View& tree, uint64_t ns) {
 
 json wall_measure(const View& tree) {
   json measure{{"name", "wall time"}};
-  if (tree.process.mode() == v1::MODE_SIMULATED) {
+  if (!has_times(tree.process)) {
     measure["reason"] = "a simulation has no times";
     return measure;
   }
@@ -47,7 +47,7 @@ json event_measure(const View& tree, size_t index) {
     const std::optional<Sum> sum = tree.sum(row, index);
     json& size = measure["sizes"].emplace_back();
     if (!sum) continue;
-    if (sum->method > v1::METHOD_EXACT) methods.insert(word_for(v1::Method_Name(sum->method)));
+    if (!is_exact(sum->method)) methods.insert(word_for(v1::Method_Name(sum->method)));
     if (sum->is_lower_bound()) methods.insert("partly counted");
     const TimeUnit unit = unit_for(tree, sum->total);
     const std::string text = count_cell(event, sum->quantity(), tree.inferences(), unit);

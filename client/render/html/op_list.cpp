@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "client/model/numbers.h"
+#include "client/model/quality.h"
 #include "client/model/report_row.h"
 #include "os/text.h"
 
@@ -35,8 +36,7 @@ void add_wall_times(const v1::Row& row, json& op) {
 
 }  // namespace
 
-OpList::OpList(const v1::Process& process, v1::Stage stage)
-    : has_times_(process.mode() != v1::MODE_SIMULATED) {
+OpList::OpList(const v1::Process& process, v1::Stage stage) : has_times_(has_times(process)) {
   for (const v1::Row& row : process.rows()) {
     if (row.stage() == stage && row.breakdown() == v1::BREAKDOWN_OP && row.has_op())
       rows_[&op_at(process, row.op())] = &row;

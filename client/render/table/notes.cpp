@@ -20,9 +20,8 @@ std::string left_out(const View& view) {
   for (const auto& [stage, name] :
        {std::pair(v1::STAGE_LOAD, "load"), std::pair(v1::STAGE_FIRST, "first inference")}) {
     if (const v1::Summary* summary = find_summary(view.process, stage)) {
-      // Under Callgrind, times mean nothing.
       parts.push_back(
-          view.process.mode() == v1::MODE_SIMULATED
+          !has_times(view.process)
               ? name
               : fmt::format("{} {}", name,
                             duration_text(static_cast<double>(summary->time_ns().total()))));
@@ -37,7 +36,7 @@ Page mixed_phases(const View& view) {
   for (const v1::Summary::Phase& phase : view.summary.phases()) {
     const double ns =
         static_cast<double>(phase.time_ns().total()) / static_cast<double>(phase.iterations());
-    const bool timed = view.process.mode() != v1::MODE_SIMULATED;
+    const bool timed = has_times(view.process);
     parts.push_back(fmt::format("{} of {}{}", phase.iterations(),
                                 phase.name().empty() ? "no phase" : phase.name(),
                                 timed ? fmt::format(" ({} each)", duration_text(ns)) : ""));
@@ -48,7 +47,8 @@ Page mixed_phases(const View& view) {
 
 std::string counters(const v1::Process& process) {
   if (process.summaries(0).balances().empty()) return "";
-  if (process.mode() == v1::MODE_SIMULATED) return "Counters: simulated. ";
+  if (process.summaries(0).balances(0).method() == v1::METHOD_SIMULATED)
+    return "Counters: simulated. ";
   std::set<std::string> ways;
   for (const v1::Thread& thread : process.threads()) {
     if (!thread.read_by().empty())
@@ -182,7 +182,7 @@ Page unknown_op(const v1::Process& process, const Query& query) {
 
 Page misuses(const v1::Process& process) {
   constexpr size_t kMostNamed = 5;
-  const std::map<int, const char*> faults{
+  const std::vector<std::pair<v1::Misuse::Kind, const char*>> faults{
       {v1::Misuse::KIND_END_WITHOUT_BEGIN, "Ended without a begin"},
       {v1::Misuse::KIND_NOT_NESTED, "Not nested, so cut short"},
       {v1::Misuse::KIND_OTHER_THREAD, "Ended on another thread than it began"},

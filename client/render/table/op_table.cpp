@@ -156,8 +156,8 @@ class OpTable {
     });
     mark_if_sorted_by(SortKey::of(SortKey::Kind::kWall));
     add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
-      const bool shown = view_.process.mode() != v1::MODE_SIMULATED && entry.has_wall &&
-                         (entry.row.calls > 0 || !entry.has_calls);
+      const bool shown =
+          has_times(view_.process) && entry.has_wall && (entry.row.calls > 0 || !entry.has_calls);
       const double ns = static_cast<double>(view_.wall_ns(entry.row)) / view_.inferences();
       return shown ? Figure{unit_.text(ns), ns} : Figure{};
     });
@@ -220,7 +220,7 @@ class OpTable {
     mark_if_sorted_by(SortKey::of(metric));
     add_column(metric.heading, may_go ? Kind::kExtra : Kind::kNumber, [&](const Entry& entry) {
       const Quantity value = metric.compute(entry.inputs);
-      if (value.state == Quantity::State::kLowerBound && lower_bound_legend_.empty()) {
+      if (value.is_lower_bound() && lower_bound_legend_.empty()) {
         lower_bound_legend_ = Page::legend(
             metric.heading,
             "> before a rate is a lower bound: some of the row's calls state no FLOPs or bytes.");

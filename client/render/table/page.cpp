@@ -90,9 +90,10 @@ std::string Page::text() const {
   std::string text;
   for (const Part& part : parts_) {
     if (text.find(part.explained) == std::string::npos) continue;
-    text += part.kind == Kind::kTable     ? lay_out(part.columns)
-            : part.kind >= Kind::kCommand ? os::printable(part.text) + "\n"
-                                          : paragraph(part.text);
+    const bool wraps = part.kind == Kind::kTitle || part.kind == Kind::kNote;
+    text += part.kind == Kind::kTable ? lay_out(part.columns)
+            : wraps                   ? paragraph(part.text)
+                                      : os::printable(part.text) + "\n";
   }
   return text;
 }

@@ -25,7 +25,7 @@ std::string window_of(const View& view) {
   const v1::Summary& summary = view.summary;
   std::string window =
       "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
-  if (process.mode() == v1::MODE_SIMULATED) window = "all calls";
+  if (!has_times(process)) window = "all calls";
   if (!process.has_markers())
     window = "no markers, " + duration_text(static_cast<double>(summary.time_ns().total()));
   if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";

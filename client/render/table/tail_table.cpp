@@ -22,10 +22,23 @@ double extra_ns(const v1::Tail* tail) {
   return tail->slowest().wall_ns() - tail->median().wall_ns();
 }
 
+const char* words_for(v1::Tail::Reason reason) {
+  switch (reason) {
+    case v1::Tail::REASON_MORE_WORK:
+      return "more work";
+    case v1::Tail::REASON_CACHE_MISSES:
+      return "cache misses";
+    case v1::Tail::REASON_PAGE_FAULTS:
+      return "page faults";
+    case v1::Tail::REASON_OFF_CPU:
+      return "off the CPU";
+    default:
+      return "unknown";
+  }
+}
+
 std::string why_slow(const v1::Tail& tail) {
-  const char* words =
-      std::array{"unknown", "more work", "cache misses", "page faults", "off the CPU"}.at(
-          static_cast<size_t>(tail.reason()));
+  const char* words = words_for(tail.reason());
   if (tail.calls_with_reason() == tail.slowest().calls()) return words;
   return fmt::format("{} ({} of {})", words, tail.calls_with_reason(), tail.slowest().calls());
 }

@@ -26,19 +26,17 @@ std::string marks_of(const Listing& listing) {
   const auto look_at = [&](const std::vector<ReportRow>& rows) {
     for (const ReportRow& row : rows) {
       for (const std::optional<Sum>& sum : row.counts) {
-        if (sum && sum->method > v1::METHOD_EXACT) methods.insert(v1::Method_Name(sum->method));
+        if (sum && !is_exact(sum->method)) methods.insert(v1::Method_Name(sum->method));
         partial = partial || (sum && sum->is_lower_bound());
         unknown = unknown || (sum && sum->is_estimate() && !sum->error && !sum->is_lower_bound());
       }
-      const auto is_unknown = [](const Quantity& figure) {
-        return figure.state == Quantity::State::kUnknown;
-      };
-      unknown = unknown || is_unknown(parallel_efficiency(listing.view, row));
+
+      unknown = unknown || parallel_efficiency(listing.view, row).is_unknown();
       const MetricInputs inputs = MetricInputs::of(listing.view, row);
       for (const Metric& metric : all_metrics()) {
         const Quantity figure = metric.compute(inputs);
-        unknown = unknown || is_unknown(figure);
-        partial = partial || figure.state == Quantity::State::kLowerBound;
+        unknown = unknown || figure.is_unknown();
+        partial = partial || figure.is_lower_bound();
       }
     }
   };

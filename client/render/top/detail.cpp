@@ -48,9 +48,9 @@ ScreenRows hot_code_rows(const State& state, size_t width) {
   const State::Detail& detail = *state.detail;
   const std::string title = state.code_by == kBySymbol ? "Hot symbols" : "Hot code";
   if (detail.code.empty()) {
-    return section_title(title, !detail.trouble.empty() ? detail.trouble
-                                : state.paused          ? "none while paused"
-                                                        : "taking samples...");
+    return section_title(title, detail.trouble ? *detail.trouble
+                                : state.paused ? "none while paused"
+                                               : "taking samples...");
   }
   const v1::Process process = detail.code.merged();
   Query query;

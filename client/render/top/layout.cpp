@@ -52,7 +52,7 @@ ScreenRow title_row(const State& state, size_t width) {
   if (!state.recording.empty()) flag("REC " + state.recording);
   if (state.paused) flag("PAUSED");
   if (board.reports == 0) return spread({{"opstat top", Style::kAccent}}, right, width);
-  if (!state.trouble.empty()) flag("STALE");
+  if (state.trouble) flag("STALE");
   right.push_back({time_of_day(end_of(report))});
   return spread({{"opstat top", Style::kAccent},
                  {"  " + report.host(), Style::kStrong},
@@ -152,7 +152,7 @@ ScreenRows pane_rows(State& state, Size size) {
   if (state.pane == State::Pane::kHelp)
     return scrolled(state, "Keys and columns", help_rows(size.width), size);
   if (!state.listing) {
-    if (!state.trouble.empty()) return wrapped(size.width, state.trouble, Style::kWarning);
+    if (state.trouble) return wrapped(size.width, *state.trouble, Style::kWarning);
     return wrapped(size.width,
                    state.board().reports == 0
                        ? "Counting the first interval..."
@@ -173,8 +173,8 @@ ScreenRows pane_rows(State& state, Size size) {
 ScreenRows status_rows(const State& state, Size size) {
   ScreenRows rows = wrapped(size.width, state.message, Style::kStrong);
   if (!state.listing || state.pane == State::Pane::kHelp) return rows;
-  append(rows,
-         wrapped(size.width, state.trouble.substr(0, state.trouble.find('\n')), Style::kWarning));
+  if (state.trouble)
+    append(rows, wrapped(size.width, os::split(*state.trouble, '\n').front(), Style::kWarning));
   const Board::Entry& entry = *state.chosen();
   if (entry.state == Board::Entry::State::kEnded) {
     append(rows, wrapped(size.width,

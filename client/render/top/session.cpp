@@ -49,7 +49,7 @@ class Session {
     if (auto news = feed_.take()) {
       last_news_ = now;
       ending_.result = *news ? add(std::move(**news)) : explain(news->error());
-    } else if (!has_ended_ && state_.trouble.empty() && now - last_news_ > interval + kGrace) {
+    } else if (!has_ended_ && !state_.trouble && now - last_news_ > interval + kGrace) {
       state_.trouble = "Waiting for the daemon, whose next report is late.";
     }
   }
@@ -73,7 +73,7 @@ class Session {
       state_.trouble = "Waiting for a daemon: " + error.message;
       return {};
     }
-    state_.trouble.clear();
+    state_.trouble.reset();
     for (Board::Entry& entry : state_.live.entries) entry.state = Board::Entry::State::kEnded;
     return {};
   }
@@ -90,7 +90,7 @@ class Session {
     }
     const auto news = code_feed_->take();
     if (!news || state_.paused) return;
-    state_.detail->trouble = *news ? "" : news->error().message;
+    state_.detail->trouble = *news ? std::nullopt : std::optional(news->error().message);
     if (!*news) return;
     for (const v1::Process& process : (*news)->processes()) {
       if (process.id() == state_.process_id && !process.summaries().empty())

@@ -15,7 +15,7 @@ State::State(Query asked) : query(std::move(asked)) {
 
 void State::add(v1::Report report) {
   live.add(std::move(report), query, process_id);
-  trouble.clear();
+  trouble.reset();
   if (paused || live.entries.empty()) return;
   // A script's child, or the next run, is of more interest than what has no ops or has ended.
   const Board::Entry* now = chosen();

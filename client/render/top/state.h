@@ -14,7 +14,7 @@ struct State {
     std::string op;  // empty for the whole process
     size_t key = 0;  // of its row
     HotWindow code{};
-    std::string trouble{};  // why no samples come
+    std::optional<std::string> trouble{};  // why no samples come
   };
 
   explicit State(Query asked);
@@ -44,10 +44,10 @@ struct State {
   std::optional<Detail> detail;
   bool typing_filter = false;
 
-  std::string trouble;    // why there are no new counts
-  std::string remark;     // on the choice of daemon
-  std::string message;    // until the next key
-  std::string recording;  // the file
+  std::optional<std::string> trouble;  // why there are no new counts
+  std::string remark;                  // on the choice of daemon
+  std::string message;                 // until the next key
+  std::string recording;               // the file
 };
 
 }  // namespace opstat::client::top
