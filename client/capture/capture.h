@@ -1,5 +1,6 @@
-// Reports from captures: from one that is being made, and from a file. Both replay the same
-// records.
+// A Capture takes the records of a recording as they come. It writes them to a file, if there is
+// one, and replays them into a report. A capture's file is later read by the same replay, so the
+// file gives the same report as the run did.
 #pragma once
 
 #include "client/model/query.h"

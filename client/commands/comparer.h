@@ -1,4 +1,6 @@
-// What `diff` and `compare` share: from runs to a printed comparison and an exit code.
+// A Comparer is what `opstat diff` and `opstat compare` share. The command hands it the reports of
+// the old and the new side. It compares them, applies --fail-if, prints the result and gives the
+// exit code.
 #pragma once
 
 #include "client/commands/commands.h"

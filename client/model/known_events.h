@@ -1,3 +1,5 @@
+// Formulas and tables ask for events by what they mean, such as "cycles", whatever name the user
+// gave them. KnownEvents finds those among a process's available events, and gives their indices.
 #pragma once
 
 #include <map>

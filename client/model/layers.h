@@ -1,4 +1,6 @@
-// Folds kernels into the layers around them.
+// A kernel is an op that says how a layer is done, as aten::conv2d does for layer4.1.conv2. This
+// folds the kernels into the layers around them, so that a report has a row for each part of the
+// model.
 #pragma once
 
 #include "client/model/report_row.h"

@@ -1,4 +1,6 @@
-// How well ops use the threads that there are for them.
+// A team is a thread that makes calls, with the workers that help it. Teams works out the size of a
+// process's teams from its threads' CPU time. It then says how well an op uses its team, and which
+// thread the others wait for.
 #pragma once
 
 #include <map>

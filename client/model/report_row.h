@@ -1,4 +1,6 @@
-// One row of a report, or several added up.
+// A ReportRow holds the calls, times and counts of one row of a report. It starts as a row that the
+// daemon sent, or as the sum of several such rows. Each of its counts is a Sum, which keeps how the
+// count was taken and how far it can be trusted, and which carries that along when rows are added.
 #pragma once
 
 #include <optional>

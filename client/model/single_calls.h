@@ -1,4 +1,5 @@
-// What the readers of single calls share.
+// Traces, --tail and `opstat calls` read a capture's calls one by one. They share this sink, and
+// this way to tell how well one call was counted.
 #pragma once
 
 #include "client/model/quality.h"

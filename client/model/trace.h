@@ -1,4 +1,5 @@
-// A capture's calls, in memory, for the formats that list them or go by inference.
+// A Trace holds every call of one process of a capture in memory, in order and with the call around
+// each. A report has only sums, so the formats that list calls or inferences read a Trace.
 #pragma once
 
 #include "client/model/single_calls.h"

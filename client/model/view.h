@@ -1,4 +1,7 @@
-// Chooses, groups and orders the rows of a process's report, for any format.
+// A View is one process of a report, as a Query asks to see it. It takes the rows of the chosen
+// breakdown and stage, filters them, groups or nests them, sorts them, and cuts them to the limit.
+// Every format shows a View, so all formats have the same rows. A View points into the process,
+// which must outlive it.
 #pragma once
 
 #include <algorithm>

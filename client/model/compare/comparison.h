@@ -1,4 +1,6 @@
-// Judges each op of the old runs against the new ones. docs/comparing.md has the method.
+// A Comparison sets some old runs against some new runs, row by row and metric by metric. Each run
+// gives one value for a row, and the spread of those values says how much of a change may be noise.
+// docs/comparing.md has the method.
 #pragma once
 
 #include "client/model/compare/run.h"

@@ -1,4 +1,5 @@
-// The rules of --fail-if, and what they find in a comparison.
+// A Rule is one --fail-if, such as "instructions>+2%". A Gate applies the rules to a comparison. It
+// holds the rows that fail, the reasons why a rule cannot be judged, and so the exit status.
 #pragma once
 
 #include "client/model/compare/comparison.h"

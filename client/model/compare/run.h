@@ -1,4 +1,6 @@
-// What a comparison keeps of one run's report.
+// A Run is what a comparison keeps of one report: the sums of its rows, and the conditions under
+// which they were counted. A comparison may have hundreds of runs, so it does not keep their
+// reports.
 #pragma once
 
 #include <map>

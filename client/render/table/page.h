@@ -1,5 +1,5 @@
-// Tables and paragraphs for people, before they are laid out for a terminal, as Markdown or as
-// HTML.
+// A Page is a list of titles, tables and notes for people to read. It has no layout yet, so the
+// same Page can become a terminal's text, Markdown, HTML or a pane of `top`.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// The latest interval of each process, with its trends. A copy is what a pause shows.
+// A Board holds the latest interval of each process that `top` has seen, with the trends of its
+// rows. A pause shows a copy of the Board, while the live Board goes on taking reports.
 #pragma once
 
 #include "client/render/top/trend.h"

@@ -1,4 +1,5 @@
-// The rows of one process in one interval, each with a key that finds it again in the next.
+// A Listing is the View of one process in one interval of `top`. Each row also has a key, by which
+// the cursor and the trends find the same row in the next interval.
 #pragma once
 
 #include <memory>

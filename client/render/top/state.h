@@ -1,4 +1,5 @@
-// All that the screen depends on: the counts, and what the user has chosen.
+// The State of `top` is all that its screen depends on: the latest counts, and what the user has
+// chosen. Keys and new reports change the State, and the screen is then drawn anew from it.
 #pragma once
 
 #include "client/render/top/board.h"
