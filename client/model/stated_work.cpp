@@ -1,7 +1,5 @@
 #include "client/model/stated_work.h"
 
-#include <algorithm>
-
 namespace opstat::client {
 
 StatedWork::StatedWork(const v1::Process& process, v1::Stage stage)
@@ -11,18 +9,35 @@ StatedWork::StatedWork(const v1::Process& process, v1::Stage stage)
   }
   for (const v1::Row& row : process.rows()) {
     if (row.stage() != stage || row.breakdown() != v1::BREAKDOWN_PATH) continue;
-    const bool is_inside =
-        std::ranges::any_of(row.path(), [&](uint32_t op) { return is_stated_by(op); });
-    (is_inside ? ops_[row.op()].runs_inside : ops_[row.op()].runs_outside) = true;
+    bool in_any = false;
+    bool in_own_type = false;
+    for (const uint32_t outer : row.path()) {
+      if (!is_stated_by(outer)) continue;
+      in_any = true;
+      in_own_type = in_own_type || op_at(process, outer).type() == op_at(process, row.op()).type();
+    }
+    OfOp& op = ops_[row.op()];
+    (in_any ? op.in_any.runs_inside : op.in_any.runs_outside) = true;
+    (in_own_type ? op.in_own_type.runs_inside : op.in_own_type.runs_outside) = true;
   }
+}
+
+WorkSum StatedWork::Nesting::added_by(const ReportRow& row) const {
+  if (!runs_inside) return row.work;
+  // Where it runs both inside and outside, the row does not tell which of its calls are which.
+  return runs_outside ? WorkSum{.wall_ns = row.self_ns, .has_unstated = true} : WorkSum{};
 }
 
 WorkSum StatedWork::added_by(const ReportRow& row) const {
   if (!row.source || !row.source->has_op() || row.calls == 0) return {};
-  const OfOp& op = ops_[row.source->op()];
-  if (!op.runs_inside) return row.work;
-  // Where it runs both inside and outside, the row does not tell which of its calls are which.
-  return op.runs_outside ? WorkSum{.wall_ns = row.self_ns, .has_unstated = true} : WorkSum{};
+  return ops_[row.source->op()].in_any.added_by(row);
+}
+
+WorkSum StatedWork::added_to_type_by(const ReportRow& layer) const {
+  // Folding has seen to the kernels, and to the layers that take their type from a kernel.
+  const bool is_folded =
+      !layer.source || layer.op->role() == v1::Op::ROLE_KERNEL || layer.type != layer.op->type();
+  return is_folded ? layer.work : ops_[layer.source->op()].in_own_type.added_by(layer);
 }
 
 }  // namespace opstat::client

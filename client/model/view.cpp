@@ -61,10 +61,21 @@ class RowGrouper {
       if (added) parent->row = ReportRow(process_, row.group);
       parent->row.tid = row.tid;
       parent->row.add(row);
-      parent->row.work.add(view_.by.folds_kernels ? row.work : stated_.added_by(row));
+      parent->row.work.add(view_.by.folds_kernels ? stated_.added_to_type_by(row)
+                                                  : stated_.added_by(row));
       if (!tree_) return;
     }
     parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
+  }
+
+  // A group may have an op without the op around it that states their work, as under a filter.
+  void admit_uncovered_calls() {
+    for (auto& [key, group] : root.children) {
+      WorkSum& work = group.row.work;
+      if (work.wall_ns >= group.row.self_ns) continue;
+      work.wall_ns = group.row.self_ns;
+      work.has_unstated = true;
+    }
   }
 
   Node root;
@@ -165,6 +176,8 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
       ++hidden_rows;
     }
   }
+
+  if (by.has_groups()) grouper.admit_uncovered_calls();
 
   order = choose_order(*this, query.sort);
   std::vector<ReportRow> every = flatten(grouper.root, *this);

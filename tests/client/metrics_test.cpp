@@ -160,10 +160,21 @@ TEST_CASE("A sum counts the work of nested ops once") {
   kernel.add_path(0);
   made.add("copy", {{"cycles", exact_sum(8)}}).add_path(0);
   made.add_other_breakdowns();
-  for (const char* array : {"threads", "phases"}) {
+  for (const char* array : {"types", "threads", "phases"}) {
     CHECK(process_json(made)[array][0]["derived"] ==
           nlohmann::json{{"gflops", 2.0}, {"gbps", 1.0}, {"flops_per_byte", 2.0}});
   }
+}
+
+TEST_CASE("A sum is a lower bound if the op that states a nested op's work is filtered out") {
+  MadeUp made;
+  state_work(made.add("outer", {{"cycles", exact_sum(10)}}), 5'000'000, 1000);
+  made.add("chosen inner", {{"cycles", exact_sum(9)}}).add_path(0);
+  state_work(made.add("chosen beside", {{"cycles", exact_sum(8)}}), 6'000'000, 1000);
+  made.add_other_breakdowns();
+  made.query.by = kByThread;
+  made.query.filter = "chosen";
+  CHECK(made.cell("GFLOP/s") == ">3.0");
 }
 
 TEST_CASE("A sum over calls of which some state no work has only lower bounds") {
