@@ -24,7 +24,7 @@ add_custom_target(product)
 add_dependencies(product opstat opstatd opstat-broker)
 
 # Each folder is a target, and links only the folders that it may use.
-foreach(folder include proto os profile collectors daemon client adapters adapters/renderdoc
+foreach(folder include proto os cli profile collectors daemon client adapters adapters/renderdoc
     systemd packaging)
   add_subdirectory(${folder})
 endforeach()

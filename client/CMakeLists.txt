@@ -7,7 +7,7 @@ opstat_library(opstat_checks
 opstat_glue(opstat_checks)
 
 opstat_library(opstat_capture_file
-  SOURCES capture/capture.cpp capture/file.cpp
+  SOURCES capture/capture.cpp capture/file.cpp capture/progress.cpp
   USES opstat_model PkgConfig::libzstd)
 
 opstat_program(opstat
@@ -22,8 +22,9 @@ opstat_program(opstat
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp
           launch/quiet_run.cpp launch/renderdoc_layer.cpp launch/simulation.cpp
-  USES opstat_callgrind opstat_capture_file opstat_checks opstat_grpc opstat_render opstat_tls
-       opstat_top)
+  HEADERS adapters/renderdoc/exchange.h
+  USES opstat_callgrind opstat_capture_file opstat_checks opstat_cli opstat_grpc opstat_render
+       opstat_tls opstat_top)
 opstat_glue(opstat)
 install(TARGETS opstat)
 opstat_install_manual(opstat 1)

@@ -1,4 +1,5 @@
 // The command line of `opstat`.
+#include "cli/command_line.h"
 #include "client/commands/commands.h"
 #include "client/doctor/self_test.h"
 #include "client/event_words.h"
@@ -6,14 +7,13 @@
 #include "client/launch/adapters.h"
 #include "client/model/view.h"
 #include "client/render/table/grid.h"
-#include "os/command_line.h"
 
 namespace opstat::client {
 namespace {
 
-using os::add_choice;
-using os::add_number;
-using os::add_path;
+using cli::add_choice;
+using cli::add_number;
+using cli::add_path;
 
 // Wraps an option's help, for one that lists the entries of a table.
 std::string wrapped_help(const std::string& text) {
@@ -123,10 +123,10 @@ void add_daemon_options(CLI::App& command, DaemonOptions& options) {
 
 void add_counting(CLI::App& command, CountingOptions& options,
                   const std::vector<std::string>& modes, const std::string& help) {
-  os::add_events(command, options.events);
+  cli::add_events(command, options.events);
   add_choice(command, "--mode", options.mode, modes, help);
-  os::add_scope(command, options.scope);
-  os::add_every(command, options.every);
+  cli::add_scope(command, options.scope);
+  cli::add_every(command, options.every);
 }
 
 void add_adapter(CLI::App& command, std::string& list) {
@@ -148,8 +148,8 @@ void add_bounds(CLI::App& command, Bounds& bounds) {
              "Leave out the load and the first N inferences");
   add_number(command, "--iterations", bounds.iterations, 1,
              "Count only so many, after the warm-up");
-  os::add_duration(command, "--duration", bounds.duration_ns, "720h",
-                   "Count only so long, after the warm-up");
+  cli::add_duration(command, "--duration", bounds.duration_ns, "720h",
+                    "Count only so long, after the warm-up");
 }
 
 void add_launching(CLI::App& command, RunOptions& options) {
@@ -192,8 +192,8 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
              "The process, if more than one is being counted");
   add_path(record, "-o,--output", options.output, "The capture; - is standard output")->required();
   add_bounds(record, options.bounds);
-  CLI::Option* last = os::add_duration(record, "--last", options.last_ns, "60s",
-                                       "Save the time that has just passed");
+  CLI::Option* last = cli::add_duration(record, "--last", options.last_ns, "60s",
+                                        "Save the time that has just passed");
   add_counting(record, options.counting, {"exact", "sampled"},
                "Like -e, --scope and --every, it holds while this runs");
   add_daemon_options(record, options.daemon);
@@ -206,8 +206,8 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
 
 void add_watching(CLI::App& command, uint32_t& pid, WatchOptions& options) {
   add_number(command, "--pid", pid, 1, "Only this process, with or without markers");
-  os::add_duration(command, "--interval", options.interval_ns, "24h",
-                   "Such as 250ms, 5s or 1m (1s)");
+  cli::add_duration(command, "--interval", options.interval_ns, "24h",
+                    "Such as 250ms, 5s or 1m (1s)");
   add_number(command, "--count", options.count, 1, "End after so many intervals");
   add_counting(command, options.counting, {"exact", "sampled"},
                "Like -e, --scope and --every, it holds while this runs");
@@ -291,7 +291,7 @@ std::optional<int> parse_command_line(CLI::App& app, std::span<char*> given) {
   std::vector<char*> arguments;
   arguments.reserve(words.size());
   for (std::string& word : words) arguments.push_back(word.data());
-  return os::parse(app, static_cast<int>(arguments.size()), arguments.data());
+  return cli::parse(app, static_cast<int>(arguments.size()), arguments.data());
 }
 
 int run_main(int argc, char** argv) {

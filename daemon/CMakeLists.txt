@@ -1,26 +1,33 @@
-opstat_library(opstat_ring
-  SOURCES attach/options.cpp attach/ring_reader.cpp attach/tick_clock.cpp trust/account.cpp
-  USES opstat_attribute opstat_events)
+opstat_library(opstat_trust
+  SOURCES loop/event_loop.cpp loop/log.cpp
+          trust/acceptor.cpp trust/account.cpp trust/identity.cpp trust/turns.cpp trust/users.cpp
+  USES opstat_os PkgConfig::spdlog)
+opstat_library(opstat_markers
+  SOURCES markers/ring_reader.cpp markers/tick_clock.cpp
+  USES opstat_events opstat_trust)
+opstat_library(opstat_processes
+  SOURCES counters/broker_client.cpp counters/counter_set.cpp counters/group_source.cpp
+          counters/options.cpp counters/plan.cpp counters/record_source.cpp counters/thread_list.cpp
+          processes/family.cpp processes/flight_recorder.cpp processes/marker_server.cpp
+          processes/process.cpp processes/process_description.cpp processes/quota_watch.cpp
+          processes/registry.cpp processes/ring_set.cpp processes/thread_tracker.cpp
+  HEADERS daemon/broker/protocol.h
+  USES opstat_capture opstat_markers opstat_perf opstat_symbols)
 opstat_library(opstat_counting
-  SOURCES counting.cpp event_loop.cpp log.cpp broker/client.cpp metrics/series.cpp
-          attach/counter_set.cpp attach/family.cpp attach/flight_recorder.cpp attach/group_source.cpp
-          attach/marker_server.cpp attach/plan.cpp attach/process.cpp attach/process_description.cpp
-          attach/quota_watch.cpp attach/record_source.cpp attach/registry.cpp attach/ring_set.cpp
-          attach/thread_list.cpp attach/thread_tracker.cpp
-          subscriptions/recording.cpp subscriptions/recordings.cpp subscriptions/reports.cpp
-          subscriptions/requests.cpp subscriptions/runs.cpp subscriptions/watches.cpp
-          trust/doorway.cpp trust/identity.cpp trust/turns.cpp trust/users.cpp
-  USES opstat_capture opstat_perf opstat_ring opstat_symbols PkgConfig::spdlog)
+  SOURCES counting.cpp metrics/series.cpp
+          viewers/recording.cpp viewers/recordings.cpp viewers/reports.cpp viewers/requests.cpp
+          viewers/runs.cpp viewers/watches.cpp
+  USES opstat_processes)
 
 opstat_program(opstatd
   SOURCES main.cpp daemon.cpp config/config.cpp config/document.cpp metrics/endpoint.cpp
-          serve/api_service.cpp serve/front.cpp serve/local_api.cpp serve/remote_api.cpp
+          serve/api_service.cpp serve/control_thread.cpp serve/local_api.cpp serve/remote_api.cpp
           serve/report_parts.cpp
-  USES opstat_counting opstat_grpc opstat_health opstat_tls ${GRPC_REFLECTION_LIBRARY}
+  USES opstat_cli opstat_counting opstat_grpc opstat_health opstat_tls ${GRPC_REFLECTION_LIBRARY}
        PkgConfig::libcap PkgConfig::libsystemd PkgConfig::prometheus-cpp-pull PkgConfig::tomlplusplus)
 opstat_glue(opstatd)
 
-opstat_library(opstat_broker SOURCES broker/server.cpp USES opstat_events)
+opstat_library(opstat_broker SOURCES broker/server.cpp USES opstat_request)
 opstat_program(opstat-broker SOURCES broker/main.cpp USES opstat_broker)
 install(TARGETS opstatd opstat-broker)
 opstat_install_manual(opstatd 8)

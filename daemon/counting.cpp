@@ -1,6 +1,6 @@
 #include "daemon/counting.h"
 
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 
 namespace opstat::daemon {
 
@@ -25,7 +25,7 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
     watches.add_process(*process);
     recordings.add_process(process);
   });
-  registry.set_mourner(
+  registry.set_on_forget(
       [this](const std::shared_ptr<Process>& process) { series.forget(*process); });
 }
 
@@ -33,8 +33,8 @@ void Counting::run_once(int longest_wait_ms) {
   // As unsigned, -1 is the longest.
   const auto shorter = [](int a, int b) { return static_cast<int>(std::min<unsigned>(a, b)); };
   loop.run_once(shorter(timeout_ms, longest_wait_ms));
-  timeout_ms = registry.pump();
-  if (marker_server.tend()) timeout_ms = shorter(timeout_ms, 10);
+  timeout_ms = registry.run_due();
+  if (marker_server.sweep_links()) timeout_ms = shorter(timeout_ms, 10);
   runs.notify_ended();
 }
 

@@ -1,10 +1,10 @@
 // All that runs on the counting thread. Other threads reach it through `loop.call`.
 #pragma once
 
-#include "daemon/attach/charged_opener.h"
-#include "daemon/attach/marker_server.h"
+#include "daemon/counters/charged_opener.h"
 #include "daemon/metrics/series.h"
-#include "daemon/subscriptions/recordings.h"
+#include "daemon/processes/marker_server.h"
+#include "daemon/viewers/recordings.h"
 
 namespace opstat::daemon {
 

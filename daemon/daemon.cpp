@@ -65,7 +65,7 @@ Result<os::Fd> reach_broker(const Settings& settings) {
 }
 
 Result<> run(const Settings& settings, std::vector<std::string>& made) {
-  const FrontOptions& options = settings.front;
+  const ControlOptions& options = settings.front;
   auto markers = listener_at(options.dir + "/markers.sock", SOCK_SEQPACKET, made);
   if (!markers) return fail(markers.error());
   auto api = listener_at(options.dir + "/api.sock", SOCK_STREAM, made);
@@ -80,7 +80,7 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
   counting.accounts.set_limits(options.config.limits);
   std::optional<Result<>> outcome;
   const std::jthread front([&] {
-    Result<> served = serve_front(options, std::move(signals), std::move(*api), counting);
+    Result<> served = run_control_thread(options, std::move(signals), std::move(*api), counting);
     counting.loop.call([&] { outcome = std::move(served); });
   });
   while (!outcome) counting.run_once();
@@ -90,7 +90,7 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
 }  // namespace
 
 Result<> serve(const Settings& settings) {
-  const FrontOptions& options = settings.front;
+  const ControlOptions& options = settings.front;
   const auto folder = claim_folder(options.dir);
   if (!folder) return fail(folder.error());
   raise_limits();

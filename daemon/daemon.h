@@ -1,13 +1,13 @@
 #pragma once
 
-#include "daemon/serve/front.h"
+#include "daemon/serve/control_thread.h"
 
 namespace opstat::daemon {
 
 struct Settings {
   // A daemon that `opstat run` starts has a parent_fd. It sends a byte there when it is ready, and
   // ends and removes its folder when that is closed.
-  FrontOptions front;
+  ControlOptions front;
   // With neither of these, it starts a broker itself.
   int broker_fd = -1;
   std::string broker_socket;

@@ -1,6 +1,6 @@
+#include "cli/command_line.h"
 #include "daemon/daemon.h"
-#include "daemon/log.h"
-#include "os/command_line.h"
+#include "daemon/loop/log.h"
 #include "os/variables.h"
 
 namespace opstat::daemon {
@@ -49,7 +49,7 @@ struct Arguments {
 
 int run_daemon(int argc, char** argv) {
   Settings settings;
-  FrontOptions& front = settings.front;
+  ControlOptions& front = settings.front;
   Arguments given;
   bool only_check = false;
   front.dir = os::service_folder();
@@ -58,24 +58,24 @@ int run_daemon(int argc, char** argv) {
   app.footer(kExamples);
   app.add_option("--dir", front.dir, "Where the sockets go ($OPSTAT_DIR, or /run/opstat)")
       ->type_name("DIR");
-  os::add_path(app, "--config", given.config_path, "The configuration, in TOML");
+  cli::add_path(app, "--config", given.config_path, "The configuration, in TOML");
   app.add_flag("--check", only_check, "Only check the configuration and the options");
-  os::add_events(app, given.events);
-  os::add_choice(app, "--mode", given.mode, kModeWords,
-                 "off counts only what is run or watched (sampled)");
-  os::add_every(app, given.every);
-  os::add_scope(app, given.scope);
-  os::add_number(app, "--flight-recorder", given.flight_recorder_mb, 0,
-                 "Megabytes for the latest calls; 0 is none (32)");
-  os::add_choice(app, "--clock", given.clock, {"auto", "kernel"},
-                 "kernel makes markers avoid the CPU's own counter");
-  os::add_choice(app, "--log-level", given.log_level, kLogLevels, "What to log (info)");
+  cli::add_events(app, given.events);
+  cli::add_choice(app, "--mode", given.mode, kModeWords,
+                  "off counts only what is run or watched (sampled)");
+  cli::add_every(app, given.every);
+  cli::add_scope(app, given.scope);
+  cli::add_number(app, "--flight-recorder", given.flight_recorder_mb, 0,
+                  "Megabytes for the latest calls; 0 is none (32)");
+  cli::add_choice(app, "--clock", given.clock, {"auto", "kernel"},
+                  "kernel makes markers avoid the CPU's own counter");
+  cli::add_choice(app, "--log-level", given.log_level, kLogLevels, "What to log (info)");
   app.add_option("--broker", settings.broker_socket,
                  "opstat-broker.socket's; without it, it starts a broker")
       ->type_name("SOCKET");
   app.add_option("--parent-fd", front.parent_fd)->group("");
   app.add_option("--broker-fd", settings.broker_fd)->group("");
-  if (const auto exit_code = os::parse(app, argc, argv)) return *exit_code;
+  if (const auto exit_code = cli::parse(app, argc, argv)) return *exit_code;
 
   given.config_is_optional = given.config_path.empty() && front.dir == os::kServiceFolder;
   if (given.config_is_optional) given.config_path = kServiceConfig;

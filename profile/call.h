@@ -8,8 +8,8 @@
 
 namespace opstat::profile {
 
-// Counts from 1. 0 is outside any iteration.
-using IterationId = uint64_t;
+// Counts from 1. 0 is outside any inference.
+using InferenceId = uint64_t;
 
 // Everything that a report may tell calls apart by, except their thread.
 struct Site {
@@ -69,7 +69,7 @@ struct Call {
   Part part = Part::kWhole;
   Site site;
   uint32_t tid = 0;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
   uint64_t begin_ns = 0;
   uint64_t wall_ns = 0;
   uint64_t nested_wall_ns = 0;
@@ -116,7 +116,7 @@ struct PlainCalls {
   };
 
   Context context;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
   std::span<const PlainCall> calls;
 };
 
@@ -127,14 +127,14 @@ struct Sample {
   PathId path = kRootPath;  // which is outside ops
   CodeId code = kOtherCode;
   uint32_t event = 0;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
   uint64_t amount = 0;
 };
 
 // What a thread counted that went to no call.
 struct Remainder {
   uint32_t tid = 0;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
   Counts outside_ops;
   Counts marker_overhead;  // a part of that
   Counts from_samples;     // another, to which the coverage does not apply
@@ -152,8 +152,8 @@ struct Sampling {
   uint64_t spin_ns = 0;  // what a timer's sample stands for, if any was taken for waiting
 };
 
-struct Iteration {
-  IterationId id = 0;
+struct Inference {
+  InferenceId id = 0;
   bool first = false;      // of a model
   bool ends_load = false;  // all before it was loading
   uint64_t begin_ns = 0;
@@ -162,13 +162,13 @@ struct Iteration {
 };
 
 // Markers that made no call.
-struct Mishap {
-  enum class Fate : uint8_t { kNone, kLost, kUnmatched, kIncomplete };
+struct MarkerError {
+  enum class Outcome : uint8_t { kNone, kLost, kUnmatched, kIncomplete };
   enum class Misuse : uint8_t { kNone, kEndWithoutBegin, kNotNested, kOtherThread, kTooDeep };
-  static constexpr OpId kIteration = ~0U;
+  static constexpr OpId kInference = ~0U;
   static constexpr OpId kHelp = ~1U;
 
-  Fate fate = Fate::kNone;
+  Outcome outcome = Outcome::kNone;
   uint64_t count = 1;
   Misuse misuse = Misuse::kNone;
   OpId op = kOtherOp;  // or one of the two above
@@ -185,10 +185,10 @@ class CallSink {
   virtual void on_plain_calls(const PlainCalls& calls) = 0;
   virtual void on_remainder(const Remainder& remainder) = 0;
   virtual void on_sample(const Sample& sample) = 0;
-  virtual void on_iteration_begin(const Iteration& iteration) = 0;
+  virtual void on_inference_begin(const Inference& inference) = 0;
   // `whole` is false if its end, or any of its markers, is missing.
-  virtual void on_iteration_end(const Iteration& iteration, bool whole) = 0;
-  virtual void on_mishap(const Mishap& mishap) = 0;
+  virtual void on_inference_end(const Inference& inference, bool whole) = 0;
+  virtual void on_marker_error(const MarkerError& error) = 0;
   // All that ended before this time has come.
   virtual void on_settled(uint64_t /*time*/) {}
 };

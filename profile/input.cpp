@@ -27,10 +27,10 @@ std::string what_happened(const Input& in) {
       return fmt::format("issues ticket {}", in.ticket());
     case kPhase:
       return fmt::format("enters phase {}", in.phase());
-    case kIterationBegin:
-    case kEarlierIterationBegin:
+    case kInferenceBegin:
+    case kEarlierInferenceBegin:
       return fmt::format("begins an inference of kind {}", in.inference_kind());
-    case kIterationEnd:
+    case kInferenceEnd:
       return "ends its inference";
     case kStart:
       return fmt::format("starts a ring in {} open calls", in.open_calls());

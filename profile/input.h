@@ -36,8 +36,8 @@ enum class InputKind : uint8_t {
   kHelpEnd,
   kTicket,
   kPhase,
-  kIterationBegin,
-  kIterationEnd,
+  kInferenceBegin,
+  kInferenceEnd,
   kStart,
   kGap,
   kResume,
@@ -52,7 +52,7 @@ enum class InputKind : uint8_t {
   kSpanBegin,
   kSpanEnd,
   kEarlierBegin,
-  kEarlierIterationBegin,
+  kEarlierInferenceBegin,
 
   // What the kernel and the daemon have observed.
   kFault,

@@ -45,8 +45,9 @@ opstat_unit_tests(unit-tests
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
           client/doctor_test.cpp client/exports_test.cpp
           client/metrics_test.cpp collectors/sampling_test.cpp
-  USES opstat_capture_file opstat_checks opstat_perf opstat_render opstat_top)
-opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_ring)
+          profile/inferences_test.cpp daemon/viewers_test.cpp
+  USES opstat_broker opstat_capture_file opstat_checks opstat_counting opstat_render opstat_top)
+opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_markers)
 set_tests_properties(ring-tests PROPERTIES LABELS threads)
 
 # The real programs, driven from outside. The slow ones need what `scripts/test --all` installs.

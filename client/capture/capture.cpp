@@ -86,7 +86,7 @@ v1::Report report_of(profile::Replay& replay, const Query& query) {
 
 Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress) {
   uint64_t records = 0;
-  os::Progress progress;
+  Progress progress;
   auto read = read_records(
       path,
       [&](const v1::Record& record) {

@@ -32,8 +32,7 @@ class Reader {
  public:
   Reader(FILE* file, std::string name) : file_(file), name_(std::move(name)) {}
 
-  Result<> read_all(const std::function<Result<>(const v1::Record&)>& consume,
-                    os::Progress* progress) {
+  Result<> read_all(const std::function<Result<>(const v1::Record&)>& consume, Progress* progress) {
     Result<bool> more = read_header();
     while (more && *more) {
       more = read_record();
@@ -153,7 +152,7 @@ std::string framed(std::string_view record) {
 
 Result<> read_records(const std::string& path,
                       const std::function<Result<>(const v1::Record&)>& consume,
-                      os::Progress* progress) {
+                      Progress* progress) {
   const std::string name = path == "-" ? "standard input" : os::printable(path);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
       path == "-" ? fdopen(dup(STDIN_FILENO), "re") : fopen(path.c_str(), "re"), fclose);

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
+#include "client/capture/progress.h"
 #include "os/error.h"
-#include "os/progress.h"
 
 namespace opstat::v1 {
 class Record;
@@ -22,6 +22,6 @@ std::string framed(std::string_view record);
 // record is wrong.
 Result<> read_records(const std::string& path,
                       const std::function<Result<>(const v1::Record&)>& consume,
-                      os::Progress* progress = nullptr);
+                      Progress* progress = nullptr);
 
 }  // namespace opstat::client

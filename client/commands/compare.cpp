@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "client/capture/progress.h"
 #include "client/commands/comparer.h"
 #include "client/commands/output.h"
 #include "client/launch/quiet_run.h"
@@ -12,7 +13,6 @@
 #include "collectors/callgrind/options.h"
 #include "collectors/events/event.h"
 #include "os/clock.h"
-#include "os/progress.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -144,7 +144,7 @@ class Rounds {
   RunOptions run_;
   std::string folder_;
   Comparer& comparer_;
-  os::Progress progress_;
+  Progress progress_;
   uint64_t start_ns_ = os::now_ns();
   double noise_ = 0;
   bool settled_ = false;

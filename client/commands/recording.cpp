@@ -1,9 +1,9 @@
 #include "client/commands/recording.h"
 
+#include "client/capture/progress.h"
 #include "client/connect/connection.h"
 #include "client/model/numbers.h"
 #include "os/clock.h"
-#include "os/progress.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -30,7 +30,7 @@ Recorded record_into(Capture& capture, const Endpoint& endpoint, uint32_t pid,
     describe(options.counting, *request.mutable_running()->mutable_options());
   }
   const auto written = [&] { return capture.file().has_value() ? capture.file()->bytes() : 0; };
-  os::Progress progress;
+  Progress progress;
   const uint64_t start_ns = os::now_ns();
   Recorded recorded{record(
       endpoint, request,

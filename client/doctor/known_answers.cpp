@@ -116,7 +116,7 @@ Check sampled_count(const Examination& found, const char* subject, const char* o
   return answer.check(subject, "see under Sampling");
 }
 
-// The daemon's own notes say why samples did not come.
+// The daemon's own caveats say why samples did not come.
 Check sampling(const Examination& found, const std::vector<Check>& counts) {
   const bool agree = std::ranges::count(counts, Verdict::kFault, &Check::verdict) == 0;
   if (agree && counts.front().verdict == Verdict::kSkipped)
@@ -125,8 +125,8 @@ Check sampling(const Examination& found, const std::vector<Check>& counts) {
   if (!found.sampled)
     return {"Sampling", Verdict::kFault, found.sampled.error().message, "mend the faults above"};
   std::string cause = "the samples do not agree with the counters";
-  for (const std::string& note : found.sampled->processes(0).notes()) {
-    if (note.find("sample") != std::string::npos) cause = note;
+  for (const v1::Caveat& caveat : found.sampled->processes(0).caveats()) {
+    if (caveat.kind() == "no-samples" || caveat.kind() == "cannot-sample") cause = caveat.text();
   }
   return {"Sampling", Verdict::kFault, cause,
           "in a virtual machine, have the hypervisor deliver the PMU's interrupts; until then use "

@@ -10,7 +10,7 @@
 #include "client/launch/renderdoc_layer.h"
 #include "os/procfs.h"
 #include "os/text.h"
-#include "profile/caveat.h"
+#include "profile/report/caveat.h"
 
 namespace opstat::client {
 namespace {

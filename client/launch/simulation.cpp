@@ -6,19 +6,19 @@
 #include <set>
 
 #include "client/capture/capture.h"
+#include "client/capture/progress.h"
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/callgrind/replay.h"
-#include "collectors/describe.h"
+#include "collectors/events/describe.h"
 #include "os/clock.h"
 #include "os/procfs.h"
-#include "os/progress.h"
 #include "os/temp_folder.h"
 #include "os/text.h"
 #include "profile/capture/recorder.h"
-#include "profile/profile.h"
+#include "profile/report/profile.h"
 
 namespace opstat::client {
 namespace {
@@ -105,7 +105,7 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
     profile.expect_markers(tid);
   };
   std::function<void(bool)> write;
-  os::Progress progress;
+  Progress progress;
   CallgrindReplay replay(
       simulation.events, simulation.start_ns,
       {profile.timeline(), session ? &*session : nullptr, on_marking_thread, [&](uint64_t time) {
@@ -117,14 +117,14 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
   write = [&](bool last) {
     profile::Records records;
     v1::Process process = describe_process(simulation, replay, pid, session.has_value(), marking);
-    profile::Closing closing;
-    profile.close(profile::kWholeLife, closing, process);
-    closing.balanced = false;
-    recorder.write_state(process, closing, records);
+    profile::ReportContext context;
+    profile.close(profile::kWholeLife, context, process);
+    context.balanced = false;
+    recorder.write_state(process, context, records);
     recorder.write_calls(last, records);
-    closing.balanced = true;
-    closing.end_ns = simulation.end_ns;
-    if (last) recorder.write_state(process, closing, records);
+    context.balanced = true;
+    context.end_ns = simulation.end_ns;
+    if (last) recorder.write_state(process, context, records);
     for (const std::string& record : records) capture.add(record);
   };
   if (auto read = replay.read(fmt::format("{}/dumps.{}", simulation.folder, pid)); !read)

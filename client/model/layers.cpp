@@ -5,7 +5,7 @@
 #include <set>
 
 #include "client/model/stated_work.h"
-#include "profile/shape_range.h"
+#include "profile/aggregate/shape_range.h"
 
 namespace opstat::client {
 namespace {

@@ -15,7 +15,7 @@ class SingleCallSink : public profile::CallSink {
     const profile::PlainCalls::Context& context = calls.context;
     profile::Call call;
     call.tid = context.tid;
-    call.iteration = calls.iteration;
+    call.inference = calls.inference;
     call.partial = context.partial;
     call.sampled = context.sampled;
     for (const profile::PlainCall& plain : calls.calls) {

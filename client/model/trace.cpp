@@ -45,7 +45,7 @@ class TraceBuilder final : public SingleCallSink {
       return;
     }
     ++*kept_;
-    const auto open = open_.find(call.iteration);
+    const auto open = open_.find(call.inference);
     latest_[call.site.path] = calls_.size();
     TracedCall& traced = calls_.emplace_back(TracedCall{
         call.site, call.tid, open == open_.end() ? kNoCall : open->second, kNoCall, call.begin_ns,
@@ -54,21 +54,21 @@ class TraceBuilder final : public SingleCallSink {
     add_counts(call, traced);
   }
 
-  void on_iteration_begin(const profile::Iteration& inference) override {
+  void on_inference_begin(const profile::Inference& inference) override {
     if (left_out_) return;
     if (inference.ends_load) load_end_ns_ = inference.begin_ns;
     open_[inference.id] = inferences_.size();
     inferences_.emplace_back();
   }
 
-  void on_iteration_end(const profile::Iteration& inference, bool whole) override {
+  void on_inference_end(const profile::Inference& inference, bool whole) override {
     const auto open = open_.extract(inference.id);
     if (open && whole && !left_out_)
       inferences_[open.mapped()] = {inference.begin_ns, inference.end_ns, inference.first};
   }
 
-  void on_mishap(const profile::Mishap& mishap) override {
-    if (mishap.fate == profile::Mishap::Fate::kLost) lost_ += mishap.count;
+  void on_marker_error(const profile::MarkerError& error) override {
+    if (error.outcome == profile::MarkerError::Outcome::kLost) lost_ += error.count;
   }
 
   bool empty() const { return calls_.empty(); }
@@ -155,7 +155,7 @@ class TraceBuilder final : public SingleCallSink {
   std::vector<TracedCall> calls_;
   std::map<profile::PathId, size_t> latest_;
   std::vector<std::optional<TracedInference>> inferences_;  // nothing for one that is not whole
-  std::map<profile::IterationId, size_t> open_;
+  std::map<profile::InferenceId, size_t> open_;
   uint64_t load_end_ns_ = 0;
   uint64_t lost_ = 0;
   uint64_t left_out_ = 0;

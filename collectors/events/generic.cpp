@@ -59,22 +59,6 @@ std::vector<Generic> generic_events() {
 
 }  // namespace
 
-bool EventCode::is_hardware() const {
-  return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_BREAKPOINT;
-}
-
-bool EventCode::is_frequent() const {
-  return is_hardware() || (type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK);
-}
-
-bool EventCode::is_page_faults() const {
-  return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_PAGE_FAULTS && !counts_kernel();
-}
-
-bool EventCode::is_task_clock() const {
-  return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_TASK_CLOCK;
-}
-
 std::vector<std::string> generic_event_names() {
   std::vector<std::string> names;
   for (const Generic& generic : generic_events()) names.push_back(generic.name);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "collectors/events/cores.h"
-#include "collectors/events/pmu.h"
+#include "collectors/events/event.h"
+#include "collectors/request/pmu.h"
 
 namespace opstat::collectors {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "collectors/events/request.h"
+#include "collectors/request/request.h"
 #include "os/fd.h"
 
 namespace opstat::collectors {

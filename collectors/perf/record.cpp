@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "collectors/events/request.h"
 #include "collectors/perf/sample.h"
+#include "collectors/request/request.h"
 
 namespace opstat::collectors {
 namespace {

@@ -5,7 +5,7 @@
 // it opened one.
 #pragma once
 
-#include "collectors/events/request.h"
+#include "collectors/request/request.h"
 #include "os/process_file.h"
 
 namespace opstat::broker {

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
-#include "collectors/events/pmu.h"
+#include "collectors/request/pmu.h"
 #include "os/procfs.h"
 #include "os/socket.h"
 

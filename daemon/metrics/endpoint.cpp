@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "daemon/trust/users.h"
 #include "os/procfs.h"
 #include "os/text.h"

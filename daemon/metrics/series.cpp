@@ -1,6 +1,6 @@
 #include "daemon/metrics/series.h"
 
-#include "daemon/attach/process_description.h"
+#include "daemon/processes/process_description.h"
 #include "opstat/v1/report.pb.h"
 #include "os/text.h"
 
@@ -91,8 +91,9 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   if (!process.finished_ns())
     process.read_counters();  // which tell whether each event can be counted
   v1::Process described;
-  profile::Closing closing = describe_process(process, {.brief = true}, os::now_ns(), described);
-  closing.balanced = process.finished_ns().has_value();
+  profile::ReportContext context =
+      describe_process(process, {.brief = true}, os::now_ns(), described);
+  context.balanced = process.finished_ns().has_value();
   if (taken.sums.empty())
     taken.program = {shown_user(process), SeriesKind::kOp, label_of(described.command()),
                      label_of(described.cgroup())};
@@ -111,8 +112,8 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   };
   Series& outside = sum_of(SeriesKind::kOutsideOps);
   Series& unattributed = sum_of(SeriesKind::kUnattributed);
-  add_times(process.profile().steady_iterations_ns(), sum_of(SeriesKind::kInference));
-  closing.take_op = [&](const v1::Row& row, const profile::Histogram& wall_ns) {
+  add_times(process.profile().steady_inferences_ns(), sum_of(SeriesKind::kInference));
+  context.take_op = [&](const v1::Row& row, const profile::Histogram& wall_ns) {
     Series& sum = sum_of(SeriesKind::kOp, described.ops(static_cast<int>(row.op())));
     add_times(wall_ns, sum);
     for (const v1::Count& count : row.counts()) {
@@ -121,7 +122,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
                 {count.self(), deviation * deviation, count.partial_calls()}, sum);
     }
   };
-  process.profile().report(profile::kWholeLife, closing, described);
+  process.profile().report(profile::kWholeLife, context, described);
 
   for (const v1::Balance& balance : described.summaries(0).balances()) {
     const v1::Method method = std::max(

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "daemon/attach/process.h"
+#include "daemon/processes/process.h"
 #include "daemon/trust/users.h"
 
 namespace opstat::daemon {

@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "daemon/serve/report_parts.h"
 #include "daemon/trust/users.h"
 #include "opstat/v1/service.grpc.pb.h"
@@ -56,10 +56,10 @@ class Service final : public v1::Opstat::Service {
       while (!account_.whole_reports.try_acquire()) {
         if (!sleep_until(Clock::now() + kPatience, *context)) return {};
       }
-      Draft draft;
+      ReportJob job;
       Result<> begun =
-          in_turn([&] { return start_report(counting_.registry, caller, *request, draft); });
-      if (begun) finish(draft, request->code_detail(), *writer);
+          in_turn([&] { return start_report(counting_.registry, caller, *request, job); });
+      if (begun) finish(job, request->code_detail(), *writer);
       account_.whole_reports.release();
       malloc_trim(0);  // it may have been of all that the daemon has
       return begun;
@@ -78,10 +78,10 @@ class Service final : public v1::Opstat::Service {
       const std::chrono::nanoseconds interval(request->interval_ns());
       bool more = true;
       for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
-        Draft draft;
-        in_turn([&] { counting_.watches.report_interval(*id, draft); });
-        more = finish(draft, request->code_detail(), *writer) &&
-               (request->pid() == 0 || draft.any_running);
+        ReportJob job;
+        in_turn([&] { counting_.watches.report_interval(*id, job); });
+        more = finish(job, request->code_detail(), *writer) &&
+               (request->pid() == 0 || job.any_running);
         due = std::max(due + interval, Clock::now() + interval / 2);
       }
       in_turn([&] { counting_.watches.end(*id); });
@@ -98,12 +98,12 @@ class Service final : public v1::Opstat::Service {
       while (waiting && run->ended.wait_for(kPatience) != std::future_status::ready) {
         waiting = !context->IsCancelled();
       }
-      Draft draft;
+      ReportJob job;
       in_turn([&] {
-        if (waiting) counting_.runs.report(run->id, draft);
+        if (waiting) counting_.runs.report(run->id, job);
         counting_.runs.end(run->id);
       });
-      if (waiting) finish(draft, request->code_detail(), *writer);
+      if (waiting) finish(job, request->code_detail(), *writer);
       return {};
     });
   }
@@ -171,14 +171,13 @@ class Service final : public v1::Opstat::Service {
   }
 
   // Returns false if the reader has gone.
-  bool finish(Draft& draft, v1::CodeDetail detail, Writer& writer) {
-    while (in_turn([&] { return draft.take_step(); })) {
+  bool finish(ReportJob& job, v1::CodeDetail detail, Writer& writer) {
+    while (in_turn([&] { return job.take_step(); })) {
     }
-    draft.naming.finish(detail >= v1::CODE_DETAIL_LINES);
-    for (v1::Process& process : *draft.report.mutable_processes())
+    job.naming.finish(detail >= v1::CODE_DETAIL_LINES);
+    for (v1::Process& process : *job.report.mutable_processes())
       process.set_user(user_name(process.uid()));
-    return split_report(draft.report,
-                        [&](const v1::ReportPart& part) { return writer.Write(part); });
+    return split_report(job.report, [&](const v1::ReportPart& part) { return writer.Write(part); });
   }
 
   static bool sleep_until(Clock::time_point due, const grpc::ServerContext& context) {

@@ -7,9 +7,9 @@ namespace opstat::daemon {
 LocalApi::LocalApi(os::Fd listener, EventLoop& loop, Counting& counting)
     : loop_(loop),
       counting_(counting),
-      doorway_(std::move(listener), {.most_of_source = 64, .descriptors = 2}, loop,
-               counting.accounts, counting.open_file,
-               [this](Connection connection) { enter(std::move(connection)); }) {}
+      acceptor_(std::move(listener), {.most_of_source = 64, .descriptors = 2}, loop,
+                counting.accounts, counting.open_file,
+                [this](Connection connection) { enter(std::move(connection)); }) {}
 
 void LocalApi::set_access(const Access& access) {
   const Access old = std::exchange(access_, access);
@@ -63,7 +63,7 @@ void LocalApi::enter(Connection connection) {
         std::make_unique<ApiServer>(builder, counting_, *connection.account,
                                     [caller](const auto&) { return Result<Caller>(caller); });
     if (!server->get()) return;
-    servers_.emplace(caller, CallersServer{std::move(server), HandedOver(loop_)});
+    servers_.emplace(caller, CallersServer{std::move(server), GrpcConnections(loop_)});
   }
   CallersServer& callers = servers_.at(caller);
   if (os::Fd socket = callers.connections.add(std::move(connection)))

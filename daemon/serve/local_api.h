@@ -2,7 +2,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/serve/api_service.h"
-#include "daemon/serve/handed_over.h"
+#include "daemon/serve/grpc_connections.h"
 
 namespace opstat::daemon {
 
@@ -20,7 +20,7 @@ class LocalApi {
  private:
   struct CallersServer {
     std::unique_ptr<ApiServer> server;
-    HandedOver connections;
+    GrpcConnections connections;
   };
 
   void enter(Connection connection);
@@ -29,7 +29,7 @@ class LocalApi {
   EventLoop& loop_;
   Counting& counting_;
   Access access_;
-  Doorway doorway_;
+  Acceptor acceptor_;
   std::map<Caller, CallersServer> servers_;
   std::list<std::future<void>> retiring_;
 };

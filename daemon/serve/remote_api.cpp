@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "os/text.h"
 
 namespace opstat::daemon {
@@ -34,9 +34,9 @@ Result<Caller> caller_by_certificate(const RemoteConfig& config, const grpc::Aut
 
 RemoteApi::RemoteApi(os::Fd listener, EventLoop& loop, Counting& counting)
     : listener_(listener.get()),
-      doorway_(std::move(listener), {.remote = true, .most_of_source = 64, .descriptors = 2}, loop,
-               counting.accounts, {},
-               [this](Connection connection) { enter(std::move(connection)); }),
+      acceptor_(std::move(listener), {.remote = true, .most_of_source = 64, .descriptors = 2}, loop,
+                counting.accounts, {},
+                [this](Connection connection) { enter(std::move(connection)); }),
       connections_(loop) {}
 
 Result<std::unique_ptr<RemoteApi>> RemoteApi::open(const RemoteConfig& config, EventLoop& loop,
@@ -50,10 +50,10 @@ Result<std::unique_ptr<RemoteApi>> RemoteApi::open(const RemoteConfig& config, E
   tls.pem_key_cert_pairs = {{config.key, config.certificate}};
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
-  // So that a laptop that has left the network does not keep its wishes in force.
+  // So that a laptop that has left the network does not keep its options in force.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  api->acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+  api->grpc_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
       grpc::SslServerCredentials(tls));
   api->server_ =
@@ -73,7 +73,7 @@ void RemoteApi::enter(Connection connection) {
   grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters handed;
   handed.listener_fd = listener_;
   handed.fd = connections_.add(std::move(connection)).release();
-  if (handed.fd >= 0) acceptor_->HandleNewConnection(&handed);
+  if (handed.fd >= 0) grpc_acceptor_->HandleNewConnection(&handed);
 }
 
 }  // namespace opstat::daemon

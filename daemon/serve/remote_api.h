@@ -2,7 +2,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/serve/api_service.h"
-#include "daemon/serve/handed_over.h"
+#include "daemon/serve/grpc_connections.h"
 
 namespace opstat::daemon {
 
@@ -18,9 +18,9 @@ class RemoteApi {
   void enter(Connection connection);
 
   int listener_;
-  Doorway doorway_;
-  HandedOver connections_;
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  Acceptor acceptor_;
+  GrpcConnections connections_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> grpc_acceptor_;
   std::unique_ptr<ApiServer> server_;
 };
 

@@ -11,7 +11,7 @@ namespace opstat::profile {
 struct Stage {
   Tables tables;
   Tables pieces;      // of the calls that are cut; the sums over all calls have those whole
-  Histogram wall_ns;  // one entry an iteration; for the load, its length
+  Histogram wall_ns;  // one entry an inference; for the load, its length
   std::map<LabelId, Histogram> wall_ns_by_phase;
 };
 
@@ -24,8 +24,8 @@ struct Window {
   uint64_t lost_calls = 0;
   uint64_t unmatched_markers = 0;
   uint64_t incomplete_calls = 0;
-  uint64_t spoiled_iterations = 0;
-  std::map<std::pair<Mishap::Misuse, OpId>, uint64_t> misuses;
+  uint64_t spoiled_inferences = 0;
+  std::map<std::pair<MarkerError::Misuse, OpId>, uint64_t> misuses;
 };
 
 class Aggregator final : public CallSink {
@@ -40,9 +40,9 @@ class Aggregator final : public CallSink {
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
-  void on_iteration_begin(const Iteration& iteration) override;
-  void on_iteration_end(const Iteration& iteration, bool whole) override;
-  void on_mishap(const Mishap& mishap) override;
+  void on_inference_begin(const Inference& inference) override;
+  void on_inference_end(const Inference& inference, bool whole) override;
+  void on_marker_error(const MarkerError& error) override;
 
   // For the calls from now on.
   void set_events(size_t events);
@@ -53,13 +53,13 @@ class Aggregator final : public CallSink {
   void finish();
   // Of those that have been summed into the window.
   size_t rows() const;
-  // Starts the next window. An iteration under way goes to the window in which it ends.
+  // Starts the next window. An inference under way goes to the window in which it ends.
   void restart(uint64_t start_ns);
 
  private:
-  // Kept aside until it ends, so that a mean per iteration is over whole ones. Most ops have one
+  // Kept aside until it ends, so that a mean per inference is over whole ones. Most ops have one
   // call in it, so a list is cheaper than sums, until that grows long.
-  struct OpenIteration {
+  struct OpenInference {
     struct Sums {
       Sums(size_t events, const Names& names) : batch(events, names, tables) {}
       Tables tables;
@@ -80,8 +80,8 @@ class Aggregator final : public CallSink {
     std::unique_ptr<Sums> earlier;
   };
 
-  // Returns nothing if the iteration is not open. The caller is to add so many bytes to it.
-  OpenIteration* with_room(IterationId id, size_t bytes);
+  // Returns nothing if the inference is not open. The caller is to add so many bytes to it.
+  OpenInference* with_room(InferenceId id, size_t bytes);
 
   void add_pieces(const std::vector<Call>& pieces, Stage& stage) const;
 
@@ -89,7 +89,7 @@ class Aggregator final : public CallSink {
   const Names& names_;
   bool restarts_;
   Window window_;
-  // The calls that no stage has or will get, so that each call is summed once. But an iteration's
+  // The calls that no stage has or will get, so that each call is summed once. But an inference's
   // calls and its end may be in different windows, so if it restarts, all calls are here too.
   Tables unstaged_tables_;
   Batch unstaged_;
@@ -97,8 +97,8 @@ class Aggregator final : public CallSink {
   Batch steady_;
   Batch steady_pieces_;
   std::vector<Call> load_pieces_;  // they come just before the inference that ends the load
-  std::map<IterationId, OpenIteration> open_;
-  OpenIteration spare_;  // empty, with the memory of one that has ended
+  std::map<InferenceId, OpenInference> open_;
+  OpenInference spare_;  // empty, with the memory of one that has ended
 };
 
 }  // namespace opstat::profile

@@ -14,7 +14,7 @@ size_t Batch::Hash::operator()(const Key& key) const noexcept {
 
 Row& Batch::cell(const Key& key) {
   Row& row = cells_[key];
-  row.tallies.resize(events_);
+  row.sums.resize(events_);
   return row;
 }
 
@@ -41,7 +41,7 @@ void Batch::add(const Call& call) {
     ++row.calls_with_work;
   }
   for (size_t event = 0; event < events_; ++event) {
-    Tally& tally = row.tallies[event];
+    EventSums& tally = row.sums[event];
     tally.self += weighed(call.self, event);
     tally.waiting += weighed(call.waiting, event);
     tally.nested += weighed(call.nested, event);
@@ -56,14 +56,14 @@ void Batch::add(const Call& call) {
   for (const WorkerShare& share : call.workers) {
     Row& worker = cell({{.op = call.site.op}, share.tid, Part::kThreadOnly});
     for (size_t event = 0; event < events_; ++event) {
-      row.tallies[event].workers += weighed(share.counts, event);
-      row.tallies[event].workers_waiting += weighed(share.waiting, event);
-      worker.tallies[event].waiting += share.waiting[event];
-      worker.tallies[event].self += share.counts[event];
-      worker.tallies[event].workers += share.counts[event];
-      worker.tallies[event].partial_calls += has(call.partial | call.skipped, event);
-      worker.tallies[event].variance += share.variance[event];
-      row.tallies[event].workers_variance += share.variance[event];
+      row.sums[event].workers += weighed(share.counts, event);
+      row.sums[event].workers_waiting += weighed(share.waiting, event);
+      worker.sums[event].waiting += share.waiting[event];
+      worker.sums[event].self += share.counts[event];
+      worker.sums[event].workers += share.counts[event];
+      worker.sums[event].partial_calls += has(call.partial | call.skipped, event);
+      worker.sums[event].variance += share.variance[event];
+      row.sums[event].workers_variance += share.variance[event];
     }
     worker.sampled |= call.sampled;
     worker.scaled |= call.scaled;
@@ -76,9 +76,9 @@ void Batch::add(const Remainder& remainder) {
   tables_.add(remainder);
   Row& row = cell({{.op = RowKey::kNoOp}, remainder.tid, Part::kThreadOnly});
   for (size_t event = 0; event < events_; ++event) {
-    row.tallies[event].partial_calls += has(remainder.coverage.gaps, event);
-    row.tallies[event].self += remainder.outside_ops[event] + remainder.unattributed[event];
-    row.tallies[event].variance += remainder.variance[event];
+    row.sums[event].partial_calls += has(remainder.coverage.gaps, event);
+    row.sums[event].self += remainder.outside_ops[event] + remainder.unattributed[event];
+    row.sums[event].variance += remainder.variance[event];
     if (remainder.variance[event] > 0) row.sampled |= bit(event);
   }
   flush_if_full();
@@ -115,7 +115,7 @@ void Batch::add(const PlainCalls& calls) {
     Row& row = *lane.cells[call.path];
     row.wall_ns.add(call.wall_ns);
     for_each_event(calls.context.partial, [&](size_t event) {
-      if (event < events_) ++row.tallies[event].partial_calls;
+      if (event < events_) ++row.sums[event].partial_calls;
     });
     if (recent.wall_ns.is_worn(call.wall_ns)) empty(recent, call.path);
   }
@@ -135,7 +135,7 @@ void Batch::empty(Recent& recent, PathId path) {
   row.nested_wall_ns += recent.nested_wall_ns;
   row.sampled |= context.sampled;
   for (size_t event = 0; event < events_; ++event) {
-    Tally& tally = row.tallies[event];
+    EventSums& tally = row.sums[event];
     if (has(context.partial, event)) tally.partial_calls += recent.wall_ns.count();
     if (event != context.cpu_time) continue;
     tally.self += recent.self_cpu_ns;
@@ -161,7 +161,7 @@ void Batch::flush_cell(const Key& key, Row& cell) {
     if (key.part == Part::kAboveHelp) return;  // whose shape is not known
     tables_.row(Breakdown::kShape, {site.op, site.shape}).merge(cell);
     // A thread's row has what that thread counted, and its workers have rows of their own.
-    for (Tally& tally : cell.tallies) {
+    for (EventSums& tally : cell.sums) {
       const double own_share = 1 - static_cast<double>(tally.workers) /
                                        static_cast<double>(std::max<uint64_t>(tally.self, 1));
       tally = {.self = tally.self - tally.workers,

@@ -16,8 +16,8 @@ void visit_numbers(Row& row, Visit visit) {
     *number = visit(*number);
   for (EventMask* events : {&row.sampled, &row.scaled})
     *events = static_cast<EventMask>(visit(*events));
-  row.tallies.resize(visit(row.tallies.size()));
-  for (Tally& tally : row.tallies) {
+  row.sums.resize(visit(row.sums.size()));
+  for (EventSums& tally : row.sums) {
     for (uint64_t* number :
          {&tally.self, &tally.workers, &tally.waiting, &tally.workers_waiting, &tally.nested,
           &tally.recursed, &tally.partial_calls, &tally.calls_with_any})
@@ -42,10 +42,10 @@ void Row::merge(const Row& other) {
   work.flops += other.work.flops;
   work.bytes += other.work.bytes;
   calls_with_work += other.calls_with_work;
-  tallies.resize(std::max(tallies.size(), other.tallies.size()));
-  for (size_t event = 0; event < other.tallies.size(); ++event) {
-    Tally& tally = tallies[event];
-    const Tally& added = other.tallies[event];
+  sums.resize(std::max(sums.size(), other.sums.size()));
+  for (size_t event = 0; event < other.sums.size(); ++event) {
+    EventSums& tally = sums[event];
+    const EventSums& added = other.sums[event];
     tally.self += added.self;
     tally.workers += added.workers;
     tally.waiting += added.waiting;

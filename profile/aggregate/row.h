@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "profile/aggregate/histogram.h"
+#include "profile/aggregate/shape_range.h"
 #include "profile/names.h"
-#include "profile/shape_range.h"
 
 namespace opstat::profile {
 
-struct Tally {
+struct EventSums {
   uint64_t self = 0;
   uint64_t workers = 0;
   uint64_t waiting = 0;
@@ -41,7 +41,7 @@ struct Row {
   ShapeRange shapes;
   Work work;  // of the calls that have their own, or whose shapes have
   uint64_t calls_with_work = 0;
-  std::vector<Tally> tallies;  // by event
+  std::vector<EventSums> sums;  // by event
 };
 
 // A row at rest, in a fifth of the memory: most of its numbers are 0 or small.

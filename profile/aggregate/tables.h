@@ -10,7 +10,7 @@
 namespace opstat::profile {
 
 // The sum of remainders.
-struct Rest {
+struct RemainderSum {
   template <typename Part>
   void add(const Part& part) {
     outside_ops += part.outside_ops;
@@ -70,7 +70,7 @@ class Tables {
     return rows_[static_cast<size_t>(by)];
   }
   size_t size() const;
-  const Rest& rest() const { return rest_; }
+  const RemainderSum& rest() const { return rest_; }
   const std::map<CodeKey, CodeTally>& code() const { return code_; }
 
  private:
@@ -78,7 +78,7 @@ class Tables {
 
   std::array<std::map<RowKey, PackedRow>, kBreakdowns> rows_;
   std::map<CodeKey, CodeTally> code_;
-  Rest rest_;
+  RemainderSum rest_;
 };
 
 }  // namespace opstat::profile

@@ -16,8 +16,8 @@ void Attributor::consume(const Input& input, const Reading* reading) {
     case kHelpEnd:
     case kTicket:
     case kPhase:
-    case kIterationBegin:
-    case kIterationEnd:
+    case kInferenceBegin:
+    case kInferenceEnd:
     case kStart:
     case kGap:
     case kResume:
@@ -30,7 +30,7 @@ void Attributor::consume(const Input& input, const Reading* reading) {
     case kSpanBegin:
     case kSpanEnd:
     case kEarlierBegin:
-    case kEarlierIterationBegin:
+    case kEarlierInferenceBegin:
       return apply_earlier(input);
     case kWork:
       return work_.set(input.tid, input.op(), input.shape(), input.work());
@@ -128,13 +128,14 @@ void Attributor::apply(Thread& thread, const Input& marker) {
     case kPhase:
       thread.phase = marker.phase();
       break;
-    case kIterationBegin:
+    case kInferenceBegin:
       begin_inference(thread, marker);
       break;
-    case kIterationEnd:
+    case kInferenceEnd:
       if (!thread.inference && !thread.may_be_in_inference) {
-        context_.sink.on_mishap(
-            {Mishap::Fate::kUnmatched, 1, Mishap::Misuse::kEndWithoutBegin, Mishap::kIteration});
+        context_.sink.on_marker_error({MarkerError::Outcome::kUnmatched, 1,
+                                       MarkerError::Misuse::kEndWithoutBegin,
+                                       MarkerError::kInference});
       }
       end_inference(thread, marker.time, true);
       break;
@@ -158,7 +159,7 @@ void Attributor::apply_earlier(const Input& input) {
   if (input.kind == InputKind::kSpanBegin) calls_.begin_span(thread, input);
   if (input.kind == InputKind::kSpanEnd) calls_.end_span(thread, input.time);
   if (input.kind == InputKind::kEarlierBegin) calls_.begin_earlier(thread, input);
-  if (input.kind == InputKind::kEarlierIterationBegin) begin_inference(thread, input);
+  if (input.kind == InputKind::kEarlierInferenceBegin) begin_inference(thread, input);
   thread.inference_was_late =
       thread.inference && (thread.inference_was_late || input.time < context_.now);
   threads_.update_lists(thread);
@@ -199,8 +200,8 @@ void Attributor::observe(Thread& thread, const Input& input, const Reading* read
 
 void Attributor::begin_inference(Thread& thread, const Input& marker) {
   if (thread.inference) {
-    context_.sink.on_mishap(
-        {Mishap::Fate::kUnmatched, 1, Mishap::Misuse::kNotNested, Mishap::kIteration});
+    context_.sink.on_marker_error({MarkerError::Outcome::kUnmatched, 1,
+                                   MarkerError::Misuse::kNotNested, MarkerError::kInference});
     end_inference(thread, marker.time, false);
   }
   ledger_.charge_running_threads();

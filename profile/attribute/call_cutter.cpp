@@ -58,7 +58,7 @@ void CallCutter::cut_off_load(uint64_t time) {
       frame.cut = std::make_shared<Cut>(Cut{calls[index]});
       frame.cut->taken.partial |= partial;
       calls[index].partial |= partial;
-      calls[index].iteration = 0;
+      calls[index].inference = 0;
       context_.sink.on_piece(calls[index]);
     }
   }
@@ -69,7 +69,7 @@ void CallCutter::cut_at_boundary(uint64_t time) {
   for_each_help(threads_.helpers(), [&](Thread& helper, Frame& help) {
     const auto found = help_.find_call(helper, help);
     if (!found) return;
-    const IterationId next = inferences_.of_call(*found->first, found->second);
+    const InferenceId next = inferences_.of_call(*found->first, found->second);
     if (next == found->first->stack.at(found->second).inference) return;
     help_.deliver_so_far(helper, help);
     // Between two inferences it stays with the last, in case it outlasts its call.
@@ -80,7 +80,7 @@ void CallCutter::cut_at_boundary(uint64_t time) {
     std::vector<Call> calls;
     for (size_t index = 0; index < stack.depth(); ++index) {
       Frame& frame = stack.at(index);
-      const IterationId next = inferences_.of_call(*caller, index);
+      const InferenceId next = inferences_.of_call(*caller, index);
       if (frame.kind != Frame::Kind::kCall || frame.inference == next) continue;
       if (calls.empty()) calls = stack.calls_until(time);
       losses_.mark_losses(frame);
@@ -97,7 +97,7 @@ void CallCutter::give_piece(Frame& frame, const Call& so_far) {
   Cut& cut = *frame.cut;
   if (frame.inference) {
     Call piece = gained_since(cut.taken, so_far);
-    piece.iteration = frame.inference;
+    piece.inference = frame.inference;
     if (std::exchange(cut.is_counted, true)) {
       piece.part = Call::Part::kLateHelp;
       // Other calls stand in only for what a call has missed.

@@ -4,19 +4,19 @@
 
 namespace opstat::profile {
 
-using Fate = Mishap::Fate;
-using Misuse = Mishap::Misuse;
+using Outcome = MarkerError::Outcome;
+using Misuse = MarkerError::Misuse;
 
 void CallMatcher::begin(Thread& thread, const Input& marker) {
   // An op that a worker runs belongs to the phase of the call that it helps.
   const bool helps = !thread.stack.empty() && thread.stack.top().kind == Frame::Kind::kHelp;
   const LabelId phase = helps && !thread.phase ? thread.stack.top().call.site.phase : thread.phase;
-  const IterationId inference = inferences_.of_call(thread, thread.stack.depth());
+  const InferenceId inference = inferences_.of_call(thread, thread.stack.depth());
 
   Frame& frame = frames_.open(thread, Frame::Kind::kCall, marker.time);
   frame.serial = next_serial();
   frame.call.tid = thread.tid;
-  frame.call.iteration = frame.inference = inference;
+  frame.call.inference = frame.inference = inference;
   frame.call.site = {marker.op(), marker.shape(), phase,
                      context_.names.intern_path(frame.call.site.path, marker.op())};
   if (!work_.empty()) frame.call.work = work_.find(thread.tid, marker.op(), marker.shape());
@@ -34,8 +34,8 @@ void CallMatcher::end(Thread& thread, const Input& marker) {
     frames_.give_up_above(thread, *index, marker.time);
     report(thread, *index, marker.time);
   } else {
-    context_.sink.on_mishap(
-        {stack.top().kind == Frame::Kind::kBeginLost ? Fate::kLost : Fate::kIncomplete});
+    context_.sink.on_marker_error(
+        {stack.top().kind == Frame::Kind::kBeginLost ? Outcome::kLost : Outcome::kIncomplete});
     frames_.give_up_one(thread, marker.time);
   }
 }
@@ -67,20 +67,20 @@ void CallMatcher::end_stray(Thread& thread, OpId op) {
   CallSink& sink = context_.sink;
   if (const auto cut = std::ranges::find(thread.cut_short, op); cut != thread.cut_short.end()) {
     thread.cut_short.erase(cut);
-    return sink.on_mishap({Fate::kUnmatched});
+    return sink.on_marker_error({Outcome::kUnmatched});
   }
   for (Thread* other : threads_.callers()) {
     const auto index = other->stack.find([&](const Frame& frame) {
       return frame.kind == Frame::Kind::kCall && frame.call.site.op == op;
     });
     if (!index) continue;
-    sink.on_mishap({Fate::kUnmatched, 1, Misuse::kOtherThread, op});
-    sink.on_mishap({Fate::kIncomplete});
+    sink.on_marker_error({Outcome::kUnmatched, 1, Misuse::kOtherThread, op});
+    sink.on_marker_error({Outcome::kIncomplete});
     ledger_.charge_cpu_time(*other);
     frames_.give_up(*other, *index, context_.now);
     return threads_.update_lists(*other);
   }
-  sink.on_mishap({Fate::kUnmatched, 1, Misuse::kEndWithoutBegin, op});
+  sink.on_marker_error({Outcome::kUnmatched, 1, Misuse::kEndWithoutBegin, op});
 }
 
 void CallMatcher::begin_earlier(Thread& thread, const Input& input) {
@@ -107,8 +107,8 @@ void CallMatcher::end_span(Thread& thread, uint64_t time) {
   if (!index) return;
   if (*index + 1 == thread.stack.depth()) return report(thread, *index, time);
   // Its times overlap a marked call's. The markers are the better witness.
-  context_.sink.on_mishap(
-      {Fate::kIncomplete, 1, Misuse::kNotNested, thread.stack.at(*index).call.site.op});
+  context_.sink.on_marker_error(
+      {Outcome::kIncomplete, 1, Misuse::kNotNested, thread.stack.at(*index).call.site.op});
   frames_.give_up(thread, *index, time);
 }
 

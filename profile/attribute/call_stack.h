@@ -14,7 +14,7 @@ struct CallRef {
   uint64_t serial = 0;
   uint32_t tid = 0;
   Site site;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
 };
 
 // What the pieces of a call have taken so far.
@@ -46,7 +46,7 @@ struct Frame {
   uint64_t serial = 0;         // of the call, or of the one it helps
   uint32_t ticket = 0;         // the first that named it
   uint32_t record_losses = 0;  // how many there had been when it began
-  IterationId inference = 0;   // that its counts go to now; the call keeps the one it began in
+  InferenceId inference = 0;   // that its counts go to now; the call keeps the one it began in
   std::shared_ptr<Cut> cut;    // none until it is open at the boundary of an inference
   Coverage own;
   Coverage of_nested;

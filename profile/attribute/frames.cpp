@@ -8,8 +8,8 @@ Frame& Frames::open(Thread& thread, Frame::Kind kind, uint64_t time) {
   if (stack.depth() > CallStack::kDeepest) {
     for (const size_t index : {0U, 1U}) {
       if (stack.at(index).kind != Frame::Kind::kCall) continue;
-      context_.sink.on_mishap(
-          {Mishap::Fate::kNone, 1, Mishap::Misuse::kTooDeep, stack.at(index).call.site.op});
+      context_.sink.on_marker_error({MarkerError::Outcome::kNone, 1, MarkerError::Misuse::kTooDeep,
+                                     stack.at(index).call.site.op});
     }
     const uint64_t repeats = stack.at(1).repeats;
     give_up(thread, 1, time);
@@ -41,9 +41,10 @@ void Frames::give_up_one(Thread& thread, uint64_t time) {
 void Frames::give_up_above(Thread& thread, size_t index, uint64_t time) {
   while (thread.stack.depth() > index + 1) {
     const Frame& frame = thread.stack.top();
-    const OpId op = frame.is_help() ? Mishap::kHelp : frame.call.site.op;
-    context_.sink.on_mishap({frame.is_help() ? Mishap::Fate::kNone : Mishap::Fate::kIncomplete,
-                             frame.repeats, Mishap::Misuse::kNotNested, op});
+    const OpId op = frame.is_help() ? MarkerError::kHelp : frame.call.site.op;
+    context_.sink.on_marker_error(
+        {frame.is_help() ? MarkerError::Outcome::kNone : MarkerError::Outcome::kIncomplete,
+         frame.repeats, MarkerError::Misuse::kNotNested, op});
     if (thread.cut_short.size() == CallStack::kDeepest) thread.cut_short.clear();
     thread.cut_short.push_back(op);
     give_up(thread, thread.stack.depth() - 1, time);
@@ -59,7 +60,7 @@ void Frames::give_up_all(Thread& thread, uint64_t still_to_end) {
     give_up(thread, thread.stack.depth() - 1, context_.now);
   }
   if (!in_gap && calls > still_to_end)
-    context_.sink.on_mishap({Mishap::Fate::kIncomplete, calls - still_to_end});
+    context_.sink.on_marker_error({MarkerError::Outcome::kIncomplete, calls - still_to_end});
 }
 
 }  // namespace opstat::profile

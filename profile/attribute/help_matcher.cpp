@@ -95,7 +95,7 @@ void HelpMatcher::begin_by_ticket(Thread& thread, const Input& marker) {
   work_for(*helped, help);
   // The call may have gone on into another inference since it issued the ticket.
   const auto call = find_call(thread, help);
-  help.inference = call ? call->first->stack.at(call->second).inference : helped->iteration;
+  help.inference = call ? call->first->stack.at(call->second).inference : helped->inference;
 }
 
 void HelpMatcher::begin_by_op(Thread& thread, const Input& marker) {
@@ -112,7 +112,7 @@ bool HelpMatcher::resolve(const Thread& helper, Frame& help) const {
   const std::optional<CallRef> helped = latest_call(helper, help.call.site);
   if (!helped) return false;
   work_for(*helped, help);
-  help.inference = helped->iteration;
+  help.inference = helped->inference;
   return true;
 }
 
@@ -121,8 +121,9 @@ void HelpMatcher::end(Thread& thread, uint64_t time) {
   if (!stack.empty() && !stack.top().known()) return frames_.give_up_one(thread, time);
   const auto index = stack.find([](const Frame& frame) { return frame.is_help(); });
   if (!index) {
-    return context_.sink.on_mishap(
-        {Mishap::Fate::kUnmatched, 1, Mishap::Misuse::kEndWithoutBegin, Mishap::kHelp});
+    return context_.sink.on_marker_error({MarkerError::Outcome::kUnmatched, 1,
+                                          MarkerError::Misuse::kEndWithoutBegin,
+                                          MarkerError::kHelp});
   }
   frames_.give_up_above(thread, *index, time);
   Frame& help = stack.top();
@@ -169,7 +170,7 @@ void HelpMatcher::deliver(const Thread& helper, const Frame& help) {
     late.partial = done.partial;  // what it skipped, its call skipped too
     late.site = done.site;
     late.tid = done.tid;
-    late.iteration = help.inference;
+    late.inference = help.inference;
     return deliver_late(late);
   }
   Frame& open = found->first->stack.at(found->second);

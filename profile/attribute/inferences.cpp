@@ -8,7 +8,7 @@
 
 namespace opstat::profile {
 
-IterationId Inferences::of_call(const Thread& thread, size_t depth) const {
+InferenceId Inferences::of_call(const Thread& thread, size_t depth) const {
   for (size_t index = thread.stack.has_help() ? depth : 0; index-- > 0;) {
     const Frame& frame = thread.stack.at(index);
     if (frame.kind == Frame::Kind::kHelp) return frame.inference;
@@ -31,12 +31,12 @@ void Inferences::begin(Thread& thread, uint32_t kind, uint64_t time) {
                       .begin_ns = time,
                       .phase = thread.phase};
   open_.push_back(thread.inference->id);
-  context_.sink.on_iteration_begin(*thread.inference);
+  context_.sink.on_inference_begin(*thread.inference);
 }
 
 void Inferences::end(Thread& thread, uint64_t time, bool whole) {
   OPSTAT_CHECK(thread.inference);
-  Iteration inference = *std::exchange(thread.inference, std::nullopt);
+  Inference inference = *std::exchange(thread.inference, std::nullopt);
   inference.end_ns = time;
   std::erase(open_, inference.id);
   // A mean leaves out an inference whose calls have missed their counts.
@@ -44,7 +44,7 @@ void Inferences::end(Thread& thread, uint64_t time, bool whole) {
   ended_.emplace_back(inference, whole && !was_late);
 }
 
-bool Inferences::is_helped(IterationId id) const {
+bool Inferences::is_helped(InferenceId id) const {
   return std::ranges::any_of(threads_.helpers(), [&](const Thread* helper) {
     return helper->stack
         .find([&](const Frame& frame) {
@@ -60,7 +60,7 @@ void Inferences::release() {
     const auto& [inference, whole] = entry;
     if (context_.now < inference.end_ns + kLongestAfterlifeNs && is_helped(inference.id))
       return false;
-    context_.sink.on_iteration_end(inference, whole);
+    context_.sink.on_inference_end(inference, whole);
     return true;
   });
 }

@@ -16,12 +16,12 @@ class Inferences {
 
   // The thread's own. A thread without one works for the oldest that is open, which is a guess
   // when several are; it matters only where one of them is a first inference.
-  IterationId of_thread(const Thread& thread) const {
+  InferenceId of_thread(const Thread& thread) const {
     if (thread.inference) return thread.inference->id;
     return open_.empty() ? 0 : open_.front();
   }
   // Of a call that stands on so many of the thread's frames. Inside help, it is that of the help.
-  IterationId of_call(const Thread& thread, size_t depth) const;
+  InferenceId of_call(const Thread& thread, size_t depth) const;
 
   // Whether an inference of this opstat_iteration_kind would make all before it the load.
   bool would_end_load(uint32_t kind) const;
@@ -34,13 +34,13 @@ class Inferences {
   void forget_loads() { loads_ended_ = 0; }
 
  private:
-  bool is_helped(IterationId id) const;
+  bool is_helped(InferenceId id) const;
 
   const Context& context_;
   const Threads& threads_;
-  IterationId next_id_ = 1;
-  std::vector<IterationId> open_;
-  std::vector<std::pair<Iteration, bool>> ended_;  // each with whether it is whole
+  InferenceId next_id_ = 1;
+  std::vector<InferenceId> open_;
+  std::vector<std::pair<Inference, bool>> ended_;  // each with whether it is whole
   uint32_t loads_ended_ = 0;                       // one bit for each kind of inference that can
 };
 

@@ -114,7 +114,7 @@ void Ledger::flush_remainders() {
       of_none.unattributed = std::exchange(thread->remainder.unattributed, {});
       context_.sink.on_remainder(of_none);
     }
-    thread->remainder.iteration = inferences_.of_thread(*thread);
+    thread->remainder.inference = inferences_.of_thread(*thread);
     context_.sink.on_remainder(thread->remainder);
     thread->remainder = {};
     thread->has_remainder = false;

@@ -104,7 +104,7 @@ size_t PlainCallReader::read(std::span<const Input> inputs, uint64_t until) {
     help_.remember_ended({calls_.next_serial(),
                           thread.tid,
                           {call.op, call.shape, thread.phase, call.path},
-                          calls.iteration});
+                          calls.inference});
   }
   context_.sink.on_plain_calls(calls);
   return done.inputs;

@@ -21,7 +21,7 @@ bool SampleCharger::locate(const Thread& thread, const Destination& to, const In
   if (to.kind == Destination::Kind::kUnattributed) sample.path = Sample::kUnattributed;
   if (to.kind == Destination::Kind::kCall) {
     sample.path = to.frame->call.site.path;
-    sample.iteration = to.frame->inference;
+    sample.inference = to.frame->inference;
   }
   context_.sink.on_sample(sample);
   return place.spins;

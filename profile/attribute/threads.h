@@ -21,7 +21,7 @@ struct Thread {
   uint32_t last_helped = 0;
   uint64_t open_span = 0;  // its serial
 
-  std::optional<Iteration> inference;  // the one that it has begun itself
+  std::optional<Inference> inference;  // the one that it has begun itself
   bool may_be_in_inference = false;    // whose begin was not seen
   bool inference_was_late = false;     // its first counts had gone elsewhere
 

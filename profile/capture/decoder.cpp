@@ -106,7 +106,7 @@ class Decoder {
       case Item::kContext:
         field(context_.tid);
         context_.phase = below(names_.label_count());
-        context_.iteration += unzigzag(next(layout_));
+        context_.inference += unzigzag(next(layout_));
         return;
       case Item::kCall:
         return read_call();
@@ -116,11 +116,11 @@ class Decoder {
         return read_remainder();
       case Item::kSample:
         return read_sample();
-      case Item::kIterationBegin:
-      case Item::kIterationEnd:
-        return read_iteration(item == Item::kIterationEnd);
-      case Item::kMishap:
-        return read_mishap();
+      case Item::kInferenceBegin:
+      case Item::kInferenceEnd:
+        return read_inference(item == Item::kInferenceEnd);
+      case Item::kMarkerError:
+        return read_marker_error();
     }
   }
 
@@ -137,7 +137,7 @@ class Decoder {
     call_.part = static_cast<Call::Part>(part);
     call_.tid = context_.tid;
     call_.site.phase = context_.phase;
-    call_.iteration = context_.iteration;
+    call_.inference = context_.inference;
     call_.workers.resize(workers);
     for (WorkerShare& share : call_.workers) code_worker(*this, share);
     call_.was_cut = take_if_here(cut_calls_);
@@ -161,13 +161,13 @@ class Decoder {
       call.self_cpu_ns = call.wall_ns - call.nested_wall_ns - unzigzag(next(counts_));
       call.nested_cpu_ns = call.nested_wall_ns - unzigzag(next(counts_));
     }
-    if (sound_) sink_.on_plain_calls({context, context_.iteration, plain_calls_});
+    if (sound_) sink_.on_plain_calls({context, context_.inference, plain_calls_});
   }
 
   void read_remainder() {
     Remainder remainder;
     remainder.tid = context_.tid;
-    remainder.iteration = context_.iteration;
+    remainder.inference = context_.inference;
     code_remainder(*this, remainder);
     if (sound_) sink_.on_remainder(remainder);
   }
@@ -177,32 +177,32 @@ class Decoder {
     sample.path = below(names_.path_count() + 1) - 1;
     field(sample.code);
     sample.event = below(kMaxEvents);
-    sample.iteration = context_.iteration;
+    sample.inference = context_.inference;
     sample.amount = next(counts_);
     if (sound_) sink_.on_sample(sample);
   }
 
-  void read_iteration(bool ends) {
+  void read_inference(bool ends) {
     const uint32_t flags = below(4);
-    Iteration iteration{context_.iteration, has(flags, 0), !ends && has(flags, 1), 0, 0,
+    Inference inference{context_.inference, has(flags, 0), !ends && has(flags, 1), 0, 0,
                         context_.phase};
     uint64_t wall_ns = 0;
     uint64_t nested_ns = 0;
-    span(iteration.begin_ns, wall_ns, nested_ns, false);
-    if (!require(iteration.id != 0)) return;
-    if (!ends) return sink_.on_iteration_begin(iteration);
-    iteration.end_ns = iteration.begin_ns + wall_ns;
-    sink_.on_iteration_end(iteration, !has(flags, 1));
+    span(inference.begin_ns, wall_ns, nested_ns, false);
+    if (!require(inference.id != 0)) return;
+    if (!ends) return sink_.on_inference_begin(inference);
+    inference.end_ns = inference.begin_ns + wall_ns;
+    sink_.on_inference_end(inference, !has(flags, 1));
   }
 
-  void read_mishap() {
-    Mishap mishap;
-    mishap.fate = static_cast<Mishap::Fate>(below(4));
-    mishap.misuse = static_cast<Mishap::Misuse>(below(5));
-    field(mishap.op);
-    field(mishap.count);
-    if (require(mishap.op < names_.op_count() || mishap.op >= Mishap::kHelp))
-      sink_.on_mishap(mishap);
+  void read_marker_error() {
+    MarkerError error;
+    error.outcome = static_cast<MarkerError::Outcome>(below(4));
+    error.misuse = static_cast<MarkerError::Misuse>(below(5));
+    field(error.op);
+    field(error.count);
+    if (require(error.op < names_.op_count() || error.op >= MarkerError::kHelp))
+      sink_.on_marker_error(error);
   }
 
   std::span<const uint64_t> layout_;

@@ -53,7 +53,7 @@ class Encoder::Columns {
       field(static_cast<uint32_t>(Item::kContext));
       field(next.tid);
       field(next.phase);
-      block.add_layout(zigzag(next.iteration - context.iteration));
+      block.add_layout(zigzag(next.inference - context.inference));
       context = next;
       ++items;
     }
@@ -62,7 +62,7 @@ class Encoder::Columns {
   }
 
   void add_call(const Call& call) {
-    begin_item(Item::kCall, {call.tid, call.site.phase, call.iteration});
+    begin_item(Item::kCall, {call.tid, call.site.phase, call.inference});
     const auto workers = static_cast<uint32_t>(call.workers.size());
     const auto part = static_cast<uint32_t>(call.part);
     code_call(*this, call, workers, part);
@@ -112,9 +112,9 @@ Encoder::Columns& Encoder::begin_item(Item item, const ItemContext& context) {
   return *columns_;
 }
 
-ItemContext Encoder::context_in(IterationId iteration) const {
+ItemContext Encoder::context_in(InferenceId inference) const {
   ItemContext context = columns_ ? columns_->context : ItemContext{};
-  context.iteration = iteration;
+  context.inference = inference;
   return context;
 }
 
@@ -133,7 +133,7 @@ void Encoder::on_piece(const Call& piece) {
 
 void Encoder::on_plain_calls(const PlainCalls& calls) {
   const PlainCalls::Context& context = calls.context;
-  Columns& out = begin_item(Item::kPlainCalls, {context.tid, context.phase, calls.iteration});
+  Columns& out = begin_item(Item::kPlainCalls, {context.tid, context.phase, calls.inference});
   out.field(static_cast<uint32_t>(calls.calls.size()));
   out.some(static_cast<uint32_t>(context.cpu_time ? *context.cpu_time + 1 : 0), context.partial,
            context.sampled);
@@ -150,42 +150,42 @@ void Encoder::on_plain_calls(const PlainCalls& calls) {
 }
 
 void Encoder::on_remainder(const Remainder& remainder) {
-  ItemContext context = context_in(remainder.iteration);
+  ItemContext context = context_in(remainder.inference);
   context.tid = remainder.tid;
   code_remainder(begin_item(Item::kRemainder, context), remainder);
   seal_if_due(0);
 }
 
 void Encoder::on_sample(const Sample& sample) {
-  Columns& out = begin_item(Item::kSample, context_in(sample.iteration));
+  Columns& out = begin_item(Item::kSample, context_in(sample.inference));
   for (const uint32_t number : {sample.path + 1, sample.code, sample.event}) out.field(number);
   out.block.add_counts(sample.amount);
   if (out.code.empty() || out.code.back() != sample.code) out.code.push_back(sample.code);
   seal_if_due(0);
 }
 
-void Encoder::on_iteration_begin(const Iteration& iteration) {
-  seal_if_due(iteration.begin_ns);
+void Encoder::on_inference_begin(const Inference& inference) {
+  seal_if_due(inference.begin_ns);
   Columns& out =
-      begin_item(Item::kIterationBegin, {context_in(0).tid, iteration.phase, iteration.id});
-  out.field(uint32_t{iteration.first} + 2 * uint32_t{iteration.ends_load});
-  out.span(iteration.begin_ns, 0, std::nullopt);
+      begin_item(Item::kInferenceBegin, {context_in(0).tid, inference.phase, inference.id});
+  out.field(uint32_t{inference.first} + 2 * uint32_t{inference.ends_load});
+  out.span(inference.begin_ns, 0, std::nullopt);
 }
 
-void Encoder::on_iteration_end(const Iteration& iteration, bool whole) {
+void Encoder::on_inference_end(const Inference& inference, bool whole) {
   Columns& out =
-      begin_item(Item::kIterationEnd, {context_in(0).tid, iteration.phase, iteration.id});
-  out.field(uint32_t{iteration.first} + 2 * uint32_t{!whole});
-  out.span(iteration.begin_ns, minus_or_zero(iteration.end_ns, iteration.begin_ns), std::nullopt);
-  seal_if_due(iteration.end_ns);
+      begin_item(Item::kInferenceEnd, {context_in(0).tid, inference.phase, inference.id});
+  out.field(uint32_t{inference.first} + 2 * uint32_t{!whole});
+  out.span(inference.begin_ns, minus_or_zero(inference.end_ns, inference.begin_ns), std::nullopt);
+  seal_if_due(inference.end_ns);
 }
 
-void Encoder::on_mishap(const Mishap& mishap) {
-  Columns& out = begin_item(Item::kMishap, columns_ ? columns_->context : ItemContext{});
-  out.field(static_cast<uint32_t>(mishap.fate));
-  out.field(static_cast<uint32_t>(mishap.misuse));
-  out.field(mishap.op);
-  out.field(mishap.count);
+void Encoder::on_marker_error(const MarkerError& error) {
+  Columns& out = begin_item(Item::kMarkerError, columns_ ? columns_->context : ItemContext{});
+  out.field(static_cast<uint32_t>(error.outcome));
+  out.field(static_cast<uint32_t>(error.misuse));
+  out.field(error.op);
+  out.field(error.count);
   seal_if_due(0);
 }
 

@@ -27,9 +27,9 @@ class Encoder final : public CallSink {
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
-  void on_iteration_begin(const Iteration& iteration) override;
-  void on_iteration_end(const Iteration& iteration, bool whole) override;
-  void on_mishap(const Mishap& mishap) override;
+  void on_inference_begin(const Inference& inference) override;
+  void on_inference_end(const Inference& inference, bool whole) override;
+  void on_marker_error(const MarkerError& error) override;
   void on_settled(uint64_t time) override;
 
   // Ends the block under way, if it has anything.
@@ -40,7 +40,7 @@ class Encoder final : public CallSink {
 
   Columns& columns();
   Columns& begin_item(Item item, const ItemContext& context);
-  ItemContext context_in(IterationId iteration) const;
+  ItemContext context_in(InferenceId inference) const;
   void seal_if_due(uint64_t time);
 
   uint32_t process_;

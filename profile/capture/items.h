@@ -11,9 +11,9 @@ enum class Item : uint8_t {
   kPlainCalls,
   kRemainder,
   kSample,
-  kIterationBegin,
-  kIterationEnd,
-  kMishap,
+  kInferenceBegin,
+  kInferenceEnd,
+  kMarkerError,
 };
 
 using Fractions = std::array<float, kMaxEvents>;
@@ -22,7 +22,7 @@ using Fractions = std::array<float, kMaxEvents>;
 struct ItemContext {
   uint32_t tid = 0;
   LabelId phase = kNoLabel;
-  IterationId iteration = 0;
+  InferenceId inference = 0;
 
   bool operator==(const ItemContext&) const = default;
 };

@@ -1,7 +1,7 @@
 #include "profile/capture/name_records.h"
 
 #include "opstat/v1/capture.pb.h"
-#include "profile/aggregate/describe.h"
+#include "profile/report/describe.h"
 
 namespace opstat::profile {
 namespace {

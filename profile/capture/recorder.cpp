@@ -5,7 +5,7 @@
 namespace opstat::profile {
 namespace {
 
-// Calls before the first iteration are held back up to this, since that one makes them void.
+// Calls before the first inference are held back up to this, since that one makes them void.
 constexpr size_t kMostHeldBytes = size_t{16} << 20;
 constexpr int kThreadsInRecord = 2048;
 
@@ -22,12 +22,12 @@ Recorder::Recorder(const Options& options, const Names& names, std::shared_ptr<B
       names_(names),
       backlog_(std::move(backlog)),
       encoder_(options.process, options.start_ns, [this](Block block) { add(std::move(block)); }),
-      valve_(encoder_, [this](uint64_t) { return backlog_->bytes < Backlog::kMostBytes; }),
-      selection_(options.bounds, valve_, [this](uint64_t start_ns) { restart(start_ns); }) {}
+      lossy_sink_(encoder_, [this](uint64_t) { return backlog_->bytes < Backlog::kMostBytes; }),
+      selection_(options.bounds, lossy_sink_, [this](uint64_t start_ns) { restart(start_ns); }) {}
 
 CallSink& Recorder::sink() {
   if (options_.bounds.any()) return selection_;
-  return valve_;
+  return lossy_sink_;
 }
 
 void Recorder::add(Block block) {
@@ -42,18 +42,18 @@ void Recorder::drop_blocks() {
 }
 
 void Recorder::restart(uint64_t start_ns) {
-  valve_.flush();
+  lossy_sink_.flush();
   encoder_.seal();
   drop_blocks();
   options_.start_ns = start_ns;
   window_written_ = false;
 }
 
-void Recorder::write_state(v1::Process process, Closing closing, Records& out) const {
-  if (progress() != Selection::Progress::kNoIterations) closing.balanced = false;
+void Recorder::write_state(v1::Process process, ReportContext context, Records& out) const {
+  if (progress() != Selection::Progress::kNoInferences) context.balanced = false;
   if (options_.bounds.any() && process.has_markers()) selection_.caveat().add_to(process);
-  if (valve_.has_lost_calls()) add_caveat(process, Caveat::Kind::kSlowCapture);
-  if (!closing.balanced) process.clear_open_calls();
+  if (lossy_sink_.has_lost_calls()) add_caveat(process, Caveat::Kind::kSlowCapture);
+  if (!context.balanced) process.clear_open_calls();
 
   v1::Record record = record_of(options_.process);
   for (int index = 0; index < process.threads_size();) {
@@ -66,20 +66,20 @@ void Recorder::write_state(v1::Process process, Closing closing, Records& out) c
 
   v1::Record::State& state = *record.mutable_state();
   *state.mutable_process() = std::move(process);
-  state.set_listed_events(~closing.hidden & (bit(options_.events) - 1));
-  state.set_end_ns(selection_.end_ns(closing.end_ns));
-  state.set_balanced(closing.balanced);
-  const Sampling& sampling = closing.sampling;
+  state.set_listed_events(~context.hidden & (bit(options_.events) - 1));
+  state.set_end_ns(selection_.end_ns(context.end_ns));
+  state.set_balanced(context.balanced);
+  const Sampling& sampling = context.sampling;
   for (size_t event = 0; event < options_.events; ++event) {
     state.add_sample_sizes(sampling.size[event]);
     state.add_left_over(sampling.left_over[event]);
-    state.add_throttled(closing.throttled[event]);
-    if (!closing.balanced) continue;
-    state.add_outside_ops(closing.outside_ops[event]);
-    state.add_unattributed(closing.unattributed[event]);
+    state.add_throttled(context.throttled[event]);
+    if (!context.balanced) continue;
+    state.add_outside_ops(context.outside_ops[event]);
+    state.add_unattributed(context.unattributed[event]);
   }
-  state.set_badly_sampled(closing.badly_sampled);
-  state.set_multiplexed(closing.multiplexed);
+  state.set_badly_sampled(context.badly_sampled);
+  state.set_multiplexed(context.multiplexed);
   state.set_located_exactly(sampling.located_exactly);
   state.set_spin_ns(sampling.spin_ns);
   if (sampling.cpu_time) state.set_cpu_time(static_cast<uint32_t>(*sampling.cpu_time));
@@ -88,7 +88,7 @@ void Recorder::write_state(v1::Process process, Closing closing, Records& out) c
 
 void Recorder::write_calls(bool last, Records& out) {
   if (last) {
-    valve_.flush();
+    lossy_sink_.flush();
     encoder_.seal();
   } else if (options_.bounds.any() && !Selection::has_opened(progress()) &&
              bytes_ < kMostHeldBytes) {

@@ -3,11 +3,11 @@
 
 #include <set>
 
-#include "profile/aggregate/describe.h"
 #include "profile/capture/encoder.h"
+#include "profile/capture/lossy_sink.h"
 #include "profile/capture/name_records.h"
 #include "profile/capture/selection.h"
-#include "profile/capture/valve.h"
+#include "profile/report/describe.h"
 
 namespace opstat::v1 {
 class Report;
@@ -42,11 +42,11 @@ class Recorder {
 
   Selection::Progress progress() const { return selection_.progress(); }
   uint64_t start_ns() const { return options_.start_ns; }
-  // That of the chosen iterations; without a choice, the end of time.
+  // That of the chosen inferences; without a choice, the end of time.
   uint64_t end_ns() const { return selection_.end_ns(UINT64_MAX); }
 
   // The first state must be written before any calls, and the last after all.
-  void write_state(v1::Process process, Closing closing, Records& out) const;
+  void write_state(v1::Process process, ReportContext context, Records& out) const;
   void write_calls(bool last, Records& out);
   // The places that the written samples name: all, or those that it has not yet returned.
   std::vector<CodeId> take_code(bool all);
@@ -65,7 +65,7 @@ class Recorder {
   std::set<CodeId> code_;
   std::vector<CodeId> new_code_;
   Encoder encoder_;
-  Valve valve_;
+  LossySink lossy_sink_;
   Selection selection_;
 };
 

@@ -1,9 +1,9 @@
 #include "profile/capture/replay.h"
 
-#include "profile/aggregate/describe.h"
 #include "profile/capture/decoder.h"
 #include "profile/capture/name_records.h"
-#include "profile/caveat.h"
+#include "profile/report/caveat.h"
+#include "profile/report/describe.h"
 
 namespace opstat::profile {
 namespace {
@@ -29,27 +29,27 @@ bool is_sound(const Replay::Track& track) {
          process.code().empty() && process.tails().empty();
 }
 
-Closing closing_of(const Replay::Track& track) {
+ReportContext context_of(const Replay::Track& track) {
   const v1::Record::State& state = *track.state;
-  Closing closing;
-  closing.end_ns = std::max(state.end_ns(), state.balanced() ? 0 : track.end_ns);
-  closing.hidden = ~state.listed_events();
+  ReportContext context;
+  context.end_ns = std::max(state.end_ns(), state.balanced() ? 0 : track.end_ns);
+  context.hidden = ~state.listed_events();
   int index = 0;
   for_each_event(state.listed_events(), [&](size_t event) {
-    if (state.process().events(index++).available()) closing.available |= bit(event);
+    if (state.process().events(index++).available()) context.available |= bit(event);
   });
-  closing.balanced = state.balanced();
-  closing.outside_ops = counts_from(state.outside_ops());
-  closing.unattributed = counts_from(state.unattributed());
-  closing.badly_sampled = state.badly_sampled();
-  closing.multiplexed = state.multiplexed();
-  closing.throttled = counts_from(state.throttled());
-  closing.sampling = {counts_from(state.sample_sizes()), counts_from(state.left_over()),
+  context.balanced = state.balanced();
+  context.outside_ops = counts_from(state.outside_ops());
+  context.unattributed = counts_from(state.unattributed());
+  context.badly_sampled = state.badly_sampled();
+  context.multiplexed = state.multiplexed();
+  context.throttled = counts_from(state.throttled());
+  context.sampling = {counts_from(state.sample_sizes()), counts_from(state.left_over()),
                       state.located_exactly(),
                       state.has_cpu_time() ? std::optional<size_t>(state.cpu_time()) : std::nullopt,
                       state.spin_ns()};
-  closing.simulated = state.process().mode() == v1::MODE_SIMULATED;
-  return closing;
+  context.simulated = state.process().mode() == v1::MODE_SIMULATED;
+  return context;
 }
 
 void describe_code(const Replay::Track& track, CodeId code, bool lines, v1::Code& out) {
@@ -125,16 +125,16 @@ v1::Report Replay::report(CodeDetail detail) {
     if (!track.state || !track.aggregator) continue;
     v1::Process& out = *report.add_processes() = track.state->process();
     for (const auto& [tid, thread] : track.threads) *out.add_threads() = thread;
-    Closing closing = closing_of(track);
+    ReportContext context = context_of(track);
     if (detail != CodeDetail::kNone) {
-      closing.describe_code = [&](CodeId code, v1::Code& described) {
+      context.describe_code = [&](CodeId code, v1::Code& described) {
         describe_code(track, code, detail == CodeDetail::kLines, described);
       };
     }
-    describe(*track.aggregator, track.names, closing, out);
+    describe(*track.aggregator, track.names, context, out);
     if (!end_) add_caveat(out, Caveat::Kind::kCutOff);
     from_ns = std::min(from_ns, track.window.start_ns());
-    until_ns = std::max(until_ns, closing.end_ns);
+    until_ns = std::max(until_ns, context.end_ns);
   }
   if (report.processes().empty()) return report;
   if (end_) {

@@ -1,10 +1,10 @@
-// Passes on what belongs to the iterations that --warmup and --iterations choose.
+// Passes on what belongs to the inferences that --warmup and --iterations choose.
 #pragma once
 
 #include <functional>
 
 #include "profile/call.h"
-#include "profile/caveat.h"
+#include "profile/report/caveat.h"
 
 namespace opstat::profile {
 
@@ -17,12 +17,12 @@ struct Bounds {
 
 class Selection final : public CallSink {
  public:
-  enum class Progress : uint8_t { kNoIterations, kWarmingUp, kOpen, kDone };
+  enum class Progress : uint8_t { kNoInferences, kWarmingUp, kOpen, kDone };
   static bool has_opened(Progress progress) {
     return progress == Progress::kOpen || progress == Progress::kDone;
   }
 
-  // Until the first iteration it passes all on, since there may never be one. `on_restart` says
+  // Until the first inference it passes all on, since there may never be one. `on_restart` says
   // when what it has passed on is void, and from what time it goes on.
   Selection(Bounds bounds, CallSink& next, std::function<void(uint64_t)> on_restart)
       : bounds_(bounds), next_(next), on_restart_(std::move(on_restart)) {}
@@ -32,9 +32,9 @@ class Selection final : public CallSink {
   void on_plain_calls(const PlainCalls& calls) override;
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
-  void on_iteration_begin(const Iteration& iteration) override;
-  void on_iteration_end(const Iteration& iteration, bool whole) override;
-  void on_mishap(const Mishap& mishap) override;
+  void on_inference_begin(const Inference& inference) override;
+  void on_inference_end(const Inference& inference, bool whole) override;
+  void on_marker_error(const MarkerError& error) override;
   void on_settled(uint64_t time) override;
 
   Progress progress() const { return progress_; }
@@ -44,17 +44,17 @@ class Selection final : public CallSink {
   Caveat caveat() const;
 
  private:
-  bool is_chosen(IterationId id) const { return first_ && id >= first_ && id <= last_; }
-  bool passes(IterationId id, uint64_t begin_ns = UINT64_MAX) const;
+  bool is_chosen(InferenceId id) const { return first_ && id >= first_ && id <= last_; }
+  bool passes(InferenceId id, uint64_t begin_ns = UINT64_MAX) const;
 
   Bounds bounds_;
   CallSink& next_;
   std::function<void(uint64_t)> on_restart_;
-  Progress progress_ = Progress::kNoIterations;
+  Progress progress_ = Progress::kNoInferences;
   uint64_t begun_ = 0;
   uint64_t open_ = 0;  // of the chosen ones
-  IterationId first_ = 0;
-  IterationId last_ = 0;
+  InferenceId first_ = 0;
+  InferenceId last_ = 0;
   uint64_t start_ns_ = 0;
   uint64_t end_ns_ = 0;
   uint64_t lost_before_ = 0;

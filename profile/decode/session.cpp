@@ -102,7 +102,7 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
     case OPSTAT_MARK_TICKET:
       return Input::with_argument(time, tid, kTicket, argument);
     case OPSTAT_MARK_ITERATION_BEGIN:
-      return Input::with_argument(time, tid, kIterationBegin, argument);
+      return Input::with_argument(time, tid, kInferenceBegin, argument);
     case OPSTAT_MARK_PHASE:
       return Input::with_argument(time, tid, kPhase, argument ? meaning(argument).label : kNoLabel);
     case OPSTAT_MARK_START:
@@ -112,7 +112,7 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
     case OPSTAT_MARK_HELP_END:
       return Input{time, tid, kHelpEnd};
     case OPSTAT_MARK_ITERATION_END:
-      return Input{time, tid, kIterationEnd};
+      return Input{time, tid, kInferenceEnd};
     case OPSTAT_MARK_GAP:
       return Input{time, tid, kGap};
     case OPSTAT_MARK_TRIAL:

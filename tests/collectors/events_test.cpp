@@ -1,8 +1,8 @@
 #include <linux/perf_event.h>
 
 #include "collectors/events/machine.h"
-#include "collectors/events/request.h"
 #include "collectors/perf/record.h"
+#include "collectors/request/request.h"
 #include "tests/catch.h"
 
 namespace opstat::collectors {

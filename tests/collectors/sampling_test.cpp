@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "collectors/events/request.h"
 #include "collectors/perf/sample.h"
 #include "collectors/perf/sample_period.h"
+#include "collectors/request/request.h"
 #include "os/clock.h"
 #include "tests/catch.h"
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "daemon/attach/ring_reader.h"
+#include "daemon/markers/ring_reader.h"
 #include "tests/catch.h"
 
 namespace opstat::daemon {

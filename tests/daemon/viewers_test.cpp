@@ -8,7 +8,7 @@
 
 #include "daemon/broker/server.h"
 #include "daemon/counting.h"
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "opstat/v1/service.pb.h"
 #include "tests/catch.h"
 
@@ -98,17 +98,17 @@ class Rig {
     return counting->watches.start(caller, request);
   }
 
-  static v1::Process finish(Draft& draft) {
-    while (draft.take_step()) {
+  static v1::Process finish(ReportJob& job) {
+    while (job.take_step()) {
     }
-    REQUIRE(draft.report.processes_size() == 1);
-    return draft.report.processes(0);
+    REQUIRE(job.report.processes_size() == 1);
+    return job.report.processes(0);
   }
 
   v1::Process interval(ViewerId id) {
-    Draft draft;
-    counting->watches.report_interval(id, draft);
-    return finish(draft);
+    ReportJob job;
+    counting->watches.report_interval(id, job);
+    return finish(job);
   }
 
   Child child;  // forked before there are threads
@@ -177,9 +177,9 @@ TEST_CASE_METHOD(Rig, "A process that has ended keeps its totals, and takes no m
   CHECK(!interval(id).running());
   v1::GetReportRequest request;
   request.set_pid(child.pid());
-  Draft draft;
-  REQUIRE(start_report(counting->registry, caller, request, draft));
-  CHECK(total_of(finish(draft), "page-faults") == kPages);
+  ReportJob job;
+  REQUIRE(start_report(counting->registry, caller, request, job));
+  CHECK(total_of(finish(job), "page-faults") == kPages);
   CHECK(watch().error().message.find("has ended") != std::string::npos);
 }
 
@@ -197,9 +197,9 @@ TEST_CASE_METHOD(Rig, "A run is counted from its exec, and keeps its options aga
   child.exec_true();
   while (run.ended.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
     counting->run_once(10);
-  Draft draft;
-  counting->runs.report(run.id, draft);
-  const v1::Process report = finish(draft);
+  ReportJob job;
+  counting->runs.report(run.id, job);
+  const v1::Process report = finish(job);
   CHECK(report.command() == "true");
   CHECK(total_of(report, "page-faults") > 0);
   CHECK(total_of(report, "page-faults") < 10 * kPages);

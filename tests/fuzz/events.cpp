@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "collectors/events/machine.h"
-#include "collectors/events/request.h"
+#include "collectors/request/request.h"
 #include "os/text.h"
 #include "tests/fuzz/target.h"
 

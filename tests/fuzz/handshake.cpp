@@ -6,7 +6,7 @@
 
 #include "daemon/broker/server.h"
 #include "daemon/counting.h"
-#include "daemon/log.h"
+#include "daemon/loop/log.h"
 #include "tests/fuzz/target.h"
 
 namespace opstat::fuzz {

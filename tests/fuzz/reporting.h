@@ -2,7 +2,7 @@
 
 #include "opstat/v1/report.pb.h"
 #include "profile/capture/encoder.h"
-#include "profile/profile.h"
+#include "profile/report/profile.h"
 #include "tests/fuzz/target.h"
 
 namespace opstat::fuzz {
@@ -24,10 +24,10 @@ struct Reporting {
   }
 
   void report(profile::ViewerId viewer) {
-    profile::Closing closing;
-    closing.available = 7;
+    profile::ReportContext context;
+    context.available = 7;
     v1::Process described;
-    profile.report(viewer, closing, described);
+    profile.report(viewer, context, described);
     expect(v1::Process().ParseFromString(described.SerializeAsString()),
            "a viewer can parse the report");
   }

@@ -1,5 +1,5 @@
 // All that a program can write into its catalog and two rings, through to a report.
-#include "daemon/attach/ring_reader.h"
+#include "daemon/markers/ring_reader.h"
 #include "tests/fuzz/reporting.h"
 
 namespace opstat::fuzz {

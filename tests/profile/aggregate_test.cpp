@@ -82,19 +82,19 @@ TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
   constexpr uint32_t kCalls = Tables::kMostRows + 5000;
   const Names names;
   Aggregator aggregator(1, names, 0);
-  aggregator.on_iteration_begin({1, false, 0, 0});
+  aggregator.on_inference_begin({1, false, 0, 0});
   Call call;
-  call.iteration = 1;
+  call.inference = 1;
   call.self[0] = 2;
   for (call.tid = 1; call.tid <= kCalls; ++call.tid) aggregator.on_call(call);
   CHECK(aggregator.window().steady.tables.rows(Breakdown::kOp).empty());
-  aggregator.on_iteration_end({1, false, 0, 10}, true);
+  aggregator.on_inference_end({1, false, 0, 10}, true);
 
   const Tables all = aggregator.all();
   for (const Tables* tables : {&all, &aggregator.window().steady.tables}) {
     const auto& rows = tables->rows(Breakdown::kThread);
     CHECK(rows.size() <= Tables::kMostRows + 1);
-    CHECK(rows.at({kOtherOp, 0}).unpack().tallies[0].self == 2 * (kCalls - (rows.size() - 1)));
+    CHECK(rows.at({kOtherOp, 0}).unpack().sums[0].self == 2 * (kCalls - (rows.size() - 1)));
     CHECK(tables->rows(Breakdown::kOp).begin()->second.unpack().wall_ns.count() == kCalls);
   }
 }

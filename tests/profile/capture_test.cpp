@@ -32,10 +32,10 @@ class Taped {
     take();
     recorder_.write_calls(true, records);
     v1::Process process = head();
-    Closing closing;
-    closing.end_ns = script_.now;
-    script_.profile.close(kWholeLife, closing, process);
-    recorder_.write_state(process, closing, records);
+    ReportContext context;
+    context.end_ns = script_.now;
+    script_.profile.close(kWholeLife, context, process);
+    recorder_.write_state(process, context, records);
     records.push_back(end_record({}));
     Replay replay;
     for (const std::string& bytes : records) {
@@ -56,11 +56,11 @@ class Taped {
 };
 
 void infer(Script& script, uint32_t tid, uint64_t faults, uint32_t kind = 0) {
-  script.mark(tid, InputKind::kIterationBegin, kind);
+  script.mark(tid, InputKind::kInferenceBegin, kind);
   script.begin(tid, "op");
   script.work(tid, faults);
   script.end(tid, "op");
-  script.mark(tid, InputKind::kIterationEnd);
+  script.mark(tid, InputKind::kInferenceEnd);
 }
 
 }  // namespace
@@ -96,9 +96,9 @@ TEST_CASE("Every field of a call and a remainder survives, whatever its value") 
     void on_remainder(const Remainder& given) override { remainder = given; }
     void on_plain_calls(const PlainCalls& /*calls*/) override {}
     void on_sample(const Sample& /*sample*/) override {}
-    void on_iteration_begin(const Iteration& /*iteration*/) override {}
-    void on_iteration_end(const Iteration& /*iteration*/, bool /*whole*/) override {}
-    void on_mishap(const Mishap& /*mishap*/) override {}
+    void on_inference_begin(const Inference& /*inference*/) override {}
+    void on_inference_end(const Inference& /*inference*/, bool /*whole*/) override {}
+    void on_marker_error(const MarkerError& /*error*/) override {}
     Call call;
     Remainder remainder;
   } copy;
@@ -109,11 +109,11 @@ TEST_CASE("Every field of a call and a remainder survives, whatever its value") 
   });
   const auto numbers_of = [](auto& call, auto& rest) {
     return std::tie(
-        call.iteration, call.begin_ns, call.wall_ns, call.nested_wall_ns, call.recursed_wall_ns,
+        call.inference, call.begin_ns, call.wall_ns, call.nested_wall_ns, call.recursed_wall_ns,
         call.spin_ns, call.self[0], call.self[15], call.waiting[1], call.nested[2],
         call.recursed[3], call.workers.at(0).counts[4], call.workers.at(0).waiting[5], call.tid,
         call.workers.at(0).tid, call.partial, call.sampled, call.scaled, call.skipped,
-        call.variance[6], call.workers.at(0).variance[7], rest.tid, rest.iteration,
+        call.variance[6], call.workers.at(0).variance[7], rest.tid, rest.inference,
         rest.outside_ops[8], rest.marker_overhead[9], rest.from_samples[10], rest.unattributed[11],
         rest.coverage.ns, rest.coverage.gaps, rest.coverage.missed_ns[12], rest.variance[13]);
   };
@@ -164,13 +164,13 @@ TEST_CASE("Bounds choose iterations by their begins, also where those overlap") 
   Script script;
   Taped taped(script, {1, 2});
   infer(script, 1, 1);
-  script.mark(1, InputKind::kIterationBegin);
+  script.mark(1, InputKind::kInferenceBegin);
   infer(script, 2, 10);
   infer(script, 2, 1000);
   script.begin(1, "op");
   script.work(1, 100);
   script.end(1, "op");
-  script.mark(1, InputKind::kIterationEnd);
+  script.mark(1, InputKind::kInferenceEnd);
   infer(script, 1, 2000);
   const v1::Process report = taped.report();
   REQUIRE(counts_of(report, "op", kFaults) == Triple{110, 110, 0});

@@ -67,7 +67,7 @@ class Chaos {
     if (roll < 82) return script.mark(tid, Kind::kPhase, label);
     using enum InputKind;
     constexpr std::array kRarer{
-        kHelpBegin,   kHelpEnd,   kTicket,  kPhase,   kIterationBegin, kIterationEnd,
+        kHelpBegin,   kHelpEnd,   kTicket,  kPhase,   kInferenceBegin, kInferenceEnd,
         kStart,       kGap,       kResume,  kReading, kTrial,          kEndAs,
         kHelpOpBegin, kWaitBegin, kWaitEnd, kIdle,    kSpanBegin,      kSpanEnd};
     const Kind kind = kRarer[pick(kRarer.size())];

@@ -125,7 +125,7 @@ TEST_CASE("A worker's samples reach the op with an error; if none come, nothing 
     Counts counters;
     counters[kCounter] = 99'000;
     script.profile.set_counters(counters);
-    script.closing.badly_sampled = delivered ? 0 : bit(kCounter);
+    script.context.badly_sampled = delivered ? 0 : bit(kCounter);
     const v1::Process report = script.report();
     CHECK(row_of(report, "op").counts_size() == (delivered ? 3 : 2));
     CHECK(balance_of(report, kCounter).unattributed() == (delivered ? 0 : 99'000));

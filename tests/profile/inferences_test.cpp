@@ -25,7 +25,7 @@ uint64_t total_in_stage(const v1::Process& report, v1::Stage stage) {
 }
 
 void begin_inference(Script& script, bool first = false) {
-  script.mark(kCaller, Kind::kIterationBegin,
+  script.mark(kCaller, Kind::kInferenceBegin,
               first ? OPSTAT_ITERATION_FIRST : OPSTAT_ITERATION_STEADY);
 }
 
@@ -65,7 +65,7 @@ class Wanderer {
 
   void cross_boundary() {
     if (std::exchange(is_in_inference_, !is_in_inference_)) {
-      script.mark(kCaller, Kind::kIterationEnd);
+      script.mark(kCaller, Kind::kInferenceEnd);
       stage_ = v1::STAGE_UNSPECIFIED;
       return;
     }
@@ -137,7 +137,7 @@ TEST_CASE("A scope that closes just after its inference has its row and its coun
     begin_inference(script, inference == 0);
     script.begin(kCaller, "step");
     script.work(kCaller, 100);
-    script.mark(kCaller, Kind::kIterationEnd);
+    script.mark(kCaller, Kind::kInferenceEnd);
     script.end(kCaller, "step");
   }
   const v1::Process report = script.report();
@@ -158,7 +158,7 @@ TEST_CASE("An op around the whole loop has its own counts and time in each stage
     script.begin(kCaller, "inner");
     script.work(kCaller, 100);
     script.end(kCaller, "inner");
-    script.mark(kCaller, Kind::kIterationEnd);
+    script.mark(kCaller, Kind::kInferenceEnd);
     script.work(kCaller, 5);
   }
   const v1::Process while_open = script.report();
@@ -185,7 +185,7 @@ TEST_CASE("An inference waits for the reading of help that ends just after it") 
   script.mark(2, Kind::kHelpBegin, 1);
   script.work(2, 50);
   script.end(kCaller, "op");
-  script.mark(kCaller, Kind::kIterationEnd);
+  script.mark(kCaller, Kind::kInferenceEnd);
   SECTION("and then has it") {
     script.mark(2, Kind::kHelpEnd);
     CHECK(in_stage(script.report(), "op", v1::STAGE_STEADY, kCounter) == 50);
@@ -215,7 +215,7 @@ TEST_CASE("Every stage has the counts that happened in it, live and from a captu
 
     encoder.seal();
     v1::Process from_capture;
-    describe(replayed, profile.names(), wanderer.script.closing, from_capture);
+    describe(replayed, profile.names(), wanderer.script.context, from_capture);
     check_stages(wanderer, from_capture);
   }
 }

@@ -36,7 +36,7 @@ std::vector<Input> random_inputs(unsigned seed) {
     } else if (roll == 95) {
       add(tid, Kind::kPhase, 2 + pick(2));
     } else if (roll == 96) {
-      add(tid, pick(2) ? Kind::kIterationBegin : Kind::kIterationEnd, 1);
+      add(tid, pick(2) ? Kind::kInferenceBegin : Kind::kInferenceEnd, 1);
     } else if (roll == 97) {
       add(3, pick(3) ? Kind::kSwitchOut : Kind::kSwitchIn);
     } else if (roll == 98) {
@@ -55,12 +55,12 @@ struct Rig {
   v1::Process report(uint64_t end_ns) {
     attributor.settle(end_ns);
     attributor.finish();
-    Closing closing;
-    closing.end_ns = end_ns;
-    closing.available = 0b11;
-    closing.sampling.cpu_time = 1;
+    ReportContext context;
+    context.end_ns = end_ns;
+    context.available = 0b11;
+    context.sampling.cpu_time = 1;
     v1::Process process;
-    describe(aggregator, names, closing, process);
+    describe(aggregator, names, context, process);
     return process;
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "opstat/v1/report.pb.h"
-#include "profile/profile.h"
+#include "profile/report/profile.h"
 
 namespace opstat::profile {
 
@@ -40,14 +40,14 @@ class Script {
   v1::Process report(ViewerId viewer = kWholeLife) {
     profile.catch_up(now);
     v1::Process process;
-    closing.end_ns = now;
-    closing.available = 0b111;
-    profile.report(viewer, closing, process);
+    context.end_ns = now;
+    context.available = 0b111;
+    profile.report(viewer, context, process);
     return process;
   }
 
   Profile profile;
-  Closing closing;
+  ReportContext context;
   uint64_t now = 0;
   std::map<uint32_t, Reading> readings;
 };

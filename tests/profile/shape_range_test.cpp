@@ -1,4 +1,4 @@
-#include "profile/shape_range.h"
+#include "profile/aggregate/shape_range.h"
 
 #include <algorithm>
 #include <random>

@@ -79,7 +79,10 @@ Result<Run> Run::of(const v1::Report& report, const Query& query) {
   }
   if (processes.empty()) {
     for (const v1::Process& process : report.processes()) {
-      const std::string why = process.notes().empty() ? "" : ". " + process.notes(0);
+      constexpr std::array kCauses{"bounds", "broken-protocol", "cut-off", "threads-left-out"};
+      const auto cause =
+          std::ranges::find_first_of(process.caveats(), kCauses, {}, &v1::Caveat::kind);
+      const std::string why = cause == process.caveats().end() ? "" : ". " + cause->text();
       if (process.has_markers()) return fail("it has markers but no calls{}", why);
       processes.push_back(&process);
     }

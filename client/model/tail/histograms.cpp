@@ -67,7 +67,7 @@ void CallHistograms::on_call(const profile::Call& call) {
   const size_t places = track_.window.places();
   const std::optional<size_t> cpu_time = place_of_cpu_time(*track_.state);
   const Nested all = with_nested(call, cpu_time);
-  ByOp& ops = first_inferences_.contains(call.iteration) ? early_ : steady_;
+  ByOp& ops = first_inferences_.contains(call.inference) ? early_ : steady_;
   CallGroup& group = ops[call.site.op][bucket_of(call.wall_ns)];
   group.calls += 1;
   group.wall_ns += static_cast<double>(call.wall_ns);
@@ -85,13 +85,13 @@ void CallHistograms::on_call(const profile::Call& call) {
   }
 }
 
-void CallHistograms::on_iteration_begin(const profile::Iteration& inference) {
+void CallHistograms::on_inference_begin(const profile::Inference& inference) {
   if (inference.first) first_inferences_.insert(inference.id);
   if (!inference.ends_load) return;
   for (const auto& [op, buckets] : std::exchange(steady_, {})) add_buckets(buckets, early_[op]);
 }
 
-void CallHistograms::on_iteration_end(const profile::Iteration& inference, bool /*whole*/) {
+void CallHistograms::on_inference_end(const profile::Inference& inference, bool /*whole*/) {
   first_inferences_.erase(inference.id);
 }
 

@@ -17,9 +17,9 @@ class CallHistograms final : public SingleCallSink {
   explicit CallHistograms(const profile::Replay::Track& track) : track_(track) {}
 
   void on_call(const profile::Call& call) override;
-  void on_iteration_begin(const profile::Iteration& inference) override;
-  void on_iteration_end(const profile::Iteration& inference, bool whole) override;
-  void on_mishap(const profile::Mishap& /*mishap*/) override {}
+  void on_inference_begin(const profile::Inference& inference) override;
+  void on_inference_end(const profile::Inference& inference, bool whole) override;
+  void on_marker_error(const profile::MarkerError& /*error*/) override {}
 
   // Loading and first inferences are slow for reasons that need no search. They are left out
   // unless `all` is set, or an op has no other calls.
@@ -37,7 +37,7 @@ class CallHistograms final : public SingleCallSink {
 
   const profile::Replay::Track& track_;
   std::map<uint32_t, std::vector<Nested>> nested_;  // by thread, then by depth
-  std::set<profile::IterationId> first_inferences_;
+  std::set<profile::InferenceId> first_inferences_;
   ByOp early_;
   ByOp steady_;
 };

@@ -22,7 +22,7 @@ class CallLines::Sink final : public SingleCallSink {
     if (call.part == Part::kAboveLateHelp || !track_.state) return;
     const v1::Record::State& state = *track_.state;
     const profile::Names& names = track_.names;
-    const auto inference = inferences_.find(call.iteration);
+    const auto inference = inferences_.find(call.inference);
     const bool whole = call.part == Part::kWhole;
     number("pid", state.process().pid());
     number("tid", call.tid);
@@ -43,13 +43,13 @@ class CallLines::Sink final : public SingleCallSink {
     line_.clear();
   }
 
-  void on_iteration_begin(const profile::Iteration& inference) override {
+  void on_inference_begin(const profile::Inference& inference) override {
     inferences_[inference.id] = ++begun_;
   }
-  void on_iteration_end(const profile::Iteration& inference, bool /*whole*/) override {
+  void on_inference_end(const profile::Inference& inference, bool /*whole*/) override {
     inferences_.erase(inference.id);
   }
-  void on_mishap(const profile::Mishap& /*mishap*/) override {}
+  void on_marker_error(const profile::MarkerError& /*error*/) override {}
 
  private:
   using Number = std::optional<int64_t>;
@@ -94,7 +94,7 @@ class CallLines::Sink final : public SingleCallSink {
   CallLines& lines_;
   const profile::Replay::Track& track_;
   uint64_t start_ns_;
-  std::map<profile::IterationId, int64_t> inferences_;  // the open ones, numbered from 1
+  std::map<profile::InferenceId, int64_t> inferences_;  // the open ones, numbered from 1
   int64_t begun_ = 0;
   std::string header_;
   std::string line_;

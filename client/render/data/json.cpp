@@ -99,6 +99,14 @@ Json events_of(const v1::Process& process) {
   return events;
 }
 
+Json caveats_json(const v1::Process& process) {
+  Json all = Json::array();
+  for (const v1::Caveat& caveat : process.caveats())
+    all.push_back(
+        {{"kind", caveat.kind()}, {"arguments", caveat.arguments()}, {"text", caveat.text()}});
+  return all;
+}
+
 Json findings_json(const v1::Process& process, const Query& query) {
   Json all = Json::array();
   for (const Finding& finding : find_findings(process, query)) {
@@ -273,6 +281,7 @@ Json process_of(const v1::Process& process, const Query& query) {
             {"open_calls", process.open_calls()},
             {"misuses", Json::array()},
             {"notes", process.notes()},
+            {"caveats", caveats_json(process)},
             {"findings", findings_json(process, query)}};
   if (const v1::CpuQuota& quota = process.quota(); process.has_quota()) {
     json["cpu_quota"] = {{"cpus", quota.cpus()},

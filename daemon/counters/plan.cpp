@@ -1,0 +1,65 @@
+#include "daemon/counters/plan.h"
+
+#include <algorithm>
+
+#include "collectors/events/machine.h"
+#include "collectors/perf/thread_counters.h"
+
+namespace opstat::daemon {
+
+using collectors::Event;
+using collectors::EventCode;
+using collectors::Machine;
+
+Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
+                const Result<>& records) {
+  Plan plan{options, {}, {}, 0, 0, false, records};
+  profile::EventLayout& layout = plan.layout;
+  layout.count = options.events.size();
+  profile::EventMask for_groups = 0;
+  for (size_t index = 0; index < layout.count; ++index) {
+    Event& event = plan.options.events[index];
+    if (plan.is_off()) event.unavailable = "counting is off (--mode off)";
+    if (event.unavailable) continue;
+    if (records && event.code.is_page_faults() && !layout.faults) {
+      layout.faults = index;
+    } else if (records && event.code.is_task_clock() && !layout.cpu_time) {
+      layout.cpu_time = index;
+    } else {
+      for_groups |= profile::bit(index);
+    }
+  }
+
+  // Samples are of no use without the records that tell of threads.
+  if (!records && !plan.is_off()) plan.options.mode = Mode::kExact;
+
+  const Machine& machine = Machine::here();
+  plan.groups = collectors::GroupPlan::make(
+      plan.options.events, for_groups, [&](size_t kind, std::span<const EventCode> codes) {
+        return try_group(opener, codes,
+                         machine.hybrid() ? machine.kinds[kind].pmu.cpus : std::vector<int>{});
+      });
+  layout.group = plan.groups.events;
+  layout.unscalable = plan.groups.on_some_kinds;
+  layout.slack_ns = machine.hybrid() ? 50'000 : 0;
+  // With two kinds of core a marker reads two groups, and on Arm a migration would make mrs fault.
+  plan.by_register = !machine.hybrid();
+  profile::for_each_event(layout.group, [&](size_t index) {
+    const Event& event = options.events[index];
+    plan.by_register = plan.by_register && event.code.is_hardware();
+    if (event.generic_name.ends_with("misses")) plan.misses |= profile::bit(index);
+    if (event.generic_name.empty()) plan.special |= profile::bit(index);
+  });
+  return plan;
+}
+
+bool Plan::needs_groups(const CountingOptions& options) {
+  return std::any_of(options.events.begin(), options.events.end(), [](const Event& event) {
+    const EventCode& code = event.code;
+    if (event.unavailable) return false;
+    return code.is_hardware() ? Machine::here().has_pmu
+                              : !code.is_page_faults() && !code.is_task_clock();
+  });
+}
+
+}  // namespace opstat::daemon

@@ -1,0 +1,161 @@
+#include "daemon/markers/ring_reader.h"
+
+#include <bit>
+
+#include "os/clock.h"
+
+namespace opstat::daemon {
+namespace {
+
+using profile::InputKind;
+
+constexpr const char* kImpossibleSize = "a marker in its ring has an impossible size";
+
+uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
+
+size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
+
+// If a read() of an x86 counter comes just before its page is mapped, the page's offset is too low
+// by 2^width until the thread is next switched out. The value then has that many low bits right,
+// and ones above them.
+uint64_t without_stale_offset(uint64_t value) {
+  return value & (UINT64_MAX >> std::min(std::countl_one(value), 63));
+}
+
+}  // namespace
+
+size_t RingReader::memory_bytes(size_t first_bytes) {
+  size_t bytes = OPSTAT_HEADER_BYTES + first_bytes + OPSTAT_MAX_MARKER_BYTES;
+  for (size_t size = first_bytes; size != larger(size); size = larger(size))
+    bytes += larger(size) + OPSTAT_MAX_MARKER_BYTES;
+  return bytes;
+}
+
+RingReader::RingReader(os::Mapping memory, std::shared_ptr<Session> session, Setup setup)
+    : memory_(std::move(memory)),
+      session_(std::move(session)),
+      setup_(std::move(setup)),
+      size_(setup_.bytes),
+      lap_start_(0, os::now_ns()) {}
+
+Result<RingReader::Seen> RingReader::look(uint64_t now) {
+  // A ring should outlast the time for which a busy machine may keep the daemon waiting.
+  constexpr uint64_t kShortestLapNs = 100 * os::kMillisecond;
+  // Acquire: pairs with the release in opstat_commit_. It also makes the handles' entries visible.
+  const uint64_t head = __atomic_load_n(&header().head, __ATOMIC_ACQUIRE);
+  if (head - tail_ > std::max(size_, offered_))
+    return fail("its ring's head is at an impossible place");
+  head_ = head;
+  const Seen seen{profile::take_rise(header().lost_calls, lost_calls_),
+                  static_cast<double>(head_ - tail_) / static_cast<double>(size_)};
+  if (!has_more()) return seen;
+  if (auto read = session_->read_catalog(); !read) return fail(read.error());
+
+  bool is_short = false;
+  if (head_ - lap_start_.first >= size_)
+    is_short = now < std::exchange(lap_start_, {head_, now}).second + kShortestLapNs;
+  if (is_short || seen.fullness > 0.5) offer_more();
+  return seen;
+}
+
+void RingReader::offer_more() {
+  const size_t bytes = larger(size_);
+  if (offered_ || bytes == size_ || !setup_.account || !lets_rings_grow(*setup_.account, bytes))
+    return;
+  offered_ = bytes;
+  offered_lease_ = setup_.account->take(Resource::kRingMemory, bytes).value_or(nullptr);
+  // So that the program only has to map the pages.
+  memory_.fill(area_ + size_ + OPSTAT_MAX_MARKER_BYTES, bytes);
+  __atomic_store_n(&header().wanted_bytes, static_cast<uint32_t>(bytes), __ATOMIC_RELAXED);
+}
+
+void RingReader::move_to_larger_area() {
+  memory_.discard(area_, size_);
+  area_ += size_ + OPSTAT_MAX_MARKER_BYTES;
+  size_ = std::exchange(offered_, 0);
+  setup_.memory_lease = std::move(offered_lease_);
+}
+
+void RingReader::retire() {
+  retired_ = true;
+  setup_.groups = nullptr;
+  __atomic_store_n(&header().stale, 1, __ATOMIC_RELAXED);
+}
+
+uint64_t RingReader::read_by() const {
+  const uint64_t way = retired_ ? 0 : __atomic_load_n(&header().read_by, __ATOMIC_RELAXED);
+  // A thread that may use the registers still uses read() while the kernel multiplexes its groups.
+  return way == OPSTAT_READ_BY_REGISTER && more_by_register_ < 0 ? uint64_t{OPSTAT_READ_BY_SYSCALL}
+                                                                 : way;
+}
+
+Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeline) {
+  constexpr size_t kMostMarkers = 4096;
+  const uint64_t now = os::now_ns();
+  profile::Timeline::Stream& stream = timeline.thread_stream(setup_.tid);
+  for (size_t count = 0; count < kMostMarkers && has_more(); ++count) {
+    const auto* words =
+        reinterpret_cast<const uint64_t*>(memory_.data() + area_ + (tail_ & (size_ - 1)));
+    const auto marker = std::bit_cast<opstat_marker>(std::array{load(words[0]), load(words[1])});
+    if (marker.bytes > head_ - tail_) return fail(kImpossibleSize);
+    const uint64_t before =
+        std::exchange(read_until_, clock.to_ns(marker.ticks - setup_.ticks_ahead, now));
+    const bool begins = marker.kind == OPSTAT_MARK_BEGIN;
+    if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
+        marker.bytes == sizeof marker) {
+      const Session::Meaning meant = session_->meaning(marker.argument);
+      stream.push(read_until_, setup_.tid, begins ? InputKind::kBegin : InputKind::kEnd, meant.op,
+                  meant.label);
+    } else if (auto read = read_any(marker, words + 2, before, timeline); !read) {
+      return read;
+    }
+    tail_ += marker.bytes;
+  }
+  // Release: pairs with the acquire in opstat_make_room_, before the program overwrites them.
+  __atomic_store_n(&header().tail, tail_, __ATOMIC_RELEASE);
+  return {};
+}
+
+Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
+                              profile::Timeline& timeline) {
+  const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
+  const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
+  const size_t reading_words = has_reading ? setup_.groups->reading_words(turn) : 0;
+  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK;
+  if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (has_two_words ? 16 : 0) ||
+      marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
+    return fail(kImpossibleSize);
+  }
+  const std::optional<profile::Input> decoded = session_->decode(marker, read_until_, setup_.tid);
+  if (!decoded) return {};
+  profile::Input input = *decoded;
+  if (input.kind == InputKind::kStart) {
+    input = profile::Input::start(input.time, input.tid, input.open_calls(),
+                                  setup_.after_inferences, setup_.resumes);
+  }
+  input.after_own_work = (marker.flags & OPSTAT_AFTER_OWN_WORK) != 0;
+  backdater_.take(marker, before, input, timeline);
+  if (input.kind == InputKind::kSpanBegin) {
+    profile::Backdater::take_span(input, load(rest[0]), load(rest[1]), timeline);
+  } else if (input.kind == InputKind::kWork) {
+    timeline.thread_stream(setup_.tid)
+        .push(profile::Input::stated_work(input.time, input.tid, input.op(), input.shape(),
+                                          {load(rest[0]), load(rest[1])}));
+  } else if (has_reading) {
+    std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
+    for (size_t i = 0; i < reading_words; ++i) copy[i] = without_stale_offset(load(rest[i]));
+    profile::Reading reading;
+    setup_.groups->join(copy, turn, reading);
+    reading.stale_times = (marker.flags & OPSTAT_STALE_TIMES) != 0;
+    if (input.kind == InputKind::kBegin) more_by_register_ += reading.stale_times ? 1 : -1;
+    timeline.thread_stream(setup_.tid).push(input, &reading);
+  } else {
+    timeline.thread_stream(setup_.tid).push(input);
+  }
+  if (marker.kind != OPSTAT_MARK_GROWN) return {};
+  if (!offered_ || marker.argument != offered_) return fail("its ring has grown unasked");
+  move_to_larger_area();
+  return {};
+}
+
+}  // namespace opstat::daemon

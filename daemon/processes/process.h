@@ -1,0 +1,137 @@
+// One counted process, from when the daemon hears of it until it is forgotten.
+//
+// It owns a profile, and the three sources that feed it: the kernel's records, the threads' groups
+// and the markers' rings. Its own work is to run them in the right order when the process starts,
+// is drained, is counted in another way, or ends. process_description.h makes its reports.
+#pragma once
+
+#include "collectors/perf/record.h"
+#include "daemon/counters/record_source.h"
+#include "daemon/processes/quota_watch.h"
+#include "daemon/processes/services.h"
+#include "daemon/processes/thread_tracker.h"
+
+namespace opstat::daemon {
+
+class Process {
+ public:
+  struct Setup {
+    uint32_t pid = 0;
+    Identity owner;
+    Account* account = nullptr;
+    Lease lease;
+    bool launched = false;
+    bool root = false;      // of its family
+    std::string name;       // if it is known better than from /proc
+    size_t own_events = 0;  // the first of the plan's; the others are viewers'
+  };
+  // What has kept it from being counted in full, apart from what its sources say.
+  struct Limits {
+    bool closed_to_user = false;  // by a set-uid exec
+    Result<> names;               // whether its user may have more
+    bool has_skipped = false;     // inferences, for --every
+  };
+
+  Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
+          Setup setup, uint64_t start_ns);
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  uint32_t pid() const { return setup_.pid; }
+  // The pid and the start time, which stay unique when a pid is reused.
+  const std::string& id() const { return id_; }
+  const std::string& name() const { return setup_.name; }
+  const std::string& cgroup() const { return cgroup_; }
+  const Identity& owner() const { return setup_.owner; }
+  bool is_owners(uint32_t tid) const { return target_.is_owners(tid); }
+  Account& account() const { return *setup_.account; }
+  bool is_root() const { return setup_.root; }
+  bool is_launched() const { return setup_.launched; }
+  size_t own_events() const { return setup_.own_events; }
+  const Plan& plan() const { return *target_.plan; }
+  bool has_markers() const { return target_.has_markers; }
+  const Limits& limits() const { return limits_; }
+  bool was_held_back() const { return pace_->was_held_back(); }
+
+  profile::Profile& profile() { return profile_; }
+  FlightRecorder& flight_recorder() { return flight_recorder_; }
+  collectors::AddressSpace& code() { return code_; }
+  QuotaWatch& quota() { return quota_; }
+  const ThreadList& threads() const { return target_.threads; }
+  const RecordSource& records() const { return records_; }
+  const GroupSource& groups() const { return groups_; }
+  const std::array<CountSource*, 3>& sources() const { return sources_; }
+
+  uint64_t start_ns() const { return start_ns_; }
+  bool started() const { return started_; }
+  // Nothing more will come of it but what is in the rings.
+  bool gone() const { return gone_; }
+  // Since when its profile is final.
+  std::optional<uint64_t> finished_ns() const { return finished_ns_; }
+
+  // Opens its own counters. Its records up to `now` must have been added.
+  void start(uint64_t now, bool from_exec);
+  void find_running_threads() { records_.find_running_threads(); }
+  void check_if_gone();
+  // For one whose fork a record has told of. Otherwise its code is found in /proc.
+  void inherit_code(const Process& parent);
+
+  // To count in another way: first this, then its records up to the time that it returns are added,
+  // then the second.
+  uint64_t stop_counters();
+  void change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns);
+
+  // The handshakes. A session lasts as long as the program's link does.
+  Result<os::Fd> open_session(std::shared_ptr<Session>& session);
+  Result<ThreadTracker::Grant> attach_thread(const opstat_hello& hello, uid_t peer,
+                                             const std::shared_ptr<Session>& session);
+  void note_ringless(uint32_t own_tid, const std::string& why);
+  void set_parked(bool parked);
+  void wake() { pace_->wake(); }
+
+  void add_record(uint32_t cpu, const collectors::Record& record);
+  // Follows up on the records, which must be there up to `now`, and drains the sources. Returns how
+  // full the fullest ring was.
+  double collect(uint64_t now);
+  void finish(uint64_t now);
+
+  // Gives the profile the sources' totals. A report needs them from just before it catches up.
+  void read_counters();
+
+ private:
+  void end_if_closed();
+  bool add_names(size_t units);
+
+  Services services_;
+  std::shared_ptr<Pace> pace_;  // its family's
+  Setup setup_;
+  std::string id_;
+  std::string cgroup_;
+  Limits limits_;
+  QuotaWatch quota_{pid()};  // only once it has markers
+
+  uint64_t start_ns_;
+  std::optional<uint64_t> finished_ns_;
+  bool started_ = false;
+  bool gone_ = false;
+  bool may_be_closed_ = false;  // to its user
+  os::Fd pidfd_;
+  EventLoop::Watch exit_watch_;
+
+  FlightRecorder flight_recorder_;
+  profile::Profile profile_;
+  profile::Counts profile_before_;  // what each event's index held when its counting began
+  collectors::AddressSpace code_;
+  bool knows_code_ = false;
+
+  Target target_;
+  RecordSource records_{target_, services_.opener};
+  GroupSource groups_{target_, services_.opener, services_.loop, *pace_};
+  RingSet rings_{services_.clock, account(), profile_, target_.threads, pid()};
+  // The rings come last, since draining them attributes all that the others have brought.
+  std::array<CountSource*, 3> sources_{&records_, &groups_, &rings_};
+  ThreadTracker threads_{target_, groups_, rings_, account(), is_launched()};
+};
+
+}  // namespace opstat::daemon

@@ -1,0 +1,263 @@
+#include "daemon/processes/registry.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "daemon/loop/log.h"
+#include "os/clock.h"
+#include "os/procfs.h"
+#include "os/text.h"
+
+namespace opstat::daemon {
+namespace {
+
+// For each user.
+constexpr size_t kMostEnded = 256;
+constexpr size_t kMostEndedRows = 100'000;  // of about 250 bytes
+constexpr uint64_t kEndedKeptNs = os::kSecond * 60 * 15;
+
+}  // namespace
+
+// Locked memory is scarce, so each family takes a fraction of what the earlier ones have left.
+size_t Registry::kernel_ring_bytes(const Family::Root& root) const {
+  constexpr Resource kLocked = Resource::kLockedMemory;
+  const size_t cpus = os::online_cpus().size();
+  size_t left = profile::minus_or_zero(root.account->most(kLocked), root.account->used(kLocked));
+  if (geteuid() != 0) {
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    const auto free_kb =
+        os::parse_number(os::read_file("/proc/sys/kernel/perf_event_mlock_kb").value_or(""));
+    const size_t all =
+        std::min<size_t>(limit.rlim_cur, SIZE_MAX / 2) + cpus * free_kb.value_or(0) * 1024;
+    left = std::min(left, profile::minus_or_zero(all, services_.accounts.used(kLocked)));
+  }
+  const size_t share = left / cpus / (root.launched ? 2 : 8);
+  const bool few = root.account->used(Resource::kProcesses) <= 16;
+  const size_t most = root.launched ? size_t{4} << 20 : size_t{few ? 512U : 128U} << 10;
+  return std::bit_floor(std::clamp(share, os::page_size(), most));
+}
+
+Result<std::shared_ptr<Family>> Registry::add_family(Family::Root root,
+                                                     const CountingOptions& options) {
+  auto lease = root.account->take(Resource::kProcesses);
+  if (!lease) return fail(lease.error());
+  const auto join = [this](const std::shared_ptr<Process>& process) {
+    processes_.push_back(process);
+    listener_(process);
+  };
+  auto family = std::make_shared<Family>(services_, options, viewer_options_for(root), root,
+                                         std::move(*lease), kernel_ring_bytes(root), join);
+  families_.push_front(family);
+  log::info(fmt::format("counting process {} ({}) of user {}", root.pid,
+                        os::printable(family->members().front()->name()), root.owner.uid));
+  return family;
+}
+
+Result<std::shared_ptr<Process>> Registry::find_in_families(uint32_t pid, const Identity& peer,
+                                                            const Identity& owner,
+                                                            const Account& account) {
+  std::vector<std::shared_ptr<Family>> open;
+  for (const auto& family : families_) {
+    const Family::Root& root = family->root();
+    if ((root.account != &account && !(root.launched && root.account->uid() == 0)) ||
+        !root.owner.owns(peer) || !(root.launched || root.pid == pid)) {
+      continue;
+    }
+    open.push_back(family);
+    family->collect(os::now_ns());
+  }
+  // Up the chain of parents, for when there are no records of forks, or some were lost.
+  for (uint32_t at = pid; at > 1 && !open.empty();
+       at = os::task_stat(at, at).value_or(os::TaskStat{}).parent) {
+    for (const auto& family : open) {
+      auto found = family->find_living(at);
+      if (found && at == pid) return found;
+      if (found && family->root().owner.owns(owner)) return family->adopt(pid);
+    }
+  }
+  return nullptr;
+}
+
+Result<std::shared_ptr<Process>> Registry::admit(uint32_t pid, const Identity& peer,
+                                                 Account& account) {
+  const auto owner = Identity::of_process(pid, services_.open_file);
+  if (!owner) return fail(owner.error());
+  if (auto known = find_in_families(pid, peer, *owner, account); !known || *known) return known;
+
+  // Before and after opening, in case it has run a set-uid program, or the id has passed on.
+  const auto is_peers = [&] { return peer.uid == 0 || os::user_of(pid) == peer.uid; };
+  const auto foreign = fail("it is no longer the user's who connected");
+  if (!is_peers()) return foreign;
+  const auto family = add_family({pid, *owner, &account}, defaults_);
+  if (!family) return fail(family.error());
+  if (is_peers() && (owner->uid == 0 || os::who_may_inspect(pid) == owner->uid))
+    return (*family)->members().front();
+  forget(**family);
+  return foreign;
+}
+
+void Registry::forget(Family& family) {
+  family.close();
+  on_forget_(family.members().front());
+  processes_.remove(family.members().front());
+}
+
+void Registry::set_defaults(CountingOptions defaults) {
+  if (defaults == defaults_) return;
+  defaults_ = std::move(defaults);
+  for (const auto& family : families_) {
+    const bool is_kept = family->root().launched || family->closed() ||
+                         family->members().front()->profile().is_watched();
+    if (!is_kept) forget(*family);
+  }
+}
+
+std::vector<ViewerOptions> Registry::viewer_options_for(const Family::Root& root) const {
+  std::vector<ViewerOptions> all_wanted;
+  if (root.launched || (defaults_.mode == Mode::kOff && !root.visited)) return all_wanted;
+  for (const auto& [viewer, each] : viewers_) {
+    if (!each.covers(root)) continue;
+    ViewerOptions& wanted = all_wanted.emplace_back(each.wanted);
+    wanted.for_hot_code |= root.visited && each.pid != 0;
+    wanted.keeps_counters =
+        each.caller.identity.uid != root.owner.uid &&
+        std::any_of(wanted.events.begin(), wanted.events.end(),
+                    [](const auto& event) { return event.code.counts_kernel(); });
+  }
+  return all_wanted;
+}
+
+Result<> Registry::apply_viewer_options(const Viewer& changed) {
+  Result<> applied;
+  for (const auto& family : families_) {
+    const Family::Root& root = family->root();
+    if (root.launched || !changed.covers(root)) continue;
+    family->collect(os::now_ns());
+    const auto set = family->set_viewer_options(viewer_options_for(root));
+    if (set || set.error().code == ESRCH) continue;
+    log::warn(fmt::format("process {} keeps its options: {}", root.pid, set.error().message));
+    if (changed.pid) applied = set;
+  }
+  return applied;
+}
+
+Result<> Registry::visit(const Caller& caller, uint32_t pid) {
+  const auto owner = Identity::of_process(pid, services_.open_file);
+  if (!owner || !caller.controls(*owner) || !os::is_process(pid)) return {};
+  for (const auto& process : find(caller, pid)) {
+    const auto family = family_of(*process);
+    if (!family || !family->find_living(pid)) continue;
+    if (family->root().launched || !process->plan().is_off()) return {};
+    forget(*family);
+  }
+  CountingOptions options = defaults_;
+  options.mode = fuller(options.mode, Mode::kSampled);
+  Identity runs_as = *owner;
+  runs_as.uid = os::user_of(pid).value_or(owner->uid);
+  Account& account = services_.accounts.of(runs_as.payer());
+  const auto family =
+      add_family({.pid = pid, .owner = *owner, .account = &account, .visited = true}, options);
+  if (!family) return fail(family.error());
+  if (os::who_may_inspect(pid) != owner->uid)
+    forget(**family);  // again, now that its events are open
+  return {};
+}
+
+Result<> Registry::add_viewer(profile::ViewerId viewer, const Caller& caller, uint32_t pid,
+                              ViewerOptions wanted) {
+  const Viewer& added = viewers_[viewer] = {caller, pid, std::move(wanted)};
+  Result<> applied =
+      apply_viewer_options(added).and_then([&] { return pid ? visit(caller, pid) : Result<>(); });
+  if (!applied) remove_viewer(viewer);
+  return applied;
+}
+
+void Registry::remove_viewer(profile::ViewerId viewer) {
+  const auto removed = viewers_.extract(viewer);
+  if (!removed) return;
+  for (const auto& family : families_) {
+    const Family::Root& root = family->root();
+    const auto process = root.visited ? family->find_living(root.pid) : nullptr;
+    const auto wants = [&](const auto& each) {
+      return each.second.pid && each.second.covers(root);
+    };
+    if (!process || std::any_of(viewers_.begin(), viewers_.end(), wants)) continue;
+    if (!process->has_markers() || defaults_.mode == Mode::kOff) forget(*family);
+  }
+  static_cast<void>(apply_viewer_options(removed.mapped()));
+}
+
+uint64_t Registry::collect_due() {
+  const uint64_t now = os::now_ns();
+  uint64_t due = now + 60 * os::kSecond;
+  for (const auto& family : families_) due = std::min(due, family->collect_if_due(now));
+  return due;
+}
+
+int Registry::run_due() {
+  const uint64_t due = collect_due();
+  families_.remove_if([](const auto& family) { return family->closed(); });
+  forget_ended(os::now_ns());
+  if (families_.empty() && processes_.empty()) return -1;
+  return static_cast<int>(profile::minus_or_zero(due + os::kMillisecond - 1, os::now_ns()) /
+                          os::kMillisecond);
+}
+
+Processes Registry::find(const Caller& caller, uint32_t pid) {
+  for (const auto& family : families_) {  // for the children that only records tell of
+    if (family->root().launched && caller.sees(family->root().owner)) family->collect(os::now_ns());
+  }
+  Processes found;
+  std::copy_if(processes_.begin(), processes_.end(), std::back_inserter(found),
+               [&](const auto& process) {
+                 return (pid == 0 || pid == process->pid()) && caller.sees(process->owner());
+               });
+  return found;
+}
+
+std::shared_ptr<Family> Registry::family_of(const Process& process) const {
+  const auto found = std::find_if(families_.begin(), families_.end(),
+                                  [&](const auto& family) { return family->has_living(process); });
+  return found == families_.end() ? nullptr : *found;
+}
+
+uint64_t Registry::catch_up(const Process& process) {
+  const auto family = family_of(process);
+  return family ? family->catch_up() : os::now_ns();
+}
+
+void Registry::forget_ended(uint64_t now) {
+  struct Kept {
+    size_t processes = 0;
+    size_t rows = 0;
+  };
+  std::map<uid_t, Kept> of_users;
+  bool freed = false;
+  for (auto at = processes_.end(); at != processes_.begin();) {
+    Process& process = **--at;
+    if (!process.finished_ns()) continue;
+    Kept& kept = of_users[process.account().uid()];
+    // A launched command's children without markers are in its own report, and would flood ours.
+    const bool of_interest = process.has_markers() || process.is_root();
+    const Account& account = process.account();
+    const bool lacks_names =
+        account.used(Resource::kOpNames) > account.most(Resource::kOpNames) / 2;
+    const bool crowded =
+        (kept.rows > kMostEndedRows || lacks_names) && !process.profile().is_watched();
+    if (!of_interest || ++kept.processes > kMostEnded || crowded ||
+        *process.finished_ns() + kEndedKeptNs < now) {
+      freed = freed || of_interest;
+      on_forget_(*at);
+      at = processes_.erase(at);
+    } else {
+      kept.rows += process.profile().rows();
+    }
+  }
+  if (freed) malloc_trim(0);
+}
+
+}  // namespace opstat::daemon

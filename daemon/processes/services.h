@@ -1,0 +1,28 @@
+// What every process is counted with.
+#pragma once
+
+#include "collectors/symbols/naming.h"
+#include "daemon/loop/event_loop.h"
+#include "daemon/markers/tick_clock.h"
+#include "daemon/processes/flight_recorder.h"
+#include "daemon/trust/identity.h"
+#include "daemon/trust/turns.h"
+
+namespace opstat::collectors {
+class EventOpener;
+}
+
+namespace opstat::daemon {
+
+struct Services {
+  EventLoop& loop;
+  collectors::EventOpener& opener;
+  TickClock& clock;
+  Accounts& accounts;
+  Turns& turns;
+  FlightBudget& flight_budget;
+  collectors::Binaries& binaries;
+  const FileOpener& open_file;  // for what is closed again at once
+};
+
+}  // namespace opstat::daemon

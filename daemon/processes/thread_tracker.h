@@ -1,0 +1,57 @@
+// Follows the threads of one process from their start to their end, and gives each its counters
+// and, if it marks, its ring. A thread's two must change together, since its markers hold its
+// readings.
+#pragma once
+
+#include <set>
+
+#include "daemon/counters/group_source.h"
+#include "daemon/processes/ring_set.h"
+
+namespace opstat::daemon {
+
+class ThreadTracker {
+ public:
+  // What a thread gets in its welcome.
+  struct Grant {
+    os::Fd ring;
+    size_t ring_bytes = 0;
+    std::vector<int> counters;
+  };
+
+  ThreadTracker(Target& target, GroupSource& groups, RingSet& rings, Account& account,
+                bool launched)
+      : target_(target), groups_(groups), rings_(rings), account_(account), launched_(launched) {}
+
+  // For a thread that has come with markers. `peer` is the user at the other end of its link.
+  Result<Grant> attach(const opstat_hello& hello, uid_t peer,
+                       const std::shared_ptr<Session>& session);
+  // For one that has come and got no ring. It has the id that it knows itself by.
+  void note_ringless(uint32_t own_tid, const std::string& why);
+
+  // What the kernel's records tell of threads. After some were lost, it looks in /proc.
+  void note_start(uint32_t tid);
+  void end(const profile::Input& exit, profile::Timeline::Stream& stream);
+  void note_exec() { must_rescan_ = true; }
+  void note_lost_records();
+
+  // Acts on all that. Returns whether it has looked in /proc for threads that have ended.
+  bool update(bool may_open);
+  void end_all(uint64_t now);
+
+ private:
+  std::set<uint32_t> followed() const;
+  void sample_grown_threads();
+
+  Target& target_;
+  GroupSource& groups_;
+  RingSet& rings_;
+  Account& account_;
+  bool launched_;
+  std::vector<uint32_t> new_threads_;
+  bool must_rescan_ = false;
+  uint64_t rescanned_ns_ = 0;
+  size_t rings_given_ = 0;
+};
+
+}  // namespace opstat::daemon

@@ -1,0 +1,426 @@
+#include "profile/report/describe.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "opstat/v1/report.pb.h"
+#include "profile/report/caveat.h"
+
+namespace opstat::profile {
+namespace {
+
+constexpr RowKey kNoThread{RowKey::kNoOp, 0};
+
+struct BreakdownEntry {
+  Breakdown by;
+  v1::Breakdown in_report;
+};
+constexpr std::array<BreakdownEntry, kBreakdowns> kBreakdownTable{
+    {{Breakdown::kOp, v1::BREAKDOWN_OP},
+     {Breakdown::kShape, v1::BREAKDOWN_SHAPE},
+     {Breakdown::kThread, v1::BREAKDOWN_THREAD},
+     {Breakdown::kPhase, v1::BREAKDOWN_PHASE},
+     {Breakdown::kPath, v1::BREAKDOWN_PATH}}};
+
+// Half the width of a 95% interval.
+uint64_t error_of(double variance) {
+  return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));
+}
+
+// An event that came after the row was begun has no sums in it.
+Row unpack(const PackedRow& packed) {
+  Row row = packed.unpack();
+  row.sums.resize(kMaxEvents);
+  return row;
+}
+
+void describe_times(const Histogram& wall, v1::Times& out) {
+  out.set_total(wall.sum());
+  out.set_min(wall.min());
+  out.set_p50(wall.percentile(50));
+  out.set_p90(wall.percentile(90));
+  out.set_p99(wall.percentile(99));
+  out.set_max(wall.max());
+}
+
+void describe_distribution(const Histogram& wall, v1::Distribution& out) {
+  constexpr uint64_t kMostBins = 24;
+  for (const Histogram::Bin& bin : wall.bins(kMostBins)) {
+    if (out.edges_ns().empty()) out.add_edges_ns(bin.from);
+    out.add_edges_ns(bin.to);
+    out.add_calls(bin.count);
+  }
+}
+
+// The calls in which an event had its turn stand for those in which it did not.
+uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double missed = row.sums[event].missed_calls;
+  if (missed <= 0 || missed >= calls) return count;
+  return static_cast<uint64_t>(
+      std::min(static_cast<double>(count) * calls / (calls - missed) + 0.5, 1e19));
+}
+
+// Of for_all_calls(self): from the samples, and from how much the calls that stand in differ.
+double variance_for_all_calls(const Row& row, size_t event) {
+  const EventSums& tally = row.sums[event];
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double counted = calls - tally.missed_calls;
+  if (tally.missed_calls <= 0 || counted <= 0) return tally.variance;
+  const double mean = static_cast<double>(tally.self) / counted;
+  const double spread = std::max(tally.squares / counted - mean * mean, 0.0);
+  // A few calls that agree prove little, and one proves nothing: all that it makes up is in doubt.
+  const double doubt = mean * tally.missed_calls / std::max(counted, 1.0) / kSigmas;
+  const double scale = calls / counted;
+  return scale * scale * tally.variance +
+         spread * calls * tally.missed_calls / std::max(counted - 1, 0.5) + doubt * doubt;
+}
+
+// One or two calls that got a few of the kernel's turns may have had most of their counts in the
+// others.
+bool can_judge_scaling(const Row& row, size_t event) {
+  constexpr uint64_t kManyTurnsNs = 400'000'000;
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double missed = row.sums[event].missed_calls;
+  return missed > 0 &&
+         (calls - missed >= 3 || missed < calls / 20 || row.wall_ns.sum() >= kManyTurnsNs);
+}
+
+class Describer {
+ public:
+  Describer(const Names& names, const ReportContext& context, v1::Process& out)
+      : names_(names), context_(context), out_(out) {}
+
+  v1::Summary& add_stage(v1::Stage stage, const Tables& tables) {
+    v1::Summary& summary = *out_.add_summaries();
+    summary.set_stage(stage);
+    std::vector<Row> ops;
+    for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
+      ops.push_back(unpack(row));
+      context_.pause();
+      if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
+    }
+    add_balances(ops, tables.rest(), stage == v1::STAGE_ALL && context_.balanced, summary);
+    for (size_t index = 0; index < kBreakdowns && !context_.brief; ++index) {
+      const Breakdown by = kBreakdownTable[index].by;
+      for (const auto& [key, row] : tables.rows(by)) {
+        if (key != kNoThread) add_row(stage, by, key, unpack(row));
+        context_.pause();
+      }
+    }
+    if (context_.take_op && stage == v1::STAGE_ALL) give_ops(tables);
+    if (!context_.brief) add_row_of_no_thread(stage, tables);
+    if (!context_.brief && context_.describe_code) add_code_rows(stage, tables);
+    return summary;
+  }
+
+ private:
+  uint32_t place_of(size_t event) const {
+    return static_cast<uint32_t>(std::popcount(~context_.hidden & (bit(event) - 1)));
+  }
+
+  void give_ops(const Tables& tables) {
+    for (const auto& [key, packed] : tables.rows(Breakdown::kOp)) {
+      const Row row = unpack(packed);
+      add_row(v1::STAGE_ALL, Breakdown::kOp, key, row);
+      if (!out_.rows().empty()) context_.take_op(out_.rows(0), row.wall_ns);
+      out_.clear_rows();
+      context_.pause();
+    }
+  }
+
+  void add_code_rows(v1::Stage stage, const Tables& tables) {
+    v1::Row* row = nullptr;
+    CodeKey last;
+    for (const auto& [key, tally] : tables.code()) {
+      if (!has(context_.available, key.event)) continue;
+      if (!row || key.path != last.path || key.code != last.code) row = &add_code_row(stage, key);
+      last = key;
+      v1::Count& count = *row->add_counts();
+      count.set_event(place_of(key.event));
+      count.set_self(tally.amount);
+      count.set_total(tally.amount);
+      count.set_method(has(context_.sampling.located_exactly, key.event) ? v1::METHOD_EXACT
+                                                                         : v1::METHOD_SAMPLED);
+      count.set_error(error_of(tally.variance));
+    }
+  }
+
+  v1::Row& add_code_row(v1::Stage stage, const CodeKey& key) {
+    v1::Row& row = *out_.add_rows();
+    row.set_stage(stage);
+    row.set_breakdown(v1::BREAKDOWN_CODE);
+    const auto [entry, added] = code_indices_.try_emplace(key.code, out_.code_size());
+    if (added) context_.describe_code(key.code, *out_.add_code());
+    row.set_code(entry->second);
+    if (key.path == Sample::kUnattributed) {
+      row.set_label("unattributed");
+    } else if (key.path != kRootPath) {
+      row.set_op(index_of(names_.path(key.path).op));
+      add_path(key.path, row);
+    }
+    return row;
+  }
+
+  // It makes the threads' rows add up to the total.
+  void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
+    const auto& rows = tables.rows(Breakdown::kThread);
+    Row row = rows.contains(kNoThread) ? unpack(rows.at(kNoThread)) : Row{};
+    row.sums.resize(kMaxEvents);
+    for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
+      row.sums[event].self += context_.outside_ops[event] + context_.unattributed[event];
+    }
+    add_row(stage, Breakdown::kThread, kNoThread, row);
+  }
+
+  void add_balances(const std::vector<Row>& ops, const RemainderSum& rest, bool closes,
+                    v1::Summary& summary) {
+    for_each_event(context_.available, [&](size_t event) {
+      const uint64_t counted_ns = rest.coverage.counted_ns(event);
+      const auto scaled = [&](uint64_t count) {
+        return counted_ns ? scale_up(count, counted_ns, rest.coverage.ns) : count;
+      };
+      v1::Balance balance;
+      balance.set_event(place_of(event));
+      balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
+                              rest.from_samples[event] +
+                              (closes ? context_.outside_ops[event] : 0));
+      balance.set_marker_overhead(scaled(rest.marker_overhead[event]));
+      balance.set_unattributed(rest.unattributed[event] +
+                               (closes ? context_.unattributed[event] : 0));
+      uint64_t total = balance.outside_ops() + balance.unattributed();
+      bool is_scaled = has(rest.coverage.gaps | context_.multiplexed, event);
+      // No calls say how evenly the time outside ops counts, so all that is made up is in doubt.
+      const uint64_t read = rest.outside_ops[event] - rest.from_samples[event];
+      const double doubt = static_cast<double>(scaled(read) - read) / kSigmas;
+      const double outside_variance = rest.variance[event] + doubt * doubt;
+      double variance = outside_variance;
+      bool is_sampled = rest.variance[event] > 0;
+      for (const Row& row : ops) {
+        is_sampled = is_sampled || has(row.sampled, event);
+        variance += variance_for_all_calls(row, event);
+        total += for_all_calls(row, event, row.sums[event].self);
+        is_scaled = is_scaled || has(row.scaled, event) || row.sums[event].missed_calls > 0;
+      }
+      balance.set_total(total);
+      if (closes) unsampled_[event] = balance.unattributed() + context_.outside_ops[event];
+      most_[event] = total + (closes ? 0 : unsampled_[event]);
+      balance.set_code_error(is_sampled ? sampling_error(event, 0) : 0);
+      const auto error = [&](double of) {
+        return is_sampled ? sampling_error(event, of) : error_of(of);
+      };
+      if (is_sampled || is_scaled) balance.set_outside_ops_error(error(outside_variance));
+      if (variance > 0 && is_scaled) balance.set_total_error(error(variance));
+      if (is_sampled && !closes) balance.set_total_error(error(variance));
+      balance.set_partial(summary.stage() == v1::STAGE_ALL &&
+                          context_.throttled[event] > total / 1000);
+      is_sampled = is_sampled && !closes;  // the total over all calls is the counter's own
+      balance.set_method(context_.simulated ? v1::METHOD_SIMULATED
+                         : is_scaled        ? v1::METHOD_SCALED
+                         : is_sampled       ? v1::METHOD_SAMPLED
+                                            : v1::METHOD_EXACT);
+      // Its turn did not come in this window.
+      if (!is_scaled || counted_ns > 0 || total > 0) *summary.add_balances() = balance;
+    });
+  }
+
+  // With one more sample's worth, so that no samples does not pass for certainly nothing. A
+  // burst can end in the middle of a long period, so that may be all that the samples left over.
+  uint64_t sampling_error(size_t event, double variance) const {
+    const Sampling& sampling = context_.sampling;
+    const double size = std::max(static_cast<double>(sampling.size[event]),
+                                 static_cast<double>(sampling.left_over[event]) / kSigmas);
+    return std::min(error_of(variance + size * size), most_[event]);
+  }
+
+  void add_count(const Row& row, size_t event, Breakdown by, v1::Row& out) const {
+    const bool once = by != Breakdown::kPath;
+    const EventSums& tally = row.sums[event];
+    const uint64_t calls = std::max<uint64_t>(out.calls(), 1);
+    const bool sampled = has(row.sampled, event);
+    const uint64_t partial_calls =
+        sampled && has(context_.badly_sampled, event) ? calls : tally.partial_calls;
+    if (static_cast<double>(partial_calls) + tally.missed_calls >= static_cast<double>(calls) &&
+        tally.self + tally.nested == 0)
+      return;
+
+    v1::Count& count = *out.add_counts();
+    count.set_event(place_of(event));
+    count.set_self(for_all_calls(row, event, tally.self));
+    count.set_total(
+        count.self() +
+        for_all_calls(row, event, minus_or_zero(tally.nested, once ? tally.recursed : 0)));
+    count.set_workers(for_all_calls(row, event, tally.workers));
+    count.set_waiting(std::min(count.self(), for_all_calls(row, event, tally.waiting)));
+    count.set_partial_calls(partial_calls);
+    if (by == Breakdown::kOp && event != context_.sampling.cpu_time)
+      count.set_calls_with_any(tally.calls_with_any);
+    if (context_.simulated) return count.set_method(v1::METHOD_SIMULATED);
+    const bool scaled = has(row.scaled, event) || tally.missed_calls > 0;
+    count.set_method(scaled ? v1::METHOD_SCALED : sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
+    const double variance = variance_for_all_calls(row, event);
+    // A server's months of calls do not lose their interval to one change of events.
+    if (sampled && context_.sampling.size[event] > 0 && partial_calls <= calls / 1000) {
+      count.set_error(sampling_error(event, variance));
+    } else if (!sampled && partial_calls == 0 && (!scaled || can_judge_scaling(row, event))) {
+      count.set_error(error_of(variance));
+    }
+    add_waiting_error(row, event, count);
+  }
+
+  // Waiting that adapters have marked is exact. Where there is none, samples may have missed some.
+  void add_waiting_error(const Row& row, size_t event, v1::Count& count) const {
+    const Sampling& sampling = context_.sampling;
+    const bool timed =
+        event == sampling.cpu_time && sampling.spin_ns && (row.spin_ns || !count.waiting());
+    if (!timed && !(has(row.sampled, event) && count.waiting())) return;
+    const auto size = static_cast<double>(timed ? sampling.spin_ns : sampling.size[event]);
+    const auto in_samples = static_cast<double>(timed ? row.spin_ns : count.waiting());
+    count.set_waiting_error(std::min(error_of((in_samples + size) * size), count.self()));
+  }
+
+  void add_row(v1::Stage stage, Breakdown by, RowKey key, const Row& row) {
+    const bool empty = row.wall_ns.count() == 0 && row.pieces_wall_ns == 0 &&
+                       std::all_of(row.sums.begin(), row.sums.end(),
+                                   [](const EventSums& tally) { return tally.self == 0; });
+    if (empty) return;
+    v1::Row& out = *out_.add_rows();
+    out.set_stage(stage);
+    out.set_breakdown(std::ranges::find(kBreakdownTable, by, &BreakdownEntry::by)->in_report);
+    if (key.op != RowKey::kNoOp) out.set_op(index_of(key.op));
+    if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
+    if (by == Breakdown::kThread) out.set_tid(key.label);
+    if (by == Breakdown::kPath) add_path(key.label, out);
+    if (key.op != RowKey::kNoOp) add_inputs(names_.op(key.op), row, out);
+
+    // Each level of a recursion has a path of its own, so there nothing is counted twice.
+    const bool once = by != Breakdown::kPath;
+    out.set_calls(row.wall_ns.count());
+    v1::Times& times = *out.mutable_time_ns();
+    describe_times(row.wall_ns, times);
+    times.set_self(row.all_wall_ns() - row.nested_wall_ns);
+    times.set_total(row.all_wall_ns() - (once ? row.recursed_wall_ns : 0));
+    if (by == Breakdown::kOp && out.calls() > 0 && !context_.brief && !context_.simulated)
+      describe_distribution(row.wall_ns, *out.mutable_distribution());
+
+    for_each_event(context_.available, [&](size_t event) { add_count(row, event, by, out); });
+    if (key.op == RowKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
+    for (v1::Count& count : *out.mutable_counts()) {
+      count.set_method(v1::METHOD_ESTIMATED);
+      count.clear_error();
+    }
+  }
+
+  static void add_inputs(const Op& op, const Row& row, v1::Row& out) {
+    out.set_shape(row.shapes.text());
+    const uint64_t other_calls = row.wall_ns.count() - row.calls_with_work;
+    if (row.wall_ns.count() == 0 || (other_calls > 0 && !op.work)) return;
+    const Work each = op.work.value_or(Work{});
+    out.mutable_work()->set_flops(row.work.flops + other_calls * each.flops);
+    out.mutable_work()->set_bytes(row.work.bytes + other_calls * each.bytes);
+  }
+
+  void add_path(PathId path, v1::Row& out) {
+    if (path == kOtherPath) out.add_path(index_of(kOtherOp));
+    for (path = names_.path(path).parent; path != kRootPath; path = names_.path(path).parent) {
+      out.add_path(index_of(names_.path(path).op));
+    }
+    std::reverse(out.mutable_path()->begin(), out.mutable_path()->end());
+  }
+
+  // The report lists only the ops that it mentions.
+  uint32_t index_of(OpId id) {
+    const auto [entry, added] = indices_.try_emplace(id, out_.ops_size());
+    if (added) describe_op(names_.op(id), *out_.add_ops());
+    return entry->second;
+  }
+
+  const Names& names_;
+  const ReportContext& context_;
+  v1::Process& out_;
+  Counts unsampled_;  // what the counters saw beyond the samples, in any stage
+  Counts most_;       // that a count of this stage can be
+  std::unordered_map<OpId, uint32_t> indices_;
+  std::unordered_map<CodeId, uint32_t> code_indices_;
+};
+
+void describe_misuses(const Window& window, const Names& names, v1::Process& out) {
+  for (const auto& [key, count] : window.misuses) {
+    const auto [kind, op] = key;
+    v1::Misuse& misuse = *out.add_misuses();
+    misuse.set_kind(static_cast<v1::Misuse::Kind>(kind));
+    misuse.set_count(count);
+    if (op == MarkerError::kInference || op == MarkerError::kHelp) {
+      misuse.set_name(op == MarkerError::kHelp ? "(help)" : "(iteration)");
+    } else {
+      misuse.set_name(names.op(op).name);
+    }
+  }
+}
+
+void keep_threads_of_interest(v1::Process& out) {
+  std::set<uint32_t> mentioned;
+  for (const v1::Row& row : out.rows()) mentioned.insert(row.tid());
+  auto& threads = *out.mutable_threads();
+  threads.erase(std::remove_if(threads.begin(), threads.end(),
+                               [&](const v1::Thread& thread) {
+                                 return thread.left_out().empty() &&
+                                        !mentioned.contains(thread.tid());
+                               }),
+                threads.end());
+}
+
+}  // namespace
+
+void describe_op(const Op& op, v1::Op& out) {
+  out.set_name(op.name);
+  out.set_type(op.type);
+  for (const auto& [key, value] : op.details) {
+    v1::Op::Detail& detail = *out.add_details();
+    detail.set_key(key);
+    detail.set_value(value);
+  }
+  out.set_role(static_cast<v1::Op::Role>(op.role));
+}
+
+void describe(Aggregator& aggregator, const Names& names, const ReportContext& context,
+              v1::Process& out) {
+  const Window& window = aggregator.window();
+  Describer describer(names, context, out);
+  describer.add_stage(v1::STAGE_ALL, aggregator.all(context.brief))
+      .mutable_time_ns()
+      ->set_total(minus_or_zero(context.end_ns, window.start_ns));
+  for (const auto& [id, stage] :
+       {std::pair(v1::STAGE_LOAD, &window.load), std::pair(v1::STAGE_FIRST, &window.first),
+        std::pair(v1::STAGE_STEADY, &window.steady)}) {
+    if (stage->wall_ns.count() == 0) continue;
+    std::optional<Tables> with_pieces;
+    if (stage->pieces.size() > 0) with_pieces.emplace(stage->tables).merge(stage->pieces);
+    v1::Summary& summary = describer.add_stage(id, with_pieces ? *with_pieces : stage->tables);
+    describe_times(stage->wall_ns, *summary.mutable_time_ns());
+    if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
+    for (const auto& [phase, wall_ns] : stage->wall_ns_by_phase) {
+      v1::Summary::Phase& described = *summary.add_phases();
+      described.set_name(names.label(phase));
+      described.set_iterations(wall_ns.count());
+      describe_times(wall_ns, *described.mutable_time_ns());
+    }
+  }
+
+  keep_threads_of_interest(out);
+  out.set_lost_calls(window.lost_calls);
+  out.set_unmatched_markers(window.unmatched_markers);
+  out.set_incomplete_calls(window.incomplete_calls);
+  if (!context.brief) describe_misuses(window, names, out);
+  for (const auto& [name, version] : names.runtimes())
+    out.add_runtimes(fmt::format("{}{}{}", name, version.empty() ? "" : " ", version));
+  using enum Caveat::Kind;
+  for (const std::string& note : names.notes()) add_caveat(out, kFromAdapter, note);
+  if (window.spoiled_inferences) add_caveat(out, kSpoiledInferences, window.spoiled_inferences);
+  if (names.overflowed()) add_caveat(out, kNamesOverflowed);
+}
+
+}  // namespace opstat::profile

@@ -1,0 +1,46 @@
+// Turns a window's sums into the report that viewers get.
+#pragma once
+
+#include <functional>
+
+#include "profile/aggregate/aggregator.h"
+
+namespace opstat::v1 {
+class Code;
+class Op;
+class Process;
+class Row;
+}  // namespace opstat::v1
+
+namespace opstat::profile {
+
+struct ReportContext {
+  uint64_t end_ns = 0;
+  EventMask available = 0;
+  EventMask hidden = 0;  // those that the report does not list at all
+  // What the counters saw beyond the window's calls and remainders, if they were read at its ends.
+  bool balanced = true;
+  Counts outside_ops;
+  Counts unattributed;
+  // Events of which the samples fell far short of the counters.
+  EventMask badly_sampled = 0;
+  EventMask multiplexed = 0;  // on threads without markers
+  Counts throttled;           // a guess of what the counters missed, and so no total has
+  Sampling sampling;
+  bool simulated = false;
+  // Without it, the report has no rows by code.
+  std::function<void(CodeId, v1::Code&)> describe_code;
+  bool brief = false;  // no ops, rows or misuses
+  // In a brief report, it gets each op's row over all stages. The rows' ops are then listed.
+  std::function<void(const v1::Row&, const Histogram& wall_ns)> take_op;
+  Pause pause = [] {};
+};
+
+void describe_op(const Op& op, v1::Op& out);
+
+// Fills in the summaries, ops, rows, and the numbers of calls. Of the threads, it keeps those that
+// have rows or lack something.
+void describe(Aggregator& aggregator, const Names& names, const ReportContext& context,
+              v1::Process& out);
+
+}  // namespace opstat::profile
