@@ -91,9 +91,7 @@ def test_exports_have_each_convolution_once_with_its_parameters(machine):
         exported["tflm-csv"].count(",Conv2d,") == 20 and "convolution" not in exported["tflm-csv"]
     )
     conv = next(
-        op
-        for op in json.loads(exported["armnn"])["ArmNN"]["Graph"]
-        if op["Type"] == "conv2d"
+        op for op in json.loads(exported["armnn"])["ArmNN"]["Graph"] if op["Type"] == "conv2d"
     )
     assert [
         conv[key] for key in ("Stride(X,Y)", "Padding(T,L,B,R)", "Dilation(X,Y)", "BiasEnabled")
