@@ -5,7 +5,7 @@ add_subdirectory(fuzz)
 add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c
   runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/pools.cpp
   runtimes/programs/convolve.cpp runtimes/programs/micro_profilers.cpp
-  runtimes/programs/script.cpp browser/steps.c)
+  runtimes/programs/script.cpp browser/steps.c compatibility/annotated.c)
 target_compile_options(compiled-elsewhere PRIVATE -fopenmp -idirafter/usr/include/eigen3)
 target_include_directories(compiled-elsewhere PRIVATE runtimes/programs/stand_in)
 target_link_libraries(compiled-elsewhere PRIVATE opstat_header)
@@ -60,7 +60,7 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${PYTEST} ${chosen} tests/${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1200
     ENVIRONMENT "OPSTAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
-  if(NOT name MATCHES "^system" OR name STREQUAL "system.toolchains")
+  if(NOT name MATCHES "^(system|compatibility)" OR name STREQUAL "system.toolchains")
     set_tests_properties(${name} PROPERTIES LABELS slow)
   endif()
 endforeach()
