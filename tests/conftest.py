@@ -1,13 +1,15 @@
 import os
 import shutil
+import signal
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("tests.system.harness")
 
-from tests.system.harness import BUILD, PLAIN_BUILD, Machine  # noqa: E402
+from tests.system.harness import BUILD, LONG_PATIENCE, PATIENCE, PLAIN_BUILD, Machine  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -22,11 +24,30 @@ def installed():
         yield Path(name)
 
 
+@contextmanager
+def watchdog(seconds):
+    """Fails the test wherever it waits, as on a pipe, once it has not been renewed for so long."""
+
+    def expire(*_):
+        pytest.fail(f"the test has started no program for {seconds} s, and seems to hang")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    try:
+        yield lambda: signal.alarm(seconds)
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
 @pytest.fixture
-def machine(installed):
+def machine(installed, request):
+    patience = LONG_PATIENCE if request.node.get_closest_marker("patient") else PATIENCE
     with tempfile.TemporaryDirectory(prefix="opstat-test-") as name:
-        machine = Machine(installed, Path(name))
-        yield machine
+        # A little longer, so that a wait with a timeout of its own says what it waited for.
+        with watchdog(patience + 5) as renew:
+            machine = Machine(installed, Path(name), patience, renew)
+            yield machine
         machine.close()
 
 

@@ -15,6 +15,7 @@ def misses_by_layer(process):
     }
 
 
+@pytest.mark.patient
 def test_each_layer_of_resnet_has_the_machines_misses(machine, kernel):
     script = f"as_user 'opstat run --format json --report report.json -- {RESNET} 2 32'"
     (counted,) = processes_in(Guest(kernel, files=(RESNET,)).run(script)["report.json"])

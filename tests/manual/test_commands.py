@@ -44,6 +44,7 @@ def checkout(machine):
     return machine
 
 
+@pytest.mark.patient
 def test_blocks_print_what_the_pages_show(checkout):
     assert len(BLOCKS) == len(EXPECTED)
     for block in BLOCKS:

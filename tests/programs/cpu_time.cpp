@@ -1,28 +1,21 @@
-// Ops that say how much CPU time they took, by their threads' own task-clock counters.
+// Ops that say how much CPU time they took, by their threads' own task-clock counters, and how
+// often those threads left a CPU.
 #include <fcntl.h>
-#include <linux/perf_event.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
 
 #include "scenario.h"
+#include "task_clock.h"
 
 namespace {
 
-int open_task_clock() {
-  perf_event_attr attr{};
-  attr.size = sizeof attr;
-  attr.type = PERF_TYPE_SOFTWARE;
-  attr.config = PERF_COUNT_SW_TASK_CLOCK;
-  attr.exclude_kernel = 1;
-  return static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0));
-}
-
-long read_clock(int fd) {
-  long ns = 0;
-  if (read(fd, &ns, sizeof ns) != sizeof ns) std::abort();
-  return ns;
+long switches_so_far() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
 const Scenario kCpuTime("cpu-time", [] {
@@ -35,18 +28,22 @@ const Scenario kCpuTime("cpu-time", [] {
   const auto measure = [&](const char* name, int calls, const std::function<void()>& work) {
     const opstat_op op = opstat_define(name, "");
     long ns = 0;
+    long switches = 0;
     for (int i = 0; i < calls; ++i) {
       std::this_thread::sleep_for(std::chrono::microseconds(500));  // lets the pool fall asleep
-      ns -= read_clock(workers[0]) + read_clock(workers[1]);
-      ns -= read_clock(own);
+      switches -= switches_so_far();
+      ns -= read_task_clock(workers[0]) + read_task_clock(workers[1]);
+      ns -= read_task_clock(own);
       opstat_begin(op);
       work();
       opstat_end(op);
-      ns += read_clock(own);
-      ns += read_clock(workers[0]) + read_clock(workers[1]);
+      ns += read_task_clock(own);
+      ns += read_task_clock(workers[0]) + read_task_clock(workers[1]);
+      switches += switches_so_far();
     }
-    say(std::string(name) + " " + std::to_string(ns));
+    say(std::string(name) + " " + std::to_string(ns) + " " + std::to_string(switches));
   };
+  measure("switching", 40, [] { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
   measure("millisecond", 200, [] { spin_for_cpu_ns(1'000'000); });
   measure("sleeping", 20, [] {
     spin_for_cpu_ns(5'000'000);

@@ -1,13 +1,17 @@
 /* An annotated OpenMP program whose workers have no markers. As a library, `teams` is its main.
  *
  * Two threads at once each run an op 10 times on a team of three. In a call, every thread of the
- * team touches 100 pages for "small" and 300 for "large". Then "uneven" keeps one thread at work.
+ * team touches 100 pages for "small" and 300 for "large". Then "uneven" keeps one thread at work,
+ * and "serial" has no team. For each of those two it prints the work's task-clock on standard
+ * error.
  */
 #include <omp.h>
 #include <opstat/opstat.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "task_clock.h"
 
 enum { CALLS = 10, TEAM = 3 };
 
@@ -17,13 +21,18 @@ static void touch(char* pages, long first, long count) {
   for (long page = first; page < first + count; ++page) pages[page * getpagesize()] = 1;
 }
 
-static void spin_for_cpu_ms(long ms) {
+/* Returns the task-clock that it took. */
+static long spin_for_cpu_ms(long ms) {
+  const int counter = open_task_clock();
   struct timespec start, now;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
   do {
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   } while ((now.tv_sec - start.tv_sec) * 1000 * 1000000 + now.tv_nsec - start.tv_nsec <
            ms * 1000000);
+  const long ns = read_task_clock(counter);
+  close(counter);
+  return ns;
 }
 
 #define TEN(x) x(0) x(1) x(2) x(3) x(4) x(5) x(6) x(7) x(8) x(9)
@@ -84,13 +93,15 @@ int teams(void) {
   serve("large");
   pthread_join(other, NULL);
 
+  long uneven_ns = 0;
   opstat_begin(uneven);
 #pragma omp parallel for num_threads(2) schedule(dynamic)
-  for (int i = 0; i < 1; ++i) spin_for_cpu_ms(100);
+  for (int i = 0; i < 1; ++i) uneven_ns = spin_for_cpu_ms(100);
   opstat_end(uneven);
   opstat_begin(serial);
-  spin_for_cpu_ms(50);
+  const long serial_ns = spin_for_cpu_ms(50);
   opstat_end(serial);
+  if (fprintf(stderr, "uneven %ld\nserial %ld\n", uneven_ns, serial_ns) < 0) return 1;
   return fflush(stdout);
 }
 

@@ -90,6 +90,7 @@ def test_ops_iterations_phases_and_help(machine, python):
     assert (phases["decode"], phases["prefill"]) == ({"bare"}, {"outer", "named"})
 
 
+@pytest.mark.patient
 def test_from_the_checkout_it_needs_only_libc_and_no_daemon(machine, checkout, tmp_path):
     assert machine.call(install(tmp_path, checkout), "-c", PROGRAM).stdout == "named\n"
     (library,) = tmp_path.glob("lib/*/site-packages/opstat/*.so")

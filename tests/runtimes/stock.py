@@ -45,13 +45,12 @@ def marking(machine, *command, **more):
     return process
 
 
-def named_share(process):
+def named_share(process, leaving_out=0):
     """Of the CPU time in the steady inferences, what lands on a named op or its waiting."""
     steady = process.stage("steady")
     named = (op for op in steady["ops"] if op["role"] != "opaque")
-    share = (
-        sum(op["counters"]["task-clock"]["self"] for op in named) / steady["total"]["task-clock"]
-    )
+    in_named = sum(op["counters"]["task-clock"]["self"] for op in named)
+    share = in_named / (steady["total"]["task-clock"] - leaving_out)
     print(f"{share:.1%} of the CPU time is named")
     return share
 

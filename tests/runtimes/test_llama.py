@@ -35,13 +35,28 @@ def nodes_of(process):
     return nodes
 
 
+def idle_spinning(process, printed, threads):
+    """What workers spin away in steady inferences while the caller is between two nodes.
+
+    On a busy machine that has no bound, since the caller may be waiting for a CPU. It is what the
+    caller's own counter does not explain of the time outside ops, and at most the gaps' wall time.
+    """
+    steady = process.stage("steady")
+    in_ops = [op["counters"]["task-clock"] for op in steady["ops"]]
+    callers_outside = printed["steady_cpu_ns"] - sum(cpu["self"] - cpu["workers"] for cpu in in_ops)
+    gaps_ns = steady["time_ns"]["total"] - sum(op["time_ns"]["self"] for op in steady["ops"])
+    of_workers = steady["outside_ops"]["task-clock"] - max(callers_outside, 0)
+    return min(max(of_workers, 0), (threads - 1) * gaps_ns)
+
+
 # A prompt of 40 tokens sends its matmuls to the BLAS back end.
 @pytest.mark.parametrize(("prompt", "threads"), [(40, 2), (4, 1)])
 def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, prompt, threads):
     command = (*decode, prompt, 16, threads)
     graph = answer(machine, *command, "graph")["ops"]
     process = marking(machine, *command)
-    assert json.loads(machine.output)["output"] == answer(machine, *command)["output"]
+    printed = json.loads(machine.output)
+    assert printed["output"] == answer(machine, *command)["output"]
     nodes = nodes_of(process)
     print(f"{len(nodes)} nodes, {nodes.total()} calls")
     assert nodes == {
@@ -49,8 +64,7 @@ def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, promp
     }
     assert process.ops["attn_norm-0"]["type"] == "RMS_NORM+MUL"
     assert process.stage("steady")["iterations"] == 16
-    # Between two graphs a second thread spins, for as long as the host keeps the first one waiting.
-    assert named_share(process) >= (0.95 if threads == 1 else 0.9)
+    assert named_share(process, leaving_out=idle_spinning(process, printed, threads)) >= 0.95
 
     phases = {phase["name"]: phase["calls"] for phase in process["phases"]}
     assert phases == {"prefill": process["calls"] // 17, "decode": process["calls"] // 17 * 16}
@@ -94,6 +108,7 @@ def test_loaded_late_beside_another_library_and_forked(machine):
     assert process.count("result_output", "task-clock")[2] > 0
 
 
+@pytest.mark.patient
 def test_simulated_misses_are_the_weights(machine, decode):
     command = (decode[0], ROOT / "models/stump.gguf", 1, 1, 2)
     process = marking(machine, *command, options=["--simulate", "--cache=ll=1M"])

@@ -126,6 +126,7 @@ def test_forked_worker(machine):
     ]
 
 
+@pytest.mark.patient
 def test_simulated_misses_are_the_weights(machine, library):
     machine.call(*CASES, "save_products")
     command = [compile_embedder(machine, library), "products.onnx", 2, 1]

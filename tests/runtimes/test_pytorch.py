@@ -99,6 +99,7 @@ def test_exports_have_each_convolution_once_with_its_parameters(machine):
     assert conv["Weights 0"]["Shape"] == "[64,3,7,7]"
 
 
+@pytest.mark.patient
 def test_compare_gives_each_layer_a_verdict_on_channels_last(machine):
     old = f"{TORCH} {SOURCE}/examples/infer.py"
     command = ("opstat", "compare", "--runs=2", "--format=json", old, f"{old} --channels-last")
@@ -132,6 +133,7 @@ def test_two_requests_each_get_their_own_workers(machine):
         assert 0.2 < cpu["workers"] / cpu["self"] < 0.8
 
 
+@pytest.mark.patient
 def test_compiled_kernels_have_names_and_the_rest_is_opaque(machine):
     machine.env["TORCHINDUCTOR_CACHE_DIR"] = str(machine.folder / "inductor")
     process = marking(machine, *MODELS, "resnet", 10, "--compile")
@@ -152,12 +154,14 @@ def test_compiled_kernels_have_names_and_the_rest_is_opaque(machine):
 
 
 @VERSIONS
+@pytest.mark.patient
 def test_compiler_gets_the_same_graphs(machine, python):
     process = marking(machine, python, CASES, "compiled")
     assert machine.output == machine.call(python, CASES, "compiled").stdout
     assert process.calls["Broken"] == 2
 
 
+@pytest.mark.patient
 def test_libtorch_program(machine):
     machine.call(TORCH, CASES, "save_script")
     prefix = ROOT / "pytorch"

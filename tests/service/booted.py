@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.system.harness import PATIENCE, wait_until
+from tests.system.harness import LONG_PATIENCE, PATIENCE, wait_until
 
 
 def make_root(root, packages):
@@ -39,7 +39,7 @@ class Booted:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=PATIENCE,
+            timeout=LONG_PATIENCE,  # a script may install packages
         )
         assert status in (None, done.returncode), done.stdout
         return done.stdout

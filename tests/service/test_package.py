@@ -177,6 +177,7 @@ def build_outside(machine, name, finding, *options):
     return (project / "build/CMakeCache.txt").read_text()
 
 
+@pytest.mark.patient
 def test_outside_projects(debian, machine):
     usr = debian.root / "usr"
     assert str(usr) in build_outside(

@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +15,8 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSTAT_BUILD", SOURCE / "build"))
 PLAIN_BUILD = BUILD if (BUILD / "test-bin/scenarios").exists() else SOURCE / "build"
-PATIENCE = 600  # a model under Callgrind takes minutes on a slow machine
+PATIENCE = 60  # seconds for one step of a test
+LONG_PATIENCE = 600  # for benchmarks, and for tests that are marked `patient`
 NOBODY = 65534
 # Before a program whose time off the CPU must be its own doing, and not the other tests'.
 FAVOURED = ("nice", "-n", "-20")
@@ -32,10 +33,35 @@ def wait_until(condition):
     return result
 
 
+def sum_of(rows, event):
+    return sum(row["counters"].get(event, {"self": 0})["self"] for row in rows)
+
+
 def check_conservation(sums):
+    """The daemon makes a total from these parts, so this only shows that no row went missing."""
     for (event, total), rows in itertools.product(sums["total"].items(), ("ops", "layers")):
-        in_ops = sum(op["counters"].get(event, {"self": 0})["self"] for op in sums[rows])
-        assert in_ops + sums["outside_ops"][event] + sums["unattributed"][event] == total
+        elsewhere = sums["outside_ops"][event] + sums["unattributed"][event]
+        assert sum_of(sums[rows], event) + elsewhere == total
+
+
+def check_breakdowns(process):
+    """The daemon sums each breakdown by itself from the calls, and they must agree.
+
+    Hardware events are left out, since their rows may be scaled. For totals against perf's own
+    counters, see test_counts.py.
+    """
+    breakdowns = {by: process[by] for by in ("types", "shapes", "paths")}
+    for by in ("threads", "phases"):
+        breakdowns[by] = [op for each in process[by] for op in each["ops"]]
+    for event, total in process["total"].items():
+        if process.event(event)["source"] == "hardware":
+            continue
+        in_ops = sum_of(process["ops"], event)
+        sums = {by: sum_of(rows, event) for by, rows in breakdowns.items()}
+        assert sums == dict.fromkeys(breakdowns, in_ops)
+        assert process["marker_overhead"][event] <= process["outside_ops"][event] <= total
+        for counter in filter(None, (op["counters"].get(event) for op in process["ops"])):
+            assert counter["workers"] <= counter["self"]
 
 
 class Process(dict):  # type: ignore[type-arg]
@@ -48,6 +74,7 @@ class Process(dict):  # type: ignore[type-arg]
         }
         for sums in (self, *self["stages"]):
             check_conservation(sums)
+        check_breakdowns(self)
         self.ops = {op["name"]: op for op in self["ops"]}
         self.calls = {name: op["calls"] for name, op in self.ops.items()}
         self.mishaps = self["lost_calls"], self["unmatched_markers"], self["incomplete_calls"]
@@ -95,6 +122,8 @@ def as_user(uid):
 
 
 class Started(subprocess.Popen):  # type: ignore[type-arg]
+    patience: float
+
     def expect(self, start):
         line = self.stdout.readline()
         assert line.startswith(start)
@@ -112,7 +141,7 @@ class Started(subprocess.Popen):  # type: ignore[type-arg]
 
     def finish(self):
         self.stdin.close()
-        assert self.wait(PATIENCE) == 0
+        assert self.wait(self.patience) == 0
 
     @contextmanager
     def frozen(self):
@@ -140,8 +169,11 @@ class Daemon(Started):
 
 
 class Machine:
-    def __init__(self, installed, folder):
+    def __init__(self, installed, folder, patience=LONG_PATIENCE, on_step=lambda: None):
+        """on_step is called before each program is started."""
         folder.chmod(0o1777)
+        self.patience = patience
+        self.on_step = on_step
         self.installed = installed
         self.folder = folder
         self.sockets = folder / "service"
@@ -162,13 +194,18 @@ class Machine:
 
     def call(self, *command, status=0, **more):
         words = [str(word) for word in command]
-        done = subprocess.run(words, capture_output=True, timeout=PATIENCE, **self.options(more))
+        self.on_step()
+        done = subprocess.run(
+            words, capture_output=True, timeout=self.patience, **self.options(more)
+        )
         assert done.returncode == status, done.stderr
         return done
 
     def start(self, *command, kind=Started, **more):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.on_step()
         self.started.append(kind([str(word) for word in command], **self.options(pipes | more)))
+        self.started[-1].patience = self.patience
         return self.started[-1]
 
     def start_daemon(self, *options, mode="exact", before=(), config=None, **more):
@@ -188,11 +225,12 @@ class Machine:
         return daemon
 
     def run_all(self, *command, options=(), before=(), **more):
-        """The processes that `opstat run` reports; self.output gets the command's."""
+        """The processes that `opstat run` reports; self.output and self.errors get the streams."""
         report = self.folder / "report.json"
         report.unlink(missing_ok=True)  # it may be another user's
         run = ("opstat", "run", "--format=json", "--report", report, *options, "--")
-        self.output = self.call(*before, *run, *command, **more).stdout
+        done = self.call(*before, *run, *command, **more)
+        self.output, self.errors = done.stdout, done.stderr
         return processes_in(report.read_text())
 
     def run(self, *scenario, **more):
@@ -225,7 +263,9 @@ class Machine:
         crashed = [d.returncode for d in self.daemons if d.returncode not in (None, 0, -9)]
         for started in reversed(self.started):
             started.terminate() if started in living else started.kill()
-            started.wait(PATIENCE)
+            with suppress(subprocess.TimeoutExpired):
+                started.wait(self.patience)
+            started.kill()  # a daemon that hangs, which fails the test below
         assert [log.read_text() for log in self.folder.glob("sanitizer*")] == []
         assert crashed == []
         assert all(daemon.returncode == 0 for daemon in living)

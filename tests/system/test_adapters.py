@@ -16,12 +16,14 @@ def test_openmp_workers_help_their_own_caller(machine):
 
 def test_spinning_is_waiting_of_the_op_that_it_waits_for(machine):
     machine.env |= {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "infinite"}
-    (process,) = machine.run_all("teams")
-    for op, work_ms in (("uneven", 100), ("serial", 50)):
+    # The caller's spinning before a region starts is known only from samples: these are 1 ms each.
+    (process,) = machine.run_all("teams", options=["--by=symbol"])
+    work_ns = {op: int(ns) for op, ns in map(str.split, machine.errors.splitlines())}
+    for op in ("uneven", "serial"):
         cpu = process.ops[op]["counters"]["task-clock"]
+        print(op, cpu, work_ns[op])
         assert cpu["waiting"] > 0
-        # task-clock also has what a busy host steals, and the program's clock does not.
-        assert 0.95 < (cpu["self"] - cpu["waiting"]) / 1e6 / work_ms < 1.3
+        assert cpu["self"] - cpu["waiting"] == pytest.approx(work_ns[op], rel=0.05)
 
 
 def test_library_loaded_late_beside_another_preloaded_one(machine, installed):

@@ -4,10 +4,11 @@ import time
 
 import pytest
 
-from tests.system.harness import ordinary_user
+from tests.system.harness import ordinary_user, sum_of
 
 # The first comes from the kernel's records, and the second from the group read at each marker.
 BOTH_WAYS = pytest.mark.parametrize("event", ["page-faults", "minor-faults"])
+BEFORE_EXEC = 75  # perf's child has some 40 faults before perf counts it
 
 
 @pytest.fixture(params=["this user", "an ordinary user"])
@@ -115,24 +116,48 @@ def test_stages_shapes_and_phases(machine):
 
 def test_cpu_time_is_that_of_the_threads_own_counters(machine, user):
     process = machine.run("cpu-time", **user)
-    own = {name: int(ns) for name, ns in map(str.split, machine.output.splitlines())}
+    lines = [line.split() for line in machine.output.splitlines()]
+    own = {name: int(ns) for name, ns, _ in lines}
+    switches = {name: int(count) for name, _, count in lines}
     counted = {name: process.count(name, "task-clock")[0] for name in own}
-    print({name: f"{counted[name] / own[name]:.4f}" for name in own})
+    # The counter starts before the kernel's record of a switch in, and stops after that of a switch
+    # out. An op that only switches shows how much time that hides on this machine, at this moment.
+    hidden_ns = (own.pop("switching") - counted["switching"]) / switches["switching"]
+    print(f"a switch hides {hidden_ns:.0f} ns")
     assert len(own) == 4
-    assert counted == pytest.approx(own, rel=0.025)  # each switch hides some microseconds
+    for name, ns in own.items():
+        print(f"{name}: {counted[name] / ns:.4f}, with {switches[name]} switches")
+        assert 0.99 * ns - switches[name] * hidden_ns <= counted[name] <= 1.01 * ns
     assert process.ops["sleeping"]["time_ns"]["min"] >= 15_000_000
 
 
-def test_totals_are_those_of_perf_stat(machine):
+def beside_perf_stat(machine, *scenario, **more):
+    """The scenario's process, and perf's counts of its faults and its CPU time in the same run."""
     perf = ["perf", "stat", "-x,", "-o", "perf.csv", "-e", "page-faults:u,task-clock"]
-    processes = machine.run_all(*perf, "scenarios", "mixed")
+    processes = machine.run_all(*perf, "scenarios", *scenario, **more)
     (process,) = (each for each in processes if each["has_markers"])
     lines = (machine.folder / "perf.csv").read_text().splitlines()
     faults, cpu = (line.split(",") for line in lines if line[:1].isdigit())
     cpu_ns = float(cpu[0]) * (1e6 if cpu[1] == "msec" else 1)
     print(process["total"], faults[0], cpu_ns)
-    assert process["total"]["page-faults"] == pytest.approx(int(faults[0]), rel=0.01)
+    return process, int(faults[0]), cpu_ns
+
+
+def test_totals_are_those_of_perf_stat(machine):
+    process, faults, cpu_ns = beside_perf_stat(machine, "mixed")
+    assert process["total"]["page-faults"] == pytest.approx(faults, rel=0.001)
     assert process["total"]["task-clock"] == pytest.approx(cpu_ns, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["nested", "concurrent", "pool", "helpers", "short-threads", "iterations", "team", "hindsight"],
+)
+def test_ops_and_the_rest_have_each_fault_of_perf_stat_once(machine, scenario):
+    """A total is the sum of its parts, so only another counter shows a fault lost or doubled."""
+    process, faults, _ = beside_perf_stat(machine, scenario)
+    placed = sum_of(process["ops"], "page-faults") + process["outside_ops"]["page-faults"]
+    assert 0 <= placed + process["unattributed"]["page-faults"] - faults <= BEFORE_EXEC
 
 
 def test_resnet_example_has_the_published_size(machine):

@@ -11,6 +11,7 @@ from tests.system.harness import NOBODY, SOURCE, as_user, needs_root, processes_
 
 HOT = "void kernels::hot<long>(long)"
 PROGRAM = SOURCE / "tests/programs/hot_code.cpp"
+PROGRAMS_CPU_NS = 300_000_000  # it runs the op until its own clock has counted so much
 
 
 def line_of(comment):
@@ -38,9 +39,10 @@ def test_the_hot_function_comes_first_with_its_line(machine, way, mode):
     assert Path(place["source_file"]).name == PROGRAM.name
     assert Path(place["file"]).name == (library.name if way == "library" else "hot-code")
     assert any("cold" in each["symbol"] for each in process["code"])
-    # Ten times the turns of the cold one.
-    share = place["counters"]["task-clock"]["self"] / process.count("op", "task-clock")[0]
-    assert 0.5 < share < 1.1
+    # It has ten times the turns of the cold one. In a virtual machine the op's task-clock also has
+    # the time that the host took, which has no samples and is not on the program's clock.
+    in_samples = place["counters"]["task-clock"]["self"]
+    assert 0.5 * PROGRAMS_CPU_NS < in_samples < 1.1 * process.count("op", "task-clock")[0]
 
 
 def test_each_fault_has_its_line(machine):

@@ -60,6 +60,7 @@ def test_every_output_says_simulated(machine):
 
 
 @pytest.mark.bulk
+@pytest.mark.patient
 def test_resnet_gets_misses_for_each_layer(machine):
     (process,) = machine.run_all("resnet", 1, 32, options=SIMULATE)
     convolutions = [op for op in process["ops"] if op["type"] == "conv2d"]

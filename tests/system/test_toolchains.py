@@ -75,6 +75,7 @@ def test_two_openmp_runtimes_in_one_process_do_not_mix(machine):
 
 
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+@pytest.mark.patient
 def test_header_under_sanitizers(machine, sanitizers):
     flags = ["-std=c++20", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     sources = sorted(set(PROGRAMS.glob("*.cpp")) - {PROGRAMS / "hot_code.cpp"})

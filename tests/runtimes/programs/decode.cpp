@@ -1,9 +1,10 @@
 // decode MODEL PROMPT_TOKENS NEW_TOKENS THREADS [graph|profile|fork|twice]: greedy decoding by
 // llama.cpp.
 //
-// It prints a digest of the logits, the time of each step, and with `graph` or `profile` the nodes
-// that the scheduler's callback saw. `profile` has each node run alone, as timing it by that
-// callback takes. `fork` decodes in a child, and `twice` with two models.
+// It prints a digest of the logits, the time of each step, this thread's task-clock in the steps
+// after the first, and with `graph` or `profile` the nodes that the scheduler's callback saw.
+// `profile` has each node run alone, as timing it by that callback takes. `fork` decodes in a
+// child, and `twice` with two models.
 #include <llama.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@
 #include <numeric>
 #include <string>
 #include <vector>
+
+#include "../../programs/task_clock.h"
 
 namespace {
 
@@ -37,21 +40,27 @@ void decode(llama_model* model, int prompt, int steps, int threads) {
   std::vector<llama_token> tokens(static_cast<size_t>(prompt));
   std::iota(tokens.begin(), tokens.end(), 500);
   size_t digest = 0;
+  const int counter = open_task_clock();
+  long steady_cpu_ns = 0;
   std::cout << R"({"ns": [)";
   for (int step = 0; step <= steps; ++step) {
     const auto start = std::chrono::steady_clock::now();
+    const long cpu_ns = read_task_clock(counter);
     if (llama_decode(context,
                      llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()))) != 0)
       _exit(1);
+    if (step > 0) steady_cpu_ns += read_task_clock(counter) - cpu_ns;
     const float* logits = llama_get_logits_ith(context, -1);
     std::cout << (step ? "," : "") << (std::chrono::steady_clock::now() - start).count();
     digest = digest * 31 + std::hash<std::string_view>()(
                                {reinterpret_cast<const char*>(logits), words * sizeof *logits});
     tokens = {static_cast<llama_token>(std::max_element(logits, logits + words) - logits)};
   }
-  std::cout << R"(], "output": )" << digest << R"(, "ops": {"": 0)";
+  std::cout << R"(], "steady_cpu_ns": )" << steady_cpu_ns << R"(, "output": )" << digest
+            << R"(, "ops": {"": 0)";
   for (const auto& [name, calls] : nodes) std::cout << ", \"" << name << "\": " << calls;
   std::cout << "}}" << std::endl;
+  close(counter);
   llama_free(context);
 }
 
