@@ -135,10 +135,7 @@ void add_adapter(CLI::App& command, std::string& list) {
     if (parsed) given = *parsed;
     return parsed ? "" : parsed.error().message;
   };
-  command
-      .add_option(
-          "--adapter", list,
-          "none, or of pytorch, ggml, onnxruntime, itt, tflite, armnn,\niree and openmp (auto)")
+  command.add_option("--adapter", list, adapter_help())
       ->transform(CLI::Validator(normalise, ""))
       ->type_name("LIST");
 }

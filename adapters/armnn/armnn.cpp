@@ -1,11 +1,11 @@
+// Marks the events of Arm NN's profiler, in its library and in each of its back ends.
+//
 // Arm NN asks its profiler whether it is on, and if so begins an event. The adapter always says
 // yes, and passes an event on only if the true answer was yes too: the profiler keeps each one for
 // good.
 //
 // Inferences end with their event, not with a wrapper's return, since Arm NN's destructors end
 // events also when EnqueueWorkload throws.
-#include "adapters/armnn/armnn.h"
-
 #include <opstat/adapter.h>
 
 #include <climits>
@@ -14,6 +14,7 @@
 #include "adapters/armnn/network.h"
 #include "adapters/common/choice.h"
 #include "adapters/loader/hook.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace armnn {

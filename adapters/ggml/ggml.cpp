@@ -1,15 +1,16 @@
+// Marks the nodes that ggml computes on the CPU, and llama.cpp's batches.
+//
 // Every thread of ggml's team runs the same loop over a graph: compute a part of a node, then wait
 // at a barrier. So a node lasts from its start to the thread's next one. The public callback for
 // nodes is not used, because it splits the graph and so turns fusion off.
-#include "adapters/ggml/ggml.h"
-
 #include <opstat/adapter.h>
 
 #include "adapters/common/choice.h"
 #include "adapters/common/memo.h"
 #include "adapters/ggml/node.h"
 #include "adapters/loader/hook.h"
-#include "adapters/openmp/openmp.h"
+#include "adapters/pools/region.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {
@@ -51,20 +52,19 @@ void on_fused_nodes(void (*original)(void*, Tensor*, Tensor*), void* parameters,
 
 int on_graph(int (*original)(void*, void*), void* graph, void* plan) {
   const Thread outer = std::exchange(thread, {Part::kCaller, 0, thread.model});
-  const Companion before =
-      set_companion({[](const void* model) {
-                       thread = {Part::kWorker, 0, static_cast<const Model*>(model)};
-                     },
-                     [] {
-                       end_node();
-                       thread = {};
-                     },
-                     thread.model});
+  const auto enter = [](const void* model) {
+    thread = {Part::kWorker, 0, static_cast<const Model*>(model)};
+  };
+  const auto leave = [] {
+    end_node();
+    thread = {};
+  };
+  const WorkerHooks before = Region::set_worker_hooks({enter, leave, thread.model});
   opstat_inference_begin(0);
   const int status = original(graph, plan);
   end_node();
   opstat_inference_end();
-  set_companion(before);
+  Region::set_worker_hooks(before);
   thread = outer;
   return status;
 }

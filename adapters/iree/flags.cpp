@@ -7,6 +7,7 @@
 #include "adapters/common/buffer.h"
 #include "adapters/common/choice.h"
 #include "adapters/iree/iree.h"
+#include "adapters/loader/module.h"
 
 namespace opstat::adapters {
 namespace {

@@ -1,3 +1,5 @@
+// Listens to the profile that one of IREE's tools writes, and reports its dispatches as spans.
+//
 // The stock runtime calls nothing that could be hooked around a dispatch. But it can time them, and
 // its tools write those times out after each inference, through fwrite.
 #include "adapters/iree/iree.h"
@@ -9,6 +11,7 @@
 #include "adapters/common/choice.h"
 #include "adapters/iree/profile.h"
 #include "adapters/loader/hook.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {

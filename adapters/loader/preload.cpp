@@ -7,34 +7,39 @@
 #include <cerrno>
 #include <utility>
 
-#include "adapters/armnn/armnn.h"
 #include "adapters/common/choice.h"
-#include "adapters/ggml/ggml.h"
-#include "adapters/iree/iree.h"
-#include "adapters/onnxruntime/c_api.h"
-#include "adapters/openmp/openmp.h"
-#include "adapters/pytorch/pytorch.h"
+#include "adapters/loader/module.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {
 
-// Guarded by the dynamic loader's lock, under which all constructors run.
-const void* in_pytorch = nullptr;
+// For each adapter, an address in the library whose constructors it is waiting for. Guarded by the
+// dynamic loader's lock, under which all constructors run.
+std::array<const void*, kAdapters.size()> awaited{};
+
+// The turn of whatever comes after a library means that its own constructors are done.
+void hook_awaited_libraries() {
+  for (size_t index = 0; index < kAdapters.size(); ++index) {
+    if (!awaited[index]) continue;
+    if (const auto library = Module::at(std::exchange(awaited[index], nullptr)))
+      kAdapters[index].hook(*library);
+  }
+}
 
 void on_load(const void* address) {
-  // The turn of whatever comes after it means that its own constructors are done.
-  if (in_pytorch) {
-    if (const auto pytorch = Module::at(std::exchange(in_pytorch, nullptr)))
-      start_pytorch(*pytorch);
-  }
+  hook_awaited_libraries();
   const std::optional<Module> module = Module::at(address);
   if (!module) return;
-  if (is_wanted("openmp")) hook_openmp(*module);
-  if (is_wanted("armnn")) hook_armnn(*module);
-  if (is_wanted("ggml")) hook_ggml(*module);
-  if (is_wanted("iree")) hook_iree(*module);
-  if (module->is_called("libonnxruntime.so") && is_wanted("onnxruntime")) hook_onnxruntime(*module);
-  if (module->is_called("libtorch_cpu.so") && is_wanted("pytorch")) in_pytorch = address;
+  for (size_t index = 0; index < kAdapters.size(); ++index) {
+    const Adapter& adapter = kAdapters[index];
+    if (!adapter.hook || !module->is_called(adapter.library) || !is_wanted(adapter.name)) continue;
+    if (adapter.after_constructors) {
+      awaited[index] = address;
+    } else {
+      adapter.hook(*module);
+    }
+  }
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
+// Gives every session of a libonnxruntime.so opstat's provider, and has every run profiled.
+//
 // The API is a table of functions. Changing the table itself reaches every caller, also one that
 // finds it by dlsym. _opstat_adapters/onnxruntime.py does the same for Python, which goes around
 // it.
-#include "adapters/onnxruntime/c_api.h"
-
 #include <opstat/adapter.h>
 #include <pthread.h>
 
@@ -11,6 +11,7 @@
 #include "adapters/loader/hook.h"
 #include "adapters/onnxruntime/api.h"
 #include "adapters/onnxruntime/provider.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {

@@ -1,6 +1,6 @@
+// Makes the threads of each parallel region help the call that starts it.
+//
 // GCC's code calls GOMP_ functions, and that of Clang and Intel's compilers __kmpc_ ones.
-#include "adapters/openmp/openmp.h"
-
 #include <alloca.h>
 #include <opstat/adapter.h>
 
@@ -9,52 +9,14 @@
 #include <cstdarg>
 
 #include "adapters/loader/hook.h"
+#include "adapters/pools/region.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {
 
 // An integer or a pointer. Passing a function more of them than it takes does no harm.
 using Word = uintptr_t;
-
-struct Thread {
-  Companion companion;
-  bool idle = false;
-};
-thread_local Thread thread;
-
-class Region {
- public:
-  Region() = default;
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
-  ~Region() {
-    if (marked()) opstat_wait_end();
-  }
-
-  // On each thread of the team.
-  template <typename Body>
-  void take_part(Body&& body) const {
-    if (&thread == caller_) {
-      body();
-      if (marked()) opstat_wait_begin();  // for the workers
-      return;
-    }
-    if (std::exchange(thread.idle, marked()) && !marked()) opstat_idle_end();
-    opstat_help_begin(call_);
-    if (companion_.enter) companion_.enter(companion_.context);
-    body();
-    if (companion_.leave) companion_.leave();
-    opstat_help_end(call_);
-    if (marked()) opstat_idle_begin();
-  }
-
- private:
-  bool marked() const { return call_ || companion_.enter; }
-
-  const Thread* caller_ = &thread;
-  opstat_call call_ = opstat_current();
-  Companion companion_ = thread.companion;
-};
 
 using Outlined = void (*)(void*);
 
@@ -148,8 +110,6 @@ bool starts_region(std::string_view name) {
 }
 
 }  // namespace
-
-Companion set_companion(Companion companion) { return std::exchange(thread.companion, companion); }
 
 void hook_openmp(const Module& module) {
   bool uses_openmp = false;

@@ -9,6 +9,7 @@
 #include "adapters/common/choice.h"
 #include "adapters/common/memo.h"
 #include "adapters/pytorch/arithmetic.h"
+#include "adapters/registry.h"
 
 namespace opstat::adapters {
 namespace {
@@ -120,7 +121,7 @@ void name_runtime(const Module& library) {
 
 }  // namespace
 
-void start_pytorch(const Module& library) {
+void hook_pytorch(const Module& library) {
   uint64_t (*add_callback)(Callback) = nullptr;
   if (name_of) return;
   if (!library.find("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add_callback) ||

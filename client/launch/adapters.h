@@ -5,6 +5,9 @@
 
 namespace opstat::client {
 
+// For --adapter.
+std::string adapter_help();
+
 // Turns what a user typed into "auto", "none", or adapters' own names with commas between.
 Result<std::string> parse_adapters(std::string_view typed);
 
