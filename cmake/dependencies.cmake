@@ -7,7 +7,7 @@ foreach(library fmt spdlog protobuf libutf8proc libsystemd libcap libdw libelf l
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
-find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection REQUIRED)
+find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection HINTS ${grpc_LIBRARY_DIRS} REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 
 foreach(header tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp valgrind/callgrind.h)

@@ -17,6 +17,11 @@ opstat_glue(opstat_grpc)
 target_compile_options(opstat_proto PRIVATE -w $<$<CONFIG:Sanitize>:-O0>)
 target_compile_options(opstat_grpc PRIVATE -w)
 
+opstat_library(opstat_grpc_log SOURCES grpc_log.cpp USES PkgConfig::grpc)
+target_compile_definitions(opstat_grpc_log PRIVATE
+  OPSTAT_GRPC_LOGS_BY_ABSEIL=$<VERSION_GREATER_EQUAL:${grpc_VERSION},1.65>)
+target_link_libraries(opstat_grpc PUBLIC opstat_grpc_log)
+
 set(health grpc/health/v1/health)
 add_custom_command(OUTPUT ${health}.pb.cc ${health}.pb.h
   COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${health}.proto

@@ -10,6 +10,7 @@
 
 #include "opstat/v1/capture.pb.h"
 #include "os/text.h"
+#include "proto/quiet_protobuf.h"
 
 namespace opstat::client {
 namespace {
@@ -102,7 +103,7 @@ class Reader {
         ZSTD_decompressDCtx(context_.get(), unpacked_.data(), unpacked, bytes_.data(), packed);
     if (ZSTD_isError(done)) return damaged(os::lower_case(ZSTD_getErrorName(done)));
     arena_.Reset();
-    record_ = google::protobuf::Arena::CreateMessage<v1::Record>(&arena_);
+    record_ = v1::Record::default_instance().New(&arena_);
     if (!record_->ParseFromString(unpacked_)) return damaged("a record is not protobuf");
     return true;
   }
@@ -157,7 +158,7 @@ Result<> read_records(const std::string& path,
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
       path == "-" ? fdopen(dup(STDIN_FILENO), "re") : fopen(path.c_str(), "re"), fclose);
   if (!file) return fail_errno("cannot read " + name);
-  const google::protobuf::LogSilencer quiet;
+  const QuietProtobuf quiet;
   return Reader(file.get(), name).read_all(consume, progress);
 }
 

@@ -7,6 +7,7 @@
 #include "os/text.h"
 #include "os/tls_files.h"
 #include "os/variables.h"
+#include "proto/grpc_log.h"
 
 namespace opstat::client {
 namespace {
@@ -37,6 +38,7 @@ std::string with_port(const std::string& host) {
 }  // namespace
 
 Result<std::shared_ptr<grpc::Channel>> open_channel(const Endpoint& endpoint) {
+  redirect_grpc_log([](std::string_view) {});  // a call's status has the cause too
   if (!endpoint.is_remote()) {
     return os::connect_to(endpoint.folder + "/api.sock", SOCK_STREAM).map([](os::Fd socket) {
       return grpc::CreateInsecureChannelFromFd("opstatd", socket.release());
@@ -51,8 +53,7 @@ Result<std::shared_ptr<grpc::Channel>> open_channel(const Endpoint& endpoint) {
   }
   // The system's resolver knows such names as board.local. No thread has been started the first
   // time.
-  setenv("GRPC_DNS_RESOLVER", "native", 0);         // NOLINT(concurrency-mt-unsafe)
-  gpr_set_log_function([](gpr_log_func_args*) {});  // the call's status has the cause too
+  setenv("GRPC_DNS_RESOLVER", "native", 0);  // NOLINT(concurrency-mt-unsafe)
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return grpc::CreateCustomChannel("dns:///" + with_port(endpoint.host), grpc::SslCredentials(*tls),

@@ -12,6 +12,7 @@
 #include "opstat/v1/service.grpc.pb.h"
 #include "os/clock.h"
 #include "os/text.h"
+#include "proto/grpc_log.h"
 
 namespace opstat::daemon {
 namespace {
@@ -218,12 +219,12 @@ ApiServer::~ApiServer() {
 }
 
 void set_up_grpc() {
+  // Any stranger can cause its messages, with a failed handshake.
+  redirect_grpc_log(
+      [](std::string_view message) { log::debug("gRPC: " + os::printable(message)); });
   grpc_init();  // for good: after a write that had to wait, shutting it down takes 10 s
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  // Any stranger can cause its messages, with a failed handshake.
-  gpr_set_log_function(
-      [](gpr_log_func_args* entry) { log::debug("gRPC: " + os::printable(entry->message)); });
 }
 
 }  // namespace opstat::daemon

@@ -2,6 +2,7 @@
 #include "profile/capture/decoder.h"
 #include "profile/capture/recorder.h"
 #include "profile/capture/replay.h"
+#include "proto/quiet_protobuf.h"
 #include "tests/catch.h"
 #include "tests/profile/chaos.h"
 
@@ -152,7 +153,7 @@ TEST_CASE("Records with wrong numbers in them are refused or reported, and never
     Replay replay;
     refused += !std::all_of(records.begin(), records.end(), [&](const std::string& bytes) {
       v1::Record record;
-      const google::protobuf::LogSilencer quiet;
+      const QuietProtobuf quiet;
       return record.ParseFromString(bytes) && replay.add(record);
     });
     REQUIRE(replay.report(Replay::CodeDetail::kLines).processes_size() <= 2);
