@@ -9,7 +9,7 @@ add_custom_command(
   DEPENDS ${protos})
 
 opstat_library(opstat_proto SOURCES ${made}/capture.pb.cc ${made}/report.pb.cc ${made}/service.pb.cc
-  USES PkgConfig::protobuf)
+  HEADERS proto/quiet_protobuf.h USES PkgConfig::protobuf)
 target_include_directories(opstat_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 opstat_library(opstat_grpc SOURCES ${made}/service.grpc.pb.cc USES opstat_proto PkgConfig::grpc)
 set_target_properties(opstat_proto PROPERTIES UNITY_BUILD OFF)
