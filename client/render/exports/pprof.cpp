@@ -76,14 +76,14 @@ class PprofProfile {
     google::protobuf::io::StringOutputStream plain(&bytes);
     google::protobuf::io::GzipOutputStream packed(&plain);
     google::protobuf::io::CodedOutputStream(&packed).WriteString(bytes_of(fields_));
-    packed.Close();
+    static_cast<void>(packed.Close());  // writing to a string cannot fail
     return bytes;
   }
 
  private:
   static std::string bytes_of(const Fields& fields) {
     std::string bytes;
-    fields.SerializeToString(&bytes);
+    static_cast<void>(fields.SerializeToString(&bytes));  // it fails only past 2 GB
     return bytes;
   }
   static std::string message_of(const std::vector<uint64_t>& numbers) {
