@@ -78,10 +78,11 @@ def csv_differences(old, new):
         csv.reader(io.StringIO(text)) for text in (old, new)
     )
     assert new_columns[: len(old_columns)] == old_columns
-    return differences(
-        [dict(zip(old_columns, row, strict=True)) for row in old_rows],
-        [dict(zip(new_columns, row, strict=True)) for row in new_rows],
-    )
+    before = [dict(zip(old_columns, row, strict=True)) for row in old_rows]
+    after = [dict(zip(new_columns, row, strict=True)) for row in new_rows]
+    # A comparison has lines for each metric, where a report has columns.
+    metrics = {row.get("metric") for row in before}
+    return differences(before, [row for row in after if row.get("metric") in metrics])
 
 
 def json_differences(command, old, new):
