@@ -33,8 +33,10 @@ def test_an_op_around_the_whole_loop(machine, options):
 
 def test_the_table_has_the_op_around_the_loop(machine):
     table = machine.call("opstat", "run", "-e", "page-faults", "scenarios", "around-loop").stderr
-    rows = {line.split()[0]: line.split()[-1] for line in table.splitlines()}
-    assert (rows["loop"], rows["inner"], rows["TOTAL"]) == ("1000", "100", "1100")
+    rows = {words[0]: words[1:] for words in map(str.split, table.splitlines()) if words}
+    assert [rows[name][-1] for name in ("loop", "inner", "TOTAL")] == ["1000", "100", "1100"]
+    calls, wall, _ = rows["loop"]
+    assert calls == "0" and float(wall) > 0
 
 
 @LIVE_AND_CAPTURED

@@ -156,8 +156,8 @@ class OpTable {
     });
     mark_if_sorted_by(SortKey::of(SortKey::Kind::kWall));
     add_column("WALL " + unit_.name, Kind::kNumber, [&](const Entry& entry) {
-      const bool shown =
-          has_times(view_.process) && entry.has_wall && (entry.row.calls > 0 || !entry.has_calls);
+      const bool shown = has_times(view_.process) && entry.has_wall &&
+                         (entry.row.calls > 0 || entry.row.total_ns > 0 || !entry.has_calls);
       const double ns = static_cast<double>(view_.wall_ns(entry.row)) / view_.inferences();
       return shown ? Figure{unit_.text(ns), ns} : Figure{};
     });
