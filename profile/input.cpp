@@ -7,6 +7,46 @@
 namespace opstat::profile {
 namespace {
 
+std::string what_was_observed(const Input& in) {
+  using enum InputKind;
+  switch (in.kind) {
+    case kFault:
+      return fmt::format("has {} faults", in.amount);
+    case kTimer:
+      return fmt::format("is sampled for {} ns", in.amount);
+    case kSwitchIn:
+      return "is switched in";
+    case kSwitchOut:
+      return "is switched out";
+    case kThreadStart:
+      return "starts";
+    case kThreadExit:
+      return "exits";
+    case kExec:
+      return "calls exec";
+    case kSampling:
+      return fmt::format("samples events {:#x}", in.events());
+    case kSample:
+      return fmt::format("is sampled for {} of event {}", in.amount, in.event());
+    case kUnsampled:
+      return "stops sampling";
+    case kRecordLossBegin:
+      return "loses records";
+    case kRecordLossEnd:
+      return "stops losing records";
+    case kSampleLossBegin:
+      return fmt::format("loses samples of events {:#x}", in.events());
+    case kSampleLossEnd:
+      return fmt::format("stops losing samples of events {:#x}", in.events());
+    case kThinning:
+      return in.thins() ? "has some faults recorded" : "has every fault recorded";
+    case kMaybeRunning:
+      return "may be running";
+    default:
+      return "";
+  }
+}
+
 std::string what_happened(const Input& in) {
   using enum InputKind;
   const std::string op = fmt::format("op {} with shape {}", in.op(), in.shape());
@@ -58,40 +98,9 @@ std::string what_happened(const Input& in) {
       return "ends its span";
     case kEarlierBegin:
       return "has begun " + op;
-    case kFault:
-      return fmt::format("has {} faults", in.amount);
-    case kTimer:
-      return fmt::format("is sampled for {} ns", in.amount);
-    case kSwitchIn:
-      return "is switched in";
-    case kSwitchOut:
-      return "is switched out";
-    case kThreadStart:
-      return "starts";
-    case kThreadExit:
-      return "exits";
-    case kExec:
-      return "calls exec";
-    case kSampling:
-      return fmt::format("samples events {:#x}", in.events());
-    case kSample:
-      return fmt::format("is sampled for {} of event {}", in.amount, in.event());
-    case kUnsampled:
-      return "stops sampling";
-    case kRecordLossBegin:
-      return "loses records";
-    case kRecordLossEnd:
-      return "stops losing records";
-    case kSampleLossBegin:
-      return fmt::format("loses samples of events {:#x}", in.events());
-    case kSampleLossEnd:
-      return fmt::format("stops losing samples of events {:#x}", in.events());
-    case kThinning:
-      return in.thins() ? "has some faults recorded" : "has every fault recorded";
-    case kMaybeRunning:
-      return "may be running";
+    default:
+      return what_was_observed(in);
   }
-  return "";
 }
 
 }  // namespace

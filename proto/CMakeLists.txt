@@ -20,6 +20,7 @@ target_compile_options(opstat_grpc PRIVATE -w)
 opstat_library(opstat_grpc_log SOURCES grpc_log.cpp USES PkgConfig::grpc)
 target_compile_definitions(opstat_grpc_log PRIVATE
   OPSTAT_GRPC_LOGS_BY_ABSEIL=$<VERSION_GREATER_EQUAL:${grpc_VERSION},1.65>)
+set_target_properties(opstat_grpc_log PROPERTIES UNITY_BUILD OFF)  # so that the linter finds it
 target_link_libraries(opstat_grpc PUBLIC opstat_grpc_log)
 
 set(health grpc/health/v1/health)

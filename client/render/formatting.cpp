@@ -11,7 +11,7 @@ Result<> check_tail(const Query& query, bool with_times) {
   if (!with_times) return fail("a simulation has no times, which --tail needs");
   if (is_export(query.format) || query.format == Format::kCsv)
     return fail("--format {} has no place for --tail; json has", name_of(query.format));
-  if (query.stage == v1::STAGE_LOAD || query.stage == v1::STAGE_FIRST)
+  if (query.stage && (*query.stage == v1::STAGE_LOAD || *query.stage == v1::STAGE_FIRST))
     return fail("--tail takes --stage steady or all, and not {}", stage_name(*query.stage));
   if (!query.tree && !query.sort && query.breakdown().is_of_ops()) return {};
   return fail("--tail ranks ops by their extra time, and takes no {}",

@@ -44,7 +44,7 @@ class Child {
   }
 
  private:
-  __attribute__((no_sanitize("address"))) [[noreturn]] static void serve(int socket) {
+  [[noreturn]] __attribute__((no_sanitize("address"))) static void serve(int socket) {
     const size_t page = os::page_size();
     auto* pages = static_cast<char*>(
         mmap(nullptr, kPages * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
