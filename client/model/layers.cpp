@@ -25,6 +25,12 @@ bool is_kernel(const v1::Process& process, uint32_t op) {
   return op_at(process, op).role() == v1::Op::ROLE_KERNEL;
 }
 
+std::vector<uint32_t> path_to(const v1::Row& row) {
+  std::vector<uint32_t> path(row.path().begin(), row.path().end());
+  path.push_back(row.op());
+  return path;
+}
+
 // For a row whose work was summed from its kernels'.
 void finish_work(ReportRow& row) {
   row.work.wall_ns = row.total_ns;
@@ -37,7 +43,7 @@ class LayerFolder {
       : process_(process), stated_(process, stage) {
     for (const v1::Row& source : process.rows()) {
       if (source.stage() != stage) continue;
-      if (source.breakdown() == v1::BREAKDOWN_PATH) place(source);
+      if (source.breakdown() == v1::BREAKDOWN_PATH) add_path(source);
       if (source.breakdown() == v1::BREAKDOWN_OP && !is_kernel(process, source.op()))
         layers_[source.op()].own = &source;
     }
@@ -61,7 +67,7 @@ class LayerFolder {
   }
 
  private:
-  void place(const v1::Row& source) {
+  void add_path(const v1::Row& source) {
     uint32_t layer = kNoLayer;
     uint32_t outermost = source.op();
     for (auto op = source.path().rbegin(); op != source.path().rend() && layer == kNoLayer; ++op) {
@@ -69,9 +75,7 @@ class LayerFolder {
     }
     if (is_kernel(process_, source.op())) {
       layers_[layer].kernels[outermost].push_back(&source);
-      std::vector<uint32_t> path(source.path().begin(), source.path().end());
-      path.push_back(source.op());
-      if (source.has_work()) paths_with_work_.insert(std::move(path));
+      if (source.has_work()) paths_with_work_.insert(path_to(source));
     } else if (layer != kNoLayer) {
       layers_[layer].holds_layers = layers_[source.op()].nested = true;
     }
@@ -82,6 +86,14 @@ class LayerFolder {
     std::vector<uint32_t> path(source.path().begin(), source.path().end());
     while (!path.empty() && !paths_with_work_.contains(path)) path.pop_back();
     return !path.empty();
+  }
+
+  // A wrapper may state no work for some of its forms, and leave that to the kernel that it calls.
+  bool leaves_work_to_nested(const v1::Row& source) const {
+    const std::vector<uint32_t> path = path_to(source);
+    const auto next = paths_with_work_.upper_bound(path);
+    return !source.has_work() && next != paths_with_work_.end() &&
+           std::ranges::mismatch(path, *next).in1 == path.end();
   }
 
   ReportRow row_of(uint32_t layer, uint32_t kernel, const Sources& sources) const {
@@ -101,7 +113,9 @@ class LayerFolder {
       }
       row.add(part);
       // A kernel that never states work, such as a view, is taken to do none.
-      if (stated_.is_stated_by(source->op()) && !is_inside_work(*source)) row.work.add(part.work);
+      if (stated_.is_stated_by(source->op()) && !is_inside_work(*source) &&
+          !leaves_work_to_nested(*source))
+        row.work.add(part.work);
     }
     row.shape = shapes.text();
     return row;
