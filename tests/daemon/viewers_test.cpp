@@ -23,7 +23,10 @@ class Child {
   Child() {
     auto sockets = os::socket_pair(SOCK_SEQPACKET).value();
     pid_ = fork();
-    if (pid_ == 0) serve(sockets.second.get());
+    if (pid_ == 0) {
+      sockets.first.reset();  // so that it ends with the test, also after a crash
+      serve(sockets.second.get());
+    }
     socket_ = std::move(sockets.first);
     ask('f');  // its first round also faults on its own code
   }
@@ -206,6 +209,8 @@ TEST_CASE_METHOD(Rig, "A run is counted from its exec, and keeps its options aga
 }
 
 TEST_CASE_METHOD(Rig, "Only the caller who started a recording can stop it") {
+  const TimeSlice as_in_the_api(counting->scheduler, counting->accounts.of(geteuid()),
+                                TimeSlice::Kind::kViewer);
   v1::RecordRequest request;
   request.mutable_running()->set_pid(child.pid());
   const ViewerId id = counting->recordings.start(caller, request).value().id;

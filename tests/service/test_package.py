@@ -63,9 +63,8 @@ def test_readmes_example(debian):
 
 
 def test_adapters_and_symbols_are_found(debian):
-    (process,) = processes_in(
-        debian.run("opstat run --format=json --by=symbol -- build/bin/teams >/dev/null", "user")
-    )
+    debian.run("opstat run --format=json --by=symbol --report=run.json -- build/bin/teams", "user")
+    (process,) = processes_in(debian.run("cat run.json", "user"))
     assert any(thread["marks"] for thread in process["threads"] if thread["tid"] != process["pid"])
     assert any(code["file"].endswith("/teams") and code.get("symbol") for code in process["code"])
     variables = debian.run("opstat env", "user")
