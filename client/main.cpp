@@ -143,7 +143,7 @@ void add_adapter(CLI::App& command, std::string& list) {
 void add_bounds(CLI::App& command, Bounds& bounds) {
   add_number(command, "--warmup", bounds.warmup, 0,
              "Leave out the load and the first N inferences");
-  add_number(command, "--iterations", bounds.iterations, 1,
+  add_number(command, "--iterations", bounds.inferences, 1,
              "Count only so many, after the warm-up");
   cli::add_duration(command, "--duration", bounds.duration_ns, "720h",
                     "Count only so long, after the warm-up");

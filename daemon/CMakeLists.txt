@@ -1,6 +1,6 @@
 opstat_library(opstat_trust
   SOURCES loop/event_loop.cpp loop/log.cpp
-          trust/acceptor.cpp trust/account.cpp trust/identity.cpp trust/turns.cpp trust/users.cpp
+          trust/acceptor.cpp trust/account.cpp trust/identity.cpp trust/scheduler.cpp trust/users.cpp
   USES opstat_os PkgConfig::spdlog)
 opstat_library(opstat_markers
   SOURCES markers/ring_reader.cpp markers/tick_clock.cpp

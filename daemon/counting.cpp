@@ -9,16 +9,16 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
     : broker(std::move(broker_socket)),
       accounts(log::warn),
       open_file([this](const os::FileRequest& file) { return broker.open_file(file); }),
-      turns([this] {
+      scheduler([this] {
         loop.run_watches();
         registry.collect_due();
       }),
-      opener(broker, turns),
+      opener(broker, scheduler),
       clock(!options.kernel_clock && TickClock::cpu_counter_is_stable()),
       flight_budget(options.flight_recorder_mb << 20),
       binaries([this](const os::FileRequest& file) { return opener.open_file(file); }),
-      series(turns),
-      registry({loop, opener, clock, accounts, turns, flight_budget, binaries, open_file},
+      series(scheduler),
+      registry({loop, opener, clock, accounts, scheduler, flight_budget, binaries, open_file},
                std::move(defaults)),
       marker_server(std::move(markers), registry) {
   registry.set_listener([this](const std::shared_ptr<Process>& process) {

@@ -27,7 +27,7 @@ struct Counting {
   FileOpener open_file;
 
   EventLoop loop;
-  Turns turns;
+  Scheduler scheduler;
   ChargedOpener opener;
   TickClock clock;
   FlightBudget flight_budget;

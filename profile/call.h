@@ -44,10 +44,11 @@ struct Coverage {
 };
 
 struct Call {
+  // Captures hold these numbers.
   enum class Part : uint8_t {
-    kWhole,
-    kLateHelp,       // counts of a helper that outlasted the call; no call of its own
-    kAboveLateHelp,  // the same counts, as nested in an op that enclosed the call
+    kWhole = 0,
+    kLateHelp = 1,       // counts of a helper that outlasted the call; no call of its own
+    kAboveLateHelp = 2,  // the same counts, as nested in an op that enclosed the call
   };
 
   WorkerShare& share_of(uint32_t worker) {
@@ -161,10 +162,16 @@ struct Inference {
   LabelId phase = kNoLabel;  // of its thread, when it began
 };
 
-// Markers that made no call.
+// Markers that made no call. Captures hold the enums' numbers, and reports those of Misuse.
 struct MarkerError {
-  enum class Outcome : uint8_t { kNone, kLost, kUnmatched, kIncomplete };
-  enum class Misuse : uint8_t { kNone, kEndWithoutBegin, kNotNested, kOtherThread, kTooDeep };
+  enum class Outcome : uint8_t { kNone = 0, kLost = 1, kUnmatched = 2, kIncomplete = 3 };
+  enum class Misuse : uint8_t {
+    kNone = 0,
+    kEndWithoutBegin = 1,
+    kNotNested = 2,
+    kOtherThread = 3,
+    kTooDeep = 4
+  };
   static constexpr OpId kInference = ~0U;
   static constexpr OpId kHelp = ~1U;
 

@@ -22,8 +22,8 @@ inline constexpr PathId kOtherPath = 1;
 inline constexpr LabelId kNoLabel = 0;
 inline constexpr PathId kRootPath = 0;
 
-// Those of <opstat/adapter.h>.
-enum class Role : uint8_t { kLayer, kKernel, kOpaque, kEstimated };
+// The numbers are those of <opstat/adapter.h>, and of reports.
+enum class Role : uint8_t { kLayer = 0, kKernel = 1, kOpaque = 2, kEstimated = 3 };
 
 struct Op {
   std::string name;

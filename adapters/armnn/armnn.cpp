@@ -62,26 +62,26 @@ Memo event_ops;
 char unrecorded;  // its address is the event that Arm NN's profiler has not seen
 
 // For an event that is no known layer's. A workload is told from its like by its place.
-opstat_op op_of_event(std::string_view name, std::optional<size_t> place) {
+opstat_op op_of_event(std::string_view name, std::optional<size_t> position) {
   const char* prefix = thread.network ? thread.network->model->prefix : "";
   Hash hash;
-  hash.text(prefix).text(name).number(place.value_or(SIZE_MAX));
+  hash.text(prefix).text(name).number(position.value_or(SIZE_MAX));
   return event_ops.find(hash, [&] {
     const Text<> event(name);
     Text<> full(prefix, name);
-    if (place) full.add("_", *place);
-    const opstat_op op = opstat_define(full.c_str(), place ? event.c_str() : "");
+    if (position) full.add("_", *position);
+    const opstat_op op = opstat_define(full.c_str(), position ? event.c_str() : "");
     opstat_detail(op, kEventDetail, event.c_str());
     return op;
   });
 }
 
 opstat_op op_of_workload(std::string_view name) {
-  const size_t place = thread.workloads++;
+  const size_t position = thread.workloads++;
   Network* network = thread.network;
-  if (!network || network->is_out_of_step || place >= network->workloads.size())
-    return op_of_event(name, place);
-  Network::Workload& workload = network->workloads[place];
+  if (!network || network->is_out_of_step || position >= network->workloads.size())
+    return op_of_event(name, position);
+  Network::Workload& workload = network->workloads[position];
   if (!workload.has_run.load(std::memory_order_relaxed) && !workload.has_run.exchange(true))
     opstat_detail(workload.op, kEventDetail, Text<>(name).c_str());
   return workload.op;

@@ -58,8 +58,8 @@ struct ConstantTensors {
 void* const* functions_of(const void* object) { return *static_cast<void* const* const*>(object); }
 
 template <typename Result, typename... Arguments>
-Result call(const void* object, size_t place, Arguments... arguments) {
-  return reinterpret_cast<Result (*)(const void*, Arguments...)>(functions_of(object)[place])(
+Result call(const void* object, size_t slot, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(const void*, Arguments...)>(functions_of(object)[slot])(
       object, arguments...);
 }
 
@@ -119,14 +119,14 @@ uint64_t flops_of(std::string_view type, Sizes weights, Sizes output) {
   return 0;
 }
 
-bool find_place(const Module& library, const char* name, size_t& place) {
+bool find_slot(const Module& library, const char* name, size_t& slot) {
   constexpr size_t kHead = 2;  // the offset to the top, and the type
-  constexpr size_t kMostPlaces = 32;
+  constexpr size_t kMostSlots = 32;
   void* const* table = nullptr;
   const void* function = library.symbol(name);
   if (!function || !library.find("_ZTVN5armnn5LayerE", table)) return false;
-  for (place = 0; place < kMostPlaces; ++place) {
-    if (table[kHead + place] == function) return true;
+  for (slot = 0; slot < kMostSlots; ++slot) {
+    if (table[kHead + slot] == function) return true;
   }
   return false;
 }
@@ -135,12 +135,11 @@ bool find_place(const Module& library, const char* name, size_t& place) {
 
 bool learn_layers(const Module& library) {
   return library.find("_ZdlPv", operator_delete) &&
-         find_place(library, "_ZN5armnn5Layer23GetConstantTensorsByRefEv", get_constant_tensors) &&
-         find_place(
-             library,
-             "_ZNK5armnn5Layer24SerializeLayerParametersERSt8functionIFvRKNSt7__cxx1112basic_"
-             "stringIcSt11char_traitsIcESaIcEEES9_EE",
-             serialize_parameters);
+         find_slot(library, "_ZN5armnn5Layer23GetConstantTensorsByRefEv", get_constant_tensors) &&
+         find_slot(library,
+                   "_ZNK5armnn5Layer24SerializeLayerParametersERSt8functionIFvRKNSt7__cxx1112basic_"
+                   "stringIcSt11char_traitsIcESaIcEEES9_EE",
+                   serialize_parameters);
 }
 
 const char* Layer::name() const { return call<const char*>(layer_, kGetName); }
@@ -166,8 +165,8 @@ void Layer::add_to(Hash& identity) const {
 }
 
 void Layer::describe(opstat_op op, std::string_view type) const {
-  const auto count = [&](size_t place) {
-    return std::min(call<unsigned>(layer_, place), kMostTensors);
+  const auto count = [&](size_t slot) {
+    return std::min(call<unsigned>(layer_, slot), kMostTensors);
   };
   uint64_t bytes = 0;
   for (unsigned index = 0; index < count(kGetNumInputSlots); ++index)

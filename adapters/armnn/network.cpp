@@ -54,7 +54,7 @@ bool has_event(const Layer::Kind& kind) {
 }
 
 // Names are optional, and need not differ.
-opstat_op define_layer(const Layer& layer, const char* type, size_t place) {
+opstat_op define_layer(const Layer& layer, const char* type, size_t position) {
   const char* prefix = loading.model->prefix;
   const Text<1100> name(*layer.name() ? layer.name() : type);
   if (*layer.name()) {
@@ -63,7 +63,7 @@ opstat_op define_layer(const Layer& layer, const char* type, size_t place) {
                      [&](const Network::Workload& earlier) { return earlier.op == op; }))
       return op;
   }
-  return opstat_define(Text<>(prefix, name.c_str(), "_", place).c_str(), type);
+  return opstat_define(Text<>(prefix, name.c_str(), "_", position).c_str(), type);
 }
 
 }  // namespace
@@ -87,11 +87,11 @@ void meet_layer(const void* address) {
     loading.workloads =
         static_cast<Network::Workload*>(std::calloc(loading.layers, sizeof(Network::Workload)));
   }
-  const size_t place = loading.described++;
-  if (!loading.workloads || place >= loading.layers) return;
+  const size_t position = loading.described++;
+  if (!loading.workloads || position >= loading.layers) return;
   const Layer::Kind kind = layer.kind();
   if (!has_event(kind)) return;
-  const opstat_op op = define_layer(layer, kind.type.c_str(), place);
+  const opstat_op op = define_layer(layer, kind.type.c_str(), position);
   layer.describe(op, kind.type.c_str());
   loading.workloads[loading.workload_count++].op = op;
 }

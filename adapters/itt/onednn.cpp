@@ -45,10 +45,10 @@ void state_work(opstat_op shaped, std::string_view line) {
   const uint64_t weights = convolution
                                ? all("ic", "oc", "kd", "kh", "kw") / std::max<uint64_t>(all("g"), 1)
                                : all("ic", "oc", "id", "ih", "iw");
-  const uint64_t places = all("mb", "od", "oh", "ow");
-  opstat_work(shaped, 2 * places * weights,
+  const uint64_t points = all("mb", "od", "oh", "ow");
+  opstat_work(shaped, 2 * points * weights,
               all("mb", "ic", "id", "ih", "iw") * bytes("src:") + weights * bytes("wei:") +
-                  places * all("oc") * bytes("dst:"));
+                  points * all("oc") * bytes("dst:"));
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ struct Base {
 template <typename Result, typename... Arguments>
 struct Entry {
   Result operator()(void** table, Arguments... arguments) const {
-    return reinterpret_cast<Result (*)(Arguments...)>(table[place])(arguments...);
+    return reinterpret_cast<Result (*)(Arguments...)>(table[slot])(arguments...);
   }
-  size_t place;
+  size_t slot;
 };
 
 // Of OrtApi.

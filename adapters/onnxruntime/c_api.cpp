@@ -124,8 +124,8 @@ bool is_new_enough(std::string_view version) {
 }
 
 template <auto kWrapper>
-void replace(const Module& library, size_t place) {
-  Hook<kWrapper>::install(library, api + place, api[place]);
+void replace(const Module& library, size_t slot) {
+  Hook<kWrapper>::install(library, api + slot, api[slot]);
 }
 
 }  // namespace
@@ -148,7 +148,7 @@ void hook_onnxruntime(const Module& library) {
   replace<on_session_from_memory<Word>>(library, kCreateSessionFromArray);
   replace<on_session_from_memory<Word, Word>>(library, kCreateSessionFromArrayWithWeights);
   replace<on_session_profiling>(library, kEnableSessionProfiling);
-  replace<on_new_run_options>(library, kCreateRunOptions.place);
+  replace<on_new_run_options>(library, kCreateRunOptions.slot);
   replace<on_no_run_profiling>(library, kDisableRunProfiling);
   replace<on_run<Word>>(library, kRunWithBinding);
   replace<on_run<Word, Word, Word, Word, Word, Word>>(library, kRun);

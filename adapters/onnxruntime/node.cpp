@@ -14,8 +14,8 @@ Memo memo;
 
 struct Tensor {
   Sizes sizes() const { return {numbers.data(), rank}; }
-  uint64_t from_end(size_t place) const {
-    return place <= rank ? static_cast<uint64_t>(numbers[rank - place]) : 1;
+  uint64_t from_end(size_t axis) const {
+    return axis <= rank ? static_cast<uint64_t>(numbers[rank - axis]) : 1;
   }
 
   std::string_view type;

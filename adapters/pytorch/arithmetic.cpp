@@ -31,24 +31,25 @@ uint64_t bytes_read(Values inputs) {
   return bytes;
 }
 
-uint64_t from_end(const Tensor& of, size_t place) {
-  return place <= of.sizes.size() ? static_cast<uint64_t>(of.sizes[of.sizes.size() - place]) : 1;
+uint64_t from_end(const Tensor& of, size_t axis) {
+  return axis <= of.sizes.size() ? static_cast<uint64_t>(of.sizes[of.sizes.size() - axis]) : 1;
 }
 
-std::optional<Work> convolution(const Convolution& places, Values inputs, Text<>& shape) {
+std::optional<Work> convolution(const Convolution& signature, Values inputs, Text<>& shape) {
   const auto image = tensor(inputs, 0);
   const auto weight = tensor(inputs, 1);
-  if (!image || !weight || inputs.size() <= std::max(places.dilation, places.groups))
+  if (!image || !weight || inputs.size() <= std::max(signature.dilation, signature.groups))
     return std::nullopt;
   const size_t rank = weight->sizes.size() - 2;
-  if (rank < 1 || rank > 3 || image->sizes.size() <= rank || !inputs[places.groups].is_int())
+  if (rank < 1 || rank > 3 || image->sizes.size() <= rank || !inputs[signature.groups].is_int())
     return std::nullopt;
 
   // One number stands for all axes. Padding may also be a word, and then an inner op has the
   // numbers.
   std::array<std::array<int64_t, 3>, 4> parameters{};
   auto& [stride, padding, dilation, output_padding] = parameters;
-  const std::array at{places.stride, places.padding, places.dilation, places.output_padding};
+  const std::array at{signature.stride, signature.padding, signature.dilation,
+                      signature.output_padding};
   for (size_t each = 0; each < at.size() && at[each]; ++each) {
     const Values ints = ints_of(inputs[at[each]]);
     if (ints.empty() ||
@@ -57,9 +58,10 @@ std::optional<Work> convolution(const Convolution& places, Values inputs, Text<>
     for (size_t axis = 0; axis < rank; ++axis)
       parameters[each][axis] = ints[std::min(axis, ints.size() - 1)].payload;
   }
-  const int64_t groups = inputs[places.groups].payload;
-  const bool transposed = places.transposed_flag ? (inputs[places.transposed_flag].payload & 1) != 0
-                                                 : places.output_padding != 0;
+  const int64_t groups = inputs[signature.groups].payload;
+  const bool transposed = signature.transposed_flag
+                              ? (inputs[signature.transposed_flag].payload & 1) != 0
+                              : signature.output_padding != 0;
   add_sizes(shape, "stride=", {stride.data(), rank});
   add_sizes(shape, "padding=", {padding.data(), rank});
   add_sizes(shape, "dilation=", {dilation.data(), rank});
@@ -90,8 +92,8 @@ std::optional<Work> matrix_product(Values inputs, size_t first, bool second_is_t
   if (!left || !right) return std::nullopt;
   uint64_t outputs = from_end(*left, 2);
   if (right->sizes.size() > 1) outputs *= from_end(*right, second_is_transposed ? 2 : 1);
-  for (size_t place = 3; place <= std::max(left->sizes.size(), right->sizes.size()); ++place)
-    outputs *= std::max(from_end(*left, place), from_end(*right, place));
+  for (size_t axis = 3; axis <= std::max(left->sizes.size(), right->sizes.size()); ++axis)
+    outputs *= std::max(from_end(*left, axis), from_end(*right, axis));
   return Work{2 * outputs * from_end(*left, 1),
               bytes_read(inputs) + outputs * left->element_bytes()};
 }
@@ -109,8 +111,8 @@ std::optional<Work> attention(Values inputs) {
 }  // namespace
 
 std::optional<Work> describe_arithmetic(std::string_view op, Values inputs, Text<>& shape) {
-  for (const Convolution& places : kConvolutions) {
-    if (op == places.op) return convolution(places, inputs, shape);
+  for (const Convolution& signature : kConvolutions) {
+    if (op == signature.op) return convolution(signature, inputs, shape);
   }
   if (op == "aten::linear") return matrix_product(inputs, 0, true);
   if (op == "aten::matmul" || op == "aten::mm" || op == "aten::bmm" || op == "aten::mv")

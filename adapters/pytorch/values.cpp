@@ -35,26 +35,26 @@ struct Geometry {
 };
 
 // In words; 0 while unknown.
-size_t inputs_place = 0;
-size_t geometry_place = 0;
+size_t inputs_offset = 0;
+size_t geometry_offset = 0;
 const void* undefined_tensor = nullptr;
 bool (*is_int_list)(const Value*);
 bool (*is_tensor_list)(const Value*);
 
-const Geometry& geometry_at(const void* tensor, size_t place) {
-  return *reinterpret_cast<const Geometry*>(static_cast<const int64_t*>(tensor) + place);
+const Geometry& geometry_at(const void* tensor, size_t offset) {
+  return *reinterpret_cast<const Geometry*>(static_cast<const int64_t*>(tensor) + offset);
 }
 
 // The undefined tensor has one size of 0 with a stride of 1, and the last type.
 size_t find_geometry() {
-  constexpr size_t kLatestPlace = 10;
-  for (size_t place = 1; place <= kLatestPlace; ++place) {
-    const Geometry& geometry = geometry_at(undefined_tensor, place);
+  constexpr size_t kLargestOffset = 10;
+  for (size_t offset = 1; offset <= kLargestOffset; ++offset) {
+    const Geometry& geometry = geometry_at(undefined_tensor, offset);
     if (geometry.rank == 1 &&
         geometry.sizes_and_strides == decltype(Geometry::sizes_and_strides){0, 0, 0, 0, 0, 1} &&
         geometry.storage_offset == 0 && geometry.scalar_type >= kTypes.size() &&
         geometry.scalar_type < 128) {
-      return place;
+      return offset;
     }
   }
   return 0;
@@ -72,18 +72,18 @@ size_t find_inputs(const Module& library) {
   }
   alignas(64) std::array<int64_t, 512> record{};
   construct(record.data(), 0);
-  size_t place =
+  size_t offset =
       static_cast<size_t>(std::find(record.begin(), record.end(), -1) - record.begin()) + 1;
-  if (place + 2 <= record.size() && record[place] == 0 && record[place + 1] == 0) {
-    record[place + 1] = 7;
+  if (offset + 2 <= record.size() && record[offset] == 0 && record[offset + 1] == 0) {
+    record[offset + 1] = 7;
     const bool proven = count(record.data()) == 7;
-    record[place + 1] = 0;
-    if (!proven) place = 0;
+    record[offset + 1] = 0;
+    if (!proven) offset = 0;
   } else {
-    place = 0;
+    offset = 0;
   }
   destroy(record.data());
-  return place;
+  return offset;
 }
 
 // A c10::detail::ListImpl has its std::vector after its reference counts, which took two words
@@ -115,20 +115,20 @@ bool learn_layouts(const Module& library) {
       !library.find("_ZNK3c106IValue12isTensorListEv", is_tensor_list)) {
     return false;
   }
-  geometry_place = find_geometry();
-  inputs_place = geometry_place ? find_inputs(library) : 0;
-  return inputs_place != 0;
+  geometry_offset = find_geometry();
+  inputs_offset = geometry_offset ? find_inputs(library) : 0;
+  return inputs_offset != 0;
 }
 
 Values inputs_of(const RecordFunction& function) {
-  if (!inputs_place) return {};
-  const auto* words = reinterpret_cast<const uintptr_t*>(&function) + inputs_place;
+  if (!inputs_offset) return {};
+  const auto* words = reinterpret_cast<const uintptr_t*>(&function) + inputs_offset;
   return {reinterpret_cast<const Value*>(words[0]), words[1]};
 }
 
 std::optional<Tensor> tensor_at(const void* implementation) {
-  if (!inputs_place || !implementation || implementation == undefined_tensor) return std::nullopt;
-  const Geometry& geometry = geometry_at(implementation, geometry_place);
+  if (!inputs_offset || !implementation || implementation == undefined_tensor) return std::nullopt;
+  const Geometry& geometry = geometry_at(implementation, geometry_offset);
   const int64_t* sizes = geometry.sizes_and_strides.data();
   if (geometry.rank > Geometry::kInlineRank) sizes = reinterpret_cast<const int64_t*>(*sizes);
   const Tensor tensor{{sizes, geometry.rank}, geometry.scalar_type};

@@ -1,4 +1,4 @@
-// Preloaded by `opstat run --gpu-capture`: follows the program's iterations, and makes the chosen
+// Preloaded by `opstat run --gpu-capture`: follows the program's inferences, and makes the chosen
 // one a frame of RenderDoc's. client/launch/gpu_capture.cpp is the other side.
 #include <fcntl.h>
 #include <opstat/adapter.h>
@@ -18,13 +18,13 @@ const char* folder = nullptr;
 Exchange* exchange = nullptr;
 std::atomic<bool> loaded_at_fork;
 
-// Of this process alone. Iterations may begin on several threads at once.
+// Of this process alone. Inferences may begin on several threads at once.
 struct Watch {
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   uint32_t begun = 0;
-  bool chosen = false;     // the iteration has come
+  bool chosen = false;     // the inference has come
   bool owner = false;      // of the run's one capture
-  bool capturing = false;  // until `thread` ends its iteration
+  bool capturing = false;  // until `thread` ends its inference
   bool inherited = false;  // RenderDoc is the parent's, and the driver's threads stayed there
   pthread_t thread{};
   Frame frame;
@@ -50,12 +50,12 @@ void start_capture() {
     return;
   }
   exchange->pid = static_cast<uint32_t>(getpid());
-  exchange->iteration = watch.begun;
+  exchange->inference = watch.begun;
   watch.owner = watch.capturing = true;
   watch.thread = pthread_self();
 }
 
-void end_iteration() {
+void end_inference() {
   if (!watch.capturing || !pthread_equal(watch.thread, pthread_self())) return;
   watch.capturing = false;
   exchange->progress = watch.frame.save(folder) ? Progress::kSaved : Progress::kFailed;
@@ -67,32 +67,32 @@ void start_over() {
   if (watch.owner) exchange->progress = Progress::kWaiting;
   if (watch.chosen) exchange->obstacle = Obstacle::kNone;
   uint32_t own = watch.begun;
-  exchange->most_iterations.compare_exchange_strong(own, 0);
+  exchange->most_inferences.compare_exchange_strong(own, 0);
   watch.begun = 0;
   watch.chosen = watch.owner = watch.capturing = false;
 }
 
-void begin_iteration(uint32_t kind) {
-  end_iteration();  // a begin ends the one that its thread has left open
+void begin_inference(uint32_t kind) {
+  end_inference();  // a begin ends the one that its thread has left open
   if (kind == OPSTAT_ITERATION_PROGRAMS_FIRST) start_over();
   if (watch.chosen) return;
   const uint32_t before = watch.begun++;
-  uint32_t most = exchange->most_iterations;
+  uint32_t most = exchange->most_inferences;
   while (most < watch.begun &&
-         !exchange->most_iterations.compare_exchange_weak(most, watch.begun)) {
+         !exchange->most_inferences.compare_exchange_weak(most, watch.begun)) {
   }
   watch.chosen = exchange->warmup == kFirstSteady ? kind == OPSTAT_ITERATION_STEADY
                                                   : before == exchange->warmup;
   if (watch.chosen) start_capture();
 }
 
-void on_iteration(uint32_t marker, uint32_t kind) {
+void on_inference(uint32_t marker, uint32_t kind) {
   const int saved = errno;
   pthread_mutex_lock(&watch.lock);
   if (marker == OPSTAT_MARK_ITERATION_BEGIN) {
-    begin_iteration(kind);
+    begin_inference(kind);
   } else {
-    end_iteration();
+    end_inference();
   }
   pthread_mutex_unlock(&watch.lock);
   errno = saved;
@@ -120,7 +120,7 @@ __attribute__((constructor)) void install() {
                      watch.inherited = loaded_at_fork;
                    });
     opstat_note(kNote);
-    process->iteration_hook = on_iteration;
+    process->iteration_hook = on_inference;
   }
   errno = saved;
 }

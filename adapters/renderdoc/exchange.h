@@ -13,20 +13,20 @@ inline constexpr const char* kCaptureFile = "capture.rdc";
 
 inline constexpr const char* kNote =
     "RenderDoc's own work is in the counts: in every Vulkan call, and most in and around the "
-    "iteration that it captures.";
+    "inference that it captures.";
 
 // In place of a warm-up.
 inline constexpr uint32_t kFirstSteady = UINT32_MAX;
 
 enum class Progress : uint32_t { kWaiting, kCapturing, kFailed, kSaved };
 
-// Why a process that came to the chosen iteration could not capture it.
+// Why a process that came to the chosen inference could not capture it.
 enum class Obstacle : uint32_t { kNone, kNoVulkan, kOldRenderDoc, kBusy };
 
 // All zeros is the starting state. opstat sets the warm-up, and reads the rest after the run.
 struct Exchange {
   uint32_t warmup;
-  std::atomic<uint32_t> most_iterations;  // that any one process has begun
+  std::atomic<uint32_t> most_inferences;  // that any one process has begun
   std::atomic<uint32_t> starting;         // processes inside RenderDoc's start, or that died there
   std::atomic<Obstacle> obstacle;
   std::atomic<uint32_t> latecomers;  // processes that found the capture taken
@@ -34,7 +34,7 @@ struct Exchange {
   // The process that moves this on from kWaiting has the capture, and alone writes the rest.
   std::atomic<Progress> progress;
   std::atomic<uint32_t> pid;
-  std::atomic<uint32_t> iteration;  // from 1
+  std::atomic<uint32_t> inference;  // from 1
 };
 
 }  // namespace opstat::renderdoc

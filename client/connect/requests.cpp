@@ -7,7 +7,7 @@ namespace opstat::client {
 
 void describe(const Bounds& bounds, v1::RecordRequest& out) {
   out.set_warmup(bounds.warmup);
-  out.set_iterations(bounds.iterations);
+  out.set_iterations(bounds.inferences);
   out.set_duration_ns(bounds.duration_ns);
 }
 

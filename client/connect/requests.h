@@ -21,10 +21,10 @@ struct CountingOptions {
 
 // 0 is no bound.
 struct Bounds {
-  bool any() const { return warmup || iterations || duration_ns; }
+  bool any() const { return warmup || inferences || duration_ns; }
 
   uint32_t warmup = 0;
-  uint32_t iterations = 0;
+  uint32_t inferences = 0;
   uint64_t duration_ns = 0;
 };
 

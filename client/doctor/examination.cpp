@@ -56,8 +56,7 @@ Examination examine(const DaemonOptions& options, bool in_full) {
   found.privileged = (held >> CAP_SYS_ADMIN & 1) != 0;
   found.seccomp = own_status("Seccomp:") == "2";
   found.watchdog = os::read_file("/proc/sys/kernel/nmi_watchdog") == "1";
-  const auto rate = os::read_file("/proc/sys/kernel/perf_event_max_sample_rate");
-  found.max_sample_rate = os::parse_number(rate.value_or("")).value_or(0);
+  found.max_sample_rate = static_cast<uint64_t>(collectors::allowed_sample_rate());
   found.register_switch = register_switch(machine);
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -72,8 +71,10 @@ Examination examine(const DaemonOptions& options, bool in_full) {
     return count_self_test(options, "self-test", {events, "exact", ""});
   };
   found.exact = count_exactly("instructions,cache-misses,task-clock,page-faults");
-  found.sampled = count_self_test(options, "sampled-self-test",
-                                  {std::string(collectors::kDefaultEvents), "sampled", ""});
+  found.sampled = fail("this machine has no PMU");
+  if (found.has_pmu || in_full)
+    found.sampled = count_self_test(options, "sampled-self-test",
+                                    {std::string(collectors::kDefaultEvents), "sampled", ""});
   if (!in_full || !found.has_pmu) return found;
   for (const char* set : {"cache", "tlb", "branch", "topdown", "cache-references,cache-misses"})
     found.sets[set] = count_exactly(set);

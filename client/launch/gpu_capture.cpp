@@ -49,7 +49,7 @@ std::string why_never_started(const renderdoc::Exchange& exchange) {
   if (obstacle == Obstacle::kOldRenderDoc) return "it needs RenderDoc 1.4 or later";
   if (obstacle == Obstacle::kBusy)
     return "RenderDoc was taking another capture when the chosen inference began";
-  const uint32_t begun = exchange.most_iterations;
+  const uint32_t begun = exchange.most_inferences;
   if (begun == 0) {
     return "the program marked no inference; put opstat_iteration_begin() and "
            "opstat_iteration_end() around each inference, and link it dynamically";
@@ -118,7 +118,7 @@ Result<std::string> GpuCapture::finish() {
   const auto& exchange = exchange_.header<renderdoc::Exchange>();
   const Progress progress = exchange.progress;
   const std::string what =
-      fmt::format("inference {} of process {}", exchange.iteration.load(), exchange.pid.load());
+      fmt::format("inference {} of process {}", exchange.inference.load(), exchange.pid.load());
   if (progress == Progress::kWaiting) return fail(Error{why_never_started(exchange)});
   if (progress == Progress::kCapturing) return fail("{} had not ended when the command did", what);
   if (progress != Progress::kSaved) {

@@ -9,12 +9,12 @@ namespace opstat::client {
 namespace {
 
 // Where the Vulkan loader looks for the manifests of implicit layers.
-std::vector<std::string> layer_places(const Environment& environment) {
-  std::vector<std::string> places;
+std::vector<std::string> layer_paths(const Environment& environment) {
+  std::vector<std::string> paths;
   const auto add = [&](const char* variable, const std::string& usual, std::string_view below) {
     const std::string given = environment.get(variable).value_or("");
-    for (const std::string_view place : os::split(given.empty() ? usual : given, ':')) {
-      if (!place.empty()) places.push_back(fmt::format("{}{}", place, below));
+    for (const std::string_view path : os::split(given.empty() ? usual : given, ':')) {
+      if (!path.empty()) paths.push_back(fmt::format("{}{}", path, below));
     }
   };
   const std::string home = environment.get("HOME").value_or("");
@@ -26,8 +26,8 @@ std::vector<std::string> layer_places(const Environment& environment) {
   add("XDG_DATA_HOME", home + "/.local/share", kBelow);
   add("XDG_DATA_DIRS", "/usr/local/share:/usr/share", kBelow);
   for (const char* fixed : {"/etc", "/usr/local/etc"})
-    places.push_back(fmt::format("{}{}", fixed, kBelow));
-  return places;
+    paths.push_back(fmt::format("{}{}", fixed, kBelow));
+  return paths;
 }
 
 bool is_renderdoc_manifest(const std::string& path) {
@@ -38,10 +38,10 @@ bool is_renderdoc_manifest(const std::string& path) {
 }  // namespace
 
 bool has_renderdoc_layer(const Environment& environment) {
-  return std::ranges::any_of(layer_places(environment), [](const std::string& place) {
-    return is_renderdoc_manifest(place) ||
-           std::ranges::any_of(os::list_folder(place), [&](const std::string& name) {
-             return is_renderdoc_manifest(place + "/" + name);
+  return std::ranges::any_of(layer_paths(environment), [](const std::string& path) {
+    return is_renderdoc_manifest(path) ||
+           std::ranges::any_of(os::list_folder(path), [&](const std::string& name) {
+             return is_renderdoc_manifest(path + "/" + name);
            });
   });
 }

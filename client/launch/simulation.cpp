@@ -200,7 +200,7 @@ RunOutcome simulate_command(const RunOptions& options, Capture& capture) {
   Simulation simulation{folder->path(), std::move(*events), {}};
   simulation.layout = CallgrindReplay::plan(simulation.events);
   simulation.follow_workers = options.counting.scope != "thread";
-  simulation.bounds = {options.bounds.warmup, options.bounds.iterations};
+  simulation.bounds = {options.bounds.warmup, options.bounds.inferences};
   return simulate_in(simulation, options, capture);
 }
 

@@ -34,7 +34,7 @@ const v1::Op* owner_among(const std::vector<const v1::Op*>& ops, bool by_layer) 
 std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, const Query& query) {
   using Key = std::tuple<const v1::Op*, bool, std::string_view, std::string_view, std::string_view,
                          uint64_t>;
-  std::map<Key, size_t> places;
+  std::map<Key, size_t> row_indices;
   std::vector<ReportRow> rows;
   for (const v1::Row& source : process.rows()) {
     if (source.stage() != stage || source.breakdown() != v1::BREAKDOWN_CODE) continue;
@@ -54,7 +54,7 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, con
                   query.by == kByAddress ? code.address()
                   : query.by == kByLine  ? code.line()
                                          : 0};
-    const auto [place, added] = places.try_emplace(key, rows.size());
+    const auto [found, added] = row_indices.try_emplace(key, rows.size());
     if (added) {
       ReportRow& row = rows.emplace_back(process, owner          ? owner->name()
                                                   : unattributed ? "(unattributed)"
@@ -63,7 +63,7 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, con
       row.type = owner ? owner->type() : "";
       row.code = &code;
     }
-    rows[place->second].add(ReportRow(process, source));
+    rows[found->second].add(ReportRow(process, source));
   }
   for (const v1::Balance& balance : find_summary(process, stage)->balances()) {
     for (ReportRow& row : rows) {

@@ -52,13 +52,13 @@ inline CallQuality missing_as_partial(CallQuality quality) {
   return is_whole(quality) ? quality : CallQuality::kPartial;
 }
 
-inline CallQuality quality_of(const profile::Call& call, size_t place, profile::Role role) {
-  if (profile::has(call.skipped, place)) return CallQuality::kMissing;
-  if (profile::has(call.partial, place))
-    return call.self[place] ? CallQuality::kPartial : CallQuality::kMissing;
+inline CallQuality quality_of(const profile::Call& call, size_t slot, profile::Role role) {
+  if (profile::has(call.skipped, slot)) return CallQuality::kMissing;
+  if (profile::has(call.partial, slot))
+    return call.self[slot] ? CallQuality::kPartial : CallQuality::kMissing;
   if (role == profile::Role::kEstimated) return CallQuality::kEstimated;
-  if (profile::has(call.scaled, place)) return CallQuality::kScaled;
-  return profile::has(call.sampled, place) ? CallQuality::kSampled : CallQuality::kExact;
+  if (profile::has(call.scaled, slot)) return CallQuality::kScaled;
+  return profile::has(call.sampled, slot) ? CallQuality::kSampled : CallQuality::kExact;
 }
 
 inline const char* word_of(CallQuality quality) {

@@ -97,10 +97,10 @@ class TraceBuilder final : public SingleCallSink {
  private:
   void add_counts(const profile::Call& call, TracedCall& to) const {
     const profile::Role role = track_.names.op(call.site.op).role;
-    for (size_t place = 0; place < to.counts.size(); ++place) {
-      TracedCount& count = to.counts[place];
-      count = {count.self + call.self[place], count.total + call.self[place] + call.nested[place],
-               weaker(count.quality, quality_of(call, place, role))};
+    for (size_t slot = 0; slot < to.counts.size(); ++slot) {
+      TracedCount& count = to.counts[slot];
+      count = {count.self + call.self[slot], count.total + call.self[slot] + call.nested[slot],
+               weaker(count.quality, quality_of(call, slot, role))};
     }
   }
 
@@ -110,18 +110,18 @@ class TraceBuilder final : public SingleCallSink {
   }
 
   void keep_available(Trace& trace) const {
-    std::vector<size_t> places;
+    std::vector<size_t> slots;
     int index = 0;
-    profile::for_each_event(track_.state->listed_events(), [&](size_t place) {
+    profile::for_each_event(track_.state->listed_events(), [&](size_t slot) {
       const v1::Event& event = trace.process.events(index++);
       if (!event.available()) return;
       trace.events.push_back(event);
-      places.push_back(place);
+      slots.push_back(slot);
     });
     for (TracedCall& call : trace.calls) {
-      for (size_t event = 0; event < places.size(); ++event)
-        call.counts[event] = call.counts[places[event]];
-      call.counts.resize(places.size());
+      for (size_t event = 0; event < slots.size(); ++event)
+        call.counts[event] = call.counts[slots[event]];
+      call.counts.resize(slots.size());
     }
   }
 

@@ -55,17 +55,6 @@ void add_loss(profile::Timeline::Stream& stream, InputKind kind, uint64_t time,
 
 }  // namespace
 
-double allowed_sample_rate() {
-  static double rate = 0;
-  static uint64_t read_ns = 0;
-  if (const uint64_t now = os::now_ns(); rate == 0 || now > read_ns + os::kSecond) {
-    const auto text = os::read_file("/proc/sys/kernel/perf_event_max_sample_rate");
-    rate = static_cast<double>(os::parse_number(text.value_or("")).value_or(100'000));
-    read_ns = now;
-  }
-  return rate;
-}
-
 Sampler::Tally& Sampler::Tally::operator+=(const Tally& other) {
   in_samples += other.in_samples;
   samples += other.samples;
@@ -205,11 +194,11 @@ double Sampler::read_ring(profile::Timeline::Stream& stream) {
   return drained.fullness;
 }
 
-void Sampler::review(bool may_change) {
+bool Sampler::review(bool may_change) {
   const uint64_t now = os::now_ns();
   const uint64_t since = std::exchange(reviewed_ns_, now);
   const std::optional<std::vector<uint64_t>> words = counters_.read_groups();
-  if (!words) return;
+  if (!words) return false;
   // In each group's words: its time enabled, its time running, and its members' values.
   const uint64_t* group_words = words->data();
   for (auto member = members_.begin(); const GroupSpec& group : plan_->groups) {
@@ -230,6 +219,7 @@ void Sampler::review(bool may_change) {
                 static_cast<double>(now - since + 1);
   if (latest_.enabled_ns[event] > old_.enabled_ns[event] + os::kSecond)
     older_ = std::exchange(old_, latest_);
+  return true;
 }
 
 double Sampler::drain(profile::Timeline& timeline, SampleBudget budget) {
@@ -251,11 +241,11 @@ double Sampler::drain(profile::Timeline& timeline, SampleBudget budget) {
   return fullness;
 }
 
-void Sampler::finish(profile::Timeline& timeline) {
+std::optional<profile::Reading> Sampler::finish(profile::Timeline& timeline) {
   profile::Timeline::Stream& stream = timeline.sample_stream(counters_.tid());
   read_ring(stream);
   for (Member& member : members_) end_throttling(member, last_sample_ns_, stream);
-  review(false);
+  return review(false) ? std::optional(latest_) : std::nullopt;
 }
 
 // Nothing if no event has a period to review.

@@ -8,6 +8,7 @@
 #include "collectors/perf/sample.h"
 #include "collectors/perf/sample_period.h"
 #include "collectors/perf/thread_counters.h"
+#include "collectors/request/pmu.h"
 #include "profile/attribute/timeline.h"
 
 namespace opstat::collectors {
@@ -18,9 +19,6 @@ struct SampleBudget {
   profile::EventMask favoured = 0;  // these get most of them
   profile::EventMask misses = 0;    // these are far rarer than cycles
 };
-
-// kernel.perf_event_max_sample_rate, which the kernel lowers by itself where interrupts are slow.
-double allowed_sample_rate();
 
 class Sampler {
  public:
@@ -46,8 +44,8 @@ class Sampler {
   // Returns how full the ring was. It reads the counters, which interrupts a running thread, once
   // a second; and more often only after the start, a burst of samples or a change of the budget.
   double drain(profile::Timeline& timeline, SampleBudget budget);
-  // The same for the last time.
-  void finish(profile::Timeline& timeline);
+  // The same for the last time. Returns the counters' last reading.
+  std::optional<profile::Reading> finish(profile::Timeline& timeline);
   // When drain() is to be called at the latest, if that is sooner than in a second.
   std::optional<uint64_t> deadline_ns() const;
 
@@ -73,7 +71,8 @@ class Sampler {
   void add_sample(const SampleFields& sample, profile::Timeline::Stream& stream);
   void end_throttling(Member& member, uint64_t time, profile::Timeline::Stream& stream);
   std::optional<uint64_t> review_interval_ns() const;
-  void review(bool may_change);
+  // Returns whether the counters could be read.
+  bool review(bool may_change);
   double share_on_pmu(size_t event) const;
   Member* find(uint64_t id);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/clock.h"
 #include "os/procfs.h"
 #include "os/text.h"
 
@@ -68,6 +69,17 @@ std::vector<Pmu> core_pmus(std::string_view pmu_folder) {
   }
   std::sort(pmus.begin(), pmus.end(), [](const Pmu& a, const Pmu& b) { return a.type < b.type; });
   return pmus;
+}
+
+double allowed_sample_rate() {
+  static double rate = 0;
+  static uint64_t read_ns = 0;
+  if (const uint64_t now = os::now_ns(); rate == 0 || now > read_ns + os::kSecond) {
+    const auto text = os::read_file("/proc/sys/kernel/perf_event_max_sample_rate");
+    rate = static_cast<double>(os::parse_number(text.value_or("")).value_or(100'000));
+    read_ns = now;
+  }
+  return rate;
 }
 
 }  // namespace opstat::collectors

@@ -24,4 +24,7 @@ struct Pmu {
 // Those that count a thread. There are several on a CPU with several kinds of core.
 std::vector<Pmu> core_pmus(std::string_view pmu_folder = kPmuFolder);
 
+// kernel.perf_event_max_sample_rate, which the kernel lowers by itself where interrupts are slow.
+double allowed_sample_rate();
+
 }  // namespace opstat::collectors

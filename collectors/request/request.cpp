@@ -12,22 +12,11 @@ using Purpose = OpenRequest::Purpose;
 // Shorter ones, of an event as frequent as cycles, would do little but interrupt the thread.
 constexpr uint32_t kShortestPeriod = 128;
 
-bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_types) {
+bool is_allowed_in_group(const OpenRequest& request, std::span<const uint32_t> core_pmu_types) {
+  using enum EventCode::Modes;
   const EventCode& code = request.code;
-  if (request.tid == 0 || request.tid > INT32_MAX || request.purpose > Purpose::kTimer) {
-    return false;
-  }
-  if (code.counts_kernel() &&
-      (code.modes > EventCode::Modes::kBoth || code.type == PERF_TYPE_BREAKPOINT ||
-       request.purpose > Purpose::kGroupMember)) {
-    return false;
-  }
-  if (request.purpose == Purpose::kTimer)
-    return code.is_task_clock() && request.period >= os::kMillisecond;
-  if (request.purpose > Purpose::kGroupMember) {
-    return code.is_page_faults() ||
-           (code.type == PERF_TYPE_SOFTWARE && code.config == PERF_COUNT_SW_DUMMY);
-  }
+  const bool has_known_modes = code.modes == kUser || code.modes == kKernel || code.modes == kBoth;
+  if (!has_known_modes || (code.counts_kernel() && code.type == PERF_TYPE_BREAKPOINT)) return false;
   if (code.type == PERF_TYPE_TRACEPOINT) return false;
   if (request.wake_bytes && code.is_frequent() && request.period < kShortestPeriod) return false;
   if (code.type < PERF_TYPE_MAX && code.type != PERF_TYPE_RAW) return true;
@@ -37,6 +26,27 @@ bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_type
 #endif
   return code.type == PERF_TYPE_RAW ||
          std::find(core_pmu_types.begin(), core_pmu_types.end(), code.type) != core_pmu_types.end();
+}
+
+bool allowed(const OpenRequest& request, std::span<const uint32_t> core_pmu_types) {
+  const EventCode& code = request.code;
+  if (request.tid == 0 || request.tid > INT32_MAX) return false;
+  switch (request.purpose) {
+    case Purpose::kGroupLeader:
+    case Purpose::kGroupMember:
+      return is_allowed_in_group(request, core_pmu_types);
+    case Purpose::kTimer:
+      return !code.counts_kernel() && code.is_task_clock() && request.period >= os::kMillisecond;
+    case Purpose::kTotal:
+    case Purpose::kRecords:
+    case Purpose::kDoorbell:
+    case Purpose::kFaults:
+    case Purpose::kSomeFaults:
+      return !code.counts_kernel() &&
+             (code.is_page_faults() ||
+              (code.type == PERF_TYPE_SOFTWARE && code.config == PERF_COUNT_SW_DUMMY));
+  }
+  return false;  // the request comes from another process, and may hold any number
 }
 
 void ask_for_samples(const OpenRequest& request, uint64_t sample_type, perf_event_attr& attr) {
@@ -53,7 +63,7 @@ void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
   attr.sample_id_all = 1;
   attr.inherit = 1;
   attr.inherit_thread = !request.with_children;
-  attr.task = request.purpose < Purpose::kFaults;
+  attr.task = request.purpose == Purpose::kRecords || request.purpose == Purpose::kDoorbell;
   if (request.purpose == Purpose::kRecords) {
     attr.context_switch = 1;
     attr.comm = attr.comm_exec = 1;
@@ -83,7 +93,7 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
     attr.inherit = 1;
     attr.inherit_thread = 1;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-  } else if (request.purpose > Purpose::kTotal) {
+  } else if (request.purpose != Purpose::kGroupLeader && request.purpose != Purpose::kGroupMember) {
     ask_for_records(request, attr);
   } else {
     attr.read_format =

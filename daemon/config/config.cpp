@@ -93,8 +93,7 @@ MetricsConfig read_metrics(Document& file) {
 }  // namespace
 
 Mode mode_of(const std::string& word) {
-  return static_cast<Mode>(std::find(kModeWords.begin(), kModeWords.end(), word) -
-                           kModeWords.begin());
+  return word == "off" ? Mode::kOff : word == "exact" ? Mode::kExact : Mode::kSampled;
 }
 
 Config Config::defaults() {

@@ -46,8 +46,7 @@ struct Config {
 };
 
 // The words that the file and the command line share.
-inline const std::vector<std::string> kModeWords{"off", "sampled",
-                                                 "exact"};  // in the order of Mode
+inline const std::vector<std::string> kModeWords{"off", "sampled", "exact"};
 inline const std::vector<std::string> kLogLevels{"debug", "info", "warn", "error"};
 Mode mode_of(const std::string& word);
 

@@ -2,26 +2,27 @@
 
 #include "collectors/perf/opener.h"
 #include "daemon/counters/broker_client.h"
-#include "daemon/trust/turns.h"
+#include "daemon/trust/scheduler.h"
 
 namespace opstat::daemon {
 
-// Opens through the broker, within the limits of the user whose turn it is.
+// Opens through the broker, within the limits of the user whose time slice it is.
 class ChargedOpener final : public collectors::EventOpener {
  public:
-  ChargedOpener(broker::Client& broker, Turns& turns) : broker_(broker), turns_(turns) {}
+  ChargedOpener(broker::Client& broker, Scheduler& scheduler)
+      : broker_(broker), scheduler_(scheduler) {}
 
   Result<os::Fd> open(const collectors::OpenRequest& request, int group_leader) override {
     return charge([&] { return broker_.open(request, group_leader); });
   }
 
   Result<std::shared_ptr<void>> lock_memory(size_t bytes) override {
-    return turns_.account().take(Resource::kLockedMemory, bytes);
+    return scheduler_.account().take(Resource::kLockedMemory, bytes);
   }
 
   // Counters come first, so files get only the lower half of the descriptors.
   Result<os::Fd> open_file(const os::FileRequest& request) {
-    const Account& account = turns_.account();
+    const Account& account = scheduler_.account();
     const size_t most =
         std::min(account.most(Resource::kDescriptors), static_cast<size_t>(sysconf(_SC_OPEN_MAX)));
     if (account.used(Resource::kDescriptors) > most / 2) return fail(Error{"", EMFILE});
@@ -30,15 +31,15 @@ class ChargedOpener final : public collectors::EventOpener {
 
  private:
   Result<os::Fd> charge(const std::function<Result<os::Fd>()>& open) {
-    turns_.pause();
-    auto lease = turns_.account().take(Resource::kDescriptors);
+    scheduler_.pause();
+    auto lease = scheduler_.account().take(Resource::kDescriptors);
     auto opened = lease ? open() : fail(lease.error());
     if (opened) opened->tie(std::move(*lease));
     return opened;
   }
 
   broker::Client& broker_;
-  Turns& turns_;
+  Scheduler& scheduler_;
 };
 
 }  // namespace opstat::daemon

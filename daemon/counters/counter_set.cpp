@@ -132,8 +132,8 @@ std::optional<profile::Reading> CounterSet::close(uint32_t tid, uint64_t time, b
   if (!node) return std::nullopt;
   Entry& entry = node.mapped();
   auto* sampler = std::get_if<Sampler>(&entry.source);
-  if (sampler) sampler->finish(timeline_);
-  std::optional<profile::Reading> last = entry.counters().read();
+  std::optional<profile::Reading> last =
+      sampler ? sampler->finish(timeline_) : entry.counters().read();
   if (!last) return last;
   add_to(ended_, entry, *last);
   if (has_ended) {

@@ -35,7 +35,7 @@ class CounterSet {
              profile::Timeline& timeline)
       : plan_(&plan), opener_(opener), loop_(loop), pace_(pace), timeline_(timeline) {}
 
-  // It is called again when a thread turns out to mark. `verify` is asked after opening.
+  // It is called again when a thread scheduler out to mark. `verify` is asked after opening.
   Result<> open(uint32_t tid, bool marks, bool from_exec, const std::function<bool()>& verify);
   // Those to give to a thread that marks.
   std::vector<int> fds(uint32_t tid) const;

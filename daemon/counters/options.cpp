@@ -33,15 +33,15 @@ CountingOptions combine(const CountingOptions& service,
                           all.keeps_counters};
   std::vector<Event>& events = options.events;
   const Event free{.name = "", .generic_name = "", .code = {}, .unavailable = "nobody asks for it"};
-  for (size_t place = events.size(); place < current.size(); ++place) {
-    events.push_back(contains(all.events, current[place]) ? current[place] : free);
+  for (size_t index = events.size(); index < current.size(); ++index) {
+    events.push_back(contains(all.events, current[index]) ? current[index] : free);
   }
   for (const Event& event : all.events) {
     if (contains(events, event)) continue;
-    const auto place = std::find_if(events.begin(), events.end(),
+    const auto index = std::find_if(events.begin(), events.end(),
                                     [](const Event& each) { return each.name.empty(); });
-    if (place != events.end()) {
-      *place = event;
+    if (index != events.end()) {
+      *index = event;
     } else if (events.size() < profile::kMaxEvents) {
       events.push_back(event);
     }
@@ -51,12 +51,12 @@ CountingOptions combine(const CountingOptions& service,
 }
 
 profile::EventMask indices_of(const std::vector<Event>& among, const std::vector<Event>& events) {
-  profile::EventMask places = 0;
-  for (size_t place = 0; place < events.size(); ++place) {
-    if (!events[place].name.empty() && contains(among, events[place]))
-      places |= profile::bit(place);
+  profile::EventMask indices = 0;
+  for (size_t index = 0; index < events.size(); ++index) {
+    if (!events[index].name.empty() && contains(among, events[index]))
+      indices |= profile::bit(index);
   }
-  return places;
+  return indices;
 }
 
 }  // namespace opstat::daemon

@@ -88,8 +88,7 @@ void add_series(const SeriesKey& key, const Series& series, Families& out) {
   const bool of_op = key.kind == Kind::kOp;
   for (const auto& [event, count] : series.counts) {
     Labels all = labels;
-    const std::string method =
-        os::lower_case(v1::Method_Name(static_cast<v1::Method>(event.method)));
+    const std::string method = os::lower_case(v1::Method_Name(event.method));
     all.push_back({"method", method.substr(method.find('_') + 1)});
     if (of_op) add_quality(event, count, all, out);
     if (event.is_cpu_time) {

@@ -3,6 +3,7 @@
 #include "daemon/processes/process_description.h"
 #include "opstat/v1/report.pb.h"
 #include "os/text.h"
+#include "profile/report/method.h"
 
 namespace opstat::daemon {
 namespace {
@@ -38,8 +39,9 @@ void add_rises(const Series& now, Series& taken, Series& sum) {
   // The ops in "(other)" may differ in their methods. The weakest stands for all.
   std::map<std::string, std::pair<Series::Event, Series::Count>> by_name;
   for (const auto& [event, count] : now.counts) {
-    by_name[event.name].first = event;
-    by_name[event.name].second.add(count);
+    auto& [weakest, all] = by_name[event.name];
+    weakest = {event.name, event.is_cpu_time, profile::weaker(weakest.method, event.method)};
+    all.add(count);
   }
   for (const auto& [name, each] : by_name) {
     Series::Count& before = taken.counts[{name}];
@@ -73,7 +75,7 @@ bool SeriesTable::shows(const Process& process) const {
          options_.users.has(shown_user(process));
 }
 
-SeriesKey SeriesTable::place(SeriesKey key, Taken& taken) {
+SeriesKey SeriesTable::admit(SeriesKey key, Taken& taken) {
   if (taken.sums.contains(key)) return key;
   // Once for all, or an op's counts could move from "(other)" to a series of its own and count
   // twice.
@@ -101,7 +103,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   std::map<SeriesKey, Series> sums;
   const auto sum_of = [&](SeriesKind kind, const v1::Op& op = {}) -> Series& {
     const SeriesKey& all = taken.program;
-    return sums[place(
+    return sums[admit(
         {all.user, kind, all.command, all.cgroup, label_of(op.name()), label_of(op.type())},
         taken)];
   };
@@ -117,7 +119,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
     Series& sum = sum_of(SeriesKind::kOp, described.ops(static_cast<int>(row.op())));
     add_times(wall_ns, sum);
     for (const v1::Count& count : row.counts()) {
-      const double deviation = static_cast<double>(count.error()) / 1.96;
+      const double deviation = static_cast<double>(count.error()) / profile::kSigmas;
       add_count(count.event(), count.method(),
                 {count.self(), deviation * deviation, count.partial_calls()}, sum);
     }
@@ -125,7 +127,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   process.profile().report(profile::kWholeLife, context, described);
 
   for (const v1::Balance& balance : described.summaries(0).balances()) {
-    const v1::Method method = std::max(
+    const v1::Method method = profile::weaker(
         balance.method(), balance.has_outside_ops_error() ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
     add_count(balance.event(), method, {balance.outside_ops()}, outside);
     add_count(balance.event(), method, {balance.unattributed()}, unattributed);
@@ -139,7 +141,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
 
 void SeriesTable::update(Process& process) {
   if (!shows(process) || taken_[&process].is_final) return;
-  const Turn turn(turns_, process.account(), Turn::Kind::kForViewer);
+  const TimeSlice slice(scheduler_, process.account(), TimeSlice::Kind::kForViewer);
   Taken& taken = taken_[&process];
   for (const auto& [key, now] : read(process, taken)) {
     const auto [entry, added] = series_.try_emplace(key);

@@ -5,6 +5,7 @@
 
 #include "daemon/processes/process.h"
 #include "daemon/trust/users.h"
+#include "opstat/v1/report.pb.h"
 
 namespace opstat::daemon {
 
@@ -33,7 +34,7 @@ struct Series {
 
     std::string name;
     bool is_cpu_time = false;
-    int method = 0;  // a v1::Method
+    v1::Method method = v1::METHOD_UNSPECIFIED;
   };
   struct Count {
     void add(const Count& other);
@@ -59,7 +60,7 @@ class SeriesTable {
     size_t most_of_user = 1000;
   };
 
-  explicit SeriesTable(Turns& turns) : turns_(turns) {}
+  explicit SeriesTable(Scheduler& scheduler) : scheduler_(scheduler) {}
 
   // Only these events are shown, since a run may give its own any names.
   void configure(Options options, const std::vector<collectors::Event>& events);
@@ -78,17 +79,17 @@ class SeriesTable {
 
  private:
   struct Taken {
-    std::map<SeriesKey, Series> sums;  // with a method of 0
+    std::map<SeriesKey, Series> sums;  // without their methods
     SeriesKey program;
     bool overflowed = false;
     bool is_final = false;
   };
 
-  SeriesKey place(SeriesKey key, Taken& taken);
+  SeriesKey admit(SeriesKey key, Taken& taken);
   std::map<SeriesKey, Series> read(Process& process, Taken& taken);
   void drop_if(const std::function<bool(const SeriesKey&, const Series&)>& unwanted);
 
-  Turns& turns_;
+  Scheduler& scheduler_;
   Options options_;
   std::atomic<uint64_t> generation_ = 0;
   std::set<std::string> events_;

@@ -19,7 +19,7 @@ Family::Family(Services services, const CountingOptions& options,
       own_options_(options),
       options_(combine(options, all_wanted, {})),
       ring_bytes_(ring_bytes) {
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   Result<> records = fail("counting is off");
   if (options_.mode != Mode::kOff) {
     auto tracer = Tracer::open(services_.opener, tracer_options(options_));
@@ -70,7 +70,7 @@ Result<> Family::set_viewer_options(const std::vector<ViewerOptions>& all_wanted
   CountingOptions options = combine(own_options_, all_wanted, options_.events);
   const auto process = find_living(root_.pid);
   if (!process || options == options_) return {};
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   // The two tracers overlap, so that no record is lost.
   std::optional<Tracer> next;
   if (tracer_ && tracer_options(options) != tracer_options(options_)) {
@@ -128,7 +128,7 @@ bool Family::has_living(const Process& process) const {
 }
 
 Result<std::shared_ptr<Process>> Family::adopt(uint32_t pid) {
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   const uint64_t now = os::now_ns();
   drain(now);  // finishes any earlier process with this id
   if (auto known = find_living(pid)) return known;
@@ -182,7 +182,7 @@ double Family::collect_records(uint64_t until) {
 
 uint64_t Family::collect_if_due(uint64_t now) {
   if (now < pace_->due_ns()) return pace_->due_ns();
-  if (!services_.turns.may_start(*root_.account, now)) {
+  if (!services_.scheduler.may_start(*root_.account, now)) {
     if (root_.account->is_out_of_time(now)) pace_->note_held_back();
     return now + 10 * os::kMillisecond;
   }
@@ -197,14 +197,14 @@ uint64_t Family::collect_if_due(uint64_t now) {
 }
 
 void Family::collect(uint64_t now) {
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   services_.clock.recalibrate(now);
   drain(now);
   if (members_.front()->finished_ns()) close();
 }
 
 uint64_t Family::catch_up() {
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   for_each_living(&Process::check_if_gone);
   for_each_living(&Process::read_counters);
   const uint64_t now = os::now_ns();
@@ -221,7 +221,7 @@ void Family::drain(uint64_t now) {
   }
   fullest_ = std::max(fullest_, collect_records());
   for_each_living([&](Process& process) {
-    services_.turns.pause();
+    services_.scheduler.pause();
     if (!process.started()) process.start(now, false);
     fullest_ = std::max(fullest_, process.collect(now));
     process.profile().advance(now);
@@ -269,7 +269,7 @@ std::vector<profile::Caveat> Family::caveats() const {
 
 void Family::close() {
   if (std::exchange(closed_, true)) return;
-  const Turn turn(services_.turns, *root_.account);
+  const TimeSlice slice(services_.scheduler, *root_.account);
   const uint64_t now = os::now_ns();
   for_each_living(&Process::check_if_gone);
   drain(now);

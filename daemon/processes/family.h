@@ -43,7 +43,7 @@ class Family {
   // Moves all that has happened before `now` into the profiles, and finishes the processes that
   // have ended. The family closes with its root.
   void collect(uint64_t now);
-  // The same if it is time to, and its user may have a turn. Returns when to ask again.
+  // The same if it is time to, and its user may have a time slice. Returns when to ask again.
   uint64_t collect_if_due(uint64_t now);
   // Makes every profile current, for a report, and returns the time that they are current to.
   uint64_t catch_up();

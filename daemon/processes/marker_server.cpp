@@ -27,7 +27,7 @@ void MarkerServer::watch(Links::iterator link) {
       link->connection.socket.get(), EventLoop::Trigger::kWhileReadable, [this, link] {
         const uint64_t now = os::now_ns();
         if (link->account().is_out_of_time(now)) link->watch.reset();
-        if (services_.turns.may_start(link->account(), now) && !serve(*link)) close(link);
+        if (services_.scheduler.may_start(link->account(), now) && !serve(*link)) close(link);
       });
 }
 
@@ -58,8 +58,8 @@ bool MarkerServer::sweep_links() {
 bool MarkerServer::serve(Link& link) {
   constexpr int kMostAtOnce = 64;  // then the user's other links are served
   for (int served = 0; served < kMostAtOnce; ++served) {
-    const Turn turn(services_.turns, link.account());
-    services_.turns.pause();
+    const TimeSlice slice(services_.scheduler, link.account());
+    services_.scheduler.pause();
     opstat_hello hello{};
     const auto received = os::receive_message(link.connection.socket.get(), hello);
     if (!received) return received.error().code == EAGAIN;
@@ -103,7 +103,7 @@ bool MarkerServer::welcome_process(Link& link) {
     return false;
   }
   link.process = std::move(*process);
-  const Turn turn(services_.turns, link.account());
+  const TimeSlice slice(services_.scheduler, link.account());
   const auto memory = link.process->open_session(link.session);
   // Refused for a limit, it is to ask again, which it does only on a new link.
   if (!memory) return send(link, {}, {}) && memory.error().code != EAGAIN;

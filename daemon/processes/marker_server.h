@@ -10,8 +10,8 @@ class MarkerServer {
  public:
   MarkerServer(os::Fd listener, Registry& registry);
 
-  // Between turns. It closes the links of processes that are no longer counted, so that those still
-  // alive ask anew. Returns whether any link waits for its user to have time again.
+  // Between time slices. It closes the links of processes that are no longer counted, so that those
+  // still alive ask anew. Returns whether any link waits for its user to have time again.
   bool sweep_links();
 
  private:

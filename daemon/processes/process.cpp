@@ -22,7 +22,7 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
   target_.threads[pid()];
   groups_.counters().set_watched(is_launched());
   profile_.set_locator(&code_);
-  profile_.set_pause([this] { services_.turns.pause(); });
+  profile_.set_pause([this] { services_.scheduler.pause(); });
   profile_.names().set_budget([this](size_t units) { return add_names(units); });
   if (!services_.flight_budget.is_off())
     profile_.add_viewer(profile::kFlightRecorder, flight_recorder_.sink());

@@ -14,7 +14,7 @@ struct ReportOptions {
 };
 
 // The whole report. The process's counters must have been read, and its profile have caught up to
-// `now`, in the same turn.
+// `now`, in the same time slice.
 void report_process(Process& process, const ReportOptions& options, uint64_t now, v1::Process& out);
 
 // The part of a report that the profile does not know.

@@ -10,8 +10,8 @@ using Processes = std::vector<std::shared_ptr<Process>>;
 
 // Every process that is being counted, and those that ended lately.
 //
-// In a pause of a turn (see Turns), only admit() and collect_due() are called. So they may add to
-// the lists that others are walking, but take nothing out that was there.
+// In a pause of a slice (see Scheduler), only admit() and collect_due() are called. So they may add
+// to the lists that others are walking, but take nothing out that was there.
 class Registry {
  public:
   Registry(Services services, CountingOptions defaults)

@@ -6,7 +6,7 @@
 #include "daemon/markers/tick_clock.h"
 #include "daemon/processes/flight_recorder.h"
 #include "daemon/trust/identity.h"
-#include "daemon/trust/turns.h"
+#include "daemon/trust/scheduler.h"
 
 namespace opstat::collectors {
 class EventOpener;
@@ -19,7 +19,7 @@ struct Services {
   collectors::EventOpener& opener;
   TickClock& clock;
   Accounts& accounts;
-  Turns& turns;
+  Scheduler& scheduler;
   FlightBudget& flight_budget;
   collectors::Binaries& binaries;
   const FileOpener& open_file;  // for what is closed again at once

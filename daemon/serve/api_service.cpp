@@ -59,7 +59,7 @@ class Service final : public v1::Opstat::Service {
       }
       ReportJob job;
       Result<> begun =
-          in_turn([&] { return start_report(counting_.registry, caller, *request, job); });
+          in_slice([&] { return start_report(counting_.registry, caller, *request, job); });
       if (begun) finish(job, request->code_detail(), *writer);
       account_.whole_reports.release();
       malloc_trim(0);  // it may have been of all that the daemon has
@@ -74,18 +74,18 @@ class Service final : public v1::Opstat::Service {
           request->interval_ns() > 86'400 * os::kSecond) {
         return fail("the interval must be from 10 ms to 24 h");
       }
-      const auto id = in_turn([&] { return counting_.watches.start(caller, *request); });
+      const auto id = in_slice([&] { return counting_.watches.start(caller, *request); });
       if (!id) return fail(id.error());
       const std::chrono::nanoseconds interval(request->interval_ns());
       bool more = true;
       for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
         ReportJob job;
-        in_turn([&] { counting_.watches.report_interval(*id, job); });
+        in_slice([&] { counting_.watches.report_interval(*id, job); });
         more = finish(job, request->code_detail(), *writer) &&
                (request->pid() == 0 || job.any_running);
         due = std::max(due + interval, Clock::now() + interval / 2);
       }
-      in_turn([&] { counting_.watches.end(*id); });
+      in_slice([&] { counting_.watches.end(*id); });
       return {};
     });
   }
@@ -93,14 +93,14 @@ class Service final : public v1::Opstat::Service {
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    Writer* writer) override {
     return stream(*context, [&](const Caller& caller) -> Result<> {
-      const auto run = in_turn([&] { return counting_.runs.start(caller, *request); });
+      const auto run = in_slice([&] { return counting_.runs.start(caller, *request); });
       if (!run) return fail(run.error());
       bool waiting = writer->Write({});
       while (waiting && run->ended.wait_for(kPatience) != std::future_status::ready) {
         waiting = !context->IsCancelled();
       }
       ReportJob job;
-      in_turn([&] {
+      in_slice([&] {
         if (waiting) counting_.runs.report(run->id, job);
         counting_.runs.end(run->id);
       });
@@ -112,19 +112,19 @@ class Service final : public v1::Opstat::Service {
   grpc::Status Record(grpc::ServerContext* context, const v1::RecordRequest* request,
                       grpc::ServerWriter<v1::RecordPart>* writer) override {
     return stream(*context, [&](const Caller& caller) -> Result<> {
-      const auto started = in_turn([&] { return counting_.recordings.start(caller, *request); });
+      const auto started = in_slice([&] { return counting_.recordings.start(caller, *request); });
       if (!started) return fail(started.error());
       v1::RecordPart ready;
       ready.set_id(started->id);
       for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
         RecordBatch batch;
-        in_turn([&] { counting_.recordings.take_records(started->id, batch); });
+        in_slice([&] { counting_.recordings.take_records(started->id, batch); });
         const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
         more = write_records(batch, *writer) && !batch.last;
         if (more && started->ended.valid()) started->ended.wait_until(due);
         if (more && !started->ended.valid()) std::this_thread::sleep_until(due);
       }
-      in_turn([&] { counting_.recordings.end(started->id); });
+      in_slice([&] { counting_.recordings.end(started->id); });
       malloc_trim(0);
       return {};
     });
@@ -135,7 +135,7 @@ class Service final : public v1::Opstat::Service {
                              v1::StopRecordingReply* /*reply*/) override {
     const auto caller = authorise_(*context);
     if (!caller) return status_of({caller.error().message, EACCES});
-    in_turn([&] { counting_.recordings.ask_to_stop(*caller, request->id()); });
+    in_slice([&] { counting_.recordings.ask_to_stop(*caller, request->id()); });
     return grpc::Status::OK;
   }
 
@@ -144,7 +144,8 @@ class Service final : public v1::Opstat::Service {
     return stream(*context, [&](const Caller& caller) -> Result<> {
       if (request->names_size() > 256) return fail("at most 256 events can be tried at once");
       for (const std::string& name : request->names()) {  // so that rings are drained between
-        Result<> tried = in_turn([&] { return try_event(counting_.opener, caller, name, *reply); });
+        Result<> tried =
+            in_slice([&] { return try_event(counting_.opener, caller, name, *reply); });
         if (!tried) return tried;
       }
       return {};
@@ -156,26 +157,26 @@ class Service final : public v1::Opstat::Service {
                       const std::function<Result<>(const Caller&)>& serve) {
     const auto caller = authorise_(context);
     if (!caller) return status_of({caller.error().message, EACCES});
-    const auto place = account_.take(Resource::kStreams);
-    const Result<> served = place ? serve(*caller) : fail(place.error());
+    const auto lease = account_.take(Resource::kStreams);
+    const Result<> served = lease ? serve(*caller) : fail(lease.error());
     return served ? grpc::Status::OK : status_of(served.error());
   }
 
   template <typename Work>
-  std::invoke_result_t<Work> in_turn(Work work) {
+  std::invoke_result_t<Work> in_slice(Work work) {
     while (account_.is_out_of_time(os::now_ns())) std::this_thread::sleep_for(kPatience);
     const std::lock_guard lock(account_.in_line);
     return counting_.loop.call([&] {
-      const Turn turn(counting_.turns, account_, Turn::Kind::kViewer);
+      const TimeSlice slice(counting_.scheduler, account_, TimeSlice::Kind::kViewer);
       return work();
     });
   }
 
   // Returns false if the reader has gone.
   bool finish(ReportJob& job, v1::CodeDetail detail, Writer& writer) {
-    while (in_turn([&] { return job.take_step(); })) {
+    while (in_slice([&] { return job.take_step(); })) {
     }
-    job.naming.finish(detail >= v1::CODE_DETAIL_LINES);
+    job.naming.finish(detail != v1::CODE_DETAIL_NONE && detail != v1::CODE_DETAIL_SYMBOLS);
     for (v1::Process& process : *job.report.mutable_processes())
       process.set_user(user_name(process.uid()));
     return split_report(job.report, [&](const v1::ReportPart& part) { return writer.Write(part); });

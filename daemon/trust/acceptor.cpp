@@ -12,8 +12,7 @@ Acceptor::Acceptor(os::Fd listener, Options options, EventLoop& loop, Accounts& 
       accounts_(accounts),
       open_(std::move(open)),
       enter_(std::move(enter)) {
-  // ReportContext a descriptor that a peer has sent can be made to block. Linux 6.16 can refuse
-  // them.
+  // Closing a descriptor that a peer has sent can be made to block. Linux 6.16 can refuse them.
   constexpr int kPassRights = 83;
   const int no = 0;
   setsockopt(listener_.get(), SOL_SOCKET, kPassRights, &no, sizeof no);
@@ -33,7 +32,7 @@ void Acceptor::accept_some() {
     connection.socket =
         os::Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!connection.socket && errno != ECONNABORTED) return;
-    if (identify(connection) && take_place(connection)) hold(std::move(connection));
+    if (identify(connection) && take_leases(connection)) hold(std::move(connection));
   }
   listen();
 }
@@ -60,7 +59,7 @@ Result<> Acceptor::identify(Connection& connection) {
   return {};
 }
 
-Result<> Acceptor::take_place(Connection& connection) {
+Result<> Acceptor::take_leases(Connection& connection) {
   Account& account = *connection.account;
   std::list<Silent>& silent = silent_[account.uid()];
   // The silent have only a quarter, so that they cannot keep the user's other programs out.

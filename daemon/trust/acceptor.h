@@ -40,7 +40,7 @@ class Acceptor {
   void listen();
   void accept_some();
   Result<> identify(Connection& connection);
-  Result<> take_place(Connection& connection);
+  Result<> take_leases(Connection& connection);
   void hold(Connection connection);
 
   os::Fd listener_;

@@ -2,7 +2,7 @@
 //
 // Work for one user can take seconds: full rings, a million names, a huge report. So it pauses
 // every few milliseconds, and in the pause users who have had less time are served. Their work
-// touches nothing of the user whose turn is paused.
+// touches nothing of the user whose slice is paused.
 #pragma once
 
 #include <vector>
@@ -11,24 +11,24 @@
 
 namespace opstat::daemon {
 
-class Turns {
+class Scheduler {
  public:
-  // The time until it is destroyed is that user's, but for the turns inside it.
-  class Turn {
+  // The time until it is destroyed is that user's, but for the slices inside it.
+  class TimeSlice {
    public:
     enum class Kind : uint8_t {
       kOwner,      // it works on the user's processes
-      kForViewer,  // the same, but its time is that of the turn around it, if there is one
+      kForViewer,  // the same, but its time is that of the slice around it, if there is one
       kViewer,     // it may look at anybody's, and so cannot pause
     };
-    Turn(Turns& turns, Account& account, Kind kind = Kind::kOwner);
-    ~Turn();
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+    TimeSlice(Scheduler& scheduler, Account& account, Kind kind = Kind::kOwner);
+    ~TimeSlice();
+    TimeSlice(const TimeSlice&) = delete;
+    TimeSlice& operator=(const TimeSlice&) = delete;
 
    private:
-    friend Turns;
-    Turns& turns_;
+    friend Scheduler;
+    Scheduler& scheduler_;
     Account& account_;
     Kind kind_;
     Account* payer_;
@@ -36,10 +36,10 @@ class Turns {
   };
 
   // It is to serve those who may start, and not to wait.
-  explicit Turns(std::function<void()> serve_others) : serve_others_(std::move(serve_others)) {}
+  explicit Scheduler(std::function<void()> serve_others) : serve_others_(std::move(serve_others)) {}
 
-  // Of the innermost turn, which there must be.
-  Account& account() const { return turns_.back()->account_; }
+  // Of the innermost slice, which there must be.
+  Account& account() const { return slices_.back()->account_; }
   bool may_start(const Account& account, uint64_t now) const;
   // Cheap when it is not due.
   void pause();
@@ -48,11 +48,11 @@ class Turns {
   void settle();
 
   std::function<void()> serve_others_;
-  std::vector<Turn*> turns_;
+  std::vector<TimeSlice*> slices_;
   uint64_t settled_ns_ = 0;
-  uint64_t unpaused_ns_ = 0;  // in turns, since the last pause
+  uint64_t unpaused_ns_ = 0;  // in slices, since the last pause
 };
 
-using Turn = Turns::Turn;
+using TimeSlice = Scheduler::TimeSlice;
 
 }  // namespace opstat::daemon

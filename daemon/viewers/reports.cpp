@@ -19,8 +19,8 @@ void add_report_steps(Registry& registry, const Processes& processes, ReportJob&
       const auto living = std::find_if(group.begin(), group.end(),
                                        [](const auto& each) { return !each.first->finished_ns(); });
       if (living != group.end()) job.now = registry.catch_up(*living->first);
-      const Turn turn(registry.services().turns, group.front().first->account(),
-                      Turn::Kind::kForViewer);
+      const TimeSlice slice(registry.services().scheduler, group.front().first->account(),
+                            TimeSlice::Kind::kForViewer);
       for (const auto& [process, out] : group) describe(*process, *out);
     });
   }

@@ -1,6 +1,6 @@
 // A toy decoder in two Vulkan compute shaders, annotated for opstat:
 //   opstat run --gpu-capture step.rdc -- vulkan-attention [TOKENS]
-// Iteration N attends to N tokens, so its first dispatch has N workgroups.
+// Inference N attends to N tokens, so its first dispatch has N workgroups.
 #include <opstat/opstat.h>
 
 #include <cstdio>

@@ -98,7 +98,7 @@ struct opstat_session {
   uint64_t program_reserved[13];
   /* Set by the daemon before a long sleep, and cleared by whoever wakes it. */
   uint32_t parked;
-  uint32_t every; /* if above 1, only one steady iteration in so many is marked */
+  uint32_t every; /* if above 1, only one steady inference in so many is marked */
   uint32_t daemon_reserved[30];
 };
 

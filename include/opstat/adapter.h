@@ -29,8 +29,8 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role);
 
 /* Marking */
 
-/* Enclose what the runtime takes for one inference. They nest, and only the outermost pair is an
- * iteration; none is once the program has marked an iteration itself. `models_first` keeps a
+/* Enclose what the runtime takes for one inference. They nest, and only the outermost pair
+ * counts; none does once the program has called opstat_iteration_begin. `models_first` keeps a
  * model's first inference out of the steady ones, when another model has run before it. */
 static inline void opstat_inference_begin(int models_first);
 static inline void opstat_inference_end(void);

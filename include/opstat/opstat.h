@@ -39,7 +39,7 @@ static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes);
 static inline void opstat_phase(const char* name);
 
 /* Enclose one inference, on one thread. Reports then keep loading, the first inference and the
- * steady ones apart. Iterations do not nest. */
+ * steady ones apart. Inferences do not nest. */
 static inline void opstat_iteration_begin(void);
 static inline void opstat_iteration_end(void);
 

@@ -34,8 +34,8 @@ void Histogram::add(uint64_t value) {
 
 void Histogram::merge(const Window& window) {
   if (window.count_ == 0) return;
-  for (size_t place = 0; place < window.counts_.size(); ++place) {
-    if (window.counts_[place]) add_to_bucket(window.first_ + place, window.counts_[place]);
+  for (size_t offset = 0; offset < window.counts_.size(); ++offset) {
+    if (window.counts_[offset]) add_to_bucket(window.first_ + offset, window.counts_[offset]);
   }
   count_ += window.count_;
   sum_ += window.sum_;

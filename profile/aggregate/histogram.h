@@ -19,10 +19,10 @@ class Histogram {
       const uint64_t index = index_of(value);
       if (count_ == 0)
         first_ = static_cast<uint16_t>(index - std::min<uint64_t>(index, counts_.size() / 3));
-      const uint64_t place = index - first_;
-      if (place >= counts_.size() || counts_[place] == UINT8_MAX || value > UINT32_MAX)
+      const uint64_t offset = index - first_;
+      if (offset >= counts_.size() || counts_[offset] == UINT8_MAX || value > UINT32_MAX)
         return false;
-      ++counts_[place];
+      ++counts_[offset];
       ++count_;
       sum_ += value;
       min_ = std::min(min_, static_cast<uint32_t>(value));

@@ -32,7 +32,7 @@ ShapeRange::ShapeRange(std::string_view shape) {
 bool ShapeRange::same_form(const ShapeRange& other) const {
   return form_ == other.form_ &&
          std::equal(numbers_.begin(), numbers_.end(), other.numbers_.begin(), other.numbers_.end(),
-                    [](const Number& a, const Number& b) { return a.place == b.place; });
+                    [](const Number& a, const Number& b) { return a.offset == b.offset; });
 }
 
 void ShapeRange::merge(const ShapeRange& other) {
@@ -58,9 +58,9 @@ std::string ShapeRange::text() const {
   std::string text;
   size_t copied = 0;
   for (const Number& number : numbers_) {
-    text += form_.substr(copied, number.place - copied) + std::to_string(number.least);
+    text += form_.substr(copied, number.offset - copied) + std::to_string(number.least);
     if (number.most != number.least) text += ".." + std::to_string(number.most);
-    copied = number.place;
+    copied = number.offset;
   }
   return text + form_.substr(copied) + (others_ ? " and others" : "");
 }

@@ -22,7 +22,7 @@ class ShapeRange {
 
  private:
   struct Number {
-    size_t place = 0;  // in the form
+    size_t offset = 0;  // in the form
     uint64_t least = 0;
     uint64_t most = 0;
   };

@@ -201,7 +201,8 @@ class Decoder {
     error.misuse = static_cast<MarkerError::Misuse>(below(5));
     field(error.op);
     field(error.count);
-    if (require(error.op < names_.op_count() || error.op >= MarkerError::kHelp))
+    if (require(error.op < names_.op_count() || error.op == MarkerError::kHelp ||
+                error.op == MarkerError::kInference))
       sink_.on_marker_error(error);
   }
 

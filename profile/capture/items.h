@@ -6,14 +6,14 @@
 namespace opstat::profile {
 
 enum class Item : uint8_t {
-  kContext,
-  kCall,
-  kPlainCalls,
-  kRemainder,
-  kSample,
-  kInferenceBegin,
-  kInferenceEnd,
-  kMarkerError,
+  kContext = 0,
+  kCall = 1,
+  kPlainCalls = 2,
+  kRemainder = 3,
+  kSample = 4,
+  kInferenceBegin = 5,
+  kInferenceEnd = 6,
+  kMarkerError = 7,
 };
 
 using Fractions = std::array<float, kMaxEvents>;

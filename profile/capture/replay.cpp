@@ -22,8 +22,8 @@ Counts counts_from(const google::protobuf::RepeatedField<uint64_t>& numbers) {
 bool is_sound(const Replay::Track& track) {
   const v1::Record::State& state = *track.state;
   const v1::Process& process = state.process();
-  const size_t places = track.aggregator ? track.window.places() : kMaxEvents;
-  return state.listed_events() < bit(places) &&
+  const size_t slots = track.aggregator ? track.window.places() : kMaxEvents;
+  return state.listed_events() < bit(slots) &&
          std::popcount(state.listed_events()) == process.events_size() &&
          process.summaries().empty() && process.ops().empty() && process.rows().empty() &&
          process.code().empty() && process.tails().empty();

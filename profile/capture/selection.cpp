@@ -41,7 +41,7 @@ void Selection::on_inference_begin(const Inference& inference) {
     start_ns_ = end_ns_ = inference.begin_ns;
     on_restart_(start_ns_);
   }
-  if (!first_ || (bounds_.iterations && before - bounds_.warmup >= bounds_.iterations)) return;
+  if (!first_ || (bounds_.inferences && before - bounds_.warmup >= bounds_.inferences)) return;
   last_ = inference.id;
   ++open_;
   Inference without_load = inference;
@@ -56,7 +56,7 @@ void Selection::on_inference_end(const Inference& inference, bool whole) {
     next_.on_marker_error({MarkerError::Outcome::kLost, std::exchange(lost_before_, 0)});
   next_.on_inference_end(inference, whole);
   end_ns_ = inference.end_ns;
-  if (--open_ == 0 && bounds_.iterations && begun_ - bounds_.warmup >= bounds_.iterations)
+  if (--open_ == 0 && bounds_.inferences && begun_ - bounds_.warmup >= bounds_.inferences)
     progress_ = Progress::kDone;
 }
 
@@ -72,14 +72,14 @@ uint64_t Selection::end_ns(uint64_t now) const { return passes(0) ? now : end_ns
 
 Caveat Selection::caveat() const {
   using enum Caveat::Kind;
-  const uint64_t wanted = uint64_t{bounds_.warmup} + bounds_.iterations;
-  const uint64_t last = bounds_.iterations ? std::min(begun_, wanted) : begun_;
+  const uint64_t wanted = uint64_t{bounds_.warmup} + bounds_.inferences;
+  const uint64_t last = bounds_.inferences ? std::min(begun_, wanted) : begun_;
   if (progress_ == Progress::kNoInferences) return Caveat(kNoInferences);
   if (progress_ == Progress::kWarmingUp) return Caveat(kNothingAfterWarmUp, bounds_.warmup, begun_);
   const std::string which = last == bounds_.warmup + uint64_t{1}
                                 ? fmt::format("inference {} is", last)
                                 : fmt::format("inferences {} to {} are", bounds_.warmup + 1, last);
-  return last < wanted ? Caveat(kFewerInferences, which, bounds_.iterations)
+  return last < wanted ? Caveat(kFewerInferences, which, bounds_.inferences)
                        : Caveat(kChosenInferences, which);
 }
 

@@ -9,10 +9,10 @@
 namespace opstat::profile {
 
 struct Bounds {
-  bool any() const { return warmup || iterations; }
+  bool any() const { return warmup || inferences; }
 
   uint32_t warmup = 0;
-  uint32_t iterations = 0;  // 0 is all that follow
+  uint32_t inferences = 0;  // 0 is all that follow
 };
 
 class Selection final : public CallSink {

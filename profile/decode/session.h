@@ -35,8 +35,8 @@ class Session {
     return handle - 1 < meanings_.size() ? meanings_[handle - 1] : unknown(handle);
   }
 
-  void set_every(uint32_t iterations) {
-    __atomic_store_n(&header().every, iterations, __ATOMIC_RELAXED);
+  void set_every(uint32_t inferences) {
+    __atomic_store_n(&header().every, inferences, __ATOMIC_RELAXED);
   }
   // Since the last call.
   uint64_t take_lost_calls();

@@ -118,7 +118,7 @@ class Describer {
   }
 
  private:
-  uint32_t place_of(size_t event) const {
+  uint32_t listed_index(size_t event) const {
     return static_cast<uint32_t>(std::popcount(~context_.hidden & (bit(event) - 1)));
   }
 
@@ -140,7 +140,7 @@ class Describer {
       if (!row || key.path != last.path || key.code != last.code) row = &add_code_row(stage, key);
       last = key;
       v1::Count& count = *row->add_counts();
-      count.set_event(place_of(key.event));
+      count.set_event(listed_index(key.event));
       count.set_self(tally.amount);
       count.set_total(tally.amount);
       count.set_method(has(context_.sampling.located_exactly, key.event) ? v1::METHOD_EXACT
@@ -184,7 +184,7 @@ class Describer {
         return counted_ns ? scale_up(count, counted_ns, rest.coverage.ns) : count;
       };
       v1::Balance balance;
-      balance.set_event(place_of(event));
+      balance.set_event(listed_index(event));
       balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
                               rest.from_samples[event] +
                               (closes ? context_.outside_ops[event] : 0));
@@ -248,7 +248,7 @@ class Describer {
       return;
 
     v1::Count& count = *out.add_counts();
-    count.set_event(place_of(event));
+    count.set_event(listed_index(event));
     count.set_self(for_all_calls(row, event, tally.self));
     count.set_total(
         count.self() +

@@ -1,4 +1,4 @@
-"""Ops, iterations, phases and help. Each is a context manager and a decorator."""
+"""Ops, inferences, phases and help. Each is a context manager and a decorator."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ def op(name: Any, type: str = "") -> Any:
     return _known_op(name, type)
 
 
-class Iteration(Region):
+class Inference(Region):
     __slots__ = ()
 
     def __enter__(self) -> None:
@@ -103,8 +103,8 @@ def iteration() -> Region: ...
 @overload
 def iteration(function: Function) -> Function: ...
 def iteration(function: Any = None) -> Any:
-    """One inference. Iterations do not nest, and they replace those that an adapter would mark."""
-    return Iteration() if function is None else Iteration()(function)
+    """One inference. Inferences do not nest, and they replace those that an adapter would mark."""
+    return Inference() if function is None else Inference()(function)
 
 
 class OpenPhases(threading.local):

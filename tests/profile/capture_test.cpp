@@ -161,7 +161,7 @@ TEST_CASE("Records with wrong numbers in them are refused or reported, and never
   REQUIRE(refused > 100);
 }
 
-TEST_CASE("Bounds choose iterations by their begins, also where those overlap") {
+TEST_CASE("Bounds choose inferences by their begins, also where those overlap") {
   Script script;
   Taped taped(script, {1, 2});
   infer(script, 1, 1);

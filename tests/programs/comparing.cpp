@@ -4,8 +4,8 @@
 
 namespace {
 
-// twenty [PERCENT [ITERATIONS [FIRST OP [INSTRUCTIONS]]]]: twenty ops of equal work, but for op7,
-// which has so many percent more. The load and the first iteration are the longer for that too.
+// twenty [PERCENT [INFERENCES [FIRST OP [INSTRUCTIONS]]]]: twenty ops of equal work, but for op7,
+// which has so many percent more. The load and the first inference are the longer for that too.
 const Scenario kTwenty("twenty", [] {
   const long instructions = argument(3, 400'000);
   std::vector<std::pair<opstat_op, long>> ops;
@@ -25,7 +25,7 @@ const Scenario kTwenty("twenty", [] {
 });
 
 // faulting CALLS PAGES: an op with so many faults in each call, after one that loads. No
-// iterations.
+// inferences.
 const Scenario kFaulting("faulting", [] {
   const auto each = static_cast<size_t>(argument(1, 10));
   Pages pages(1000 + static_cast<size_t>(argument(0, 10)) * each);
@@ -41,7 +41,7 @@ const Scenario kFaulting("faulting", [] {
   }
 });
 
-// numbered [ITERATIONS [MILLISECONDS BETWEEN]]: the op of iteration N faults N times.
+// numbered [INFERENCES [MILLISECONDS BETWEEN]]: the op of inference N faults N times.
 const Scenario kNumbered("numbered", [] {
   warm_stack();
   call(opstat_define("load", ""));
@@ -59,7 +59,7 @@ const Scenario kNumbered("numbered", [] {
   }
 });
 
-// model CALLS: iterations of 100 layers with a kernel in each, of seeded lengths around a
+// model CALLS: inferences of 100 layers with a kernel in each, of seeded lengths around a
 // microsecond.
 const Scenario kModel("model", [] {
   std::vector<opstat_op> layers(100);

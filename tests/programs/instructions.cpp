@@ -88,7 +88,7 @@ const Scenario kWorkers("workers", [] {
   }
 });
 
-// Iterations of two ops, or with 0 no iterations. Scaling by time takes a timer tick for work, and
+// Inferences of two ops, or with 0 no inferences. Scaling by time takes a timer tick for work, and
 // one tick is as long as a short call, so then there are enough of those to even it out.
 const Scenario kTurns("turns", [] {
   const bool iterations = argument(0, 1) != 0;

@@ -33,8 +33,8 @@ class Sweeper {
   size_t next_ = 0;
 };
 
-// known-misses ROUNDS [ITERATIONS]: each op is named by its misses. With 1, a round is an
-// iteration.
+// known-misses ROUNDS [INFERENCES]: each op is named by its misses. With 1, a round is an
+// inference.
 const Scenario kKnownMisses("known-misses", [] {
   const bool iterations = argument(1, 0) != 0;
   Sweeper sweeper;

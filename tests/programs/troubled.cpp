@@ -18,7 +18,7 @@ void in_iterations(long count, const std::function<void(long)>& body) {
   }
 }
 
-// Of 200 steady iterations, 4 are slow in each op, each for its own reason. The op "first" is slow
+// Of 200 steady inferences, 4 are slow in each op, each for its own reason. The op "first" is slow
 // only in the first.
 const Scenario kSlowAtTimes("slow-at-times", [] {
   Pool pool(2);

@@ -72,7 +72,7 @@ def python(checkout, tmp_path_factory):
     return install(tmp_path_factory.mktemp("from-git"), f"git+file://{checkout}", "pandas==2.2.3")
 
 
-def test_ops_iterations_phases_and_help(machine, python):
+def test_ops_inferences_phases_and_help(machine, python):
     (process,) = machine.run_all(python, "-c", PROGRAM)
     assert machine.output == "named\n"
     assert process.calls == {"bare": 4, "named": 4, "outer": 4, r"a\x00b\udcff": 1}

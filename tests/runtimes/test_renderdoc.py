@@ -19,7 +19,7 @@ OWN_WORK = "RenderDoc's own work is in the counts"
 # Takes a step for each character of its argument:
 #   G g  makes and destroys a device      I    makes an instance alone
 #   1-9  dispatches so many workgroups    R    starts a capture of its own
-#   ( )  an iteration                     T    an iteration on another thread
+#   ( )  an inference                     T    an inference on another thread
 #   [ ]  an adapter's inference           {    begins a model's first inference
 #   F    goes on in a forked child        X    exits at once
 STEPS = """
@@ -105,7 +105,7 @@ def dispatches(machine, path="gpu.rdc"):
 
 
 @pytest.mark.parametrize(
-    ("options", "iteration", "counted"),
+    ("options", "inference", "counted"),
     [
         ([], 2, 6),
         (["--warmup=0"], 1, 6),
@@ -113,17 +113,17 @@ def dispatches(machine, path="gpu.rdc"):
         (["--warmup=5", "--mode=sampled", "--adapter=none"], 6, 1),
     ],
 )
-def test_the_chosen_iteration_beside_the_counts(machine, options, iteration, counted):
+def test_the_chosen_inference_beside_the_counts(machine, options, inference, counted):
     options = [*options, "--format=json", "--report=report.json"]
     done = capture(machine, EXAMPLE, 6, options=options)
-    assert dispatches(machine) == [iteration, 1]
+    assert dispatches(machine) == [inference, 1]
     assert done.stdout.startswith("6 tokens")
     assert done.stdout == machine.call(EXAMPLE, 6).stdout
     (process,) = processes_in((machine.folder / "report.json").read_text())
     assert process.calls == {"attention/scores": counted, "attention/mix": counted}
     assert process.mishaps == (0, 0, 0)
     assert sum(OWN_WORK in note for note in process["notes"]) == 1
-    assert f"inference {iteration} of process {process['pid']} is in gpu.rdc.\n" in done.stderr
+    assert f"inference {inference} of process {process['pid']} is in gpu.rdc.\n" in done.stderr
 
 
 def test_the_table_and_a_saved_run_admit_renderdocs_work(machine):
@@ -136,7 +136,7 @@ def test_the_table_and_a_saved_run_admit_renderdocs_work(machine):
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [
-        pytest.param("G1(2)3(45)6(7)8", [4, 5], id="work between iterations"),
+        pytest.param("G1(2)3(45)6(7)8", [4, 5], id="work between inferences"),
         pytest.param("G(1)(2(3)", [2], id="ended by the next begin"),
         pytest.param("G(1)(2T3)4", [2, 3], id="another thread's end"),
         pytest.param("G{1]{2][3][4]", [3], id="an adapter's two models"),
@@ -144,7 +144,7 @@ def test_the_table_and_a_saved_run_admit_renderdocs_work(machine):
         pytest.param("()()FG(1)(2)", [2], id="a forked child counts from its own first"),
     ],
 )
-def test_only_what_the_iteration_submits(machine, steps, expected):
+def test_only_what_the_inference_submits(machine, steps, expected):
     capture(machine, "steps", steps)
     assert dispatches(machine) == expected
 

@@ -58,7 +58,7 @@ def test_table_has_layers_and_other_views_have_the_kernels(machine):
 @pytest.mark.parametrize(
     ("own", "expected"), [(0, [(0, 0), (2, 2), (2, 2)]), (3, [(0, 4), (1, 5), (2, 10)])]
 )
-def test_inferences_are_iterations_until_the_program_marks_its_own(machine, own, expected):
+def test_adapters_inferences_count_until_the_program_marks_its_own(machine, own, expected):
     process = machine.run("inferences", own)
     assert [
         (stage["iterations"], sum(op["calls"] for op in stage["ops"]))

@@ -93,7 +93,7 @@ def test_code_is_named_where_the_program_never_was(machine):
         (["--warmup=10"], [], "Nothing is left after the warm-up"),
     ],
 )
-def test_bounds_choose_iterations(machine, output, bounds, numbers, note):
+def test_bounds_choose_inferences(machine, output, bounds, numbers, note):
     process = machine.run("numbered", options=[*bounds, *output])
     assert process.calls == ({"numbered": len(numbers)} if numbers else {})
     assert note in " ".join(process["notes"])
@@ -110,13 +110,13 @@ def test_the_command_runs_on_past_its_bounds(machine):
         assert 0 < sum(process.calls.get("numbered", 0) for process in processes) < 50
 
 
-def test_a_duration_starts_with_the_first_iteration_that_is_counted(machine):
+def test_a_duration_starts_with_the_first_inference_that_is_counted(machine):
     bounds = ["--iterations=3", "--duration=300ms"]
     processes = machine.run_all("sh", "-c", "sleep 0.5; scenarios numbered", options=bounds)
     assert {"numbered": 3} in [process.calls for process in processes]
 
 
-def test_bounds_without_iterations_lose_nothing(machine):
+def test_bounds_without_inferences_lose_nothing(machine):
     process = machine.run("nested", options=["--warmup=2"])
     assert process.count("inner") == (2500, 2500, 0)
     assert "No inference was marked" in process["notes"][0]
@@ -204,7 +204,7 @@ def test_paths_that_are_no_file(machine):
     "path", sorted((SOURCE / "tests/data/captures").glob("*.opstat")), ids=lambda path: path.name
 )
 def test_each_format_version_opens_whole(machine, path):
-    """Each is of `sh -c 'scenarios iterations; scenarios pool; hot-code'`."""
+    """Each is of `sh -c 'scenarios inferences; scenarios pool; hot-code'`."""
     processes, warning = reported(machine, path, "--by=line")
     _, iterations, pool, *_ = processes
     assert (warning, iterations.stage("steady")["iterations"]) == ("", 5)

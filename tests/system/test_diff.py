@@ -52,7 +52,7 @@ def test_one_run_a_side_is_judged_per_call_with_a_warning(machine):
     machine.call("opstat", "diff", old, worse, *rule, "--op=load")
 
 
-def test_folders_give_verdicts_per_iteration_with_added_and_removed_ops(machine):
+def test_folders_give_verdicts_per_inference_with_added_and_removed_ops(machine):
     for run in range(2):
         capture(machine, f"old/{run}", "twenty 0 3 0 200")
         capture(machine, f"new/{run}", "twenty 0 5 1 200")

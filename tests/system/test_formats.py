@@ -22,7 +22,7 @@ def csv_rows(machine, scenario, *options):
     return list(csv.DictReader(io.StringIO(printed(machine, scenario, "--format=csv", *options))))
 
 
-def test_table_shows_the_steady_iterations_per_iteration(machine):
+def test_table_shows_the_steady_inferences_per_inference(machine):
     title, heading, *lines = printed(machine, "iterations", "--sort=page-faults").splitlines()
     assert title.endswith("1 thread   exact   per inference, mean of 5")
     assert (

@@ -40,7 +40,7 @@ def test_a_recording_has_just_its_window(machine, server, end):
     assert process.stage("steady")["iterations"] == 7
 
 
-def test_iterations_end_a_recording_with_its_own_events(machine, server):
+def test_inferences_end_a_recording_with_its_own_events(machine, server):
     recorder = start_recording(machine, "--warmup=2", "--iterations=4", "-e", "minor-faults")
     time.sleep(1.1)
     server.serve(10)

@@ -30,14 +30,13 @@ struct CallGroup {
     wall_ns += share * other.wall_ns;
     off_cpu_ns.add(other.off_cpu_ns, share);
     counts.resize(other.counts.size());
-    for (size_t place = 0; place < counts.size(); ++place)
-      counts[place].add(other.counts[place], share);
+    for (size_t slot = 0; slot < counts.size(); ++slot) counts[slot].add(other.counts[slot], share);
   }
 
   double calls = 0;
   double wall_ns = 0;
   Total off_cpu_ns;
-  std::vector<Total> counts;  // by the capture's places, without waiting
+  std::vector<Total> counts;  // by the capture's slots, without waiting
   profile::LabelId shape = profile::kNoLabel;
 };
 

@@ -29,8 +29,8 @@ std::optional<size_t> place_of_cpu_time(const v1::Record::State& state) {
   // Without the kernel's records, it is an event like any other.
   std::optional<size_t> found;
   int index = 0;
-  profile::for_each_event(state.listed_events(), [&](size_t place) {
-    if (state.process().events(index++).generic_name() == "task-clock") found = place;
+  profile::for_each_event(state.listed_events(), [&](size_t slot) {
+    if (state.process().events(index++).generic_name() == "task-clock") found = slot;
   });
   return found;
 }
@@ -64,7 +64,7 @@ CallHistograms::Nested CallHistograms::with_nested(const profile::Call& call,
 
 void CallHistograms::on_call(const profile::Call& call) {
   if (call.part != profile::Call::Part::kWhole) return;
-  const size_t places = track_.window.places();
+  const size_t slots = track_.window.places();
   const std::optional<size_t> cpu_time = place_of_cpu_time(*track_.state);
   const Nested all = with_nested(call, cpu_time);
   ByOp& ops = first_inferences_.contains(call.inference) ? early_ : steady_;
@@ -72,15 +72,15 @@ void CallHistograms::on_call(const profile::Call& call) {
   group.calls += 1;
   group.wall_ns += static_cast<double>(call.wall_ns);
   group.shape = call.site.shape;
-  group.counts.resize(places);
+  group.counts.resize(slots);
   const profile::Role role = track_.names.op(call.site.op).role;
-  for (size_t place = 0; place < places; ++place) {
-    const CallQuality quality = quality_of(call, place, role);
+  for (size_t slot = 0; slot < slots; ++slot) {
+    const CallQuality quality = quality_of(call, slot, role);
     if (!is_whole(quality)) continue;
     const uint64_t count =
-        profile::minus_or_zero(call.self[place] + call.nested[place], all.waiting[place]);
-    group.counts[place].add({static_cast<double>(count), 1, quality}, 1);
-    if (place == cpu_time)
+        profile::minus_or_zero(call.self[slot] + call.nested[slot], all.waiting[slot]);
+    group.counts[slot].add({static_cast<double>(count), 1, quality}, 1);
+    if (slot == cpu_time)
       group.off_cpu_ns.add({static_cast<double>(call.wall_ns - all.busy_ns), 1, quality}, 1);
   }
 }

@@ -34,19 +34,19 @@ v1::Tail::Calls describe_calls(const CallGroup& group, const profile::Replay::Tr
   if (const auto mean = group.off_cpu_ns.mean()) calls.set_off_cpu_ns(*mean);
   calls.set_shape(track.names.label(group.shape));
   int next = 0;
-  profile::for_each_event(state.listed_events(), [&](size_t place) {
+  profile::for_each_event(state.listed_events(), [&](size_t slot) {
     const int event = next++;
-    const CallGroup::Total& total = group.counts[place];
+    const CallGroup::Total& total = group.counts[slot];
     const bool sampled = total.quality == CallQuality::kSampled;
     if (!state.process().events(event).available() || total.calls == 0 ||
-        (sampled && profile::has(state.badly_sampled(), place)))
+        (sampled && profile::has(state.badly_sampled(), slot)))
       return;
     v1::Tail::Mean& mean = *calls.add_counts();
     mean.set_event(static_cast<uint32_t>(event));
     mean.set_value(total.sum / total.calls);
     mean.set_method(method_of(total.quality));
-    if (!sampled || std::cmp_greater_equal(place, state.sample_sizes_size())) return;
-    const auto size = static_cast<double>(state.sample_sizes(static_cast<int>(place)));
+    if (!sampled || std::cmp_greater_equal(slot, state.sample_sizes_size())) return;
+    const auto size = static_cast<double>(state.sample_sizes(static_cast<int>(slot)));
     if (size > 1)
       mean.set_error(profile::kSigmas * std::sqrt((total.sum + size) * size) / total.calls);
   });

@@ -56,20 +56,20 @@ class CallLines::Sink final : public SingleCallSink {
 
   void add_counts(const v1::Record::State& state, const profile::Call& call, profile::Role role) {
     std::vector<std::string> names;
-    std::map<std::string_view, size_t> places;
-    profile::for_each_event(state.listed_events(), [&](size_t place) {
+    std::map<std::string_view, size_t> slots;
+    profile::for_each_event(state.listed_events(), [&](size_t slot) {
       const v1::Event& event = state.process().events(static_cast<int>(names.size()));
       names.push_back(event.name());
-      if (event.available()) places[event.name()] = place;
+      if (event.available()) slots[event.name()] = slot;
     });
     for (const std::string& name : lines_.events_.value_or(names)) {
-      const auto found = places.find(name);
-      const size_t place = found == places.end() ? 0 : found->second;
+      const auto found = slots.find(name);
+      const size_t slot = found == slots.end() ? 0 : found->second;
       const CallQuality quality =
-          found == places.end() ? CallQuality::kMissing : quality_of(call, place, role);
+          found == slots.end() ? CallQuality::kMissing : quality_of(call, slot, role);
       const bool counted = quality != CallQuality::kMissing;
-      number(name, counted ? Number(call.self[place]) : Number());
-      number(name + ":total", counted ? Number(call.self[place] + call.nested[place]) : Number());
+      number(name, counted ? Number(call.self[slot]) : Number());
+      number(name + ":total", counted ? Number(call.self[slot] + call.nested[slot]) : Number());
       const bool simulated = is_whole(quality) && state.process().mode() == v1::MODE_SIMULATED;
       text(name + ":method", simulated ? "simulated" : word_of(quality));
     }

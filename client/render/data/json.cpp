@@ -239,15 +239,15 @@ class RowArrays {
 
   Json threads() const {
     Json all = groups(*kByThread);
-    std::map<uint32_t, size_t> places;
-    for (size_t index = 0; index < all.size(); ++index) places[all[index]["tid"]] = index;
+    std::map<uint32_t, size_t> row_indices;
+    for (size_t index = 0; index < all.size(); ++index) row_indices[all[index]["tid"]] = index;
     for (const v1::Thread& thread : process_.threads()) {
-      if (!places.contains(thread.tid())) {
+      if (!row_indices.contains(thread.tid())) {
         if (thread.left_out().empty()) continue;
-        places[thread.tid()] = all.size();
+        row_indices[thread.tid()] = all.size();
         all.push_back({{"name", thread.name()}, {"tid", thread.tid()}});
       }
-      Json& json = all[places[thread.tid()]];
+      Json& json = all[row_indices[thread.tid()]];
       json["marks"] = thread.marks();
       if (!thread.read_by().empty()) json["read_by"] = thread.read_by();
       if (!thread.left_out().empty()) json["left_out"] = thread.left_out();

@@ -20,20 +20,20 @@ struct ArmnnEvent {
 // same in number, in one event.
 std::vector<ArmnnEvent> match_calls(const Trace& trace) {
   std::vector<ArmnnEvent> events(1);
-  std::map<std::tuple<size_t, profile::OpId, size_t>, size_t> places;
+  std::map<std::tuple<size_t, profile::OpId, size_t>, size_t> event_indices;
   for (const TracedInference& inference : trace.inferences) {
     std::map<size_t, size_t> event_of;
     std::map<std::pair<size_t, profile::OpId>, size_t> seen;
     for (const size_t index : inference.calls) {
       const TracedCall& call = trace.calls[index];
       const size_t outer = event_of.contains(call.parent) ? event_of.at(call.parent) : 0;
-      const auto [place, added] =
-          places.try_emplace({outer, call.site.op, seen[{outer, call.site.op}]++}, events.size());
+      const auto [found, added] = event_indices.try_emplace(
+          {outer, call.site.op, seen[{outer, call.site.op}]++}, events.size());
       if (added) {
         events[outer].inner.push_back(events.size());
         events.emplace_back();
       }
-      events[event_of[index] = place->second].calls.push_back(&call);
+      events[event_of[index] = found->second].calls.push_back(&call);
     }
   }
   return events;
