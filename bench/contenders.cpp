@@ -73,7 +73,7 @@ Contender register_reads() {
   static std::array<uint64_t, 4> reading;
   for (size_t i = 0; i < 2; ++i) {
     pages[i] = static_cast<opstat_counter_page_*>(
-        opstat_map_(nullptr, 1, PROT_READ, MAP_SHARED, shared_group(true)[i]));
+        opstat_map_(nullptr, 1, PROT_READ, MAP_SHARED, shared_group(true)[i], 0));
     if (!pages[i]) return {name, {}, kRefused};
   }
   if (!opstat_read_by_register_(&kGroup, reading.data()))

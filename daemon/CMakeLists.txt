@@ -3,18 +3,19 @@ opstat_library(opstat_trust
           trust/acceptor.cpp trust/account.cpp trust/identity.cpp trust/scheduler.cpp trust/users.cpp
   USES opstat_os PkgConfig::spdlog)
 opstat_library(opstat_markers
-  SOURCES markers/ring_reader.cpp markers/tick_clock.cpp
+  SOURCES markers/ring_pool.cpp markers/ring_reader.cpp markers/tick_clock.cpp
   USES opstat_events opstat_trust)
 opstat_library(opstat_processes
   SOURCES counters/broker_client.cpp counters/counter_set.cpp counters/group_source.cpp
-          counters/options.cpp counters/plan.cpp counters/record_source.cpp counters/thread_list.cpp
+          counters/options.cpp counters/plan.cpp counters/record_source.cpp
+          counters/thread_follower.cpp counters/thread_list.cpp
           processes/family.cpp processes/flight_recorder.cpp processes/marker_server.cpp
           processes/process.cpp processes/process_description.cpp processes/quota_watch.cpp
           processes/registry.cpp processes/ring_set.cpp processes/thread_tracker.cpp
   HEADERS daemon/broker/protocol.h
   USES opstat_capture opstat_markers opstat_perf opstat_symbols)
 opstat_library(opstat_counting
-  SOURCES counting.cpp metrics/series.cpp
+  SOURCES counting.cpp metrics/series.cpp metrics/series_feed.cpp
           viewers/recording.cpp viewers/recordings.cpp viewers/reports.cpp viewers/requests.cpp
           viewers/runs.cpp viewers/watches.cpp
   USES opstat_processes)

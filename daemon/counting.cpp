@@ -9,16 +9,12 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
     : broker(std::move(broker_socket)),
       accounts(log::warn),
       open_file([this](const os::FileRequest& file) { return broker.open_file(file); }),
-      scheduler([this] {
-        loop.run_watches();
-        registry.collect_due();
-      }),
       opener(broker, scheduler),
       clock(!options.kernel_clock && TickClock::cpu_counter_is_stable()),
       flight_budget(options.flight_recorder_mb << 20),
       binaries([this](const os::FileRequest& file) { return opener.open_file(file); }),
-      series(scheduler),
-      registry({loop, opener, clock, accounts, scheduler, flight_budget, binaries, open_file},
+      registry({loop, background, opener, clock, accounts, scheduler, flight_budget, binaries,
+                open_file, options.inherit_cpus},
                std::move(defaults)),
       marker_server(std::move(markers), registry) {
   registry.set_listener([this](const std::shared_ptr<Process>& process) {
@@ -26,7 +22,7 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
     recordings.add_process(process);
   });
   registry.set_on_forget(
-      [this](const std::shared_ptr<Process>& process) { series.forget(*process); });
+      [this](const std::shared_ptr<Process>& process) { series_feed.forget(*process); });
 }
 
 void Counting::run_once(int longest_wait_ms) {

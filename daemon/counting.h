@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/counters/charged_opener.h"
-#include "daemon/metrics/series.h"
+#include "daemon/metrics/series_feed.h"
 #include "daemon/processes/marker_server.h"
 #include "daemon/viewers/recordings.h"
 
@@ -12,6 +12,7 @@ struct Counting {
   struct Options {
     bool kernel_clock = false;
     size_t flight_recorder_mb = 32;
+    size_t inherit_cpus = 8;
 
     bool operator==(const Options&) const = default;
   };
@@ -21,10 +22,12 @@ struct Counting {
   // Does what is ready or due, or waits for something to be.
   void run_once(int longest_wait_ms = -1);
 
-  // Any thread may use these three.
+  // Any thread may use these.
   broker::Client broker;
   Accounts accounts;
   FileOpener open_file;
+  SeriesTable series;  // only for the background thread
+  Background background;
 
   EventLoop loop;
   Scheduler scheduler;
@@ -32,7 +35,7 @@ struct Counting {
   TickClock clock;
   FlightBudget flight_budget;
   collectors::Binaries binaries;
-  SeriesTable series;
+  SeriesFeed series_feed{series, background};
   Registry registry;
   ViewerIds viewer_ids;
   Watches watches{registry, viewer_ids};

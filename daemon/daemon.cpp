@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/capability.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -12,15 +13,22 @@
 namespace opstat::daemon {
 namespace {
 
-// The lock lasts as long as the descriptor, so a killed daemon leaves none behind.
+constexpr const char* kLockFile = "/lock";
+
+// The lock lasts as long as the descriptor, so a killed daemon leaves none behind. It is on a file
+// that only the daemon's user can open, since anybody could lock the folder.
 Result<os::Fd> claim_folder(const std::string& dir) {
   if (mkdir(dir.c_str(), 0755) != 0 && errno != EEXIST) {
     return fail_errno(fmt::format("cannot make {} (--dir chooses another folder)", dir));
   }
-  os::Fd folder(open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return fail_errno("cannot open the folder " + dir);
-  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0) return fail("another opstatd serves {}", dir);
-  return folder;
+  os::Fd lock(open((dir + kLockFile).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!lock && errno != EACCES) return fail_errno("cannot write in the folder " + dir);
+  // One of the first release has no such lock.
+  if (os::connect_to(dir + "/api.sock", SOCK_STREAM) ||
+      (lock && flock(lock.get(), LOCK_EX | LOCK_NB) != 0))
+    return fail("another opstatd serves {}", dir);
+  if (!lock) return fail_errno("cannot write in the folder " + dir, EACCES);
+  return lock;
 }
 
 void raise_limits() {
@@ -91,14 +99,17 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
 
 Result<> serve(const Settings& settings) {
   const ControlOptions& options = settings.front;
-  const auto folder = claim_folder(options.dir);
+  // With systemd's sockets, the folder is root's and there is one daemon only.
+  const auto folder = sd_listen_fds(0) > 0 ? os::Fd() : claim_folder(options.dir);
   if (!folder) return fail(folder.error());
   raise_limits();
   if (options.parent_fd >= 0) fcntl(options.parent_fd, F_SETFD, FD_CLOEXEC);
 
+  mallopt(M_ARENA_MAX, 4);  // each takes 64 MB of addresses, and there is a thread for each request
   std::vector<std::string> made;
+  if (*folder) made.push_back(options.dir + kLockFile);
   Result<> outcome = run(settings, made);
-  for (const std::string& path : made) unlink(path.c_str());
+  for (; !made.empty(); made.pop_back()) unlink(made.back().c_str());
   if (options.parent_fd >= 0) rmdir(options.dir.c_str());
   return outcome;
 }

@@ -22,4 +22,11 @@ inline uint64_t now_ns(clockid_t clock = kClock) {
          (clock == kClock ? kOwnClockOffset : 0);
 }
 
+// When long work is to stop and return, so that other work can come between. By default, never.
+struct Deadline {
+  bool has_passed() const { return ns != UINT64_MAX && now_ns() >= ns; }
+
+  uint64_t ns = UINT64_MAX;
+};
+
 }  // namespace opstat::os

@@ -10,7 +10,8 @@ namespace opstat::os {
 // Owns a shared mapping of a descriptor.
 class Mapping {
  public:
-  static Result<Mapping> create(int fd, size_t bytes, bool writable);
+  // Under a limit on addresses, it leaves enough of them for the heap and for threads.
+  static Result<Mapping> create(int fd, size_t bytes, bool writable, uint64_t offset = 0);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept;
@@ -38,6 +39,9 @@ class Mapping {
 
 // Zeroed memory for another process to map. Its size is sealed, so that the other process cannot
 // make our accesses fault.
+Result<Fd> sealed_memory(const char* name, size_t bytes);
+
+// The same, mapped here too.
 struct SharedMemory {
   static Result<SharedMemory> create(const char* name, size_t bytes);
 
@@ -46,5 +50,6 @@ struct SharedMemory {
 };
 
 size_t page_size();
+bool has_address_limit();
 
 }  // namespace opstat::os

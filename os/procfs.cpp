@@ -111,6 +111,21 @@ std::vector<uint32_t> threads_of(uint32_t pid) {
   return tids;
 }
 
+size_t thread_count(uint32_t pid) {
+  struct stat status {};
+  const bool lives = stat(fmt::format("/proc/{}/task", pid).c_str(), &status) == 0;
+  return lives && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+std::vector<uint32_t> children_of(uint32_t pid) {
+  std::vector<uint32_t> pids;
+  const std::string list = read_file(task_path(pid, pid, "children")).value_or("");
+  for (const std::string_view word : split(list, ' ')) {
+    if (const auto child = parse_number(word)) pids.push_back(static_cast<uint32_t>(*child));
+  }
+  return pids;
+}
+
 bool is_process(uint32_t pid) { return open_pidfd(pid).has_value() && !threads_of(pid).empty(); }
 
 bool has_thread(uint32_t pid, uint32_t tid) {

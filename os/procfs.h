@@ -39,6 +39,10 @@ uint32_t own_pid_of(uint32_t pid);
 std::string cgroup_of(uint32_t pid);
 
 std::vector<uint32_t> threads_of(uint32_t pid);
+// Quicker than listing them.
+size_t thread_count(uint32_t pid);
+// Those of its first thread.
+std::vector<uint32_t> children_of(uint32_t pid);
 // False for the id of any thread but a process's first.
 bool is_process(uint32_t pid);
 bool has_thread(uint32_t pid, uint32_t tid);

@@ -1,14 +1,16 @@
 opstat_library(opstat_attribute
-  SOURCES input.cpp names.cpp
+  SOURCES call.cpp input.cpp names.cpp
           attribute/attributor.cpp attribute/call_cutter.cpp attribute/call_matcher.cpp
           attribute/call_stack.cpp attribute/frames.cpp attribute/help_matcher.cpp
           attribute/inferences.cpp attribute/ledger.cpp attribute/losses.cpp attribute/meter.cpp
           attribute/plain_calls.cpp attribute/sample_charger.cpp attribute/threads.cpp
+          attribute/late_threads.cpp attribute/timeline.cpp
           decode/backdater.cpp decode/session.cpp
   USES opstat_header opstat_os)
 opstat_library(opstat_profile
-  SOURCES aggregate/aggregator.cpp aggregate/batch.cpp aggregate/histogram.cpp aggregate/row.cpp
-          aggregate/shape_range.cpp aggregate/tables.cpp
+  SOURCES aggregate/aggregator.cpp aggregate/call_log.cpp aggregate/histogram.cpp
+          aggregate/op_shapes.cpp aggregate/row.cpp aggregate/shape_range.cpp aggregate/tables.cpp
+          aggregate/window.cpp
           report/caveat.cpp report/describe.cpp report/profile.cpp
   USES opstat_attribute opstat_proto)
 opstat_library(opstat_capture

@@ -92,15 +92,18 @@ struct Call {
   bool was_cut = false;
 };
 
-// A call that counted nothing but its own thread's CPU time, and is not inside one of the same op.
+// A call that nothing interrupted, and that is not inside one of the same op. It has counted only
+// CPU time, and what its own thread read at its markers.
 struct PlainCall {
+  uint64_t own_wall_ns() const { return minus_or_zero(wall_ns, nested_wall_ns); }
+
   OpId op = kOtherOp;
   LabelId shape = kNoLabel;
   PathId path = kRootPath;
   uint64_t begin_ns = 0;
   uint64_t wall_ns = 0;
   uint64_t nested_wall_ns = 0;
-  uint64_t self_cpu_ns = 0;
+  uint64_t self_cpu_ns = 0;  // these two are its own thread's
   uint64_t nested_cpu_ns = 0;
 };
 
@@ -112,13 +115,26 @@ struct PlainCalls {
     EventMask partial = 0;
     EventMask sampled = 0;
     std::optional<size_t> cpu_time;  // its event
-
-    bool operator==(const Context&) const = default;
+    EventMask read = 0;
   };
+  struct Counted {
+    uint64_t self = 0;
+    uint64_t nested = 0;
+  };
+
+  // With the workers'.
+  uint64_t self_cpu_ns(const PlainCall& call) const {
+    return call.self_cpu_ns + workers.size() * call.own_wall_ns();
+  }
+  uint64_t nested_cpu_ns(const PlainCall& call) const {
+    return call.nested_cpu_ns + workers.size() * call.nested_wall_ns;
+  }
 
   Context context;
   InferenceId inference = 0;
   std::span<const PlainCall> calls;
+  std::span<const Counted> counted{};   // for each call, one for each event that is read
+  std::span<const uint32_t> workers{};  // the threads without markers that ran all the while
 };
 
 // Where a sample fell. Its amount is in a call or a remainder too.
@@ -189,7 +205,8 @@ class CallSink {
   // What a call that is cut has counted in one inference. The first such piece is a kWhole, so that
   // the call is counted once. A piece of no inference is all that the call has counted in the load.
   virtual void on_piece(const Call& /*piece*/) {}
-  virtual void on_plain_calls(const PlainCalls& calls) = 0;
+  // Unless a sink has a quicker way, it gets each of them as any other call.
+  virtual void on_plain_calls(const PlainCalls& calls);
   virtual void on_remainder(const Remainder& remainder) = 0;
   virtual void on_sample(const Sample& sample) = 0;
   virtual void on_inference_begin(const Inference& inference) = 0;

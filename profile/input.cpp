@@ -40,6 +40,12 @@ std::string what_was_observed(const Input& in) {
       return fmt::format("stops losing samples of events {:#x}", in.events());
     case kThinning:
       return in.thins() ? "has some faults recorded" : "has every fault recorded";
+    case kLateBegin:
+      return "has no records yet";
+    case kLateEnd:
+      return "has records from here on";
+    case kLateSettled:
+      return fmt::format("had {} faults without records", in.amount);
     case kMaybeRunning:
       return "may be running";
     default:
@@ -89,6 +95,8 @@ std::string what_happened(const Input& in) {
       return "stops waiting";
     case kIdle:
       return "is idle";
+    case kUsage:
+      return fmt::format("has used {} faults and {} ns", in.usage().faults, in.usage().cpu_ns);
     case kWork:
       return fmt::format("states {} FLOPs and {} bytes for {}", in.work().flops, in.work().bytes,
                          op);

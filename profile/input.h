@@ -1,16 +1,13 @@
 // What a profile is made from: markers, readings and the kernel's records.
 #pragma once
 
-#include <functional>
 #include <iosfwd>
 #include <optional>
+#include <vector>
 
 #include "profile/counts.h"
 
 namespace opstat::profile {
-
-// Long work calls this often, so that whoever runs it can do other work in between.
-using Pause = std::function<void()>;
 
 // Indices into Names.
 using OpId = uint32_t;
@@ -23,6 +20,64 @@ struct Reading {
   Counts values;
   Counts enabled_ns;
   Counts running_ns;
+};
+
+// A reading that waits to be attributed, in three words for each event that it has and one more.
+class PackedReading {
+ public:
+  struct Event {
+    uint64_t value = 0;
+    uint64_t enabled_ns = 0;
+    uint64_t running_ns = 0;
+  };
+
+  static void append(const Reading& reading, std::vector<uint64_t>& words) {
+    const size_t first = words.size();
+    const EventMask events = reading.events & (bit(kMaxEvents) - 1);
+    words.push_back(0);
+    for_each_event(events, [&](size_t event) {
+      words.push_back(reading.values[event]);
+      words.push_back(reading.enabled_ns[event]);
+      words.push_back(reading.running_ns[event]);
+    });
+    words[first] = events | uint64_t{reading.stale_times} << 32 | (words.size() - first) << 40;
+  }
+
+  PackedReading() = default;
+  explicit PackedReading(const uint64_t* words) : words_(words) {}
+
+  EventMask events() const { return static_cast<EventMask>(*words_); }
+  bool has_stale_times() const { return (*words_ >> 32 & 1) != 0; }
+  size_t words() const { return *words_ >> 40; }
+  const uint64_t* end() const { return words_ + words(); }
+  // Among those that it has.
+  Event operator[](size_t index) const {
+    return {words_[1 + 3 * index], words_[2 + 3 * index], words_[3 + 3 * index]};
+  }
+
+  // The values of the events that `reading` had, and this has not, become 0.
+  void unpack(Reading& reading) const {
+    for_each_event(reading.events & ~events() & (bit(kMaxEvents) - 1),
+                   [&](size_t event) { reading.values[event] = 0; });
+    reading.events = events();
+    reading.stale_times = has_stale_times();
+    size_t index = 0;
+    for_each_event(events(), [&](size_t event) {
+      const Event each = (*this)[index++];
+      reading.values[event] = each.value;
+      reading.enabled_ns[event] = each.enabled_ns;
+      reading.running_ns[event] = each.running_ns;
+    });
+  }
+
+ private:
+  const uint64_t* words_ = nullptr;
+};
+
+// What a thread has used since it started.
+struct Usage {
+  uint64_t faults = 0;
+  uint64_t cpu_ns = 0;
 };
 
 // The factories and accessors of Input say what each kind carries.
@@ -47,6 +102,7 @@ enum class InputKind : uint8_t {
   kWaitEnd,
   kIdle,
   kWork,
+  kUsage,
 
   // What a thread has reported afterwards, at the time when it happened.
   kSpanBegin,
@@ -71,6 +127,9 @@ enum class InputKind : uint8_t {
   kSampleLossEnd,
   kThinning,
   kMaybeRunning,  // after a loss, the thread may be on a CPU with no record that says so
+  kLateBegin,     // the thread has started, and there are no records of it yet
+  kLateEnd,
+  kLateSettled,
 };
 
 // Floating-point operations, and bytes read and written.
@@ -103,6 +162,20 @@ struct Input {
     return {time, tid, Kind::kWork, op, shape, work.flops, false, false, work.bytes};
   }
   Work work() const { return {amount, address}; }
+
+  // The thread's own account, just before a marker of the same time.
+  static Input of_usage(uint64_t time, uint32_t tid, Usage usage) {
+    return {time, tid, Kind::kUsage, 0, 0, usage.faults, false, false, usage.cpu_ns};
+  }
+  Usage usage() const { return {amount, address}; }
+
+  // It follows the kLateEnds of some threads, with the faults that they had before those.
+  static Input late_settled(uint64_t time, std::optional<uint64_t> faults) {
+    return {time, 0, Kind::kLateSettled, faults.has_value(), 0, faults.value_or(0)};
+  }
+  std::optional<uint64_t> late_faults() const {
+    return first ? std::optional(amount) : std::nullopt;
+  }
 
   // For kTicket and kHelpBegin it is a ticket, for kPhase a label, and for the begins of inferences
   // an opstat_iteration_kind.

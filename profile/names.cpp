@@ -5,11 +5,13 @@
 
 namespace opstat::profile {
 
-Names::Names()
-    : ops_{{"(other)", "", {}, {}}},
-      labels_{"", "(other)"},
-      label_ids_{{"", kNoLabel}},
-      paths_(2) {}
+Names::Names() : label_ids_{{"", kNoLabel}} {
+  ops_.push_back({"(other)", "", {}, {}});
+  for (const char* label : {"", "(other)"}) {
+    labels_.push_back(label);
+    paths_.push_back({});
+  }
+}
 
 void Names::set_overflowed() { revision_ += !std::exchange(overflowed_, true); }
 
@@ -61,7 +63,7 @@ void Names::find_plain_path(PathId parent, OpId op) {
 
 void Names::set_detail(OpId op, const std::string& key, const std::string& value) {
   if (op == kOtherOp) return;
-  auto& details = ops_[op].details;
+  auto& details = ops_.change(op).details;
   const auto found = std::find_if(details.begin(), details.end(),
                                   [&](const auto& detail) { return detail.first == key; });
   if (found == details.end()) {
@@ -71,7 +73,7 @@ void Names::set_detail(OpId op, const std::string& key, const std::string& value
   } else if (admit(true, minus_or_zero(value.size(), found->second.size()))) {
     found->second = value;
   }
-  ops_[op].revision = revision_;
+  ops_.change(op).revision = revision_;
 }
 
 void Names::set_work(OpId op, LabelId shape, Work work) {
@@ -79,24 +81,28 @@ void Names::set_work(OpId op, LabelId shape, Work work) {
   if (shape == kNoLabel) {
     // A program may correct itself once. More values are for single calls, and which is not known:
     // an older header and a simulation put them here, and not into the ring.
-    Op& stated = ops_[op];
+    Op& stated = ops_.change(op);
     stated.works_stated += stated.work != work;
     stated.work = stated.works_stated <= 2 ? std::optional(work) : std::nullopt;
     stated.revision = ++revision_;
   } else if (admit(work_of_shapes_.size() < kMostWorkEntries, 0)) {
-    work_of_shapes_[uint64_t{op} << 32 | shape] = {op, shape, work, revision_};
+    const auto [entry, added] =
+        work_indices_.try_emplace(uint64_t{op} << 32 | shape, work_of_shapes_.size());
+    if (added) work_of_shapes_.push_back({});
+    work_of_shapes_.change(entry->second) = {op, shape, work, work_revision_ = revision_};
   }
 }
 
 std::optional<Work> Names::work_of_shape(OpId op, LabelId shape) const {
-  const auto found = work_of_shapes_.find(uint64_t{op} << 32 | shape);
-  return found == work_of_shapes_.end() ? std::nullopt : std::optional(found->second.work);
+  const auto found = work_indices_.find(uint64_t{op} << 32 | shape);
+  if (found == work_indices_.end()) return std::nullopt;
+  return work_of_shapes_[found->second].work;
 }
 
 void Names::set_role(OpId op, Role role) {
   if (op == kOtherOp) return;
-  ops_[op].role = role;
-  ops_[op].revision = ++revision_;
+  ops_.change(op).role = role;
+  ops_.change(op).revision = ++revision_;
 }
 
 void Names::set_runtime(const std::string& name, const std::string& version) {

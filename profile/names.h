@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "profile/input.h"
+#include "profile/shared_vector.h"
 
 namespace opstat::profile {
 
@@ -49,8 +50,39 @@ struct Path {
   bool recursive = false;  // its op is also further out
 };
 
-// All text given to it must be valid UTF-8.
-class Names {
+// The names that there are so far. A copy is cheap, and another thread may read it.
+class NameList {
+ public:
+  const Op& op(OpId id) const { return ops_[id]; }
+  const std::string& label(LabelId id) const { return labels_[id]; }
+  const Path& path(PathId id) const { return paths_[id]; }
+  size_t op_count() const { return ops_.size(); }
+  size_t label_count() const { return labels_.size(); }
+  size_t path_count() const { return paths_.size(); }
+  const SharedVector<ShapeWork>& work_of_shapes() const { return work_of_shapes_; }
+  const std::map<std::string, std::string>& runtimes() const { return runtimes_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  // Whether anything was past a limit.
+  bool overflowed() const { return overflowed_; }
+  // It grows with each change.
+  uint64_t revision() const { return revision_; }
+
+ private:
+  friend class Names;
+
+  SharedVector<Op> ops_;
+  SharedVector<std::string> labels_;
+  SharedVector<Path> paths_;
+  SharedVector<ShapeWork> work_of_shapes_;
+  std::map<std::string, std::string> runtimes_;  // each with its version
+  std::vector<std::string> notes_;
+  bool overflowed_ = false;
+  uint64_t revision_ = 0;
+};
+
+// Adds to the list, and finds things in it. All text given to it must be valid UTF-8.
+class Names : public NameList {
  public:
   static constexpr size_t kMostOps = 65'536;
   static constexpr size_t kMostLabels = 65'536;
@@ -82,48 +114,30 @@ class Names {
   void set_detail(OpId op, const std::string& key, const std::string& value);
   // Of the calls with this shape, or with kNoLabel of all others.
   void set_work(OpId op, LabelId shape, Work work);
-  void forget_work(OpId op) { ops_[op].work.reset(); }
+  void forget_work(OpId op) { ops_.change(op).work.reset(); }
   void set_role(OpId op, Role role);
   void set_runtime(const std::string& name, const std::string& version);
   void add_note(const std::string& note);
   void set_overflowed();
 
-  const Op& op(OpId id) const { return ops_[id]; }
-  const std::string& label(LabelId id) const { return labels_[id]; }
-  const Path& path(PathId id) const { return paths_[id]; }
-  size_t op_count() const { return ops_.size(); }
-  size_t label_count() const { return labels_.size(); }
-  size_t path_count() const { return paths_.size(); }
   std::optional<Work> work_of_shape(OpId op, LabelId shape) const;
-  const std::unordered_map<uint64_t, ShapeWork>& work_of_shapes() const { return work_of_shapes_; }
-  const std::map<std::string, std::string>& runtimes() const { return runtimes_; }
-  const std::vector<std::string>& notes() const { return notes_; }
-
-  // Whether anything was past a limit.
-  bool overflowed() const { return overflowed_; }
-  // It grows with each change.
-  uint64_t revision() const { return revision_; }
+  // The revision at which any shape's work last changed.
+  uint64_t work_revision() const { return work_revision_; }
 
  private:
   bool admit(bool below_limit, size_t text_bytes);
   void find_plain_path(PathId parent, OpId op);
 
-  std::vector<Op> ops_;
   std::map<std::pair<std::string, std::string>, OpId> op_ids_;
-  std::vector<std::string> labels_;
   std::unordered_map<std::string, LabelId> label_ids_;
-  std::vector<Path> paths_;
   std::unordered_map<uint64_t, PathId> path_ids_;
-  std::vector<std::pair<PathId, PathId>>
-      latest_paths_;  // by op: a parent, and the plain path under it
-  std::unordered_map<uint64_t, ShapeWork> work_of_shapes_;
-  std::map<std::string, std::string> runtimes_;  // each with its version
-  std::vector<std::string> notes_;
+  // By op: a parent, and the plain path under it.
+  std::vector<std::pair<PathId, PathId>> latest_paths_;
+  std::unordered_map<uint64_t, size_t> work_indices_;
+  uint64_t work_revision_ = 0;
   Budget budget_;
   size_t units_ = 0;
   size_t text_bytes_ = 0;
-  bool overflowed_ = false;
-  uint64_t revision_ = 0;
 };
 
 }  // namespace opstat::profile

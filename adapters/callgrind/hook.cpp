@@ -29,12 +29,9 @@ void open_session(opstat_process_& process) {
   char path[PATH_MAX];
   if (!link.session && std::snprintf(path, sizeof path, "%s/session.%d", folder, getpid()) > 0) {
     const int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (ftruncate(fd, OPSTAT_SESSION_BYTES_) == 0) {
-      link.session =
-          static_cast<opstat_session*>(opstat_map_shared_(nullptr, OPSTAT_SESSION_BYTES_, fd));
-    }
+    if (ftruncate(fd, static_cast<off_t>(opstat_session_bytes_(0))) == 0)
+      opstat_map_session_(&process, fd);
     close(fd);
-    opstat_publish_catalog_(&process);
   }
   opstat_unlock_(&link.catalog_lock);
 }

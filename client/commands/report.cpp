@@ -48,6 +48,7 @@ Result<v1::Report> report_for(const std::string& capture, uint32_t pid, const En
     v1::GetReportRequest request;
     request.set_pid(pid);
     request.set_code_detail(code_detail_for(query));
+    *request.mutable_rows() = rows_for(query);
     return gather_reports(remote, request);
   }
   profile::Replay replay = traced ? profile::Replay(tracing()) : replay_for(query);

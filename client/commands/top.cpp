@@ -82,6 +82,8 @@ int top_command(uint32_t pid, const WatchOptions& options, const Query& query) {
   request.set_pid(pid);
   request.set_interval_ns(options.interval_ns);
   describe(options.counting, *request.mutable_options());
+  if (query.stage.value_or(v1::STAGE_ALL) == v1::STAGE_ALL)
+    request.mutable_rows()->set_stage(v1::STAGE_ALL);
   const top::Source source{std::bind_front(&TopDaemon::watch, &daemon),
                            std::bind_front(&TopDaemon::record, &daemon),
                            std::bind_front(&TopDaemon::remark, &daemon)};

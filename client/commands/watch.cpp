@@ -22,6 +22,7 @@ int watch_command(uint32_t pid, const WatchOptions& options, const Query& query)
   request.set_interval_ns(options.interval_ns);
   describe(options.counting, *request.mutable_options());
   request.set_code_detail(code_detail_for(query));
+  *request.mutable_rows() = rows_for(query);
   Query shown = query;
   shown.details_without_markers = pid != 0;
   Printer printer(shown, true);

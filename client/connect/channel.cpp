@@ -56,6 +56,12 @@ Result<std::shared_ptr<grpc::Channel>> open_channel(const Endpoint& endpoint) {
   setenv("GRPC_DNS_RESOLVER", "native", 0);  // NOLINT(concurrency-mt-unsafe)
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A daemon that has gone silent is given up within 30 s. But one of the first release hangs up on
+  // a client that pings three times between two reports.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS,
+                   static_cast<int>(std::max<uint64_t>(15'000, endpoint.silence_ns / 2'000'000)));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return grpc::CreateCustomChannel("dns:///" + with_port(endpoint.host), grpc::SslCredentials(*tls),
                                    arguments);
 }

@@ -43,6 +43,15 @@ Error error_of(const grpc::Status& status, const Endpoint& endpoint, bool was_re
   }
 }
 
+// As MergeFrom, without copying the long lists.
+void move_lists(v1::Process& from, v1::Process& to) {
+  for (v1::Op& op : *from.mutable_ops()) to.add_ops()->Swap(&op);
+  for (v1::Row& row : *from.mutable_rows()) to.add_rows()->Swap(&row);
+  from.clear_ops();
+  from.clear_rows();
+  to.MergeFrom(from);
+}
+
 // A call of the API that answers with a stream of parts.
 template <typename Part>
 class Stream {
@@ -85,9 +94,11 @@ class Stream {
       auto& known = *report.mutable_processes();
       // Only a process's first part has its summaries.
       if (!added.empty() && !known.empty() && added[0].summaries().empty()) {
-        known.rbegin()->MergeFrom(added[0]);
+        move_lists(added[0], *known.rbegin());
         added.erase(added.begin());
       }
+      for (v1::Process& process : added) known.Add()->Swap(&process);
+      added.Clear();
       report.MergeFrom(part.report());
       if (!part.last()) continue;
       if (is_sound(report)) return true;
@@ -163,8 +174,9 @@ Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request
                        const std::stop_token& stop) {
   Stream<v1::ReportPart> stream;
   const std::stop_callback on_stop(stop, [&] { stream.interrupt(); });
-  if (auto opened = stream.open(endpoint, &v1::Opstat::Stub::Watch, request); !opened)
-    return opened;
+  Endpoint patient = endpoint;
+  patient.silence_ns = request.interval_ns();
+  if (auto opened = stream.open(patient, &v1::Opstat::Stub::Watch, request); !opened) return opened;
   for (v1::Report report; stream.read_report(report);) {
     if (consume(report)) continue;
     stream.cancel();

@@ -2,7 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "os/procfs.h"
 #include "os/socket.h"
@@ -40,13 +42,20 @@ Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked) {
   std::vector<Endpoint> found;
   const auto service = os::connect_to(os::service_folder() + "/api.sock", SOCK_STREAM);
   if (service) found.push_back({os::service_folder()});
-  if (service && !os::variable("OPSTAT_DIR").empty()) return found;
+  const bool is_named = !os::variable("OPSTAT_DIR").empty();
+  if (service && is_named) return found;
   for (const std::string& root : private_roots()) {
     if (!is_ours_alone(root)) continue;
     for (const std::string& name : os::list_folder(root)) {
       std::string folder = fmt::format("{}/{}", root, name);
       if (has_daemon(folder)) found.push_back({std::move(folder)});
     }
+  }
+  if (static bool has_told = false; is_named && !found.empty() && !std::exchange(has_told, true)) {
+    fmt::print(stderr,
+               "opstat: no daemon is in {} (OPSTAT_DIR), so this asks the private one in {}{}\n",
+               os::printable(os::service_folder()), os::printable(found.front().folder),
+               found.size() > 1 ? fmt::format(", and {} more", found.size() - 1) : "");
   }
   if (!found.empty()) return found;
   return fail(
@@ -59,7 +68,13 @@ Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked) {
 Result<std::string> make_private_folder() {
   // Others may pass through, since the command may change its user. The daemon checks who connects.
   constexpr mode_t kMode = 0711;
-  for (const std::string& root : private_roots()) {
+  std::vector<std::string> roots = private_roots();
+  // Root's own runtime folder is closed to the workers of a server that drops its privileges.
+  if (struct stat status{}; geteuid() == 0 &&
+                            stat(os::variable("XDG_RUNTIME_DIR").c_str(), &status) == 0 &&
+                            !(status.st_mode & S_IXOTH))
+    std::ranges::reverse(roots);
+  for (const std::string& root : roots) {
     if (mkdir(root.c_str(), kMode) == 0) chmod(root.c_str(), kMode);
     std::string folder = root + "/XXXXXX";
     if (!is_ours_alone(root) || !mkdtemp(folder.data())) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace opstat::client {
@@ -12,6 +13,7 @@ struct Endpoint {
   std::string folder;
   std::string host{};
   std::string certificates{};  // a folder; empty for the default
+  uint64_t silence_ns = 0;     // for which it is expected to send nothing
 };
 
 }  // namespace opstat::client

@@ -6,9 +6,9 @@
 namespace opstat::client {
 namespace {
 
-void merge(const v1::Report& added, v1::Report& report) {
+void merge(v1::Report added, v1::Report& report) {
   if (report.processes().empty()) {
-    report = added;
+    report = std::move(added);
   } else if (!added.processes().empty()) {
     const int64_t end = std::max(end_of(report), end_of(added));
     report.set_start_unix_ns(std::min(report.start_unix_ns(), added.start_unix_ns()));
@@ -25,9 +25,9 @@ Result<v1::Report> gather_reports(const Endpoint& remote, const v1::GetReportReq
   std::optional<v1::Report> all;
   Error error;
   for (const Endpoint& endpoint : *daemons) {
-    const auto report = get_report(endpoint, request);
+    auto report = get_report(endpoint, request);
     if (report) {
-      merge(*report, all ? *all : all.emplace());
+      merge(std::move(*report), all ? *all : all.emplace());
       continue;
     }
     error = report.error();
@@ -35,7 +35,7 @@ Result<v1::Report> gather_reports(const Endpoint& remote, const v1::GetReportReq
     if (error.code == 0) return fail(error);
   }
   if (!all) return fail(error);
-  return *all;
+  return std::move(*all);
 }
 
 }  // namespace opstat::client

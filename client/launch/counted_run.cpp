@@ -48,6 +48,7 @@ RunOutcome count_with_daemon(RunOptions options, const Query& query, Environment
   request.set_start_ticks(os::task_stat(pid, pid).value_or(os::TaskStat{}).start_ticks);
   describe(options.counting, *request.mutable_options());
   request.set_code_detail(code_detail_for(query));
+  *request.mutable_rows() = rows_for(query);
   RunOutcome outcome;
   if (!capture) {
     outcome.report = count_run(daemon->endpoint, request, [&] { outcome.status = child->run(); });

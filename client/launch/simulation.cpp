@@ -93,7 +93,7 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
   profile::Profile profile(simulation.layout, simulation.follow_workers, simulation.start_ns);
   auto session =
       open_session(fmt::format("{}/session.{}", simulation.folder, pid), profile.names());
-  if (auto read = session ? session->read_catalog() : Result<>(); !read) return read;
+  if (auto read = session ? session->read_catalog() : true; !read) return fail(read.error());
   const auto backlog = std::make_shared<profile::Backlog>();
   profile::Recorder recorder(
       {number, simulation.layout.count, simulation.start_ns, simulation.bounds}, profile.names(),

@@ -33,8 +33,9 @@ struct Breakdown {
   std::string_view name;
   Kind kind;
   std::vector<ReportRow> (*rows_of)(const v1::Process&, v1::Stage, const Query&);
-  const char* heading = "LAYER";   // of a table's first column
-  const char* json_key = nullptr;  // hot code has none, since it shares the key "code"
+  v1::Breakdown source = v1::BREAKDOWN_OP;  // the daemon's rows that a table by it asks for
+  const char* heading = "LAYER";            // of a table's first column
+  const char* json_key = nullptr;           // hot code has none, since it shares the key "code"
   KeyColumn key_column{};
   bool folds_kernels = false;    // its rows are layers
   bool has_remainders = false;   // its rows hold what is between ops and what is unattributed too

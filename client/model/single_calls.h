@@ -8,28 +8,9 @@
 
 namespace opstat::client {
 
-// A sink that gets plain calls as any others, and nothing that is not of a call.
+// A sink that takes nothing that is not of a call.
 class SingleCallSink : public profile::CallSink {
  public:
-  void on_plain_calls(const profile::PlainCalls& calls) final {
-    const profile::PlainCalls::Context& context = calls.context;
-    profile::Call call;
-    call.tid = context.tid;
-    call.inference = calls.inference;
-    call.partial = context.partial;
-    call.sampled = context.sampled;
-    for (const profile::PlainCall& plain : calls.calls) {
-      call.site = {plain.op, plain.shape, context.phase, plain.path};
-      call.begin_ns = plain.begin_ns;
-      call.wall_ns = plain.wall_ns;
-      call.nested_wall_ns = plain.nested_wall_ns;
-      if (context.cpu_time) {
-        call.self[*context.cpu_time] = plain.self_cpu_ns;
-        call.nested[*context.cpu_time] = plain.nested_cpu_ns;
-      }
-      on_call(call);
-    }
-  }
   void on_remainder(const profile::Remainder& /*remainder*/) final {}
   void on_sample(const profile::Sample& /*sample*/) final {}
 };

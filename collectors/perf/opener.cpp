@@ -1,6 +1,7 @@
 #include "collectors/perf/opener.h"
 
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -10,6 +11,11 @@
 namespace opstat::collectors {
 
 void enable(const os::Fd& event) { ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0); }
+
+bool has_hung_up(int event) {
+  pollfd state{event, 0, 0};
+  return poll(&state, 1, 0) > 0;
+}
 
 uint64_t id_of_event(int event) {
   uint64_t id = 0;

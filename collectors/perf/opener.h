@@ -18,6 +18,8 @@ class EventOpener {
 };
 
 void enable(const os::Fd& event);
+// Of one that has a ring: whether its thread has ended.
+bool has_hung_up(int event);
 // As its samples and records have it.
 uint64_t id_of_event(int event);
 

@@ -1,4 +1,4 @@
-// The records in a CPU's ring, as request.cpp asks for them.
+// The records in a Tap's ring, as request.cpp asks for them.
 #pragma once
 
 #include <optional>

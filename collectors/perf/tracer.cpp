@@ -1,154 +1,162 @@
 #include "collectors/perf/tracer.h"
 
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
-
 #include <algorithm>
-#include <set>
 
-#include "os/clock.h"
 #include "os/procfs.h"
 
 namespace opstat::collectors {
 
-Result<Tracer> Tracer::open(EventOpener& opener, const Options& options, const Tracer* replaces) {
-  Tracer tracer;
-  const auto reset = [&] {
-    tracer = {};
-    tracer.options_ = options;
-    tracer.fault_rate_ =
-        replaces && replaces->options_.adaptive ? replaces->fault_rate_ : FaultRate(!replaces);
-    tracer.cpus_ = os::online_cpus();
-  };
-  Options fitting = options;
-  for (;; fitting.ring_bytes /= 2) {
-    reset();
-    const auto opened = open_for_threads(
-        options.pid, [&](uint32_t tid) { return tracer.open_thread(opener, fitting, tid); }, reset);
-    if (opened) break;
-    if (opened.error().code != ENOMEM || fitting.ring_bytes <= os::page_size()) {
-      return fail(opened.error());
-    }
+using profile::InputKind;
+
+Result<Tracer> Tracer::open(EventOpener& opener, Setup setup, const Tracer* replaces) {
+  const bool goes_on = replaces && replaces->setup_.options.adaptive;
+  Tracer tracer(opener, std::move(setup), goes_on ? replaces->fault_rate_ : FaultRate(!replaces));
+  const TraceOptions& options = tracer.setup_.options;
+  if (!tracer.is_by_thread()) return tracer.open_for_cpus().map([&] { return std::move(tracer); });
+  // Any thread's events show whether the kernel allows them, and the first may have ended.
+  Result<Ring> ring = fail_errno("it ended before it could be counted", ESRCH);
+  for (const uint32_t tid : os::threads_of(options.pid)) {
+    ring = tracer.open_thread(tid, options.launched ? tracer.setup_.ring_bytes : os::page_size(),
+                              options.launched);
+    if (ring || ring.error().code != ESRCH) break;
   }
-  std::set<int> held_back;
-  for (const auto& [each, some] : tracer.fault_events_)
-    held_back.insert(tracer.thins_faults() ? each : some);
-  for (const os::Fd& event : tracer.events_) {
-    if (!options.launched && !held_back.contains(event.get())) enable(event);
-  }
+  if (!ring) return fail(ring.error());
+  if (options.launched) tracer.keep(options.pid, std::move(*ring));
   return tracer;
 }
 
-Result<> Tracer::open_thread(EventOpener& opener, const Options& options, uint32_t tid) {
-  using Purpose = OpenRequest::Purpose;
-  const OpenRequest common{.tid = tid,
-                           .wake_bytes = static_cast<uint32_t>(options.ring_bytes / 4),
-                           .from_exec = options.launched,
-                           .with_children = options.launched,
-                           .code = {}};
-  std::vector<OpenRequest> requests;
-  const auto ask = [&](Purpose purpose, EventCode code, uint32_t period = 0) -> OpenRequest& {
-    OpenRequest& request = requests.emplace_back(common);
-    request.purpose = purpose;
-    request.code = code;
-    request.period = period;
-    return request;
-  };
-  ask(Purpose::kRecords, idle_or_faults(options.faults && !options.adaptive));
-  if (options.timer_ns)
-    ask(Purpose::kTimer, {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK},
-        options.timer_ns);
-  if (options.doorbell) ask(Purpose::kDoorbell, idle_or_faults(false)).wake_bytes = 1;
-  if (options.adaptive) {
-    ask(Purpose::kFaults, idle_or_faults(true)).from_exec = 0;
-    ask(Purpose::kSomeFaults, idle_or_faults(true), fault_rate_.period());
+Result<> Tracer::open_for_cpus() {
+  const TraceOptions& options = setup_.options;
+  std::vector<Tap> taps;
+  for (size_t bytes = setup_.ring_bytes;; bytes /= 2) {
+    const auto reset = [&] {
+      taps.clear();
+      for (const int cpu : os::online_cpus())
+        taps.emplace_back(Tap::Setup{options, cpu, bytes, fault_rate_.period(), options.launched});
+    };
+    const auto open_one = [&](uint32_t tid) {
+      Result<> opened;
+      for (size_t index = 0; opened && index < taps.size(); ++index)
+        opened = taps[index].add_thread(*opener_, tid);
+      return opened;
+    };
+    reset();
+    auto opened = open_for_threads(options.pid, open_one, reset);
+    if (opened) break;
+    if (opened.error().code != ENOMEM || bytes <= os::page_size()) return opened;
   }
-  for (const int cpu : cpus_) {
-    for (OpenRequest& request : requests) {
-      request.cpu = cpu;
-      auto opened = request.purpose == Purpose::kDoorbell
-                        ? open_event(opener, request, os::page_size(), doorbells_)
-                        : open_event(opener, request, options.ring_bytes, rings_);
-      if (!opened) return opened;
-    }
-    if (options.adaptive) fault_events_.emplace_back(events_.end()[-2].get(), events_.back().get());
+  for (Tap& tap : taps) {
+    if (!options.launched) tap.enable(thins_faults());
+    keep(static_cast<uint32_t>(rings_.size()), {std::move(tap)});
   }
   return {};
 }
 
-Result<> Tracer::open_event(EventOpener& opener, const OpenRequest& request, size_t ring_bytes,
-                            std::vector<Ring>& rings) {
-  auto event = opener.open(request, -1);
-  if (!event) return fail(event.error());
-  const auto ring = std::find_if(rings.begin(), rings.end(),
-                                 [&](const Ring& each) { return each.cpu == request.cpu; });
-  const os::Fd& fd = events_.emplace_back(std::move(*event));
-  if (request.period) purposes_[id_of_event(fd.get())] = request.purpose;
-  if (ring != rings.end()) return ring->records.share_with(fd.get());
-  return RecordRing::map(opener, fd.get(), ring_bytes,
-                         request.purpose == OpenRequest::Purpose::kRecords)
-      .map([&](RecordRing records) {
-        rings.push_back({request.cpu, std::move(records), 0});
-      });
-}
-
-void Tracer::interpret(Record& record) {
-  profile::Input& input = record.input;
-  if (input.kind == profile::InputKind::kThreadExit) fault_rate_.add_exit(input.time);
-  if (!record.sampled_id) return;
-  const auto found = purposes_.find(*record.sampled_id);
-  if (found != purposes_.end() && found->second == OpenRequest::Purpose::kTimer) {
-    input.kind = profile::InputKind::kTimer;
-    input.amount = options_.timer_ns;
-    return;
+Result<Tracer::Ring> Tracer::open_thread(uint32_t tid, size_t ring_bytes, bool from_exec) {
+  for (;; ring_bytes /= 2) {
+    Tap tap({setup_.options, -1, ring_bytes, fault_rate_.period(), from_exec});
+    const Result<> opened = tap.add_thread(*opener_, tid);
+    if (opened) return Ring{std::move(tap)};
+    if (opened.error().code != ENOMEM || ring_bytes <= os::page_size()) return fail(opened.error());
   }
-  if (found != purposes_.end()) input.amount = fault_rate_.period();
-  fault_rate_.add(input.amount);
 }
 
-// The few faults between the two calls get no record, and so are unattributed.
-void Tracer::adapt(const Consumer& consume) {
-  const uint64_t before = os::now_ns();
-  if (!options_.adaptive || !fault_rate_.update(before)) return;
-  const bool thins = fault_rate_.thins();
-  for (const auto& [each, some] : fault_events_) {
-    ioctl(thins ? each : some, PERF_EVENT_IOC_DISABLE, 0);
-    ioctl(thins ? some : each, PERF_EVENT_IOC_ENABLE, 0);
+void Tracer::keep(uint32_t key, Ring ring) {
+  for (const int fd : ring.tap.wakers()) ring.watches.push_back(setup_.watch(fd));
+  ring.stream = key;
+  rings_.emplace(key, std::move(ring));
+}
+
+Result<bool> Tracer::follow(uint32_t tid, const std::function<bool()>& verify) {
+  // The first threads tend to be the ones that load the model. Any ring grows if it overflows.
+  const size_t share = rings_.size() < 4 ? 1 : rings_.size() < 32 ? 4 : 16;
+  auto ring = open_thread(tid, std::max(setup_.ring_bytes / share, 4 * os::page_size()), false);
+  if (!ring) return fail(ring.error());
+  if (!verify()) return fail_errno("the thread has ended", ESRCH);
+  ring->tap.enable(thins_faults());
+  const bool runs = ring->tap.has_run();
+  keep(tid, std::move(*ring));
+  return runs;
+}
+
+void Tracer::set_quiet(bool quiet) {
+  if (!std::exchange(is_quiet_, quiet) || quiet) return;
+  for (auto& [tid, ring] : rings_) {
+    if (std::exchange(ring.is_quiet, false)) ring.tap.set_doorbell(true);
   }
-  Record change;
-  change.input = profile::Input::thinning(thins ? before : os::now_ns(), thins);
-  consume(0, change);
 }
 
-double Tracer::drain(const Consumer& consume) {
-  double fullest = 0;
-  for (Ring& ring : rings_) {
-    const auto cpu = static_cast<uint32_t>(ring.cpu);
-    const auto drained = ring.records.drain([&](std::span<const std::byte> bytes) {
-      if (auto record = parse_record(bytes)) {
-        interpret(*record);
-        ring.last_time = record->input.time;
-        consume(cpu, *record);
-      }
-    });
-    fullest = std::max(fullest, drained.fullness);
-    if (!drained.overflowed) continue;
-    Record loss;
-    loss.input = {ring.last_time, 0, profile::InputKind::kRecordLossBegin};
-    consume(cpu, loss);
-    loss.input = {os::now_ns(), 0, profile::InputKind::kRecordLossEnd};
-    consume(cpu, loss);
+// Returns false if the thread has ended. The old events vouch for the id: they hang up if it has.
+bool Tracer::enlarge(Ring& ring, uint32_t tid) {
+  constexpr size_t kLargestBytes = size_t{4} << 20;
+  const size_t bytes = std::min(4 * ring.tap.ring_bytes(), kLargestBytes);
+  auto larger =
+      bytes > ring.tap.ring_bytes() ? open_thread(tid, bytes, false) : fail("it is large");
+  if (has_hung_up(ring.tap.wakers().front())) return false;
+  if (!larger || larger->tap.ring_bytes() <= ring.tap.ring_bytes()) return true;
+  ring.watches.clear();
+  { const Tap old = std::exchange(ring.tap, std::move(larger->tap)); }
+  ring.tap.enable(thins_faults());
+  for (const int fd : ring.tap.wakers()) ring.watches.push_back(setup_.watch(fd));
+  return true;
+}
+
+bool Tracer::drain_ring(Ring& ring, uint32_t& tid, const Consumer& consume, Pass& pass) {
+  bool lives = true;
+  const auto drained = ring.tap.drain([&](const Record& record) {
+    const profile::Input& input = record.input;
+    if (input.kind == InputKind::kThreadExit) fault_rate_.add_exit(input.time);
+    if (record.sampled_id && input.kind == InputKind::kFault) fault_rate_.add(input.amount);
+    if (is_by_thread()) {
+      lives = lives && input.kind != InputKind::kThreadExit;
+      if (input.kind == InputKind::kExec && !record.only_name) tid = input.tid;
+      if (input.kind == InputKind::kThreadStart && is_quiet_ && !std::exchange(ring.is_quiet, true))
+        ring.tap.set_doorbell(false);
+    }
+    consume(ring.stream, record);
+  });
+  pass.fullest = std::max(pass.fullest, drained.fullness);
+  if (!drained.overflowed) return lives;
+  Record loss;
+  loss.input = {ring.tap.last_time(), 0, InputKind::kRecordLossBegin};
+  consume(ring.stream, loss);
+  if (is_by_thread() && lives) lives = enlarge(ring, tid);
+  loss.input = {os::now_ns(), 0, InputKind::kRecordLossEnd};
+  consume(ring.stream, loss);
+  return lives;
+}
+
+bool Tracer::drain(const Consumer& consume, Pass& pass, os::Deadline deadline) {
+  for (auto at = rings_.lower_bound(pass.next_ring); at != rings_.end();
+       at = rings_.lower_bound(pass.next_ring)) {
+    uint32_t tid = at->first;
+    pass.next_ring = tid + 1;
+    if (!drain_ring(at->second, tid, consume, pass)) {
+      rings_.erase(at);
+    } else if (tid != at->first) {  // by its exec, it has taken the first thread's id and place
+      auto moved = rings_.extract(at);
+      if (auto first = rings_.extract(tid)) drain_ring(first.mapped(), first.key(), consume, pass);
+      moved.key() = tid;
+      rings_.insert(std::move(moved));
+    }
+    if (deadline.has_passed()) return false;
   }
   adapt(consume);
-  return fullest;
+  return true;
 }
 
-std::vector<int> Tracer::wakers() const {
-  std::vector<int> fds;
-  for (const auto* rings : {&rings_, &doorbells_}) {
-    for (const Ring& ring : *rings) fds.push_back(ring.records.fd());
-  }
-  return fds;
+void Tracer::adapt(const Consumer& consume) {
+  const uint64_t before = os::now_ns();
+  if (!setup_.options.adaptive || !fault_rate_.update(before)) return;
+  const bool thins = fault_rate_.thins();
+  for (const auto& [key, ring] : rings_) ring.tap.set_thinning(thins);
+  Record change;
+  change.input = profile::Input::thinning(thins ? before : os::now_ns(), thins);
+  consume(rings_.empty() ? 0 : rings_.begin()->second.stream, change);
+}
+
+void Tracer::stop_watching() {
+  for (auto& [key, ring] : rings_) ring.watches.clear();
 }
 
 }  // namespace opstat::collectors

@@ -61,8 +61,9 @@ void ask_for_samples(const OpenRequest& request, uint64_t sample_type, perf_even
 void ask_for_records(const OpenRequest& request, perf_event_attr& attr) {
   ask_for_samples(request, kCpuSampleType, attr);
   attr.sample_id_all = 1;
-  attr.inherit = 1;
-  attr.inherit_thread = !request.with_children;
+  attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+  attr.inherit = request.cpu >= 0;
+  attr.inherit_thread = attr.inherit && !request.with_children;
   attr.task = request.purpose == Purpose::kRecords || request.purpose == Purpose::kDoorbell;
   if (request.purpose == Purpose::kRecords) {
     attr.context_switch = 1;

@@ -21,12 +21,13 @@ struct OpenRequest {
   enum class Purpose : uint32_t {
     kGroupLeader,  // of one thread's counters, which that thread will get
     kGroupMember,
-    kTotal,       // over a thread and those that it starts
-    kRecords,     // of switches, threads, names and mapped code, and perhaps faults, on one CPU
-    kDoorbell,    // wakes a reader when a thread starts or ends, on one CPU
-    kFaults,      // a record of each, on one CPU
+    kTotal,  // over a thread and those that it starts
+    // These are inherited if they are on one CPU.
+    kRecords,     // of switches, threads, names and mapped code, and perhaps faults
+    kDoorbell,    // wakes a reader when a thread starts or ends
+    kFaults,      // a record of each
     kSomeFaults,  // of one in `period`
-    kTimer,       // samples where the CPU time goes, on one CPU
+    kTimer,       // samples where the CPU time goes
   };
 
   Purpose purpose = Purpose::kGroupLeader;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/symbols/binaries.h"
+#include "profile/shared_vector.h"
 
 namespace opstat::collectors {
 
@@ -11,6 +12,13 @@ class AddressSpace final : public profile::CodeLocator {
     std::shared_ptr<Binary> binary;  // none for generated code, whose offset is its address
     uint64_t offset = 0;
     bool spins = false;
+  };
+
+  // All that is needed to name the places so far. Any thread may use it.
+  struct Places {
+    profile::SharedVector<Spot> spots;
+    std::shared_ptr<const os::Fd>
+        perf_map;  // where the program names its generated code, if it does
   };
 
   AddressSpace(Binaries& binaries, uint32_t pid, uid_t owner);
@@ -27,9 +35,7 @@ class AddressSpace final : public profile::CodeLocator {
 
   Place locate(uint64_t address, uint64_t time) override;
 
-  const Spot& spot(profile::CodeId code) const { return spots_[code]; }
-  // Where the program names its generated code, if it does.
-  std::shared_ptr<const os::Fd> perf_map();
+  Places places() { return {spots_, perf_map()}; }
   // Early, while a container's /tmp is still there, but ever more seldom.
   void look_for_perf_map(uint64_t now);
 
@@ -44,6 +50,7 @@ class AddressSpace final : public profile::CodeLocator {
     }
   };
 
+  std::shared_ptr<const os::Fd> perf_map();
   void overlay(const Range& range);
   const Range* range_at(uint64_t address) const;
 
@@ -57,7 +64,7 @@ class AddressSpace final : public profile::CodeLocator {
   std::shared_ptr<const os::Fd> perf_map_;
   std::multimap<uint64_t, Range> coming_;  // by time
   std::map<uint64_t, Range> ranges_;       // by end
-  std::vector<Spot> spots_;
+  profile::SharedVector<Spot> spots_;
   std::unordered_map<std::pair<const Binary*, uint64_t>, profile::CodeId, Hash> ids_;
 };
 

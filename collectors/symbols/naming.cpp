@@ -31,14 +31,14 @@ void name_generated(const os::Fd& perf_map,
 
 }  // namespace
 
-void Naming::add(const AddressSpace::Spot& spot, const std::shared_ptr<const os::Fd>& perf_map,
-                 v1::Code& out) {
+void Naming::add(const AddressSpace::Places& places, profile::CodeId code, v1::Code& out) {
+  const AddressSpace::Spot& spot = places.spots[code];
   out.set_file(spot.binary ? spot.binary->path() : "[generated]");
   out.set_address(spot.offset);
   if (spot.binary) {
     in_binaries_[spot.binary][spot.offset].push_back(&out);
-  } else if (perf_map) {
-    generated_[perf_map][spot.offset].push_back(&out);
+  } else if (places.perf_map) {
+    generated_[places.perf_map][spot.offset].push_back(&out);
   }
 }
 

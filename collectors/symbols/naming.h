@@ -1,5 +1,5 @@
-// Names the places in a report's code. That may take seconds, so the thread that counts only lists
-// them, and the thread that serves the report does the rest.
+// Names the places in a report's code. That may take seconds, so it is done for all of them at
+// once, and never on the thread that counts.
 #pragma once
 
 #include "collectors/symbols/address_space.h"
@@ -13,8 +13,7 @@ namespace opstat::collectors {
 class Naming {
  public:
   // `out` must stay where it is until finish().
-  void add(const AddressSpace::Spot& spot, const std::shared_ptr<const os::Fd>& perf_map,
-           v1::Code& out);
+  void add(const AddressSpace::Places& places, profile::CodeId code, v1::Code& out);
   void finish(bool lines);
 
  private:

@@ -44,6 +44,8 @@ void read_counting(Document& file, Config& config) {
   config.fixed.kernel_clock = file.choice("counting.clock", {"auto", "kernel"}) == "kernel";
   size_t& megabytes = config.fixed.flight_recorder_mb;
   megabytes = file.number("counting.flight_recorder_mb", 0, INT32_MAX).value_or(megabytes);
+  size_t& cpus = config.fixed.inherit_cpus;
+  cpus = file.number("counting.inherit_cpus", 0, 8192).value_or(cpus);
 }
 
 void read_users(Document& file, const std::string& key, Users& users) {
@@ -81,7 +83,12 @@ RemoteConfig read_remote(Document& file, const std::filesystem::path& folder) {
 
 MetricsConfig read_metrics(Document& file) {
   MetricsConfig metrics;
-  file.text("metrics.listen", into(metrics.listen, os::parse_address));
+  file.text("metrics.listen", into(metrics.listen, [](const std::string& typed) {
+              return os::parse_address(typed).and_then([](std::string address) {
+                return address.starts_with('[') ? fail("/metrics is served over IPv4 only")
+                                                : Result<std::string>(std::move(address));
+              });
+            }));
   read_users(file, "metrics.users", metrics.series.users);
   if (!metrics.series.users.groups.empty())
     file.complain("metrics.users", "it takes users, and no groups");

@@ -31,7 +31,6 @@ class ChargedOpener final : public collectors::EventOpener {
 
  private:
   Result<os::Fd> charge(const std::function<Result<os::Fd>()>& open) {
-    scheduler_.pause();
     auto lease = scheduler_.account().take(Resource::kDescriptors);
     auto opened = lease ? open() : fail(lease.error());
     if (opened) opened->tie(std::move(*lease));

@@ -2,6 +2,7 @@
 // threads, or the kernel's records. A process treats them all alike.
 #pragma once
 
+#include "os/clock.h"
 #include "profile/counts.h"
 
 namespace opstat::v1 {
@@ -23,9 +24,9 @@ class CountSource {
 
   // `from_exec` is for a process that is held before its exec.
   virtual void start(bool /*from_exec*/) {}
-  // Moves what has happened up to `now` into the profile's timeline. Returns how full its fullest
-  // ring was, from 0 to 1.
-  virtual double drain(uint64_t /*now*/) { return 0; }
+  // Moves what has happened up to `now` into the profile's timeline. Returns false if the deadline
+  // has stopped it, and is then to be called again with the same time.
+  virtual bool drain(uint64_t /*now*/, os::Deadline /*deadline*/) { return true; }
   virtual void read_totals(SourceTotals& /*totals*/) {}
   // Adds its caveats to a report, which has the `available` events.
   virtual void describe(profile::EventMask available, v1::Process& out) const = 0;

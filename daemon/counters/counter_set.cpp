@@ -106,18 +106,16 @@ std::vector<uint32_t> CounterSet::threads() const {
   return tids;
 }
 
-double CounterSet::drain() {
+void CounterSet::drain() {
   const collectors::SampleBudget each = budget();
-  double fullest = 0;
   busy_threads_ = 0;
   for (auto& [tid, entry] : entries_) {
     auto* sampler = std::get_if<Sampler>(&entry.source);
     if (!sampler) continue;
-    fullest = std::max(fullest, sampler->drain(timeline_, each));
+    pace_.note_fullness(sampler->drain(timeline_, each));
     busy_threads_ += sampler->busy_share();
     if (const auto deadline = sampler->deadline_ns()) pace_.drain_by(*deadline);
   }
-  return fullest;
 }
 
 std::optional<profile::Reading> CounterSet::end_thread(uint32_t tid, uint64_t time) {

@@ -2,8 +2,8 @@
 //
 // A thread without markers is always sampled, and one with markers in sampled mode. But a sample
 // comes only after a whole period, so a thread that lives for one short request would have none.
-// Once a few such threads have ended, a new one therefore reads its counters at its markers even in
-// sampled mode, until it has run for long enough to be sampled fairly.
+// Once a few such threads have ended, a new one that asks for a ring therefore reads its counters
+// at its markers even in sampled mode, until it has run for long enough to be sampled fairly.
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ class CounterSet {
              profile::Timeline& timeline)
       : plan_(&plan), opener_(opener), loop_(loop), pace_(pace), timeline_(timeline) {}
 
-  // It is called again when a thread scheduler out to mark. `verify` is asked after opening.
+  // It is called again when a thread turns out to mark. `verify` is asked after opening.
   Result<> open(uint32_t tid, bool marks, bool from_exec, const std::function<bool()>& verify);
   // Those to give to a thread that marks.
   std::vector<int> fds(uint32_t tid) const;
@@ -43,8 +43,7 @@ class CounterSet {
 
   // A process that somebody waits for gets more samples.
   void set_watched(bool watched) { watched_ = watched; }
-  // Returns how full the fullest ring of samples was.
-  double drain();
+  void drain();
   // Returns its last reading, if it is one that the thread's markers lead up to.
   std::optional<profile::Reading> end_thread(uint32_t tid, uint64_t time);
 

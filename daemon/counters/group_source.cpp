@@ -5,7 +5,7 @@
 namespace opstat::daemon {
 
 void GroupSource::start(bool from_exec) {
-  for (const uint32_t tid : os::threads_of(target_.pid)) open(tid, false, from_exec);
+  if (from_exec) open(target_.pid, false, true);  // ThreadTracker opens all others, a few at a time
 }
 
 void GroupSource::open(uint32_t tid, bool marks, bool from_exec) {

@@ -14,13 +14,17 @@ class GroupSource final : public CountSource {
       : target_(target), counters_(*target.plan, opener, loop, pace, target.profile.timeline()) {}
 
   void start(bool from_exec) override;
-  double drain(uint64_t /*now*/) override { return counters_.drain(); }
+  bool drain(uint64_t /*now*/, os::Deadline /*deadline*/) override {
+    counters_.drain();
+    return true;
+  }
   void read_totals(SourceTotals& totals) override;
   void describe(profile::EventMask available, v1::Process& out) const override;
 
   // A failure is noted for the thread in the report.
   void open(uint32_t tid, bool marks, bool from_exec = false);
   CounterSet& counters() { return counters_; }
+  const CounterSet& counters() const { return counters_; }
 
   // These two are as of the last read_totals().
   const CounterSet::Sum& latest() const { return latest_; }

@@ -10,8 +10,7 @@ void RecordSource::start(bool from_exec) {
   if (totals && target_.is_owners(target_.pid)) totals_ = std::move(*totals);
 }
 
-void RecordSource::add(uint32_t cpu, const profile::Input& input) {
-  profile::Timeline::Stream& stream = target_.profile.timeline().cpu_stream(cpu);
+void RecordSource::add(const profile::Input& input, profile::Timeline::Stream& stream) {
   stream.push(input);
   if (input.kind != profile::InputKind::kRecordLossEnd) return;
   has_lost_records_ = true;

@@ -19,7 +19,11 @@ class RecordSource final : public CountSource {
   void describe(profile::EventMask available, v1::Process& out) const override;
   void close() override { totals_.reset(); }
 
-  void add(uint32_t cpu, const profile::Input& input);
+  void add(const profile::Input& input, profile::Timeline::Stream& stream);
+  // The kernel's own count, if it could be opened.
+  std::optional<uint64_t> read_faults() const {
+    return totals_ ? std::optional(totals_->read().faults) : std::nullopt;
+  }
   // For a process that was running already: no record says which of its threads are on a CPU.
   void find_running_threads();
   // The totals of these events start from here.

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <opstat/abi.h>
 
+#include <map>
+
 #include "opstat/v1/report.pb.h"
 #include "profile/report/caveat.h"
 
@@ -37,13 +39,23 @@ std::string list_some(const std::vector<uint32_t>& tids) {
 }  // namespace
 
 ThreadFacts& ThreadList::operator[](uint32_t tid) {
-  return threads_.size() < kMostListed || threads_.contains(tid) ? threads_[tid] : unlisted_;
+  if (const auto found = indices_.find(tid); found != indices_.end())
+    return threads_.change(found->second);
+  if (size() >= kMostListed) return unlisted_;
+  indices_[tid] = size();
+  ThreadFacts& added = threads_.push_back({});
+  added.tid = tid;
+  return added;
 }
 
-void ThreadList::describe(v1::Process& out) const {
+void describe_threads(const profile::SharedVector<ThreadFacts>& threads, v1::Process& out) {
+  std::map<uint32_t, const ThreadFacts*> in_order;
+  for (size_t index = 0; index < threads.size(); ++index)
+    in_order[threads[index].tid] = &threads[index];
   std::map<std::string, std::vector<uint32_t>> left_out;
   std::vector<uint32_t> unmapped;
-  for (const auto& [tid, facts] : threads_) {
+  for (const auto& [tid, each] : in_order) {
+    const ThreadFacts& facts = *each;
     const std::optional<std::string> why = why_left_out(facts);
     if (why) left_out[*why].push_back(tid);
     if (facts.read_by == OPSTAT_READ_BY_SYSCALL_UNMAPPED) unmapped.push_back(tid);

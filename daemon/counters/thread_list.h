@@ -1,8 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
+
+#include "profile/shared_vector.h"
 
 namespace opstat::v1 {
 class Process;
@@ -11,6 +13,7 @@ class Process;
 namespace opstat::daemon {
 
 struct ThreadFacts {
+  uint32_t tid = 0;
   std::string name;
   bool marks = false;
   uint64_t read_by = 0;                 // an opstat_read_by
@@ -26,12 +29,15 @@ class ThreadList {
   ThreadFacts& operator[](uint32_t tid);
   size_t size() const { return threads_.size(); }
 
-  // Lists them, and notes any that lack something.
-  void describe(v1::Process& out) const;
+  const profile::SharedVector<ThreadFacts>& all() const { return threads_; }
 
  private:
-  std::map<uint32_t, ThreadFacts> threads_;
+  profile::SharedVector<ThreadFacts> threads_;
+  std::unordered_map<uint32_t, size_t> indices_;
   ThreadFacts unlisted_;
 };
+
+// Lists them, and notes any that lack something.
+void describe_threads(const profile::SharedVector<ThreadFacts>& threads, v1::Process& out);
 
 }  // namespace opstat::daemon

@@ -26,13 +26,11 @@ EventLoop::Watch EventLoop::watch(int fd, Trigger trigger, Task task) {
           }};
 }
 
-void EventLoop::run(int timeout_ms, bool with_posted) {
-  constexpr uint64_t kBell = 1;  // the first watch
+void EventLoop::run_once(int timeout_ms) {
   std::array<epoll_event, 256> events;
   const int ready = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
   for (int i = 0; i < ready; ++i) {
     const uint64_t id = events[static_cast<size_t>(i)].data.u64;
-    if (id == kBell && !with_posted) continue;
     // A copy, since a task may end its own watch, or a later one's.
     if (const auto found = tasks_.find(id); found != tasks_.end()) Task(found->second)();
   }

@@ -25,10 +25,10 @@ class EventLoop {
   Watch watch(int fd, Trigger trigger, Task task);
 
   // Runs the tasks that are ready, or waits for some. A negative timeout is none.
-  void run_once(int timeout_ms) { run(timeout_ms, true); }
-  // From inside a task: runs the watches that are ready, and none of the calls from other threads.
-  void run_watches() { run(0, false); }
+  void run_once(int timeout_ms);
 
+  // From any thread: has the task run on the loop's.
+  void post(Task task);
   // From another thread: runs `function` on the loop's, and returns its result.
   template <typename Function>
   auto call(Function&& function) {
@@ -40,8 +40,6 @@ class EventLoop {
   }
 
  private:
-  void run(int timeout_ms, bool with_posted);
-  void post(Task task);
   void run_posted();
 
   os::Fd epoll_;

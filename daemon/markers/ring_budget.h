@@ -8,6 +8,8 @@
 namespace opstat::daemon {
 
 inline constexpr size_t kLargestRing = size_t{16} << 20;
+// That a pooled ring may grow to without an offer, so that it outlasts a daemon that is held up.
+inline constexpr uint32_t kLargestUnaskedRing = 2 << 20;
 
 // The rest of the limit is for giving every thread a small one.
 inline bool lets_rings_grow(const Account& account, size_t bytes) {

@@ -19,6 +19,7 @@ size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
 // by 2^width until the thread is next switched out. The value then has that many low bits right,
 // and ones above them.
 uint64_t without_stale_offset(uint64_t value) {
+  if (value <= INT64_MAX) return value;
   return value & (UINT64_MAX >> std::min(std::countl_one(value), 63));
 }
 
@@ -35,6 +36,7 @@ RingReader::RingReader(os::Mapping memory, std::shared_ptr<Session> session, Set
     : memory_(std::move(memory)),
       session_(std::move(session)),
       setup_(std::move(setup)),
+      stream_(setup_.tid),
       size_(setup_.bytes),
       lap_start_(0, os::now_ns()) {}
 
@@ -43,18 +45,18 @@ Result<RingReader::Seen> RingReader::look(uint64_t now) {
   constexpr uint64_t kShortestLapNs = 100 * os::kMillisecond;
   // Acquire: pairs with the release in opstat_commit_. It also makes the handles' entries visible.
   const uint64_t head = __atomic_load_n(&header().head, __ATOMIC_ACQUIRE);
-  if (head - tail_ > std::max(size_, offered_))
+  if (head - tail_ > std::max<uint64_t>({size_, offered_, is_pooled() ? kLargestUnaskedRing : 0}))
     return fail("its ring's head is at an impossible place");
   head_ = head;
   const Seen seen{profile::take_rise(header().lost_calls, lost_calls_),
                   static_cast<double>(head_ - tail_) / static_cast<double>(size_)};
   if (!has_more()) return seen;
-  if (auto read = session_->read_catalog(); !read) return fail(read.error());
 
   bool is_short = false;
   if (head_ - lap_start_.first >= size_)
     is_short = now < std::exchange(lap_start_, {head_, now}).second + kShortestLapNs;
-  if (is_short || seen.fullness > 0.5) offer_more();
+  // With more than its size, it has grown by itself.
+  if ((is_short || seen.fullness > 0.5) && head_ - tail_ <= size_) offer_more();
   return seen;
 }
 
@@ -69,17 +71,30 @@ void RingReader::offer_more() {
   __atomic_store_n(&header().wanted_bytes, static_cast<uint32_t>(bytes), __ATOMIC_RELAXED);
 }
 
-void RingReader::move_to_larger_area() {
+Result<> RingReader::move_to_larger_area(uint32_t bytes) {
+  if (bytes != larger(size_) || !(offered_ || (is_pooled() && bytes <= kLargestUnaskedRing)))
+    return fail("its ring has grown unasked");
+  if (!offered_)
+    offered_lease_ = setup_.account->take(Resource::kRingMemory, bytes).value_or(nullptr);
   memory_.discard(area_, size_);
   area_ += size_ + OPSTAT_MAX_MARKER_BYTES;
-  size_ = std::exchange(offered_, 0);
+  size_ = bytes;
+  offered_ = 0;
   setup_.memory_lease = std::move(offered_lease_);
+  return {};
 }
 
 void RingReader::retire() {
   retired_ = true;
   setup_.groups = nullptr;
-  __atomic_store_n(&header().stale, 1, __ATOMIC_RELAXED);
+  __atomic_store_n(&header().stale, is_pooled() ? own_tid_ : 1, __ATOMIC_RELAXED);
+}
+
+void RingReader::change_owner(uint32_t own_tid) {
+  own_tid_ = own_tid;
+  retired_ = false;
+  backdater_ = {};
+  stream_ = setup_.tid = setup_.take_over(*this, own_tid, read_until_);
 }
 
 uint64_t RingReader::read_by() const {
@@ -89,10 +104,13 @@ uint64_t RingReader::read_by() const {
                                                                  : way;
 }
 
-Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeline) {
+Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeline,
+                               uint64_t owners_until, os::Deadline deadline) {
   constexpr size_t kMostMarkers = 4096;
+  const Result<bool> has_names = session_->read_catalog(deadline);
+  if (!has_names.value_or(false)) return has_names.map([](bool) {});
   const uint64_t now = os::now_ns();
-  profile::Timeline::Stream& stream = timeline.thread_stream(setup_.tid);
+  profile::Timeline::Stream* stream = &timeline.thread_stream(stream_);
   for (size_t count = 0; count < kMostMarkers && has_more(); ++count) {
     const auto* words =
         reinterpret_cast<const uint64_t*>(memory_.data() + area_ + (tail_ & (size_ - 1)));
@@ -101,12 +119,20 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
     const uint64_t before =
         std::exchange(read_until_, clock.to_ns(marker.ticks - setup_.ticks_ahead, now));
     const bool begins = marker.kind == OPSTAT_MARK_BEGIN;
-    if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
-        marker.bytes == sizeof marker) {
+    if (marker.kind == OPSTAT_MARK_OWNER && is_pooled() && marker.bytes == sizeof marker) {
+      if (read_until_ > owners_until) head_ = tail_;  // the record of its start is yet to be read
+      if (!has_more()) break;
+      change_owner(marker.argument);
+      stream = &timeline.thread_stream(stream_);
+      count += 32;  // for the work that it takes
+    } else if (!setup_.tid) {
+      return fail("its ring has no owner");
+    } else if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
+               marker.bytes == sizeof marker) {
       const Session::Meaning meant = session_->meaning(marker.argument);
-      stream.push(read_until_, setup_.tid, begins ? InputKind::kBegin : InputKind::kEnd, meant.op,
-                  meant.label);
-    } else if (auto read = read_any(marker, words + 2, before, timeline); !read) {
+      stream->push(read_until_, setup_.tid, begins ? InputKind::kBegin : InputKind::kEnd, meant.op,
+                   meant.label);
+    } else if (auto read = read_any(marker, words + 2, before, timeline, *stream); !read) {
       return read;
     }
     tail_ += marker.bytes;
@@ -117,11 +143,12 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
 }
 
 Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
-                              profile::Timeline& timeline) {
+                              profile::Timeline& timeline, profile::Timeline::Stream& stream) {
   const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
   const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
   const size_t reading_words = has_reading ? setup_.groups->reading_words(turn) : 0;
-  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK;
+  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK ||
+                             marker.kind == OPSTAT_MARK_USAGE;
   if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (has_two_words ? 16 : 0) ||
       marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
     return fail(kImpossibleSize);
@@ -138,24 +165,24 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
   if (input.kind == InputKind::kSpanBegin) {
     profile::Backdater::take_span(input, load(rest[0]), load(rest[1]), timeline);
   } else if (input.kind == InputKind::kWork) {
-    timeline.thread_stream(setup_.tid)
-        .push(profile::Input::stated_work(input.time, input.tid, input.op(), input.shape(),
-                                          {load(rest[0]), load(rest[1])}));
+    stream.push(profile::Input::stated_work(input.time, input.tid, input.op(), input.shape(),
+                                            {load(rest[0]), load(rest[1])}));
+  } else if (input.kind == InputKind::kUsage) {
+    profile::Input usage =
+        profile::Input::of_usage(input.time, input.tid, {load(rest[0]), load(rest[1])});
+    usage.after_own_work = input.after_own_work;
+    stream.push(usage);
   } else if (has_reading) {
     std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
     for (size_t i = 0; i < reading_words; ++i) copy[i] = without_stale_offset(load(rest[i]));
-    profile::Reading reading;
-    setup_.groups->join(copy, turn, reading);
-    reading.stale_times = (marker.flags & OPSTAT_STALE_TIMES) != 0;
-    if (input.kind == InputKind::kBegin) more_by_register_ += reading.stale_times ? 1 : -1;
-    timeline.thread_stream(setup_.tid).push(input, &reading);
+    setup_.groups->join(copy, turn, reading_);
+    reading_.stale_times = (marker.flags & OPSTAT_STALE_TIMES) != 0;
+    if (input.kind == InputKind::kBegin) more_by_register_ += reading_.stale_times ? 1 : -1;
+    stream.push(input, &reading_);
   } else {
-    timeline.thread_stream(setup_.tid).push(input);
+    stream.push(input);
   }
-  if (marker.kind != OPSTAT_MARK_GROWN) return {};
-  if (!offered_ || marker.argument != offered_) return fail("its ring has grown unasked");
-  move_to_larger_area();
-  return {};
+  return marker.kind == OPSTAT_MARK_GROWN ? move_to_larger_area(marker.argument) : Result<>();
 }
 
 }  // namespace opstat::daemon

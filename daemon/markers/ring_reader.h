@@ -16,7 +16,7 @@ using profile::Session;
 // keeps its own size and position, and copies each marker before it looks at it.
 //
 // An error means that the program broke the protocol.
-class RingReader {
+class RingReader : public std::enable_shared_from_this<RingReader> {
  public:
   struct Setup {
     uint32_t tid = 0;
@@ -26,6 +26,8 @@ class RingReader {
     bool resumes = false;        // it goes on where a retired ring ended
     Account* account = nullptr;  // without one it never grows
     uint64_t ticks_ahead = 0;    // of the daemon's, in a time namespace
+    // Only a pooled ring has this. It gets a new owner's id as a hello has it, and returns ours.
+    std::function<uint32_t(RingReader&, uint32_t own_tid, uint64_t time)> take_over{};
     Lease thread_lease{};
     Lease memory_lease{};
   };
@@ -41,18 +43,25 @@ class RingReader {
 
   // Finds out how far the program has come, and offers it a larger ring if it needs one.
   Result<Seen> look(uint64_t now);
-  // Reads a cache's worth of what look() saw.
-  Result<> read_some(const TickClock& clock, profile::Timeline& timeline);
+  // Reads a cache's worth of what look() saw, once it has the catalog. It leaves the markers of a
+  // thread that has taken the ring over since `owners_until` to the next look().
+  Result<> read_some(const TickClock& clock, profile::Timeline& timeline,
+                     uint64_t owners_until = UINT64_MAX, os::Deadline deadline = {});
+  uint64_t bytes_read() const { return tail_; }
   bool has_more() const { return tail_ != head_; }
   // The time of the last marker that was read.
   uint64_t read_until() const { return read_until_; }
 
   // Ignores its readings from now on, and tells the thread to ask for another ring.
   void retire();
-  bool is_retired_from(const Session* session) const {
-    return retired_ && tail_ > 0 && session_.get() == session;
-  }
+  bool is_retired() const { return retired_; }
+  bool has_been_read() const { return tail_ > 0; }
+  void note_recorded() const { __atomic_store_n(&header().recorded, own_tid_, __ATOMIC_RELEASE); }
+  // For when its thread writes another ring too.
+  void use_own_stream() { stream_ = setup_.tid | 1U << 31; }
 
+  const Session* session() const { return session_.get(); }
+  bool is_pooled() const { return setup_.take_over != nullptr; }
   size_t bytes() const { return size_; }
   const Lease& thread_lease() const { return setup_.thread_lease; }
   uint32_t tid() const { return setup_.tid; }
@@ -62,14 +71,18 @@ class RingReader {
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
   Result<> read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
-                    profile::Timeline& timeline);
+                    profile::Timeline& timeline, profile::Timeline::Stream& stream);
+  void change_owner(uint32_t own_tid);
   void offer_more();
-  void move_to_larger_area();
+  Result<> move_to_larger_area(uint32_t bytes);
 
   os::Mapping memory_;
   std::shared_ptr<Session> session_;
   Setup setup_;
+  uint32_t own_tid_ = 0;
+  uint32_t stream_;
   bool retired_ = false;
+  profile::Reading reading_;
   profile::Backdater backdater_;
 
   size_t area_ = OPSTAT_HEADER_BYTES;  // where in the memory the markers are

@@ -70,7 +70,7 @@ void add_quality(const Series::Event& event, const Series::Count& count, Labels 
 void add_series(const SeriesKey& key, const Series& series, Families& out) {
   using Kind = SeriesKey::Kind;
   Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
-  if (key.kind == Kind::kInference && series.calls)
+  if (key.kind == Kind::kInference)
     out.add_histogram("opstat_inference_duration_seconds", "Wall time of steady inferences.",
                       labels, series);
   if (key.kind == Kind::kUnattributed) {
@@ -131,6 +131,12 @@ void add_health(Accounts& accounts, bool reloaded, Families& out) {
                               os::page_size()));
 }
 
+Series at_zero(const Series& series) {
+  Series zero;
+  for (const auto& [event, count] : series.counts) zero.counts[event];
+  return zero;
+}
+
 class Scrape final : public prometheus::Collectable {
  public:
   Scrape(Counting& counting, const std::atomic<bool>& reloaded)
@@ -138,14 +144,19 @@ class Scrape final : public prometheus::Collectable {
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     const std::lock_guard lock(mutex_);
-    // Anybody who reaches the port may scrape, so that gets a tenth of the counting thread at most.
+    // Anybody who reaches the port may scrape, so that gets a tenth of a CPU at most.
     if (const uint64_t start = os::now_ns();
-        start >= next_ns_ || generation_ != counting_.series.generation()) {
+        start >= next_ns_ || generation_ != counting_.series_feed.generation()) {
       refresh();
       next_ns_ = start + 10 * (os::now_ns() - start);
     }
     Families out;
-    for (const auto& [key, each] : series_) add_series(key, each, out);
+    // Prometheus takes a series' first value for its starting point. So one that is new since the
+    // scrape before starts from 0, or rate() would miss all of a short job.
+    for (const auto& [key, each] : series_)
+      add_series(key, shown_ && !shown_->contains(key) ? at_zero(each) : each, out);
+    shown_.emplace();
+    for (const auto& [key, each] : series_) shown_->insert(shown_->end(), key);
     for (const auto& [event, available] : available_)
       out.add(MetricType::Gauge, "opstat_event_available", "Whether an event can be counted.",
               {{"event", event}}, available);
@@ -155,11 +166,12 @@ class Scrape final : public prometheus::Collectable {
 
  private:
   void refresh() const {
-    SeriesTable& table = counting_.series;
+    SeriesFeed& feed = counting_.series_feed;
+    generation_ = feed.generation();
     std::vector<std::weak_ptr<Process>> shown;
     counting_.loop.call([&] {
       for (const auto& process : counting_.registry.processes()) {
-        if (table.shows(*process)) shown.push_back(process);
+        if (feed.shows(*process)) shown.push_back(process);
       }
     });
     for (const auto& each : shown) {
@@ -167,13 +179,19 @@ class Scrape final : public prometheus::Collectable {
         // One that has been forgotten meanwhile has been added up then.
         const auto& known = counting_.registry.processes();
         const auto found = std::find(known.begin(), known.end(), each.lock());
-        if (found != known.end()) table.update(**found);
+        if (found == known.end()) return;
+        const TimeSlice slice(counting_.scheduler, counting_.accounts.of(Accounts::kRemote));
+        feed.update(**found);
       });
+      counting_.background.call([] {});  // so that snapshots do not pile up
     }
-    counting_.loop.call([&] {
+    counting_.background.call([&] {
+      SeriesTable& table = counting_.series;
       table.drop_stale();
-      generation_ = table.generation();
       series_ = table.series();
+      std::erase_if(series_, [](const auto& entry) {
+        return entry.first.kind == SeriesKey::Kind::kInference && entry.second.calls == 0;
+      });
       available_ = table.available();
     });
   }
@@ -184,6 +202,7 @@ class Scrape final : public prometheus::Collectable {
   mutable uint64_t next_ns_ = 0;
   mutable uint64_t generation_ = 0;
   mutable std::map<SeriesKey, Series> series_;
+  mutable std::optional<std::set<SeriesKey>> shown_;  // by the scrape before
   mutable std::map<std::string, bool> available_;
 };
 

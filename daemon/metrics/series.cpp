@@ -1,6 +1,5 @@
 #include "daemon/metrics/series.h"
 
-#include "daemon/processes/process_description.h"
 #include "opstat/v1/report.pb.h"
 #include "os/text.h"
 #include "profile/report/method.h"
@@ -11,11 +10,6 @@ namespace {
 using SeriesKind = SeriesKey::Kind;
 
 std::string label_of(const std::string& text) { return os::shorten(os::printable(text), 200); }
-
-// Not its owner, since any process can make itself root's.
-uid_t shown_user(const Process& process) {
-  return process.account().uid() == Accounts::kContainedRoot ? 0 : process.account().uid();
-}
 
 void add_times(const profile::Histogram& wall_ns, Series& sum) {
   sum.calls += wall_ns.count();
@@ -62,25 +56,41 @@ void Series::Count::add(const Count& other) {
 
 void SeriesTable::configure(Options options, const std::vector<collectors::Event>& events) {
   options_ = std::move(options);
-  ++generation_;
   events_.clear();
   available_.clear();
   for (const collectors::Event& event : events) events_.insert(event.name);
   drop_if([&](const SeriesKey& key, const Series&) { return !options_.users.has(key.user); });
-  std::erase_if(taken_, [&](const auto& entry) { return !shows(*entry.first); });
+  std::erase_if(taken_,
+                [&](const auto& entry) { return !options_.users.has(entry.second.program.user); });
 }
 
-bool SeriesTable::shows(const Process& process) const {
-  return process.has_markers() && !process.plan().is_off() &&
-         options_.users.has(shown_user(process));
+// The program that has been gone longest gives way, as after a restart in a new cgroup.
+bool SeriesTable::make_room(uid_t user) {
+  if (of_users_[user] < options_.most_of_user) return true;
+  using Program = std::pair<std::string, std::string>;
+  std::map<Program, uint64_t> seen_ns;
+  for (const auto& [key, series] : series_) {
+    uint64_t* seen = key.user == user ? &seen_ns[{key.command, key.cgroup}] : nullptr;
+    if (seen) *seen = std::max(*seen, series.seen_ns);
+  }
+  seen_ns.erase({"(other)", ""});
+  for (const auto& [process, taken] : taken_) {
+    if (taken.program.user == user) seen_ns.erase({taken.program.command, taken.program.cgroup});
+  }
+  if (seen_ns.empty()) return false;
+  const Program gone =
+      std::ranges::min_element(seen_ns, {}, [](const auto& each) { return each.second; })->first;
+  drop_if([&](const SeriesKey& key, const Series&) {
+    return key.user == user && Program(key.command, key.cgroup) == gone;
+  });
+  return of_users_[user] < options_.most_of_user;
 }
 
 SeriesKey SeriesTable::admit(SeriesKey key, Taken& taken) {
   if (taken.sums.contains(key)) return key;
   // Once for all, or an op's counts could move from "(other)" to a series of its own and count
   // twice.
-  taken.overflowed =
-      taken.overflowed || (!series_.contains(key) && of_users_[key.user] >= options_.most_of_user);
+  taken.overflowed = taken.overflowed || (!series_.contains(key) && !make_room(key.user));
   if (taken.overflowed)
     key = {key.user, key.kind, "(other)", "", key.kind == SeriesKind::kOp ? "(other)" : ""};
   of_users_[key.user] += series_.try_emplace(key).second;
@@ -88,18 +98,9 @@ SeriesKey SeriesTable::admit(SeriesKey key, Taken& taken) {
   return key;
 }
 
-// It does not catch up, so that a scrape changes nothing in how a process is counted.
-std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
-  if (!process.finished_ns())
-    process.read_counters();  // which tell whether each event can be counted
-  v1::Process described;
-  profile::ReportContext context =
-      describe_process(process, {.brief = true}, os::now_ns(), described);
-  context.balanced = process.finished_ns().has_value();
-  if (taken.sums.empty())
-    taken.program = {shown_user(process), SeriesKind::kOp, label_of(described.command()),
-                     label_of(described.cgroup())};
-
+std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& taken) {
+  v1::Process& described = snapshot.out;
+  profile::ReportContext& context = snapshot.context;
   std::map<SeriesKey, Series> sums;
   const auto sum_of = [&](SeriesKind kind, const v1::Op& op = {}) -> Series& {
     const SeriesKey& all = taken.program;
@@ -114,7 +115,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   };
   Series& outside = sum_of(SeriesKind::kOutsideOps);
   Series& unattributed = sum_of(SeriesKind::kUnattributed);
-  add_times(process.profile().steady_inferences_ns(), sum_of(SeriesKind::kInference));
+  add_times(snapshot.sums.window.steady.wall_ns, sum_of(SeriesKind::kInference));
   context.take_op = [&](const v1::Row& row, const profile::Histogram& wall_ns) {
     Series& sum = sum_of(SeriesKind::kOp, described.ops(static_cast<int>(row.op())));
     add_times(wall_ns, sum);
@@ -124,7 +125,7 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
                 {count.self(), deviation * deviation, count.partial_calls()}, sum);
     }
   };
-  process.profile().report(profile::kWholeLife, context, described);
+  profile::describe(snapshot.sums, context, described);
 
   for (const v1::Balance& balance : described.summaries(0).balances()) {
     const v1::Method method = profile::weaker(
@@ -139,22 +140,18 @@ std::map<SeriesKey, Series> SeriesTable::read(Process& process, Taken& taken) {
   return sums;
 }
 
-void SeriesTable::update(Process& process) {
-  if (!shows(process) || taken_[&process].is_final) return;
-  const TimeSlice slice(scheduler_, process.account(), TimeSlice::Kind::kForViewer);
-  Taken& taken = taken_[&process];
-  for (const auto& [key, now] : read(process, taken)) {
+void SeriesTable::update(const Process* process, uid_t user, ProcessSnapshot& snapshot) {
+  Taken& taken = taken_[process];
+  if (taken.sums.empty()) {
+    taken.program = {user, SeriesKind::kOp, label_of(snapshot.out.command()),
+                     label_of(snapshot.out.cgroup())};
+  }
+  for (const auto& [key, now] : read(snapshot, taken)) {
     const auto [entry, added] = series_.try_emplace(key);
     of_users_[key.user] += added;
     add_rises(now, taken.sums[key], entry->second);
     entry->second.seen_ns = os::now_ns();
   }
-  if (process.finished_ns()) taken = {.sums = {}, .program = {}, .is_final = true};
-}
-
-void SeriesTable::forget(Process& process) {
-  update(process);
-  taken_.erase(&process);
 }
 
 void SeriesTable::drop_stale() {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "daemon/processes/process.h"
+#include "daemon/processes/process_description.h"
 #include "daemon/trust/users.h"
 #include "opstat/v1/report.pb.h"
 
@@ -60,16 +60,11 @@ class SeriesTable {
     size_t most_of_user = 1000;
   };
 
-  explicit SeriesTable(Scheduler& scheduler) : scheduler_(scheduler) {}
-
   // Only these events are shown, since a run may give its own any names.
   void configure(Options options, const std::vector<collectors::Event>& events);
-  // How often that has been done. Any thread may ask.
-  uint64_t generation() const { return generation_; }
-  bool shows(const Process& process) const;
-  // Adds what the process has counted since the last time.
-  void update(Process& process);
-  void forget(Process& process);
+  // Adds what the process has counted since the last time. The pointer is only its key.
+  void update(const Process* process, uid_t user, ProcessSnapshot& snapshot);
+  void forget(const Process* process) { taken_.erase(process); }
   // After all are updated: makes room where a program has long been gone.
   void drop_stale();
 
@@ -82,16 +77,14 @@ class SeriesTable {
     std::map<SeriesKey, Series> sums;  // without their methods
     SeriesKey program;
     bool overflowed = false;
-    bool is_final = false;
   };
 
   SeriesKey admit(SeriesKey key, Taken& taken);
-  std::map<SeriesKey, Series> read(Process& process, Taken& taken);
+  std::map<SeriesKey, Series> read(ProcessSnapshot& snapshot, Taken& taken);
+  bool make_room(uid_t user);
   void drop_if(const std::function<bool(const SeriesKey&, const Series&)>& unwanted);
 
-  Scheduler& scheduler_;
   Options options_;
-  std::atomic<uint64_t> generation_ = 0;
   std::set<std::string> events_;
   std::map<const Process*, Taken> taken_;
   std::map<SeriesKey, Series> series_;

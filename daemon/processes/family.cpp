@@ -12,7 +12,7 @@ using collectors::Tracer;
 
 Family::Family(Services services, const CountingOptions& options,
                const std::vector<ViewerOptions>& all_wanted, Root root, Lease of_root,
-               size_t ring_bytes, Listener on_process)
+               RingBytes ring_bytes, Listener on_process)
     : services_(services),
       root_(std::move(root)),
       on_process_(std::move(on_process)),
@@ -22,7 +22,7 @@ Family::Family(Services services, const CountingOptions& options,
   const TimeSlice slice(services_.scheduler, *root_.account);
   Result<> records = fail("counting is off");
   if (options_.mode != Mode::kOff) {
-    auto tracer = Tracer::open(services_.opener, tracer_options(options_));
+    auto tracer = open_tracer(options_);
     records = tracer ? Result<>() : fail(tracer.error());
     if (tracer) use_tracer(std::move(*tracer));
   }
@@ -30,11 +30,13 @@ Family::Family(Services services, const CountingOptions& options,
   plan_ = std::make_shared<Plan>(Plan::make(options_, services_.opener, records));
   const std::shared_ptr<Process> process = add(root_.pid, std::move(of_root), root_.name, now);
   collect_records();
-  process->start(now, root_.launched);
-  if (!root_.launched) process->find_running_threads();
+  process->start(now, root_.launched, tracer_.get());
+  if (root_.launched) return;
+  process->find_running_threads();
+  process->collect(now, services_.scheduler.deadline());  // which opens its first threads' events
 }
 
-Tracer::Options Family::tracer_options(const CountingOptions& options) const {
+collectors::TraceOptions Family::trace_options(const CountingOptions& options) const {
   const auto counts = [&](bool (collectors::EventCode::*is)() const) {
     return std::any_of(options.events.begin(), options.events.end(),
                        [&](const auto& event) { return (event.code.*is)(); });
@@ -52,29 +54,44 @@ Tracer::Options Family::tracer_options(const CountingOptions& options) const {
       .faults = faults,
       .adaptive = adaptive && faults,
       .timer_ns = counts(&collectors::EventCode::is_task_clock) ? 1'000'000'000 / timer_rate : 0,
-      .doorbell = root_.launched || Plan::needs_groups(options),
-      // Bursts of faults are what takes most room.
-      .ring_bytes =
-          adaptive && !root_.launched ? std::max(ring_bytes_ / 2, os::page_size()) : ring_bytes_};
+      .doorbell = root_.launched || Plan::needs_groups(options)};
 }
 
-void Family::use_tracer(Tracer tracer) {
-  watches_.clear();
+Result<std::shared_ptr<Tracer>> Family::open_tracer(const CountingOptions& options) const {
+  const collectors::TraceOptions trace = trace_options(options);
+  // Inherited events are also opened for each CPU on each thread that there is already.
+  const size_t cpus = os::online_cpus().size();
+  const bool by_thread = cpus > services_.inherit_cpus ||
+                         cpus * os::thread_count(root_.pid) > 8 * services_.inherit_cpus;
+  size_t bytes = by_thread ? ring_bytes_.of_thread : ring_bytes_.of_cpu;
+  // Bursts of faults are what takes most room.
+  if (trace.adaptive && !root_.launched) bytes = std::max(bytes / 2, os::page_size());
+  const auto watch = [&loop = services_.loop, pace = pace_](int fd) {
+    return loop.watch(fd, EventLoop::Trigger::kOnChange, [pace] { pace->wake(); });
+  };
+  return Tracer::open(services_.opener, {trace, by_thread, bytes, watch}, tracer_.get())
+      .map([](Tracer tracer) { return std::make_shared<Tracer>(std::move(tracer)); });
+}
+
+// Closing an event waits for the CPU that its thread is on.
+void Family::use_tracer(std::shared_ptr<Tracer> tracer) {
+  if (tracer_) tracer_->stop_watching();
+  if (is_by_thread()) services_.background.discard(std::move(tracer_));
   tracer_ = std::move(tracer);
-  for (const int fd : tracer_->wakers())
-    watches_.push_back(
-        services_.loop.watch(fd, EventLoop::Trigger::kOnChange, [this] { pace_->wake(); }));
+}
+
+bool Family::would_change(const std::vector<ViewerOptions>& all_wanted) const {
+  return !root_.launched && combine(own_options_, all_wanted, options_.events) != options_;
 }
 
 Result<> Family::set_viewer_options(const std::vector<ViewerOptions>& all_wanted) {
   CountingOptions options = combine(own_options_, all_wanted, options_.events);
   const auto process = find_living(root_.pid);
   if (!process || options == options_) return {};
-  const TimeSlice slice(services_.scheduler, *root_.account);
-  // The two tracers overlap, so that no record is lost.
-  std::optional<Tracer> next;
-  if (tracer_ && tracer_options(options) != tracer_options(options_)) {
-    auto opened = Tracer::open(services_.opener, tracer_options(options), &*tracer_);
+  // Inherited tracers overlap, so that no record is lost.
+  std::shared_ptr<Tracer> next;
+  if (tracer_ && trace_options(options) != trace_options(options_)) {
+    auto opened = open_tracer(options);
     if (!opened) return fail(opened.error());
     const std::vector<uint32_t> tids = os::threads_of(root_.pid);
     if (std::none_of(tids.begin(), tids.end(),
@@ -83,16 +100,19 @@ Result<> Family::set_viewer_options(const std::vector<ViewerOptions>& all_wanted
     next = std::move(*opened);
   }
   auto plan = std::make_shared<Plan>(Plan::make(options, services_.opener, plan_->records));
-  const uint64_t now = process->stop_counters();
-  collect_records(next ? now : UINT64_MAX);
+  const uint64_t now = current_ns_ = process->stop_counters();
+  Tracer::Pass pass;
+  drain_records(pass, {}, next ? now : UINT64_MAX);
   if (next) {
-    use_tracer(std::move(*next));
+    use_tracer(std::move(next));
+    process->use_tracer(tracer_.get());
     traced_since_ = now;
   }
   process->change_plan(plan, now);
   tell_of_thinning(*process, now);
   options_ = std::move(options);
   plan_ = std::move(plan);
+  pace_->wake();
   return {};
 }
 
@@ -129,19 +149,45 @@ bool Family::has_living(const Process& process) const {
 
 Result<std::shared_ptr<Process>> Family::adopt(uint32_t pid) {
   const TimeSlice slice(services_.scheduler, *root_.account);
-  const uint64_t now = os::now_ns();
-  drain(now);  // finishes any earlier process with this id
-  if (auto known = find_living(pid)) return known;
+  // An earlier process with this id must be finished first.
+  while (living_.contains(pid) && !find_living(pid)) {
+    if (!round_) begin_round();
+    if (continue_round({})) end_round();
+  }
+  if (closed_) return fail("its run has ended");
+  if (auto known = find_living(pid)) {
+    if (!known->started()) start(*known, os::now_ns());
+    return known;
+  }
   return root_.account->take(Resource::kProcesses).map([&](Lease lease) {
-    auto process = add(pid, std::move(lease), "", now);
-    process->start(now, false);
+    auto process = add(pid, std::move(lease), "", os::now_ns());
+    start(*process, process->start_ns());
     return process;
   });
 }
 
-void Family::route(uint32_t cpu, const Record& record) {
+// By thread, nothing tells of the children that a child has started before it had records.
+void Family::start(Process& process, uint64_t now) {
+  process.start(now, false, tracer_.get());
+  if (!is_by_thread()) return;
+  unsearched_.push_back(process.pid());
+  pace_->wake();
+}
+
+void Family::look_for_children() {
+  for (const uint32_t parent : std::exchange(unsearched_, {})) {
+    for (const uint32_t pid : os::children_of(parent)) {
+      Record fork;
+      fork.pid = pid;
+      fork.input = {os::now_ns(), pid, profile::InputKind::kThreadStart};
+      if (!living_.contains(pid) && !ended_ns_.contains(pid)) route(pid, fork);
+    }
+  }
+}
+
+void Family::route(uint32_t ring, const Record& record) {
   if (record.pid == 0) {
-    return for_each_living([&](Process& process) { process.add_record(cpu, record); });
+    return for_each_living([&](Process& process) { process.add_record(ring, record); });
   }
   auto found = living_.find(record.pid);
   if (found == living_.end()) {
@@ -162,77 +208,127 @@ void Family::route(uint32_t cpu, const Record& record) {
       refused_.insert(record.pid);
       return;
     }
-    const auto parent = living_.find(record.parent_pid);
+    // By thread, it may run another program before it has records.
+    const auto parent = is_by_thread() ? living_.end() : living_.find(record.parent_pid);
     const auto child =
         add(record.pid, std::move(*lease), parent == living_.end() ? "" : parent->second->name(),
             record.input.time);
     if (parent != living_.end()) child->inherit_code(*parent->second);
     found = living_.find(record.pid);
   }
-  found->second->add_record(cpu, record);
+  found->second->add_record(ring, record);
 }
 
-double Family::collect_records(uint64_t until) {
-  if (!tracer_) return 0;
-  return tracer_->drain([&](uint32_t cpu, const Record& record) {
+bool Family::drain_records(Tracer::Pass& pass, os::Deadline deadline, uint64_t until) {
+  const auto consume = [&](uint32_t ring, const Record& record) {
     if (record.pid == 0 || (record.input.time > traced_since_ && record.input.time <= until))
-      route(cpu, record);
-  });
+      route(ring, record);
+  };
+  const bool is_done = !tracer_ || tracer_->drain(consume, pass, deadline);
+  pace_->note_fullness(pass.fullest);
+  return is_done;
 }
 
-uint64_t Family::collect_if_due(uint64_t now) {
-  if (now < pace_->due_ns()) return pace_->due_ns();
-  if (!services_.scheduler.may_start(*root_.account, now)) {
-    if (root_.account->is_out_of_time(now)) pace_->note_held_back();
-    return now + 10 * os::kMillisecond;
+void Family::collect_records() {
+  const TimeSlice slice(services_.scheduler, *root_.account);
+  Tracer::Pass pass;
+  drain_records(pass, {});
+}
+
+void Family::when_current(std::function<void()> task) {
+  closed_ ? task() : tasks_.push_back(std::move(task));
+}
+
+uint64_t Family::due_ns(uint64_t now) const {
+  // Somebody else may be waiting for these.
+  if (is_closing_ || !tasks_.empty() || (round_ && !round_->tasks.empty())) return 0;
+  const uint64_t due = round_ ? 0 : pace_->due_ns();
+  if (due > now || !root_.account->is_out_of_time(now)) return due;
+  pace_->note_held_back();
+  return now + 10 * os::kMillisecond;
+}
+
+void Family::take_step() {
+  const TimeSlice slice(services_.scheduler, *root_.account);
+  if (!round_) begin_round();
+  if (continue_round(services_.scheduler.deadline())) end_round();
+  last_step_ns_ = os::now_ns();
+}
+
+void Family::begin_round() {
+  Round& round = round_.emplace(Round{.tasks = std::exchange(tasks_, {}), .closes = is_closing_});
+  pace_->begin_drain();
+  for_each_living([&](Process& process) {
+    if (round.closes || !round.tasks.empty()) process.check_if_gone();
+    if (!round.tasks.empty()) process.read_counters();
+    if (process.gone()) round.gone.insert(&process);
+    process.before_records();
+  });
+  current_ns_ = round.now = os::now_ns();
+  services_.clock.recalibrate(round.now);
+}
+
+bool Family::drain(const std::shared_ptr<Process>& process, os::Deadline deadline) {
+  Round& round = *round_;
+  if (!process->started()) start(*process, round.now);
+  round.has_collected = round.has_collected || process->collect(round.now, deadline);
+  if (!round.has_collected) return false;
+  const bool ends = round.closes || round.gone.contains(process.get());
+  profile::Profile& profile = process->profile();
+  if (!(ends || !round.tasks.empty() ? profile.catch_up(round.now, deadline)
+                                     : profile.advance(round.now, UINT64_MAX, deadline)))
+    return false;
+  round.has_collected = false;
+  if (!ends) return true;
+  process->finish(round.now);
+  has_brief_children_ =
+      has_brief_children_ || (is_by_thread() && !process->is_root() &&
+                              round.now < process->start_ns() + 100 * os::kMillisecond);
+  living_.erase(process->pid());
+  ended_ns_[process->pid()] = round.now;
+  return true;
+}
+
+bool Family::continue_round(os::Deadline deadline) {
+  Round& round = *round_;
+  if (round.records) {
+    if (!drain_records(*round.records, deadline)) return false;
+    round.records.reset();
+    look_for_children();
+    for (const auto& [pid, process] : living_) round.left.push_back(process);
   }
-  now = os::now_ns();
-  collect(now);
-  pace_->drained(now, std::exchange(fullest_, 0));
+  while (!round.left.empty()) {
+    if (!drain(round.left.front(), deadline)) return false;
+    round.left.pop_front();
+    if (deadline.has_passed()) return false;
+  }
+  while (!round.tasks.empty()) {
+    round.tasks.front()();
+    round.tasks.pop_front();
+    if (deadline.has_passed()) return false;
+  }
+  return true;
+}
+
+void Family::end_round() {
+  const Round round = *std::exchange(round_, std::nullopt);
+  if (!round.gone.empty()) forget_some();
+  std::erase_if(ended_ns_,
+                [&](const auto& ended) { return ended.second + os::kSecond < round.now; });
+  if (members_.front()->finished_ns()) close();
+  if (tracer_) tracer_->set_quiet(pace_->churns());
+  pace_->drained(round.now);
   for_each_living([&](Process& process) {
     process.set_parked(pace_->sleeps_long());
-    if (process.gone()) process.wake();
+    if (process.gone() || !process.started()) process.wake();
   });
-  return pace_->due_ns();
-}
-
-void Family::collect(uint64_t now) {
-  const TimeSlice slice(services_.scheduler, *root_.account);
-  services_.clock.recalibrate(now);
-  drain(now);
-  if (members_.front()->finished_ns()) close();
-}
-
-uint64_t Family::catch_up() {
-  const TimeSlice slice(services_.scheduler, *root_.account);
-  for_each_living(&Process::check_if_gone);
-  for_each_living(&Process::read_counters);
-  const uint64_t now = os::now_ns();
-  collect(now);
-  for_each_living([&](Process& process) { process.profile().catch_up(now); });
-  return now;
-}
-
-void Family::drain(uint64_t now) {
-  // Only those that were gone before this drain have all their records in it.
-  std::vector<std::shared_ptr<Process>> gone;
-  for (const auto& [pid, process] : living_) {
-    if (process->gone()) gone.push_back(process);
-  }
-  fullest_ = std::max(fullest_, collect_records());
-  for_each_living([&](Process& process) {
-    services_.scheduler.pause();
-    if (!process.started()) process.start(now, false);
-    fullest_ = std::max(fullest_, process.collect(now));
-    process.profile().advance(now);
-  });
-  for (const std::shared_ptr<Process>& process : gone) {
-    process->finish(os::now_ns());
-    living_.erase(process->pid());
-    ended_ns_[process->pid()] = now;
-  }
-  if (!gone.empty()) forget_some();
-  std::erase_if(ended_ns_, [&](const auto& ended) { return ended.second + os::kSecond < now; });
+  if (!round.closes) return;
+  for_each_living(
+      [&](Process& process) { process.finish(round.now); });  // those that have just come
+  living_.clear();
+  use_tracer(nullptr);
+  closed_ = true;
+  for (const auto& task : std::exchange(tasks_, {})) task();
 }
 
 void Family::for_each_living(const std::function<void(Process&)>& visit) const {
@@ -264,20 +360,8 @@ std::vector<profile::Caveat> Family::caveats() const {
                             forgotten_totals_[*event]);
   }
   if (forgotten_) caveats.emplace_back(kChildrenUnlisted, forgotten_, totals);
+  if (has_brief_children_) caveats.emplace_back(kLateChildren);
   return caveats;
-}
-
-void Family::close() {
-  if (std::exchange(closed_, true)) return;
-  const TimeSlice slice(services_.scheduler, *root_.account);
-  const uint64_t now = os::now_ns();
-  for_each_living(&Process::check_if_gone);
-  drain(now);
-  collect_records();
-  for_each_living([&](Process& process) { process.finish(now); });
-  living_.clear();
-  watches_.clear();
-  tracer_.reset();
 }
 
 }  // namespace opstat::daemon

@@ -23,16 +23,23 @@ bool MarkerServer::Link::has_unread_welcome() const {
 }
 
 void MarkerServer::watch(Links::iterator link) {
-  link->watch = services_.loop.watch(
-      link->connection.socket.get(), EventLoop::Trigger::kWhileReadable, [this, link] {
-        const uint64_t now = os::now_ns();
-        if (link->account().is_out_of_time(now)) link->watch.reset();
-        if (services_.scheduler.may_start(link->account(), now) && !serve(*link)) close(link);
-      });
+  link->watch = services_.loop.watch(link->connection.socket.get(),
+                                     EventLoop::Trigger::kWhileReadable, [this, link] {
+                                       const uint64_t now = os::now_ns();
+                                       if (link->account().is_out_of_time(now))
+                                         return link->watch.reset();
+                                       // The others stay readable, and have the loop's next round.
+                                       if (served_in_round_[&link->account()] >= Scheduler::kStepNs)
+                                         return;
+                                       const Account* account = &link->account();
+                                       if (!serve(*link)) close(link);
+                                       served_in_round_[account] += os::now_ns() - now;
+                                     });
 }
 
 void MarkerServer::close(Links::iterator link) {
   link->watch.reset();
+  if (link->process) link->process->close_session(link->session.get());
   shutdown(link->connection.socket.get(), SHUT_RDWR);
   if (link->has_unread_welcome())
     closed_.push_back({.connection = std::move(link->connection), .last_sent = link->last_sent});
@@ -42,6 +49,7 @@ void MarkerServer::close(Links::iterator link) {
 bool MarkerServer::sweep_links() {
   const uint64_t now = os::now_ns();
   bool any_waits = false;
+  served_in_round_.clear();
   for (auto next = links_.begin(); next != links_.end();) {
     const auto link = next++;
     if (!link->watch && !link->account().is_out_of_time(now)) watch(link);
@@ -56,10 +64,10 @@ bool MarkerServer::sweep_links() {
 }
 
 bool MarkerServer::serve(Link& link) {
-  constexpr int kMostAtOnce = 64;  // then the user's other links are served
-  for (int served = 0; served < kMostAtOnce; ++served) {
-    const TimeSlice slice(services_.scheduler, link.account());
-    services_.scheduler.pause();
+  const TimeSlice slice(services_.scheduler, link.account());
+  for (const os::Deadline deadline = services_.scheduler.deadline(); !deadline.has_passed();) {
+    // Its first marker waits anyway, and its first call is then counted on all of its threads.
+    if (link.process && link.process->is_attaching(os::now_ns())) break;
     opstat_hello hello{};
     const auto received = os::receive_message(link.connection.socket.get(), hello);
     if (!received) return received.error().code == EAGAIN;
@@ -71,12 +79,16 @@ bool MarkerServer::serve(Link& link) {
 }
 
 bool MarkerServer::answer(Link& link, const opstat_hello& hello) {
-  if (!link.process) return hello.kind == OPSTAT_HELLO_PROCESS && welcome_process(link);
+  if (!link.process) return hello.kind == OPSTAT_HELLO_PROCESS && welcome_process(link, hello);
   if (!link.session) return false;
   if (hello.kind == OPSTAT_HELLO_THREAD)
     return !link.has_unread_welcome() && welcome_thread(link, hello);
   if (hello.kind != OPSTAT_HELLO_RINGLESS) return false;
-  link.process->note_ringless(hello.tid, "the daemon was too slow to give out a ring");
+  link.process->note_ringless(hello.tid,
+                              hello.cause == OPSTAT_CANNOT_MAP
+                                  ? "the program has no room to map a ring; raise its `ulimit -v`, "
+                                    "or with mlockall its `ulimit -l`"
+                                  : "the daemon was too slow to give out a ring");
   return true;
 }
 
@@ -95,7 +107,7 @@ bool MarkerServer::send(Link& link, opstat_welcome welcome, std::vector<int> fds
   return os::send_message(link.connection.socket.get(), welcome, fds).has_value();
 }
 
-bool MarkerServer::welcome_process(Link& link) {
+bool MarkerServer::welcome_process(Link& link, const opstat_hello& hello) {
   const Connection& connection = link.connection;
   auto process = registry_.admit(connection.peer.pid, connection.identity, *connection.account);
   if (!process) {
@@ -104,16 +116,22 @@ bool MarkerServer::welcome_process(Link& link) {
   }
   link.process = std::move(*process);
   const TimeSlice slice(services_.scheduler, link.account());
-  const auto memory = link.process->open_session(link.session);
+  const auto memory = link.process->open_session(hello, link.session);
   // Refused for a limit, it is to ask again, which it does only on a new link.
   if (!memory) return send(link, {}, {}) && memory.error().code != EAGAIN;
-  return send(link, {}, {memory->get()}) && link.last_sent;
+  opstat_welcome welcome{};
+  std::vector<int> fds{memory->session.get()};
+  if (memory->pool) {
+    welcome.capabilities = OPSTAT_CAN_POOL;
+    fds.push_back(*memory->pool);
+  }
+  return send(link, welcome, fds) && link.last_sent;
 }
 
 bool MarkerServer::welcome_thread(Link& link, const opstat_hello& hello) {
   Process& process = *link.process;
   // In case an earlier thread with this id has ended.
-  if (const auto family = registry_.family_of(process)) family->collect(os::now_ns());
+  if (const auto family = registry_.family_of(process)) family->collect_records();
   const auto grant = process.attach_thread(hello, link.connection.peer.uid, link.session);
   if (!grant) {
     process.note_ringless(hello.tid, grant.error().message);

@@ -34,7 +34,7 @@ class MarkerServer {
   // These return false when the link must be closed.
   bool serve(Link& link);
   bool answer(Link& link, const opstat_hello& hello);
-  bool welcome_process(Link& link);
+  bool welcome_process(Link& link, const opstat_hello& hello);
   bool welcome_thread(Link& link, const opstat_hello& hello);
   bool send(Link& link, opstat_welcome welcome, std::vector<int> fds) const;
 
@@ -44,6 +44,7 @@ class MarkerServer {
   Links links_;
   Links closed_;  // with a welcome that is still unread
   uint64_t swept_ns_ = 0;
+  std::map<const Account*, uint64_t> served_in_round_;  // for how long, since the last sweep
 };
 
 }  // namespace opstat::daemon

@@ -15,14 +15,22 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
       setup_(std::move(setup)),
       start_ns_(start_ns),
       flight_recorder_(services_.flight_budget, start_ns),
-      profile_(plan->layout, plan->options.follow_workers, start_ns),
+      kept_profile_(
+          std::make_shared<profile::Profile>(plan->layout, plan->options.follow_workers, start_ns)),
       code_(services_.binaries, pid(), owner().uid),
       target_{pid(), owner().uid, std::move(plan), profile_} {
   limits_.has_skipped = target_.plan->options.every > 1;
   target_.threads[pid()];
   groups_.counters().set_watched(is_launched());
   profile_.set_locator(&code_);
-  profile_.set_pause([this] { services_.scheduler.pause(); });
+  profile_.set_budget([this](size_t cells) -> Lease {
+    // Once refused, it does not ask again for each call.
+    if (!limits_.rows && account().used(Resource::kRows) + cells > account().most(Resource::kRows))
+      return nullptr;
+    auto lease = account().take(Resource::kRows, cells);
+    if (!lease) limits_.rows = fail(lease.error());
+    return lease.value_or(nullptr);
+  });
   profile_.names().set_budget([this](size_t units) { return add_names(units); });
   if (!services_.flight_budget.is_off())
     profile_.add_viewer(profile::kFlightRecorder, flight_recorder_.sink());
@@ -39,7 +47,10 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
                                      [this] { check_if_gone(); });
 }
 
-Process::~Process() { account().remove(Resource::kOpNames, profile_.names().units()); }
+Process::~Process() {
+  account().remove(Resource::kOpNames, profile_.names().units());
+  services_.background.discard(std::move(kept_profile_));
+}
 
 void Process::check_if_gone() {
   pollfd exit{pidfd_.get(), POLLIN, 0};
@@ -64,18 +75,24 @@ bool Process::add_names(size_t units) {
   return limits_.names.has_value();
 }
 
-void Process::start(uint64_t now, bool from_exec) {
+void Process::start(uint64_t now, bool from_exec, collectors::Tracer* tracer) {
   started_ = true;
+  check_if_gone();
+  limits_.was_missed = gone_ && tracer && tracer->is_by_thread();
   if (gone_ || plan().is_off()) return;
   if (!from_exec && !knows_code_ && plan().records) code_.read_maps(0);
   profile_.catch_up(now);
   profile_before_ = profile_.totals();
   for (CountSource* source : sources_) source->start(from_exec);
+  follower_.use(tracer, from_exec);
+  if (!from_exec && !follower_.is_active()) threads_.open_all_groups();
   for (const uint32_t tid : os::threads_of(pid())) {
     if (const auto stat = os::task_stat(pid(), tid); stat && tid != pid())
       target_.threads[tid].name = stat->name;
   }
 }
+
+void Process::use_tracer(collectors::Tracer* tracer) { follower_.use(tracer, false); }
 
 void Process::inherit_code(const Process& parent) {
   code_.inherit(parent.code_, start_ns_);
@@ -85,9 +102,9 @@ void Process::inherit_code(const Process& parent) {
 uint64_t Process::stop_counters() {
   if (plan().has_groups()) {
     groups_.counters().disable_all();
-    rings_.retire_all();
+    rings_.retire_all(false);
   } else {
-    rings_.drain();
+    rings_.drain_now();
   }
   const uint64_t now = os::now_ns();
   groups_.counters().hand_over_all(now);
@@ -107,19 +124,35 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
   profile_.configure(plan().layout, options.follow_workers, fresh);
   groups_.counters().set_plan(plan(), fresh);
   limits_.has_skipped = limits_.has_skipped || options.every > 1;
-  if (Session* session = rings_.session()) session->set_every(options.every);
-  groups_.start(false);  // a thread that marks is sampled too, until it comes for its counters
-  if (options.mode == Mode::kExact && plan().has_groups()) rings_.retire_all();
+  instruct_program();
+  threads_
+      .open_all_groups();  // a thread that marks is sampled too, until it comes for its counters
+  threads_.update(true, services_.scheduler.deadline());
+  if (options.mode == Mode::kExact && plan().has_groups()) rings_.retire_all(true);
   read_counters();
 }
 
-Result<os::Fd> Process::open_session(std::shared_ptr<Session>& session) {
+void Process::instruct_program() const {
+  rings_.for_each_session([&](Session& session) {
+    session.set_every(plan().options.every);
+    session.set_new_threads(threads_.new_threads_flags());
+  });
+}
+
+Result<RingSet::Grant> Process::open_session(const opstat_hello& hello,
+                                             std::shared_ptr<Session>& session) {
   target_.has_markers = true;
   if (plan().is_off()) return fail("counting is off");
   quota_.update(os::now_ns());
-  auto memory = rings_.open_session(session);
-  if (!memory) return memory;
-  session->set_every(plan().options.every);
+  auto memory =
+      rings_.open_session(session, hello.capabilities & OPSTAT_CAN_POOL
+                                       ? std::bind_front(&ThreadTracker::find_owner, &threads_)
+                                       : RingSet::FindOwner());
+  if (!memory) {
+    threads_.note_ringless(hello.tid, memory.error().message);
+    return memory;
+  }
+  instruct_program();
   if (const auto stat = os::task_stat(pid(), pid())) setup_.name = stat->name;
   if (std::string cgroup = os::cgroup_of(pid()); !cgroup.empty()) cgroup_ = std::move(cgroup);
   return memory;
@@ -136,52 +169,60 @@ void Process::note_ringless(uint32_t own_tid, const std::string& why) {
 }
 
 void Process::set_parked(bool parked) {
-  if (Session* session = rings_.session()) session->set_parked(parked);
+  rings_.for_each_session([&](Session& session) { session.set_parked(parked); });
 }
 
-void Process::add_record(uint32_t cpu, const collectors::Record& record) {
+void Process::add_record(uint32_t ring, const collectors::Record& record) {
   using enum profile::InputKind;
   const profile::Input& input = record.input;
   if (record.mapped) return code_.add(input.time, *record.mapped, record.name);
+  profile::Timeline::Stream& stream = profile_.timeline().record_stream(ring);
   if (input.kind == kExec) {
     (input.tid == pid() ? setup_.name : target_.threads[input.tid].name) =
         os::valid_utf8(record.name);
     if (record.only_name) return;
     threads_.note_exec();  // the thread that called exec has taken the process's id
   } else if (input.kind == kThreadStart) {
-    threads_.note_start(input.tid);
+    threads_.note_start(input.tid, input.time);
   } else if (input.kind == kThreadExit) {
     may_be_closed_ = may_be_closed_ || input.tid == pid();
-    return threads_.end(input, profile_.timeline().cpu_stream(cpu));
+    follower_.note(input, stream);
+    return threads_.end(input, stream);
   } else if (input.kind == kRecordLossEnd) {
     may_be_closed_ = true;
     code_.read_maps(input.time);
     threads_.note_lost_records();
   }
-  records_.add(cpu, input);
+  records_.add(input, stream);
+  follower_.note(input, stream);
 }
 
-double Process::collect(uint64_t now) {
+void Process::follow_up(uint64_t now, os::Deadline deadline) {
   groups_.counters().set_watched(is_launched() || profile_.is_watched());
-  if (threads_.update(started_) && !plan().records) may_be_closed_ = true;
+  if (threads_.update(started_, deadline) && !plan().records) may_be_closed_ = true;
   end_if_closed();
   if (has_markers()) quota_.update_if_due(os::now_ns());
   code_.advance(profile::minus_or_zero(profile_.last_input_ns(), os::kSecond));
   code_.look_for_perf_map(now);
-  double fullest = 0;
-  for (CountSource* source : sources_) fullest = std::max(fullest, source->drain(now));
-  return fullest;
+  instruct_program();
+}
+
+bool Process::collect(uint64_t now, os::Deadline deadline) {
+  if (!next_source_) follow_up(now, deadline);
+  for (next_source_ = next_source_.value_or(0); *next_source_ < sources_.size(); ++*next_source_) {
+    if (!sources_[*next_source_]->drain(now, deadline)) return false;
+  }
+  next_source_.reset();
+  return true;
 }
 
 void Process::finish(uint64_t now) {
-  collect(now);
   if (has_markers()) quota_.update(os::now_ns());
-  profile_.catch_up(now);
+  follower_.use(nullptr, false);
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =
       gone_ && plan().records && !records_.has_lost_records() ? profile_.last_input_ns() : now;
   threads_.end_all(now);
-  rings_.drain();
   profile_.finish();
   flight_recorder_.finish();
   code_.finish();

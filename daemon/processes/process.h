@@ -29,7 +29,9 @@ class Process {
   struct Limits {
     bool closed_to_user = false;  // by a set-uid exec
     Result<> names;               // whether its user may have more
-    bool has_skipped = false;     // inferences, for --every
+    Result<> rows;
+    bool has_skipped = false;  // inferences, for --every
+    bool was_missed = false;   // it had ended before the daemon came to it
   };
 
   Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
@@ -46,6 +48,7 @@ class Process {
   const Identity& owner() const { return setup_.owner; }
   bool is_owners(uint32_t tid) const { return target_.is_owners(tid); }
   Account& account() const { return *setup_.account; }
+  bool is_of_family_of(const Process& other) const { return pace_ == other.pace_; }
   bool is_root() const { return setup_.root; }
   bool is_launched() const { return setup_.launched; }
   size_t own_events() const { return setup_.own_events; }
@@ -60,6 +63,7 @@ class Process {
   QuotaWatch& quota() { return quota_; }
   const ThreadList& threads() const { return target_.threads; }
   const RecordSource& records() const { return records_; }
+  const ThreadFollower& follower() const { return follower_; }
   const GroupSource& groups() const { return groups_; }
   const std::array<CountSource*, 3>& sources() const { return sources_; }
 
@@ -71,8 +75,12 @@ class Process {
   std::optional<uint64_t> finished_ns() const { return finished_ns_; }
 
   // Opens its own counters. Its records up to `now` must have been added.
-  void start(uint64_t now, bool from_exec);
-  void find_running_threads() { records_.find_running_threads(); }
+  void start(uint64_t now, bool from_exec, collectors::Tracer* tracer);
+  // For a process that was running when these records began.
+  void use_tracer(collectors::Tracer* tracer);
+  void find_running_threads() {
+    if (!follower_.is_active()) records_.find_running_threads();
+  }
   void check_if_gone();
   // For one whose fork a record has told of. Otherwise its code is found in /proc.
   void inherit_code(const Process& parent);
@@ -82,18 +90,27 @@ class Process {
   uint64_t stop_counters();
   void change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns);
 
+  // It has just been found, and the events of the threads that it had are still being opened.
+  bool is_attaching(uint64_t now) const {
+    return now < start_ns_ + 200 * os::kMillisecond && !gone_ && !is_launched() &&
+           threads_.has_threads_to_open();
+  }
   // The handshakes. A session lasts as long as the program's link does.
-  Result<os::Fd> open_session(std::shared_ptr<Session>& session);
+  Result<RingSet::Grant> open_session(const opstat_hello& hello, std::shared_ptr<Session>& session);
+  void close_session(const Session* session) { rings_.close_session(session); }
   Result<ThreadTracker::Grant> attach_thread(const opstat_hello& hello, uid_t peer,
                                              const std::shared_ptr<Session>& session);
   void note_ringless(uint32_t own_tid, const std::string& why);
   void set_parked(bool parked);
   void wake() { pace_->wake(); }
 
-  void add_record(uint32_t cpu, const collectors::Record& record);
-  // Follows up on the records, which must be there up to `now`, and drains the sources. Returns how
-  // full the fullest ring was.
-  double collect(uint64_t now);
+  // Each round of draining calls these in turn, once its family has chosen a time `now`.
+  void before_records() { follower_.probe(); }
+  void add_record(uint32_t ring, const collectors::Record& record);
+  // Follows up on the records, which must be there up to `now`, and drains the sources. Returns
+  // false if the deadline has stopped it, and is then to be called again with the same time.
+  bool collect(uint64_t now, os::Deadline deadline);
+  // After the last collect(), and when its profile has caught up.
   void finish(uint64_t now);
 
   // Gives the profile the sources' totals. A report needs them from just before it catches up.
@@ -102,6 +119,8 @@ class Process {
  private:
   void end_if_closed();
   bool add_names(size_t units);
+  void follow_up(uint64_t now, os::Deadline deadline);
+  void instruct_program() const;
 
   Services services_;
   std::shared_ptr<Pace> pace_;  // its family's
@@ -120,7 +139,8 @@ class Process {
   EventLoop::Watch exit_watch_;
 
   FlightRecorder flight_recorder_;
-  profile::Profile profile_;
+  std::shared_ptr<profile::Profile> kept_profile_;
+  profile::Profile& profile_ = *kept_profile_;
   profile::Counts profile_before_;  // what each event's index held when its counting began
   collectors::AddressSpace code_;
   bool knows_code_ = false;
@@ -128,10 +148,12 @@ class Process {
   Target target_;
   RecordSource records_{target_, services_.opener};
   GroupSource groups_{target_, services_.opener, services_.loop, *pace_};
-  RingSet rings_{services_.clock, account(), profile_, target_.threads, pid()};
+  RingSet rings_{services_.clock, account(), target_, *pace_};
   // The rings come last, since draining them attributes all that the others have brought.
   std::array<CountSource*, 3> sources_{&records_, &groups_, &rings_};
-  ThreadTracker threads_{target_, groups_, rings_, account(), is_launched()};
+  std::optional<size_t> next_source_;  // in a collect() that is under way
+  ThreadFollower follower_{target_, records_, *pace_};
+  ThreadTracker threads_{target_, groups_, rings_, follower_, *pace_, account(), is_launched()};
 };
 
 }  // namespace opstat::daemon

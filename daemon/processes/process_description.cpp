@@ -28,6 +28,8 @@ profile::EventMask describe_events(Process& process, profile::EventMask shown,
     event.unavailable = process.groups().why_unavailable(index);
     if (!event.unavailable && profile::has(process.profile().begun_late(viewer), index))
       event.unavailable = "its counting began only in the midst of this interval";
+    if (!event.unavailable && process.limits().was_missed)
+      event.unavailable = "it ended before its counters could be opened";
     v1::Event& described = *out.add_events();
     describe_event(event, described);
     if (event.unavailable) continue;
@@ -51,6 +53,7 @@ void describe_limits(const Process& process, const ReportOptions& options, v1::P
   const Process::Limits& limits = process.limits();
   if (limits.closed_to_user) add_caveat(out, kClosedToUser);
   if (!limits.names) add_caveat(out, kNoMoreNames, limits.names.error().message);
+  if (!limits.rows) add_caveat(out, kNoMoreRows, limits.rows.error().message);
   if (process.was_held_back()) add_caveat(out, kHeldBack);
 
   const CountingOptions& counting = process.plan().options;
@@ -73,22 +76,29 @@ void describe_limits(const Process& process, const ReportOptions& options, v1::P
 
 }  // namespace
 
-std::function<void(profile::CodeId, v1::Code&)> code_describer(Process& process,
-                                                               collectors::Naming& naming) {
-  return [&process, &naming, perf_map = process.code().perf_map()](profile::CodeId code,
-                                                                   v1::Code& described) {
-    naming.add(process.code().spot(code), perf_map, described);
-  };
+void ProcessSnapshot::describe(collectors::Naming& naming, const std::function<void()>& on_rows) {
+  describe_threads(threads, out);
+  if (code) {
+    context.describe_code = [&](profile::CodeId id, v1::Code& described) {
+      naming.add(*code, id, described);
+    };
+  }
+  profile::describe(sums, context, out, [&] {
+    for (const profile::Caveat& caveat : std::exchange(last_caveats, {})) caveat.add_to(out);
+    on_rows();
+  });
 }
 
-void report_process(Process& process, const ReportOptions& options, uint64_t now,
-                    v1::Process& out) {
-  const profile::ReportContext context = describe_process(process, options, now, out);
-  process.profile().report(options.viewer, context, out);
-  if (options.brief) return;
-  describe_quota(process,
-                 profile::minus_or_zero(context.end_ns, out.summaries(0).time_ns().total()),
-                 UINT64_MAX, out);
+ProcessSnapshot snapshot_of(Process& process, const ReportOptions& options, uint64_t now) {
+  v1::Process out;
+  profile::ReportContext context = describe_process(process, options, now, out);
+  profile::Snapshot sums = process.profile().snapshot(options.viewer, context, out);
+  ProcessSnapshot snapshot{std::move(out), std::move(context), std::move(sums)};
+  if (options.with_code) snapshot.code = process.code().places();
+  if (options.brief) return snapshot;
+  snapshot.threads = process.threads().all();
+  describe_quota(process, snapshot.sums.window.options.start_ns, UINT64_MAX, snapshot.out);
+  return snapshot;
 }
 
 void describe_quota(Process& process, uint64_t from_ns, uint64_t until_ns, v1::Process& out) {
@@ -110,8 +120,8 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   out.set_groups(static_cast<uint32_t>(plan.groups.groups.size()));
   out.set_running(!process.gone());
   out.set_has_markers(process.has_markers());
-  out.set_thread_count(static_cast<uint32_t>(
-      process.gone() ? process.threads().size() : os::threads_of(process.pid()).size()));
+  out.set_thread_count(static_cast<uint32_t>(process.gone() ? process.threads().size()
+                                                            : os::thread_count(process.pid())));
 
   profile::ReportContext context;
   context.end_ns = process.finished_ns().value_or(now);
@@ -121,9 +131,9 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   context.badly_sampled = process.groups().latest().badly_sampled();
   context.multiplexed = process.groups().latest().multiplexed;
   context.brief = options.brief;
-  if (options.naming) context.describe_code = code_describer(process, *options.naming);
+  context.rows = options.rows;
   if (options.brief) return context;
-  process.threads().describe(out);
+  process.follower().describe(out);
   for (const CountSource* source : process.sources()) source->describe(context.available, out);
   describe_limits(process, options, out);
   return context;

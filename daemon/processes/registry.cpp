@@ -16,13 +16,13 @@ namespace {
 
 // For each user.
 constexpr size_t kMostEnded = 256;
-constexpr size_t kMostEndedRows = 100'000;  // of about 250 bytes
+constexpr size_t kMostEndedRows = 100'000;  // of about 400 bytes
 constexpr uint64_t kEndedKeptNs = os::kSecond * 60 * 15;
 
 }  // namespace
 
 // Locked memory is scarce, so each family takes a fraction of what the earlier ones have left.
-size_t Registry::kernel_ring_bytes(const Family::Root& root) const {
+Family::RingBytes Registry::kernel_ring_bytes(const Family::Root& root) const {
   constexpr Resource kLocked = Resource::kLockedMemory;
   const size_t cpus = os::online_cpus().size();
   size_t left = profile::minus_or_zero(root.account->most(kLocked), root.account->used(kLocked));
@@ -35,10 +35,13 @@ size_t Registry::kernel_ring_bytes(const Family::Root& root) const {
         std::min<size_t>(limit.rlim_cur, SIZE_MAX / 2) + cpus * free_kb.value_or(0) * 1024;
     left = std::min(left, profile::minus_or_zero(all, services_.accounts.used(kLocked)));
   }
-  const size_t share = left / cpus / (root.launched ? 2 : 8);
   const bool few = root.account->used(Resource::kProcesses) <= 16;
   const size_t most = root.launched ? size_t{4} << 20 : size_t{few ? 512U : 128U} << 10;
-  return std::bit_floor(std::clamp(share, os::page_size(), most));
+  const auto share = [&](size_t rings) {
+    return std::bit_floor(
+        std::clamp(left / rings / (root.launched ? 2 : 8), os::page_size(), most));
+  };
+  return {share(cpus), share(16)};
 }
 
 Result<std::shared_ptr<Family>> Registry::add_family(Family::Root root,
@@ -64,18 +67,18 @@ Result<std::shared_ptr<Process>> Registry::find_in_families(uint32_t pid, const 
   for (const auto& family : families_) {
     const Family::Root& root = family->root();
     if ((root.account != &account && !(root.launched && root.account->uid() == 0)) ||
-        !root.owner.owns(peer) || !(root.launched || root.pid == pid)) {
+        !root.owner.owns(peer) || !(root.launched || root.pid == pid) || family->is_closing()) {
       continue;
     }
     open.push_back(family);
-    family->collect(os::now_ns());
+    family->collect_records();
   }
   // Up the chain of parents, for when there are no records of forks, or some were lost.
   for (uint32_t at = pid; at > 1 && !open.empty();
        at = os::task_stat(at, at).value_or(os::TaskStat{}).parent) {
     for (const auto& family : open) {
       auto found = family->find_living(at);
-      if (found && at == pid) return found;
+      if (found && at == pid) return family->adopt(pid);
       if (found && family->root().owner.owns(owner)) return family->adopt(pid);
     }
   }
@@ -102,15 +105,15 @@ Result<std::shared_ptr<Process>> Registry::admit(uint32_t pid, const Identity& p
 
 void Registry::forget(Family& family) {
   family.close();
-  on_forget_(family.members().front());
-  processes_.remove(family.members().front());
+  const std::shared_ptr<Process> process = family.members().front();
+  if (processes_.remove(process)) family.when_current([this, process] { on_forget_(process); });
 }
 
 void Registry::set_defaults(CountingOptions defaults) {
   if (defaults == defaults_) return;
   defaults_ = std::move(defaults);
   for (const auto& family : families_) {
-    const bool is_kept = family->root().launched || family->closed() ||
+    const bool is_kept = family->root().launched || family->is_closing() ||
                          family->members().front()->profile().is_watched();
     if (!is_kept) forget(*family);
   }
@@ -131,18 +134,16 @@ std::vector<ViewerOptions> Registry::viewer_options_for(const Family::Root& root
   return all_wanted;
 }
 
-Result<> Registry::apply_viewer_options(const Viewer& changed) {
-  Result<> applied;
-  for (const auto& family : families_) {
-    const Family::Root& root = family->root();
-    if (root.launched || !changed.covers(root)) continue;
-    family->collect(os::now_ns());
-    const auto set = family->set_viewer_options(viewer_options_for(root));
-    if (set || set.error().code == ESRCH) continue;
-    log::warn(fmt::format("process {} keeps its options: {}", root.pid, set.error().message));
-    if (changed.pid) applied = set;
-  }
-  return applied;
+bool Registry::has_old_options(const Family& family) const {
+  return family.would_change(viewer_options_for(family.root()));
+}
+
+Result<> Registry::apply_viewer_options(Family& family) const {
+  auto set = family.set_viewer_options(viewer_options_for(family.root()));
+  if (set || set.error().code == ESRCH) return {};
+  log::warn(
+      fmt::format("process {} keeps its options: {}", family.root().pid, set.error().message));
+  return set;
 }
 
 Result<> Registry::visit(const Caller& caller, uint32_t pid) {
@@ -169,9 +170,8 @@ Result<> Registry::visit(const Caller& caller, uint32_t pid) {
 
 Result<> Registry::add_viewer(profile::ViewerId viewer, const Caller& caller, uint32_t pid,
                               ViewerOptions wanted) {
-  const Viewer& added = viewers_[viewer] = {caller, pid, std::move(wanted)};
-  Result<> applied =
-      apply_viewer_options(added).and_then([&] { return pid ? visit(caller, pid) : Result<>(); });
+  viewers_[viewer] = {caller, pid, std::move(wanted)};
+  Result<> applied = pid ? visit(caller, pid) : Result<>();
   if (!applied) remove_viewer(viewer);
   return applied;
 }
@@ -181,35 +181,54 @@ void Registry::remove_viewer(profile::ViewerId viewer) {
   if (!removed) return;
   for (const auto& family : families_) {
     const Family::Root& root = family->root();
-    const auto process = root.visited ? family->find_living(root.pid) : nullptr;
+    const auto process =
+        root.visited && !family->is_closing() ? family->find_living(root.pid) : nullptr;
     const auto wants = [&](const auto& each) {
       return each.second.pid && each.second.covers(root);
     };
     if (!process || std::any_of(viewers_.begin(), viewers_.end(), wants)) continue;
     if (!process->has_markers() || defaults_.mode == Mode::kOff) forget(*family);
   }
-  static_cast<void>(apply_viewer_options(removed.mapped()));
+  for (const auto& family : families_) {
+    if (!removed.mapped().covers(family->root()) || !has_old_options(*family)) continue;
+    family->when_current(
+        [this, &changed = *family] { static_cast<void>(apply_viewer_options(changed)); });
+  }
 }
 
-uint64_t Registry::collect_due() {
-  const uint64_t now = os::now_ns();
-  uint64_t due = now + 60 * os::kSecond;
-  for (const auto& family : families_) due = std::min(due, family->collect_if_due(now));
-  return due;
-}
-
+// The user who has had the least time comes first, and of a user's families the one that has waited
+// longest. A step that is left out is taken in the loop's next round, after those who ask for
+// little.
 int Registry::run_due() {
-  const uint64_t due = collect_due();
-  families_.remove_if([](const auto& family) { return family->closed(); });
-  forget_ended(os::now_ns());
+  uint64_t now = os::now_ns();
+  std::vector<std::tuple<double, uint64_t, Family*>> ready;
+  for (const auto& family : families_) {
+    if (family->due_ns(now) > now) continue;
+    ready.emplace_back(family->root().account->share_of_time(now), family->last_step_ns(),
+                       family.get());
+  }
+  std::ranges::sort(ready);
+  const os::Deadline deadline{now + Scheduler::kStepNs};
+  for (const auto& [share, since, family] : ready) {
+    family->take_step();
+    if (deadline.has_passed()) break;
+  }
+
+  now = os::now_ns();
+  if (families_.remove_if([](const auto& family) { return family->closed(); }) ||
+      now >= next_tidying_ns_) {
+    forget_ended(now);
+    next_tidying_ns_ = now + 10 * os::kMillisecond;
+  }
   if (families_.empty() && processes_.empty()) return -1;
-  return static_cast<int>(profile::minus_or_zero(due + os::kMillisecond - 1, os::now_ns()) /
-                          os::kMillisecond);
+  uint64_t due = now + 60 * os::kSecond;
+  for (const auto& family : families_) due = std::min(due, family->due_ns(now));
+  return due <= now ? 0 : static_cast<int>((due - now + os::kMillisecond - 1) / os::kMillisecond);
 }
 
 Processes Registry::find(const Caller& caller, uint32_t pid) {
   for (const auto& family : families_) {  // for the children that only records tell of
-    if (family->root().launched && caller.sees(family->root().owner)) family->collect(os::now_ns());
+    if (family->root().launched && caller.sees(family->root().owner)) family->collect_records();
   }
   Processes found;
   std::copy_if(processes_.begin(), processes_.end(), std::back_inserter(found),
@@ -225,9 +244,10 @@ std::shared_ptr<Family> Registry::family_of(const Process& process) const {
   return found == families_.end() ? nullptr : *found;
 }
 
-uint64_t Registry::catch_up(const Process& process) {
+void Registry::when_current(const Process& process, std::function<void(uint64_t now)> task) const {
   const auto family = family_of(process);
-  return family ? family->catch_up() : os::now_ns();
+  if (!family) return task(os::now_ns());
+  family->when_current([task = std::move(task), &its = *family] { task(its.current_ns()); });
 }
 
 void Registry::forget_ended(uint64_t now) {
@@ -244,20 +264,25 @@ void Registry::forget_ended(uint64_t now) {
     // A launched command's children without markers are in its own report, and would flood ours.
     const bool of_interest = process.has_markers() || process.is_root();
     const Account& account = process.account();
-    const bool lacks_names =
-        account.used(Resource::kOpNames) > account.most(Resource::kOpNames) / 2;
+    const auto lacks = [&](Resource resource) {
+      return account.used(resource) > account.most(resource) / 2;
+    };
+    // Rows are given back only a moment later, so for those the latest few are spared.
     const bool crowded =
-        (kept.rows > kMostEndedRows || lacks_names) && !process.profile().is_watched();
+        (kept.rows > (lacks(Resource::kRows) ? kMostEndedRows / 8 : kMostEndedRows) ||
+         lacks(Resource::kOpNames)) &&
+        !process.profile().is_watched();
     if (!of_interest || ++kept.processes > kMostEnded || crowded ||
         *process.finished_ns() + kEndedKeptNs < now) {
       freed = freed || of_interest;
+      const TimeSlice slice(services_.scheduler, process.account());
       on_forget_(*at);
       at = processes_.erase(at);
     } else {
       kept.rows += process.profile().rows();
     }
   }
-  if (freed) malloc_trim(0);
+  if (freed) services_.background.post([] { malloc_trim(0); });
 }
 
 }  // namespace opstat::daemon

@@ -9,9 +9,6 @@ namespace opstat::daemon {
 using Processes = std::vector<std::shared_ptr<Process>>;
 
 // Every process that is being counted, and those that ended lately.
-//
-// In a pause of a slice (see Scheduler), only admit() and collect_due() are called. So they may add
-// to the lists that others are walking, but take nothing out that was there.
 class Registry {
  public:
   Registry(Services services, CountingOptions defaults)
@@ -32,22 +29,24 @@ class Registry {
   void forget(Family& family);
 
   // A viewer's options hold for the processes that it controls: with a pid that one, which is
-  // counted meanwhile if it was not. Launched ones keep their options.
+  // counted meanwhile if it was not. Launched ones keep their options. Those that are being counted
+  // take a new viewer's only when apply_viewer_options() is called, in a task of their family.
   Result<> add_viewer(profile::ViewerId viewer, const Caller& caller, uint32_t pid,
                       ViewerOptions wanted);
   void remove_viewer(profile::ViewerId viewer);
+  bool has_old_options(const Family& family) const;
+  Result<> apply_viewer_options(Family& family) const;
 
-  // Drains and attributes. Returns when it should run again.
-  uint64_t collect_due();
-  // The same, and tidies up. Returns the milliseconds until then, or -1.
+  // Has families take steps for about one step's time, and tidies up. Returns the milliseconds
+  // until it should run again, or -1.
   int run_due();
 
   // Those that the caller sees, running or ended, the oldest first. A pid of 0 is any.
   Processes find(const Caller& caller, uint32_t pid);
   // None once it has finished.
   std::shared_ptr<Family> family_of(const Process& process) const;
-  // That of its family, or else the time.
-  uint64_t catch_up(const Process& process);
+  // Runs the task once the process is current, with the time that it is current to.
+  void when_current(const Process& process, std::function<void(uint64_t now)> task) const;
 
   const Services& services() const { return services_; }
   const std::list<std::shared_ptr<Process>>& processes() const { return processes_; }
@@ -64,13 +63,10 @@ class Registry {
   };
 
   std::vector<ViewerOptions> viewer_options_for(const Family::Root& root) const;
-  // To the processes that one covers, which has just come or gone. It fails only for one with a
-  // pid.
-  Result<> apply_viewer_options(const Viewer& changed);
   Result<> visit(const Caller& caller, uint32_t pid);
   Result<std::shared_ptr<Process>> find_in_families(uint32_t pid, const Identity& peer,
                                                     const Identity& owner, const Account& account);
-  size_t kernel_ring_bytes(const Family::Root& root) const;
+  Family::RingBytes kernel_ring_bytes(const Family::Root& root) const;
   void forget_ended(uint64_t now);
 
   Services services_;
@@ -80,6 +76,7 @@ class Registry {
   std::list<std::shared_ptr<Family>> families_;  // newest first: a run inside a run has the markers
   std::list<std::shared_ptr<Process>> processes_;
   std::map<profile::ViewerId, Viewer> viewers_;
+  uint64_t next_tidying_ns_ = 0;
 };
 
 }  // namespace opstat::daemon

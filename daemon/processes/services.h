@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/symbols/naming.h"
-#include "daemon/loop/event_loop.h"
+#include "daemon/loop/background.h"
 #include "daemon/markers/tick_clock.h"
 #include "daemon/processes/flight_recorder.h"
 #include "daemon/trust/identity.h"
@@ -16,6 +16,7 @@ namespace opstat::daemon {
 
 struct Services {
   EventLoop& loop;
+  Background& background;
   collectors::EventOpener& opener;
   TickClock& clock;
   Accounts& accounts;
@@ -23,6 +24,7 @@ struct Services {
   FlightBudget& flight_budget;
   collectors::Binaries& binaries;
   const FileOpener& open_file;  // for what is closed again at once
+  size_t inherit_cpus;          // the most for which threads inherit their events
 };
 
 }  // namespace opstat::daemon

@@ -4,6 +4,76 @@
 
 namespace opstat::daemon {
 
+bool ThreadTracker::reads_at_markers() const {
+  return target_.plan->has_groups() && target_.plan->options.mode == Mode::kExact;
+}
+
+// A thread that asks waits for some tenths of a millisecond, and has its counters from its first
+// marker on. That is the price of exact mode. But where an op starts its own helpers, their wait
+// would be in the op's time.
+uint32_t ThreadTracker::new_threads_flags() const {
+  constexpr uint32_t kAllAsk = OPSTAT_CALLERS_ASK | OPSTAT_HELPERS_ASK;
+  const Plan& plan = *target_.plan;
+  const bool come_and_go = ended_marking_threads_ >= 4;
+  uint32_t flags = follower_.is_active() && (plan.layout.faults || plan.layout.cpu_time)
+                       ? OPSTAT_REPORT_USAGE
+                       : 0;
+  // Its inherited records would have another id than its markers, which may not be known in time.
+  if (!plan.records || (ids_.is_contained() && !follower_.is_active())) flags |= kAllAsk;
+  if (reads_at_markers()) flags |= OPSTAT_CALLERS_ASK;
+  // Software events are not sampled but recorded, so none of theirs should be missed either.
+  const bool is_exact =
+      reads_at_markers() || plan.layout.group != groups_.counters().hardware_events();
+  return flags | (is_exact && !come_and_go ? kAllAsk : 0);
+}
+
+uint32_t ThreadTracker::find_owner(uint32_t own_tid, uint64_t time) {
+  constexpr uint32_t kNoThreadsId = 1 << 22;  // Linux's are below
+  const uint32_t tid =
+      std::clamp(ids_.find(own_tid, time).value_or(kNoThreadsId + own_tid), 1U, 2 * kNoThreadsId);
+  target_.threads[tid].marks = true;
+  target_.profile.expect_markers(tid);
+  follower_.note_marking(tid);
+  if (reads_at_markers()) without_counters_.emplace_back(tid, time);
+  claimed_.push_back(tid);
+  pace_.drain_by(time);
+  return tid;
+}
+
+void ThreadTracker::give_counters_to_lasting_threads() {
+  constexpr uint64_t kLastingNs = 100 * os::kMillisecond;
+  while (!without_counters_.empty() &&
+         without_counters_.front().second + kLastingNs < os::now_ns()) {
+    const uint32_t tid = without_counters_.front().first;
+    if (reads_at_markers() && rings_.has_pooled(tid)) rings_.retire(tid);
+    without_counters_.pop_front();
+  }
+}
+
+// A thread that has no records has no record of its end either. Nor has one that a program has only
+// made up, and those must not pile up.
+void ThreadTracker::follow_new_threads(os::Deadline deadline) {
+  const auto end_now = [&](uint32_t tid) {
+    end({os::now_ns(), tid, profile::InputKind::kThreadExit},
+        target_.profile.timeline().daemon_stream());
+  };
+  const ThreadFollower::Outcome outcome = follower_.update(deadline);
+  for (const uint32_t tid : outcome.ended) end_now(tid);
+  for (const uint32_t tid : outcome.followed) {
+    rings_.note_recorded(tid);
+    new_threads_.push_back(tid);
+  }
+  for (const uint32_t tid : std::exchange(claimed_, {})) {
+    if (follower_.has_records_of(tid)) rings_.note_recorded(tid);
+    if (follower_.knows(tid) || (rings_.has_pooled(tid) && os::has_thread(target_.pid, tid)))
+      continue;
+    rings_.remove(tid);
+    ++ended_marking_threads_;
+    target_.profile.timeline().daemon_stream().push(
+        {os::now_ns(), tid, profile::InputKind::kThreadExit});
+  }
+}
+
 Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, uid_t peer,
                                                    const std::shared_ptr<Session>& session) {
   constexpr size_t kMostThreads = 8192;
@@ -18,6 +88,7 @@ Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, ui
   const auto may_read = [&] {
     return !plan.options.keeps_counters && (peer == 0 || os::who_may_inspect(*tid) == peer);
   };
+  follower_.follow_now(*tid);
   groups_.open(*tid, may_read());
   if (plan.has_groups() && !target_.is_owners(*tid))
     target_.threads[*tid].left_out = "the process is closed to the user who started counting it";
@@ -47,17 +118,24 @@ void ThreadTracker::note_ringless(uint32_t own_tid, const std::string& why) {
   must_rescan_ = true;
 }
 
-void ThreadTracker::note_start(uint32_t tid) {
+void ThreadTracker::note_start(uint32_t tid, uint64_t time) {
   target_.threads[tid];
-  new_threads_.push_back(tid);
+  if (follower_.is_active()) return ids_.note_start(tid, time);
+  if (target_.plan->has_groups()) new_threads_.push_back(tid);
+}
+
+void ThreadTracker::open_all_groups() {
+  if (!target_.plan->has_groups()) return;
+  std::ranges::copy(os::threads_of(target_.pid), std::back_inserter(new_threads_));
 }
 
 void ThreadTracker::note_lost_records() {
   must_rescan_ = true;
-  std::ranges::copy(os::threads_of(target_.pid), std::back_inserter(new_threads_));
+  open_all_groups();
 }
 
 void ThreadTracker::end(const profile::Input& exit, profile::Timeline::Stream& stream) {
+  ended_marking_threads_ += rings_.has(exit.tid);
   rings_.remove(exit.tid);
   const std::optional<profile::Reading> last = groups_.counters().end_thread(exit.tid, exit.time);
   stream.push(exit, last ? &*last : nullptr);
@@ -79,11 +157,17 @@ void ThreadTracker::sample_grown_threads() {
   }
 }
 
-bool ThreadTracker::update(bool may_open) {
+bool ThreadTracker::update(bool may_open, os::Deadline deadline) {
   sample_grown_threads();
-  for (const uint32_t tid : std::exchange(new_threads_, {})) {
-    if (may_open) groups_.open(tid, false);
+  follow_new_threads(deadline);
+  give_counters_to_lasting_threads();
+  if (!may_open || !target_.plan->has_groups()) new_threads_.clear();
+  while (!new_threads_.empty()) {
+    groups_.open(new_threads_.front(), false);
+    new_threads_.pop_front();
+    if (deadline.has_passed()) break;
   }
+  if (!new_threads_.empty()) pace_.wake();
   if (!must_rescan_ && (target_.plan->records || os::now_ns() <= rescanned_ns_ + os::kSecond))
     return false;
   must_rescan_ = false;

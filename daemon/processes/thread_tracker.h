@@ -6,7 +6,9 @@
 #include <set>
 
 #include "daemon/counters/group_source.h"
+#include "daemon/counters/thread_follower.h"
 #include "daemon/processes/ring_set.h"
+#include "daemon/processes/thread_ids.h"
 
 namespace opstat::daemon {
 
@@ -19,10 +21,20 @@ class ThreadTracker {
     std::vector<int> counters;
   };
 
-  ThreadTracker(Target& target, GroupSource& groups, RingSet& rings, Account& account,
-                bool launched)
-      : target_(target), groups_(groups), rings_(rings), account_(account), launched_(launched) {}
+  ThreadTracker(Target& target, GroupSource& groups, RingSet& rings, ThreadFollower& follower,
+                Pace& pace, Account& account, bool launched)
+      : target_(target),
+        groups_(groups),
+        rings_(rings),
+        follower_(follower),
+        pace_(pace),
+        account_(account),
+        launched_(launched) {}
 
+  // The opstat_new_threads_flags that suit the plan.
+  uint32_t new_threads_flags() const;
+  // For a thread that has taken a pooled ring. Returns our id for it.
+  uint32_t find_owner(uint32_t own_tid, uint64_t time);
   // For a thread that has come with markers. `peer` is the user at the other end of its link.
   Result<Grant> attach(const opstat_hello& hello, uid_t peer,
                        const std::shared_ptr<Session>& session);
@@ -30,25 +42,39 @@ class ThreadTracker {
   void note_ringless(uint32_t own_tid, const std::string& why);
 
   // What the kernel's records tell of threads. After some were lost, it looks in /proc.
-  void note_start(uint32_t tid);
+  void note_start(uint32_t tid, uint64_t time);
   void end(const profile::Input& exit, profile::Timeline::Stream& stream);
   void note_exec() { must_rescan_ = true; }
   void note_lost_records();
 
   // Acts on all that. Returns whether it has looked in /proc for threads that have ended.
-  bool update(bool may_open);
+  bool update(bool may_open, os::Deadline deadline);
+  bool has_threads_to_open() const {
+    return !new_threads_.empty() || follower_.has_waiting_threads();
+  }
+  // Has the groups of all threads opened by the next updates.
+  void open_all_groups();
   void end_all(uint64_t now);
 
  private:
   std::set<uint32_t> followed() const;
   void sample_grown_threads();
+  void follow_new_threads(os::Deadline deadline);
+  void give_counters_to_lasting_threads();
+  bool reads_at_markers() const;
 
   Target& target_;
   GroupSource& groups_;
   RingSet& rings_;
+  ThreadFollower& follower_;
+  Pace& pace_;
   Account& account_;
   bool launched_;
-  std::vector<uint32_t> new_threads_;
+  ThreadIds ids_{target_.pid};
+  std::deque<uint32_t> new_threads_;
+  std::deque<std::pair<uint32_t, uint64_t>> without_counters_;  // each with since when
+  std::vector<uint32_t> claimed_;  // the threads that have lately taken pooled rings
+  size_t ended_marking_threads_ = 0;
   bool must_rescan_ = false;
   uint64_t rescanned_ns_ = 0;
   size_t rings_given_ = 0;

@@ -8,7 +8,6 @@
 
 #include "daemon/loop/log.h"
 #include "daemon/serve/report_parts.h"
-#include "daemon/trust/users.h"
 #include "opstat/v1/service.grpc.pb.h"
 #include "os/clock.h"
 #include "os/text.h"
@@ -62,7 +61,6 @@ class Service final : public v1::Opstat::Service {
           in_slice([&] { return start_report(counting_.registry, caller, *request, job); });
       if (begun) finish(job, request->code_detail(), *writer);
       account_.whole_reports.release();
-      malloc_trim(0);  // it may have been of all that the daemon has
       return begun;
     });
   }
@@ -74,8 +72,11 @@ class Service final : public v1::Opstat::Service {
           request->interval_ns() > 86'400 * os::kSecond) {
         return fail("the interval must be from 10 ms to 24 h");
       }
-      const auto id = in_slice([&] { return counting_.watches.start(caller, *request); });
+      const auto id = in_slice_and_wait(
+          [&](const Hold& hold) { return counting_.watches.start(caller, *request, hold); });
       if (!id) return fail(id.error());
+      if (auto begun = in_slice([&] { return counting_.watches.confirm(*id); }); !begun)
+        return begun;
       const std::chrono::nanoseconds interval(request->interval_ns());
       bool more = true;
       for (auto due = Clock::now() + interval; more && sleep_until(due, *context);) {
@@ -112,13 +113,19 @@ class Service final : public v1::Opstat::Service {
   grpc::Status Record(grpc::ServerContext* context, const v1::RecordRequest* request,
                       grpc::ServerWriter<v1::RecordPart>* writer) override {
     return stream(*context, [&](const Caller& caller) -> Result<> {
-      const auto started = in_slice([&] { return counting_.recordings.start(caller, *request); });
+      const auto started = in_slice_and_wait(
+          [&](const Hold& hold) { return counting_.recordings.start(caller, *request, hold); });
       if (!started) return fail(started.error());
+      if (auto begun = in_slice([&] { return counting_.recordings.confirm(started->id); }); !begun)
+        return begun;
       v1::RecordPart ready;
       ready.set_id(started->id);
       for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
         RecordBatch batch;
-        in_slice([&] { counting_.recordings.take_records(started->id, batch); });
+        in_slice_and_wait([&](const Hold& hold) {
+          counting_.recordings.take_records(started->id, batch, hold);
+          return true;
+        });
         const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
         more = write_records(batch, *writer) && !batch.last;
         if (more && started->ended.valid()) started->ended.wait_until(due);
@@ -167,19 +174,34 @@ class Service final : public v1::Opstat::Service {
     while (account_.is_out_of_time(os::now_ns())) std::this_thread::sleep_for(kPatience);
     const std::lock_guard lock(account_.in_line);
     return counting_.loop.call([&] {
-      const TimeSlice slice(counting_.scheduler, account_, TimeSlice::Kind::kViewer);
+      const TimeSlice slice(counting_.scheduler, account_);
       return work();
     });
   }
 
+  // For work that leaves tasks to families.
+  template <typename Work>
+  std::invoke_result_t<Work, Hold> in_slice_and_wait(Work work) {
+    Waiter waiter;
+    auto result = in_slice([&] { return work(waiter.hold()); });
+    waiter.wait();
+    return result;
+  }
+
   // Returns false if the reader has gone.
   bool finish(ReportJob& job, v1::CodeDetail detail, Writer& writer) {
-    while (in_slice([&] { return job.take_step(); })) {
+    ReportParts parts(job, [&](const v1::ReportPart& part) { return writer.Write(part); });
+    bool is_open = true;
+    while (is_open && !job.steps.empty()) {
+      in_slice_and_wait([&](const Hold& hold) {
+        job.take_step(hold);
+        return true;
+      });
+      is_open = parts.add(std::exchange(job.taken, {}),
+                          detail != v1::CODE_DETAIL_NONE && detail != v1::CODE_DETAIL_SYMBOLS);
     }
-    job.naming.finish(detail != v1::CODE_DETAIL_NONE && detail != v1::CODE_DETAIL_SYMBOLS);
-    for (v1::Process& process : *job.report.mutable_processes())
-      process.set_user(user_name(process.uid()));
-    return split_report(job.report, [&](const v1::ReportPart& part) { return writer.Write(part); });
+    if (!is_open) in_slice([&] { job.steps.clear(); });  // they may be the last to hold a process
+    return is_open && parts.finish();
   }
 
   static bool sleep_until(Clock::time_point due, const grpc::ServerContext& context) {

@@ -18,6 +18,7 @@ enum class Resource : uint8_t {
   kStreams,
   kConnections,
   kTime,
+  kRows,
 };
 
 struct Limit {
@@ -27,15 +28,16 @@ struct Limit {
 };
 
 // In the order of Resource.
-inline constexpr std::array<Limit, 9> kLimits{{{"processes", 2048},
-                                               {"threads", 16'384},
-                                               {"descriptors", 262'144},
-                                               {"ring_memory_mb", 1024, 1 << 20},
-                                               {"locked_memory_mb", 256, 1 << 20},
-                                               {"op_names", 1'048'576},
-                                               {"streams", 256},
-                                               {"connections", 4096},
-                                               {"time_percent", 100}}};
+inline constexpr std::array<Limit, 10> kLimits{{{"processes", 2048},
+                                                {"threads", 16'384},
+                                                {"descriptors", 262'144},
+                                                {"ring_memory_mb", 1024, 1 << 20},
+                                                {"locked_memory_mb", 256, 1 << 20},
+                                                {"op_names", 1'048'576},
+                                                {"streams", 256},
+                                                {"connections", 4096},
+                                                {"time_percent", 100},
+                                                {"rows", 524'288}}};
 
 template <typename T>
 struct ByResource : std::array<T, kLimits.size()> {

@@ -1,56 +1,43 @@
 // Shares the counting thread among the users.
 //
-// Work for one user can take seconds: full rings, a million names, a huge report. So it pauses
-// every few milliseconds, and in the pause users who have had less time are served. Their work
-// touches nothing of the user whose slice is paused.
+// Work for one user can take seconds: full rings, a million names, a thousand new threads. So it is
+// done in steps that return at a deadline, and the user who has had the least time has the next.
 #pragma once
 
-#include <vector>
-
 #include "daemon/trust/account.h"
+#include "os/clock.h"
 
 namespace opstat::daemon {
 
 class Scheduler {
  public:
+  static constexpr uint64_t kStepNs = 750'000;
+
   // The time until it is destroyed is that user's, but for the slices inside it.
   class TimeSlice {
    public:
-    enum class Kind : uint8_t {
-      kOwner,      // it works on the user's processes
-      kForViewer,  // the same, but its time is that of the slice around it, if there is one
-      kViewer,     // it may look at anybody's, and so cannot pause
-    };
-    TimeSlice(Scheduler& scheduler, Account& account, Kind kind = Kind::kOwner);
+    TimeSlice(Scheduler& scheduler, Account& account);
     ~TimeSlice();
     TimeSlice(const TimeSlice&) = delete;
     TimeSlice& operator=(const TimeSlice&) = delete;
 
    private:
-    friend Scheduler;
     Scheduler& scheduler_;
-    Account& account_;
-    Kind kind_;
-    Account* payer_;
-    bool paused_ = false;
+    Account* outer_;
   };
 
-  // It is to serve those who may start, and not to wait.
-  explicit Scheduler(std::function<void()> serve_others) : serve_others_(std::move(serve_others)) {}
-
   // Of the innermost slice, which there must be.
-  Account& account() const { return slices_.back()->account_; }
-  bool may_start(const Account& account, uint64_t now) const;
-  // Cheap when it is not due.
-  void pause();
+  Account& account() const { return *account_; }
+  // Of the outermost.
+  os::Deadline deadline() const { return deadline_; }
 
  private:
-  void settle();
+  // Returns the account before.
+  Account* switch_to(Account* account);
 
-  std::function<void()> serve_others_;
-  std::vector<TimeSlice*> slices_;
-  uint64_t settled_ns_ = 0;
-  uint64_t unpaused_ns_ = 0;  // in slices, since the last pause
+  Account* account_ = nullptr;
+  uint64_t since_ns_ = 0;
+  os::Deadline deadline_;
 };
 
 using TimeSlice = Scheduler::TimeSlice;

@@ -1,5 +1,7 @@
 #include "daemon/viewers/recording.h"
 
+#include <list>
+
 #include "collectors/events/describe.h"
 #include "daemon/processes/process_description.h"
 
@@ -16,28 +18,36 @@ constexpr uint64_t kNameEveryNs = 20 * os::kSecond;
 constexpr uint64_t kLeastPatienceNs = 10 * os::kSecond;
 constexpr int kPlacesInRecord = 64;
 
-void add_places(uint32_t number, Process& process, const std::vector<profile::CodeId>& code,
-                RecordBatch& out) {
+void add_places(const RecordBatch::Places& of, collectors::Naming& naming,
+                std::list<v1::Record>& out) {
   v1::Record::Places* places = nullptr;
-  const auto describe = code_describer(process, out.naming);
-  for (const profile::CodeId id : code) {
+  for (const profile::CodeId id : of.wanted) {
     if (!places || places->numbers_size() == kPlacesInRecord) {
-      v1::Record& record = out.places.emplace_back(out.records.size(), v1::Record()).second;
-      out.records.emplace_back();
-      record.set_process(number);
-      places = record.mutable_places();
+      out.emplace_back().set_process(of.process);
+      places = out.back().mutable_places();
     }
     places->add_numbers(id);
-    describe(id, *places->add_code());
+    naming.add(of.all, id, *places->add_code());
   }
 }
 
 }  // namespace
 
 profile::Records RecordBatch::finish() {
+  collectors::Naming naming;
+  std::map<size_t, std::list<v1::Record>> named;
+  for (const auto& [index, each] : places) add_places(each, naming, named[index]);
   naming.finish(true);
-  for (const auto& [index, record] : places) records[index] = record.SerializeAsString();
-  return std::move(records);
+  profile::Records all;
+  auto next = later.begin();
+  for (size_t index = 0; index <= records.size(); ++index) {
+    for (; next != later.end() && next->first == index; ++next) next->second(all);
+    if (const auto found = named.find(index); found != named.end()) {
+      for (const v1::Record& record : found->second) all.push_back(record.SerializeAsString());
+    }
+    if (index < records.size()) all.push_back(std::move(records[index]));
+  }
+  return all;
 }
 
 Recording::Recording(Options options)
@@ -110,6 +120,7 @@ void Recording::write_state(const Track& track, uint64_t now, bool last, RecordB
       *track.process,
       {.viewer = track.viewer.value_or(profile::kWholeLife), .events = options_.events}, now,
       described);
+  describe_threads(track.process->threads().all(), described);
   track.process->profile().close(viewer, context, described);
   describe_quota(*track.process, track.recorder->start_ns(), track.recorder->end_ns(), described);
   context.balanced = last && track.viewer;
@@ -125,10 +136,14 @@ void Recording::write(uint32_t number, Track& track, uint64_t now, RecordBatch& 
     write_state(track, now, false, out);
     track.next_state_ns = now + kStateEveryNs;
   }
-  track.recorder->write_calls(last, out.records);
+  track.recorder->write_calls(last, out.records, [&](auto make) {
+    out.later.emplace(out.records.size(), std::move(make));
+  });
   if (last) write_state(track, stopped_ ? *stop_ns_ : now, true, out);
-  if (last || now >= next_naming_ns_)
-    add_places(number, process, track.recorder->take_code(last), out);
+  if (last || now >= next_naming_ns_) {
+    out.places.emplace(out.records.size(), RecordBatch::Places{number, process.code().places(),
+                                                               track.recorder->take_code(last)});
+  }
   if (!last) return;
   process.profile().remove_viewer(options_.id);
   track.recorder.reset();

@@ -1,8 +1,6 @@
 // One capture under way: of a launched family, of a running process, or of a flight recorder.
 #pragma once
 
-#include <list>
-
 #include "daemon/processes/family.h"
 #include "opstat/v1/capture.pb.h"
 #include "profile/capture/recorder.h"
@@ -11,13 +9,19 @@ namespace opstat::daemon {
 
 // The records that a recording has ready, which another thread then sends.
 struct RecordBatch {
-  // Names the places in the code, which may take seconds.
+  struct Places {
+    uint32_t process = 0;
+    collectors::AddressSpace::Places all;
+    std::vector<profile::CodeId> wanted;
+  };
+
+  // Does the rest, which may take seconds.
   profile::Records finish();
 
   profile::Records records;
-  // Each is to stand in the place of the empty record with that index.
-  std::list<std::pair<size_t, v1::Record>> places;
-  collectors::Naming naming;
+  // Each makes the records that belong before the one with that index.
+  std::multimap<size_t, std::function<void(profile::Records&)>> later;
+  std::multimap<size_t, Places> places;
   bool last = false;
   uint64_t wait_ns = 0;  // until the next is due
 };

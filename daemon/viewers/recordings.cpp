@@ -10,8 +10,9 @@ std::shared_ptr<profile::Backlog> Recordings::backlog_of(const Caller& caller) {
   return backlog;
 }
 
-Result<Started> Recordings::start(const Caller& caller, const v1::RecordRequest& request) {
-  if (request.has_past()) return start_from_past(caller, request);
+Result<Started> Recordings::start(const Caller& caller, const v1::RecordRequest& request,
+                                  const Hold& hold) {
+  if (request.has_past()) return start_from_past(caller, request, hold);
   Recording::Options options{.bounds = {request.warmup(), request.iterations()},
                              .duration_ns = std::min<uint64_t>(request.duration_ns(), INT64_MAX),
                              .backlog = backlog_of(caller)};
@@ -30,21 +31,21 @@ Result<Started> Recordings::start(const Caller& caller, const v1::RecordRequest&
   asked.set_pid(request.running().pid());
   *asked.mutable_options() = request.running().options();
   if (asked.pid() == 0) return fail(Error{"a recording needs a pid or a run", EINVAL});
-  const auto id = watches_.start(caller, asked);
-  if (!id) return fail(id.error());
-  Watch& watch = *watches_.find(*id);
-  watch.reports = false;
-  const std::shared_ptr<Process> process = watch.only;
-  options.id = *id;
-  options.start_ns = watch.start_ns;
-  options.events = watch.events_for(*process);
-  if (const auto why = watch.why_ignored(*process)) options.caveats.push_back(*why);
-  recordings_.try_emplace(*id, options).first->second.add(process);
-  return Started{*id, {}};
+  const auto on_start = [this, options](ViewerId id, Watch& watch) mutable {
+    watch.reports = false;
+    options.id = id;
+    options.start_ns = watch.start_ns;
+    options.events = watch.events_for(*watch.only);
+    if (const auto why = watch.why_ignored(*watch.only)) options.caveats.push_back(*why);
+    recordings_.try_emplace(id, options).first->second.add(watch.only);
+  };
+  return watches_.start(caller, asked, hold, on_start).map([](ViewerId id) {
+    return Started{id, {}};
+  });
 }
 
-Result<Started> Recordings::start_from_past(const Caller& caller,
-                                            const v1::RecordRequest& request) {
+Result<Started> Recordings::start_from_past(const Caller& caller, const v1::RecordRequest& request,
+                                            const Hold& hold) {
   const v1::RecordRequest::Past& past = request.past();
   if (past.pid() == 0 || past.duration_ns() == 0 || past.duration_ns() > FlightRecorder::kKeptNs)
     return fail(Error{"the flight recorder needs a pid, and a time of at most 60 s", EINVAL});
@@ -56,13 +57,15 @@ Result<Started> Recordings::start_from_past(const Caller& caller,
   const Result<ViewerId> watch = watches_.start_passive(caller, process);
   if (!watch) return fail(watch.error());
   const ViewerId id = *watch;
-  const uint64_t now = registry_.catch_up(*process);
-  const uint64_t start_ns =
-      profile::minus_or_zero(process->finished_ns().value_or(now), past.duration_ns());
-  const Recording::Options options{.id = id, .start_ns = start_ns, .backlog = backlog_of(caller)};
-  Recording& recording = recordings_.try_emplace(id, options).first->second;
-  recording.add_past(process);
-  recording.stop(now);
+  registry_.when_current(*process, [=, this, duration_ns = past.duration_ns()](uint64_t now) {
+    static_cast<void>(hold);
+    const uint64_t start_ns =
+        profile::minus_or_zero(process->finished_ns().value_or(now), duration_ns);
+    const Recording::Options options{.id = id, .start_ns = start_ns, .backlog = backlog_of(caller)};
+    Recording& recording = recordings_.try_emplace(id, options).first->second;
+    recording.add_past(process);
+    recording.stop(now);
+  });
   return Started{id, {}};
 }
 
@@ -73,13 +76,16 @@ void Recordings::add_process(const std::shared_ptr<Process>& process) {
   }
 }
 
-void Recordings::take_records(ViewerId id, RecordBatch& out) {
+void Recordings::take_records(ViewerId id, RecordBatch& out, const Hold& hold) {
   Recording& recording = recordings_.at(id);
-  if (recording.is_due_to_stop(os::now_ns())) {
-    const std::shared_ptr<Family> family = runs_.family_of(id);
-    recording.stop(family ? family->catch_up() : registry_.catch_up(*watches_.find(id)->only));
-  }
-  recording.take(os::now_ns(), out);
+  if (!recording.is_due_to_stop(os::now_ns())) return recording.take(os::now_ns(), out);
+  const auto stop = [&recording, &out, hold](uint64_t now) {
+    recording.stop(now);
+    recording.take(os::now_ns(), out);
+  };
+  const std::shared_ptr<Family> family = runs_.family_of(id);
+  if (!family) return registry_.when_current(*watches_.find(id)->only, stop);
+  family->when_current([stop, &its = *family] { stop(its.current_ns()); });
 }
 
 void Recordings::ask_to_stop(const Caller& caller, ViewerId id) {

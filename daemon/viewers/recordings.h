@@ -16,8 +16,10 @@ class Recordings {
   Recordings(Registry& registry, Watches& watches, Runs& runs)
       : registry_(registry), watches_(watches), runs_(runs) {}
 
-  Result<Started> start(const Caller& caller, const v1::RecordRequest& request);
-  void take_records(ViewerId id, RecordBatch& out);
+  // These two are done once the hold is released. confirm() then says how the start went.
+  Result<Started> start(const Caller& caller, const v1::RecordRequest& request, const Hold& hold);
+  void take_records(ViewerId id, RecordBatch& out, const Hold& hold);
+  Result<> confirm(ViewerId id) { return watches_.find(id) ? watches_.confirm(id) : Result<>(); }
   // Only for the caller who started it, and not for a run, which ends with its command.
   void ask_to_stop(const Caller& caller, ViewerId id);
   void end(ViewerId id);
@@ -26,7 +28,8 @@ class Recordings {
   void add_process(const std::shared_ptr<Process>& process);
 
  private:
-  Result<Started> start_from_past(const Caller& caller, const v1::RecordRequest& request);
+  Result<Started> start_from_past(const Caller& caller, const v1::RecordRequest& request,
+                                  const Hold& hold);
   std::shared_ptr<profile::Backlog> backlog_of(const Caller& caller);
 
   Registry& registry_;

@@ -1,7 +1,6 @@
 // Adds the steps to a job that report on some processes.
 #pragma once
 
-#include "daemon/processes/process_description.h"
 #include "daemon/viewers/report_job.h"
 #include "daemon/viewers/requests.h"
 
@@ -11,13 +10,13 @@ class GetReportRequest;
 
 namespace opstat::daemon {
 
-// One step for each family, which catches up first, and one for each process that has finished.
+// Each process is given to `take` when it is current, with the time that it is current to.
 void add_report_steps(Registry& registry, const Processes& processes, ReportJob& job,
-                      const std::function<void(Process&, v1::Process& out)>& describe);
+                      const std::function<void(Process&, uint64_t now)>& take);
 
-// Of all that each process has counted.
+// Of all that each process has counted. The caveats are for the first.
 void add_whole_lives(Registry& registry, const Processes& processes, const ReportOptions& options,
-                     ReportJob& job);
+                     ReportJob& job, const std::vector<profile::Caveat>& caveats = {});
 
 // For `opstat report` and `opstat ps`.
 Result<> start_report(Registry& registry, const Caller& caller, const v1::GetReportRequest& request,

@@ -39,7 +39,9 @@ Result<Started> Runs::start(const Caller& caller, const v1::RunRequest& request)
     return foreign;
   }
   const ViewerId id = ids_.next();
-  Run& run = runs_[id] = {std::move(*family), std::promise<void>(), with_code};
+  Run& run = runs_[id] = {std::move(*family),
+                          std::promise<void>(),
+                          {.with_code = with_code, .rows = profile::row_choice_of(request.rows())}};
   return Started{id, run.ended->get_future()};
 }
 
@@ -51,11 +53,7 @@ void Runs::notify_ended() {
 
 void Runs::report(ViewerId id, ReportJob& job) {
   const Run& run = runs_.at(id);
-  add_whole_lives(registry_, run.family->members(),
-                  {.naming = run.with_code ? &job.naming : nullptr}, job);
-  job.steps.emplace_back([&job, caveats = run.family->caveats()] {
-    for (const profile::Caveat& caveat : caveats) caveat.add_to(*job.report.mutable_processes(0));
-  });
+  add_whole_lives(registry_, run.family->members(), run.options, job, run.family->caveats());
 }
 
 void Runs::end(ViewerId id) {

@@ -35,7 +35,7 @@ class Runs {
   struct Run {
     std::shared_ptr<Family> family;
     std::optional<std::promise<void>> ended;
-    bool with_code = false;
+    ReportOptions options;
   };
 
   Registry& registry_;

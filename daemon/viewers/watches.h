@@ -23,13 +23,21 @@ struct Watch {
   ViewerOptions wanted{};
   bool reports = true;
   std::shared_ptr<Process> only{};  // the one with that pid
+  profile::RowChoice rows{};
+  std::optional<Error> failure{};  // why it could not start
 };
 
 class Watches {
  public:
   Watches(Registry& registry, ViewerIds& ids) : registry_(registry), ids_(ids) {}
 
-  Result<ViewerId> start(const Caller& caller, const v1::WatchRequest& request);
+  // The watch has started once the hold is released, and confirm() then says how that went. With a
+  // pid, `on_start` is called at the moment from which it counts.
+  using OnStart = std::function<void(ViewerId, Watch&)>;
+  Result<ViewerId> start(const Caller& caller, const v1::WatchRequest& request, const Hold& hold,
+                         const OnStart& on_start = {});
+  // It ends one that has failed.
+  Result<> confirm(ViewerId id);
   // One that changes nothing, and only takes its place among the user's watches.
   Result<ViewerId> start_passive(const Caller& caller, const std::shared_ptr<Process>& process);
   void report_interval(ViewerId id, ReportJob& job);
@@ -41,6 +49,7 @@ class Watches {
 
  private:
   Result<> check_room(const Caller& caller) const;
+  void join(ViewerId id, Family& family, const Hold& hold, const OnStart& on_start);
 
   Registry& registry_;
   ViewerIds& ids_;

@@ -24,7 +24,13 @@
  *
  *   recording --(no room: GAP marker)--> dropping --(room again: RESUME marker)--> recording
  *
- * The daemon makes both kinds of memory and seals their size. All zeros is their starting state.
+ * The pool: the second descriptor in a process's welcome, if both sides have OPSTAT_CAN_POOL
+ *   It holds a ring at each multiple of OPSTAT_POOL_STRIDE. A thread takes the next one without a
+ *   hello, or goes on in that of a thread that has ended. Either way it first writes an OWNER
+ *   marker. A pooled ring has no readings, and grows eightfold unasked as far as the session
+ * allows.
+ *
+ * The daemon makes all this memory and seals its size. All zeros is its starting state.
  * Each field has one writer, named below, and the daemon trusts nothing that it reads back.
  */
 #ifndef OPSTAT_ABI_H
@@ -40,7 +46,9 @@ enum {
   OPSTAT_MAX_COUNTERS = 48,
   OPSTAT_MAX_GROUPS = 32,
   OPSTAT_MAX_TEXT_BYTES = 4096,
-  OPSTAT_CATALOG_BYTES = 32 << 20
+  OPSTAT_CATALOG_BYTES = 32 << 20,
+  OPSTAT_POOL_STRIDE = 32 << 20,
+  OPSTAT_POOLED_FIRST_BYTES = 32 << 10
 };
 
 enum opstat_hello_kind {
@@ -50,8 +58,11 @@ enum opstat_hello_kind {
 };
 
 enum opstat_capability {
-  OPSTAT_CAN_READ_REGISTERS = 1 /* in a welcome: the counters may be read by rdpmc or mrs */
+  OPSTAT_CAN_READ_REGISTERS = 1, /* in a welcome: the counters may be read by rdpmc or mrs */
+  OPSTAT_CAN_POOL = 2
 };
+
+enum opstat_ringless_cause { OPSTAT_DAEMON_IS_SLOW = 0, OPSTAT_CANNOT_MAP = 1 };
 
 struct opstat_hello {
   uint32_t magic;
@@ -60,7 +71,7 @@ struct opstat_hello {
   uint32_t capabilities;
   uint32_t tid;        /* in the program's own pid namespace */
   uint32_t iterations; /* begun by the process so far */
-  uint32_t reserved;
+  uint32_t cause;      /* an opstat_ringless_cause */
 };
 
 enum opstat_status {
@@ -90,16 +101,29 @@ struct opstat_welcome {
   } groups[OPSTAT_MAX_GROUPS];
 };
 
+/* What the daemon wants of a thread that has no ring yet. */
+enum opstat_new_threads_flag {
+  /* It is to say hello though there is a pool: if its first marker begins help, and if not. */
+  OPSTAT_HELPERS_ASK = 1,
+  OPSTAT_CALLERS_ASK = 2,
+  /* In a pooled ring, it is to write a USAGE marker before each other, until it is `recorded`. */
+  OPSTAT_REPORT_USAGE = 4
+};
+
 struct opstat_session {
   /* Written by the program. */
   uint64_t catalog_bytes;
   uint64_t lost_calls;      /* ended by threads that have no ring */
   uint64_t refused_entries; /* for which the catalog had no room */
-  uint64_t program_reserved[13];
+  uint64_t rings_taken;     /* from the pool */
+  uint64_t program_reserved[12];
   /* Set by the daemon before a long sleep, and cleared by whoever wakes it. */
   uint32_t parked;
-  uint32_t every; /* if above 1, only one steady inference in so many is marked */
-  uint32_t daemon_reserved[30];
+  uint32_t every;             /* if above 1, only one steady inference in so many is marked */
+  uint32_t new_threads;       /* opstat_new_threads_flags */
+  uint32_t most_pooled_rings; /* that may be taken */
+  uint32_t most_pooled_bytes; /* that one may grow to unasked */
+  uint32_t daemon_reserved[27];
 };
 
 enum opstat_entry_kind {
@@ -140,9 +164,10 @@ struct opstat_ring {
   uint64_t program_reserved[13];
   /* Written by the daemon, on cache lines of their own. */
   uint64_t tail;
-  uint32_t stale; /* the configuration has changed: ask for a new ring */
+  uint32_t stale; /* ask for a new ring; in a pooled one, the id of the thread that is to */
   uint32_t wanted_bytes;
-  uint32_t daemon_reserved[28];
+  uint32_t recorded; /* the id of its thread, once the daemon has the kernel's records of that */
+  uint32_t daemon_reserved[27];
 };
 
 /* Each with what its argument is. */
@@ -173,7 +198,11 @@ enum opstat_marker_kind {
   OPSTAT_MARK_BEGIN_EARLIER = 22, /* an op's handle; the call began at the marker before */
   /* An op's handle. It has no reading, but two uint64_t: the FLOPs and bytes of the thread's calls
    * of that op from here on. They take the place of those in the catalog. */
-  OPSTAT_MARK_WORK = 23
+  OPSTAT_MARK_WORK = 23,
+  OPSTAT_MARK_OWNER = 24, /* the id of the thread whose markers follow, as in a hello */
+  /* Nothing. It has no reading, but two uint64_t: the thread's faults and nanoseconds of CPU time.
+   */
+  OPSTAT_MARK_USAGE = 25
 };
 
 enum opstat_iteration_kind {

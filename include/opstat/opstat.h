@@ -8,9 +8,10 @@
  * share one view. -DOPSTAT_DISABLE, or any platform but Linux on x86-64 or arm64, compiles it out.
  *
  * Every function is thread-safe and leaves errno alone; none is for use in a signal handler. The
- * header starts no thread, installs no handler and prints nothing. A thread's first marker waits
- * for the daemon, for half a second at most. Later markers never wait: if the daemon falls behind,
- * calls are dropped and counted. With no daemon a marker looks for one once a second.
+ * header starts no thread, installs no handler and prints nothing. A process's first marker waits
+ * for the daemon, for half a second at most, and so does that of a thread that is to read hardware
+ * counters itself. Other markers never wait: if the daemon falls behind, calls are dropped and
+ * counted. With no daemon a marker looks for one once a second.
  */
 #ifndef OPSTAT_OPSTAT_H
 #define OPSTAT_OPSTAT_H

@@ -4,110 +4,79 @@
 
 namespace opstat::profile {
 
-Aggregator::Aggregator(size_t events, const Names& names, uint64_t start_ns, bool restarts)
-    : events_(events),
-      names_(names),
-      restarts_(restarts),
-      unstaged_(events, names, unstaged_tables_),
-      first_(events, names, window_.first.tables),
-      steady_(events, names, window_.steady.tables),
-      steady_pieces_(events, names, window_.steady.pieces) {
-  window_.start_ns = start_ns;
-}
+Aggregator::Aggregator(size_t events, const Names& names, uint64_t start_ns)
+    : events_(events), names_(names), life_({.start_ns = start_ns, .budget = &budget_}) {}
 
-void Aggregator::OpenInference::add_to(Batch& batch) const {
-  for (const Call& call : calls) batch.add(call);
-  for (size_t first = 0; const auto& [context, count] : plain_runs) {
-    batch.add(PlainCalls{context, 0, std::span(plain_calls).subspan(first, count)});
-    first += count;
+void Aggregator::add(InferenceId inference, const auto& write) {
+  constexpr size_t kBatch = 64;
+  constexpr size_t kLongestLog = 8192;    // which is summed in a millisecond or two
+  constexpr size_t kMostLogged = 65'536;  // over all the inferences that are open
+  const auto open = open_.find(inference);
+  CallLog& log = open == open_.end() ? unstaged_ : open->second.log;
+  if (audiences_.empty()) {
+    write(log);
+  } else {
+    item_.clear();
+    write(item_);
+    log.append(item_);
+    latest_.append(item_);
   }
-  for (const Remainder& remainder : remainders) batch.add(remainder);
-  for (const Sample& sample : samples) batch.add(sample);
+  if (unstaged_.size() >= kBatch || latest_.size() >= kBatch) flush();
+  if (open == open_.end() || (log.size() < kLongestLog && log.size() * open_.size() < kMostLogged))
+    return;
+  std::optional<Tables>& earlier = open->second.earlier;
+  (earlier ? *earlier : earlier.emplace(kEveryBreakdown, &budget_)).add(log);
+  log.clear();
 }
 
-void Aggregator::OpenInference::clear_lists() {
-  calls.clear();
-  plain_runs.clear();
-  plain_calls.clear();
-  remainders.clear();
-  samples.clear();
-  bytes = 0;
-}
-
-void Aggregator::OpenInference::add_whole_to(Batch& batch) const {
-  add_to(batch);
-  if (!earlier) return;
-  earlier->batch.flush();
-  batch.add(earlier->tables);
-}
-
-Aggregator::OpenInference* Aggregator::with_room(InferenceId id, size_t bytes) {
-  constexpr size_t kMostBytes = size_t{2} << 20;  // over all that are open
-  const auto found = open_.find(id);
-  if (found == open_.end()) return nullptr;
-  OpenInference& open = found->second;
-  if (open.bytes * open_.size() > kMostBytes) {
-    if (!open.earlier) open.earlier = std::make_unique<OpenInference::Sums>(events_, names_);
-    open.add_to(open.earlier->batch);
-    open.clear_lists();
-  }
-  open.bytes += bytes;
-  return &open;
+void Aggregator::flush() {
+  if (unstaged_.size()) life_.unstaged.add(unstaged_);
+  unstaged_.clear();
+  if (!latest_.size()) return;
+  for (auto& [wanted, audience] : audiences_) audience.latest.unstaged.add(latest_);
+  latest_.clear();
 }
 
 void Aggregator::on_call(const Call& call) {
-  OpenInference* open =
-      call.was_cut
-          ? nullptr
-          : with_room(call.inference, sizeof call + call.workers.size() * sizeof(WorkerShare));
-  if (open) open->calls.push_back(call);
-  if (!open || restarts_) unstaged_.add(call);
+  add(call.was_cut ? 0 : call.inference, [&](CallLog& log) { log.add(call, events_, shapes_); });
 }
 
 void Aggregator::on_piece(const Call& piece) {
   constexpr size_t kMostPieces = 65'536;  // for a capture that is not as a daemon writes it
   const auto open = open_.find(piece.inference);
   if (piece.inference && open == open_.end()) return;
-  std::vector<Call>& pieces = piece.inference ? open->second.pieces : load_pieces_;
-  if (pieces.size() < kMostPieces) pieces.push_back(piece);
-}
-
-void Aggregator::add_pieces(const std::vector<Call>& pieces, Stage& stage) const {
-  Batch batch(events_, names_, stage.pieces);
-  for (const Call& piece : pieces) batch.add(piece);
-  batch.flush();
+  CallLog& pieces = piece.inference ? open->second.pieces : load_pieces_;
+  if (pieces.size() < kMostPieces) pieces.add(piece, events_, shapes_);
 }
 
 void Aggregator::on_plain_calls(const PlainCalls& calls) {
-  OpenInference* open = with_room(calls.inference, sizeof calls + calls.calls.size_bytes());
-  if (open) {
-    open->plain_runs.emplace_back(calls.context, calls.calls.size());
-    open->plain_calls.insert(open->plain_calls.end(), calls.calls.begin(), calls.calls.end());
-  }
-  if (!open || restarts_) unstaged_.add(calls);
+  add(calls.inference, [&](CallLog& log) { log.add(calls, shapes_); });
 }
 
 void Aggregator::on_remainder(const Remainder& remainder) {
-  OpenInference* open = with_room(remainder.inference, sizeof remainder);
-  if (open) open->remainders.push_back(remainder);
-  if (!open || restarts_) unstaged_.add(remainder);
+  add(remainder.inference, [&](CallLog& log) { log.add(remainder, events_); });
 }
 
 void Aggregator::on_sample(const Sample& sample) {
-  OpenInference* open = with_room(sample.inference, sizeof sample);
-  if (open) open->samples.push_back(sample);
-  if (!open || restarts_) unstaged_.add(sample);
+  add(sample.inference, [&](CallLog& log) { log.add(sample); });
 }
 
 void Aggregator::on_inference_begin(const Inference& inference) {
   if (inference.ends_load) {
-    window_.load = {all(), {}, {}, {}};
-    add_pieces(std::exchange(load_pieces_, {}), window_.load);
-    window_.load.wall_ns.add(minus_or_zero(inference.begin_ns, window_.start_ns));
-    window_.first = window_.steady = {};
-    if (!restarts_) unstaged_tables_ = {};
+    flush();
+    std::vector<const InferenceCalls*> open;
+    open.reserve(open_.size());
+    for (const auto& [id, calls] : open_) open.push_back(&calls);
+    life_.end_load(inference.begin_ns, load_pieces_, open);
+    for (auto& [wanted, audience] : audiences_) {
+      audience.hand_out();
+      for (auto& [id, viewer] : audience.viewers)
+        viewer.earlier.end_load(inference.begin_ns, load_pieces_, open);
+    }
+    load_pieces_ = {};
     open_.clear();
   }
+  last_begun_ = inference.id;
   open_[inference.id] = std::exchange(spare_, {});
 }
 
@@ -115,78 +84,80 @@ void Aggregator::on_inference_end(const Inference& inference, bool whole) {
   auto ended = open_.extract(inference.id);
   if (!ended) return;
   spare_ = std::move(ended.mapped());
-  if (whole || !restarts_)
-    spare_.add_whole_to(!whole ? unstaged_ : inference.first ? first_ : steady_);
-  if (whole && inference.first) add_pieces(spare_.pieces, window_.first);
-  for (size_t index = 0; whole && !inference.first && index < spare_.pieces.size(); ++index)
-    steady_pieces_.add(spare_.pieces[index]);
-  spare_.pieces.clear();
-  spare_.clear_lists();
-  spare_.earlier.reset();
-  if (!whole) {
-    ++window_.spoiled_inferences;
-    return;
+  life_.add(inference, whole, spare_);
+  const auto saw_it_begin = [&](const auto& entry) {
+    return entry.second.first_inference <= inference.id;
+  };
+  for (auto& [wanted, audience] : audiences_) {
+    if (std::ranges::all_of(audience.viewers, saw_it_begin)) {
+      audience.latest.add(inference, whole, spare_);
+      continue;
+    }
+    for (auto& entry : audience.viewers) {
+      if (saw_it_begin(entry)) entry.second.earlier.add(inference, whole, spare_);
+    }
   }
-  if (inference.first) first_.flush();  // few more will come
-  Stage& stage = inference.first ? window_.first : window_.steady;
-  const uint64_t ns = minus_or_zero(inference.end_ns, inference.begin_ns);
-  stage.wall_ns.add(ns);
-  constexpr size_t kMostPhases = 16;
-  auto& phases = stage.wall_ns_by_phase;
-  const bool fits = phases.size() < kMostPhases || phases.contains(inference.phase);
-  phases[fits ? inference.phase : kOtherLabel].add(ns);
+  spare_.log.clear();
+  spare_.pieces.clear();
+  spare_.earlier.reset();
 }
 
 void Aggregator::on_marker_error(const MarkerError& error) {
-  if (error.outcome == MarkerError::Outcome::kLost) window_.lost_calls += error.count;
-  if (error.outcome == MarkerError::Outcome::kUnmatched) window_.unmatched_markers += error.count;
-  if (error.outcome == MarkerError::Outcome::kIncomplete) window_.incomplete_calls += error.count;
-  if (error.misuse != MarkerError::Misuse::kNone) {
-    window_.misuses[{error.misuse, error.op}] += error.count;
+  life_.add(error);
+  for (auto& [wanted, audience] : audiences_) audience.latest.add(error);
+}
+
+void Aggregator::Audience::hand_out() {
+  Window shared = std::exchange(latest, Window(latest.options));
+  if (viewers.size() == 1) return viewers.begin()->second.earlier.add(std::move(shared));
+  for (auto& [id, viewer] : viewers) viewer.earlier.add(shared);
+}
+
+void Aggregator::add_viewer(ViewerId id, uint64_t start_ns, BreakdownMask wanted) {
+  flush();
+  const Window empty({start_ns, true, wanted, &budget_});
+  Audience& audience = audiences_.try_emplace(wanted, Audience{empty, {}}).first->second;
+  audience.hand_out();
+  audience.viewers.insert_or_assign(id, Viewer{empty, last_begun_ + 1});
+}
+
+void Aggregator::remove_viewer(ViewerId id) {
+  flush();
+  for (auto& [wanted, audience] : audiences_) audience.viewers.erase(id);
+  std::erase_if(audiences_, [](const auto& entry) { return entry.second.viewers.empty(); });
+}
+
+Snapshot Aggregator::take(ViewerId id, uint64_t now_ns) {
+  flush();
+  for (auto& [wanted, audience] : audiences_) {
+    const auto found = audience.viewers.find(id);
+    if (found == audience.viewers.end()) continue;
+    audience.hand_out();
+    Window& window = found->second.earlier;
+    Window::Options next = window.options;
+    next.start_ns = now_ns;
+    return {std::exchange(window, Window(next)), {}, shapes_.entries(), names_};
   }
+  Snapshot snapshot{life_, {}, shapes_.entries(), names_};
+  for (const auto& [inference, calls] : open_) snapshot.open.push_back(calls);
+  return snapshot;
 }
 
-void Aggregator::set_events(size_t events) {
-  events_ = events;
-  for (Batch* batch : {&unstaged_, &first_, &steady_, &steady_pieces_}) batch->set_events(events);
-  for (auto& [id, open] : open_) {
-    if (open.earlier) open.earlier->batch.set_events(events);
+bool Aggregator::merge_some() {
+  if (life_.merge_some()) return true;
+  for (auto& [wanted, audience] : audiences_) {
+    if (audience.latest.merge_some()) return true;
+    for (auto& [id, viewer] : audience.viewers) {
+      if (viewer.earlier.merge_some()) return true;
+    }
   }
-}
-
-const Window& Aggregator::window() {
-  for (Batch* batch : {&unstaged_, &first_, &steady_, &steady_pieces_}) batch->flush();
-  return window_;
-}
-
-Tables Aggregator::all(bool brief) {
-  window();
-  Tables all;
-  all.merge(unstaged_tables_, brief);
-  if (restarts_) return all;
-  for (const Stage* stage : {&window_.load, &window_.first, &window_.steady})
-    all.merge(stage->tables, brief);
-  Batch of_open(events_, names_, all);
-  for (const auto& [id, open] : open_) open.add_whole_to(of_open);
-  of_open.flush();
-  return all;
+  return false;
 }
 
 void Aggregator::finish() {
-  window();
+  flush();
   spare_ = {};
-}
-
-size_t Aggregator::rows() const {
-  return unstaged_tables_.size() + window_.load.tables.size() + window_.first.tables.size() +
-         window_.steady.tables.size();
-}
-
-void Aggregator::restart(uint64_t start_ns) {
-  window();
-  window_ = {};
-  unstaged_tables_ = {};
-  window_.start_ns = start_ns;
+  for (CallLog* log : {&unstaged_, &latest_, &item_}) *log = {};
 }
 
 }  // namespace opstat::profile

@@ -1,37 +1,28 @@
-// Sums the stream of calls over one window of time, in bounded memory.
+// Sums the stream of calls in bounded memory: over the whole life, and for each viewer's interval.
+//
+// Viewers that want the same breakdowns share the sums since any of them last took its own. So a
+// call costs the same for thirty viewers as for one.
 #pragma once
 
-#include <map>
-#include <memory>
-
-#include "profile/aggregate/batch.h"
+#include "profile/aggregate/window.h"
 
 namespace opstat::profile {
 
-struct Stage {
-  Tables tables;
-  Tables pieces;      // of the calls that are cut; the sums over all calls have those whole
-  Histogram wall_ns;  // one entry an inference; for the load, its length
-  std::map<LabelId, Histogram> wall_ns_by_phase;
-};
+// A viewer of intervals. kWholeLife is the totals since counting began.
+using ViewerId = uint64_t;
+inline constexpr ViewerId kWholeLife = 0;
 
-struct Window {
-  uint64_t start_ns = 0;
-  // A stage without an entry in wall_ns has not happened in this window.
-  Stage load;
-  Stage first;
-  Stage steady;
-  uint64_t lost_calls = 0;
-  uint64_t unmatched_markers = 0;
-  uint64_t incomplete_calls = 0;
-  uint64_t spoiled_inferences = 0;
-  std::map<std::pair<MarkerError::Misuse, OpId>, uint64_t> misuses;
+// All that a report is made from. Any thread may use it while the aggregator goes on.
+struct Snapshot {
+  Window window;
+  std::vector<InferenceCalls> open;  // the inferences under way, whose calls no table has yet
+  SharedVector<OpShapes::Entry> shapes;
+  NameList names;
 };
 
 class Aggregator final : public CallSink {
  public:
-  // Only one that `restarts` has more than one window.
-  Aggregator(size_t events, const Names& names, uint64_t start_ns, bool restarts = false);
+  Aggregator(size_t events, const Names& names, uint64_t start_ns);
   Aggregator(const Aggregator&) = delete;
   Aggregator& operator=(const Aggregator&) = delete;
 
@@ -45,60 +36,51 @@ class Aggregator final : public CallSink {
   void on_marker_error(const MarkerError& error) override;
 
   // For the calls from now on.
-  void set_events(size_t events);
-  const Window& window();
-  // The window's calls of any stage or none.
-  Tables all(bool brief = false);
+  void set_events(size_t events) { events_ = events; }
+  void set_budget(CellBudget budget) { budget_ = std::move(budget); }
+
+  void add_viewer(ViewerId id, uint64_t start_ns, BreakdownMask wanted);
+  void remove_viewer(ViewerId id);
+  // For any viewer but kWholeLife, it also starts the next interval. An inference under way goes to
+  // the interval in which it ends.
+  Snapshot take(ViewerId id, uint64_t now_ns);
+
+  // Does a little of the merging that large tables have left. Returns whether there is more.
+  bool merge_some();
   // Nothing more will come.
   void finish();
-  // Of those that have been summed into the window.
-  size_t rows() const;
-  // Starts the next window. An inference under way goes to the window in which it ends.
-  void restart(uint64_t start_ns);
+  const Window& whole_life() const { return life_; }
 
  private:
-  // Kept aside until it ends, so that a mean per inference is over whole ones. Most ops have one
-  // call in it, so a list is cheaper than sums, until that grows long.
-  struct OpenInference {
-    struct Sums {
-      Sums(size_t events, const Names& names) : batch(events, names, tables) {}
-      Tables tables;
-      Batch batch;
-    };
+  struct Viewer {
+    Window earlier;
+    InferenceId first_inference = 0;  // those before it were under way when the viewer came
+  };
+  struct Audience {
+    void hand_out();
 
-    void add_to(Batch& batch) const;
-    void add_whole_to(Batch& batch) const;  // the earlier sums too
-    void clear_lists();
-
-    std::vector<Call> calls;
-    std::vector<Call> pieces;  // at most two for each call that is open at one of its ends
-    std::vector<std::pair<PlainCalls::Context, size_t>> plain_runs;
-    std::vector<PlainCall> plain_calls;
-    std::vector<Remainder> remainders;
-    std::vector<Sample> samples;
-    size_t bytes = 0;
-    std::unique_ptr<Sums> earlier;
+    Window latest;
+    std::map<ViewerId, Viewer> viewers;
   };
 
-  // Returns nothing if the inference is not open. The caller is to add so many bytes to it.
-  OpenInference* with_room(InferenceId id, size_t bytes);
-
-  void add_pieces(const std::vector<Call>& pieces, Stage& stage) const;
+  // `write` adds something of that inference to a log.
+  void add(InferenceId inference, const auto& write);
+  void flush();
 
   size_t events_;
   const Names& names_;
-  bool restarts_;
-  Window window_;
-  // The calls that no stage has or will get, so that each call is summed once. But an inference's
-  // calls and its end may be in different windows, so if it restarts, all calls are here too.
-  Tables unstaged_tables_;
-  Batch unstaged_;
-  Batch first_;
-  Batch steady_;
-  Batch steady_pieces_;
-  std::vector<Call> load_pieces_;  // they come just before the inference that ends the load
-  std::map<InferenceId, OpenInference> open_;
-  OpenInference spare_;  // empty, with the memory of one that has ended
+  CellBudget budget_;
+  OpShapes shapes_{names_};
+  Window life_;
+  std::map<BreakdownMask, Audience> audiences_;
+  // What has yet to be summed: for the whole life, and for the intervals.
+  CallLog unstaged_;
+  CallLog latest_;
+  CallLog item_;
+  CallLog load_pieces_;  // they come just before the inference that ends the load
+  std::map<InferenceId, InferenceCalls> open_;
+  InferenceId last_begun_ = 0;
+  InferenceCalls spare_;  // empty, with the memory of one that has ended
 };
 
 }  // namespace opstat::profile

@@ -1,5 +1,7 @@
 #include "profile/aggregate/histogram.h"
 
+#include <utility>
+
 namespace opstat::profile {
 
 uint64_t Histogram::start_of(uint64_t index) {
@@ -26,21 +28,7 @@ void Histogram::add_to_bucket(uint64_t index, uint64_t count) {
 
 void Histogram::add(uint64_t value) {
   add_to_bucket(index_of(value), 1);
-  ++count_;
-  sum_ += value;
-  min_ = std::min(min_, value);
-  max_ = std::max(max_, value);
-}
-
-void Histogram::merge(const Window& window) {
-  if (window.count_ == 0) return;
-  for (size_t offset = 0; offset < window.counts_.size(); ++offset) {
-    if (window.counts_[offset]) add_to_bucket(window.first_ + offset, window.counts_[offset]);
-  }
-  count_ += window.count_;
-  sum_ += window.sum_;
-  min_ = std::min<uint64_t>(min_, window.min_);
-  max_ = std::max<uint64_t>(max_, window.max_);
+  add_to_sums(value);
 }
 
 void Histogram::merge(const Histogram& other) {
@@ -83,6 +71,39 @@ uint64_t Histogram::percentile(uint64_t percent) const {
     if (seen >= rank) return std::clamp(middle_of(bucket.index), min_, max_);
   }
   return max_;
+}
+
+// The array grows towards outliers that come often, but not across a gap to a second mode.
+void QuickHistogram::add_outlier(uint64_t index) {
+  constexpr uint64_t kMargin = 12;
+  constexpr uint64_t kReach = 2 * Histogram::kPerOctave;
+  const auto count = static_cast<uint32_t>(rest_.count_);
+  const bool come_often = count - std::exchange(last_outlier_, count) <= 16;
+  const uint64_t from = index - std::min(index, kMargin);
+  const bool is_far = index + kReach < first_ || index > first_ + common_.size() + kReach;
+  // The array may have begun at an outlier itself, as an op's first call often is.
+  if (is_far && come_often && count < 64) {
+    for (size_t offset = 0; offset < common_.size(); ++offset) {
+      if (common_[offset]) rest_.add_to_bucket(first_ + offset, common_[offset]);
+    }
+    common_.clear();
+  }
+  if (common_.empty()) first_ = static_cast<uint32_t>(from);
+  if (!common_.empty() && (is_far || !come_often)) return rest_.add_to_bucket(index, 1);
+  const uint64_t end = first_ + common_.size();
+  const uint64_t first = std::min<uint64_t>(first_, from);
+  std::vector<uint8_t> wider(std::max(end, index + kMargin) - first);
+  std::ranges::copy(common_, wider.begin() + static_cast<ptrdiff_t>(first_ - first));
+  common_ = std::move(wider);
+  first_ = static_cast<uint32_t>(first);
+  ++common_[index - first_];
+}
+
+void QuickHistogram::add_to(Histogram& sum) const {
+  for (size_t offset = 0; offset < common_.size(); ++offset) {
+    if (common_[offset]) sum.add_to_bucket(first_ + offset, common_[offset]);
+  }
+  sum.merge(rest_);
 }
 
 }  // namespace opstat::profile

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -11,40 +10,6 @@ namespace opstat::profile {
 // Durations, in buckets a 32nd of their size wide: a percentile is off by 1.6% at most.
 class Histogram {
  public:
-  // Gathers values of about one size, where adding one takes no search.
-  class Window {
-   public:
-    // False if it has no room for this one.
-    bool add(uint64_t value) {
-      const uint64_t index = index_of(value);
-      if (count_ == 0)
-        first_ = static_cast<uint16_t>(index - std::min<uint64_t>(index, counts_.size() / 3));
-      const uint64_t offset = index - first_;
-      if (offset >= counts_.size() || counts_[offset] == UINT8_MAX || value > UINT32_MAX)
-        return false;
-      ++counts_[offset];
-      ++count_;
-      sum_ += value;
-      min_ = std::min(min_, static_cast<uint32_t>(value));
-      max_ = std::max(max_, static_cast<uint32_t>(value));
-      return true;
-    }
-    uint64_t count() const { return count_; }
-    // Whether it is of little more use as it is.
-    bool is_worn(uint64_t refused) const {
-      return count_ < 4 || index_of(refused) - first_ < counts_.size();
-    }
-
-   private:
-    friend Histogram;
-    uint64_t sum_ = 0;
-    uint32_t min_ = UINT32_MAX;
-    uint32_t max_ = 0;
-    uint16_t count_ = 0;
-    uint16_t first_ = 0;
-    std::array<uint8_t, 76> counts_{};
-  };
-
   // The values from `from` up to, but without, `to`.
   struct Bin {
     uint64_t from;
@@ -53,7 +18,6 @@ class Histogram {
   };
 
   void add(uint64_t value);
-  void merge(const Window& window);
   void merge(const Histogram& other);
 
   uint64_t count() const { return count_; }
@@ -66,19 +30,8 @@ class Histogram {
   // At most so many, end to end and of about one width on a log scale. Empty neighbours are one.
   std::vector<Bin> bins(uint64_t most) const;
 
-  // Replaces each of the numbers that make it up by visit(number).
-  template <typename Visit>
-  void visit_numbers(Visit& visit) {
-    for (uint64_t* number : {&count_, &sum_, &min_, &max_}) *number = visit(*number);
-    buckets_.resize(visit(buckets_.size()));
-    uint64_t index = 0;
-    for (Bucket& bucket : buckets_) {
-      index += visit(bucket.index - index);
-      bucket = {index & 0xfff, visit(bucket.count) & kMostInBucket};
-    }
-  }
-
  private:
+  friend class QuickHistogram;
   static constexpr uint64_t kPerOctave = 32;
   static constexpr uint64_t kMostInBucket = (uint64_t{1} << 52) - 1;
 
@@ -94,12 +47,42 @@ class Histogram {
     uint64_t count : 52;
   };
   void add_to_bucket(uint64_t index, uint64_t count);
+  void add_to_sums(uint64_t value) {
+    ++count_;
+    sum_ += value;
+    min_ = std::min(min_, value);
+    max_ = std::max(max_, value);
+  }
 
-  std::vector<Bucket> buckets_;  // only those in use, in order
   uint64_t count_ = 0;
   uint64_t sum_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
+  std::vector<Bucket> buckets_;  // only those in use, in order
+};
+
+// A histogram that is only added to. The buckets that most values fall into are an array of bytes,
+// so that adding takes no search. Outliers, and what a byte carries over, go to the ordinary kind.
+class QuickHistogram {
+ public:
+  void add(uint64_t value) {
+    const uint64_t index = Histogram::index_of(value);
+    rest_.add_to_sums(value);
+    const uint64_t offset = index - first_;
+    if (offset >= common_.size()) return add_outlier(index);
+    if (++common_[offset] == 0) rest_.add_to_bucket(index, 256);
+  }
+  void prefetch() const { __builtin_prefetch(common_.data() + common_.size() / 2, 1); }
+  void merge(const QuickHistogram& other) { other.add_to(rest_); }
+  void add_to(Histogram& sum) const;
+
+ private:
+  void add_outlier(uint64_t index);
+
+  std::vector<uint8_t> common_;
+  uint32_t first_ = 0;         // the index of the first of them
+  uint32_t last_outlier_ = 0;  // how many values there had been by then
+  Histogram rest_;             // with the count, the sum and the extremes of all
 };
 
 }  // namespace opstat::profile

@@ -1,98 +1,110 @@
 #include "profile/aggregate/row.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
-#include <bit>
-
 namespace opstat::profile {
 namespace {
 
-// Calls `visit` with each of a row's numbers. A length comes before what it is the length of.
-template <typename Visit>
-void visit_numbers(Row& row, Visit visit) {
-  row.wall_ns.visit_numbers(visit);
-  for (uint64_t* number : {&row.pieces_wall_ns, &row.nested_wall_ns, &row.recursed_wall_ns,
-                           &row.spin_ns, &row.work.flops, &row.work.bytes, &row.calls_with_work})
-    *number = visit(*number);
-  for (EventMask* events : {&row.sampled, &row.scaled})
-    *events = static_cast<EventMask>(visit(*events));
-  row.sums.resize(visit(row.sums.size()));
-  for (EventSums& tally : row.sums) {
-    for (uint64_t* number :
-         {&tally.self, &tally.workers, &tally.waiting, &tally.workers_waiting, &tally.nested,
-          &tally.recursed, &tally.partial_calls, &tally.calls_with_any})
-      *number = visit(*number);
-    for (double* number :
-         {&tally.missed_calls, &tally.squares, &tally.variance, &tally.workers_variance})
-      *number = std::bit_cast<double>(visit(std::bit_cast<uint64_t>(*number)));
+struct Source {
+  RowKey key;
+  const Cell* cell = nullptr;
+  const std::vector<NumberId>* columns = nullptr;
+};
+
+RowKey row_key_of(const CellKey& key, Breakdown by) {
+  const CellKey own = key.only_for(bit(by));
+  return {key.op, own.shape | own.phase | own.path | own.tid};
+}
+
+void add_to_row(NumberId id, uint64_t value, Row& row) {
+  EventSums& sums = row.sums[id.event];
+  const auto fraction = std::bit_cast<double>(value);
+  switch (id.number) {
+      // clang-format off
+    case Number::kSelf: sums.self += value; break;
+    case Number::kWorkers: sums.workers += value; break;
+    case Number::kWaiting: sums.waiting += value; break;
+    case Number::kWorkersWaiting: sums.workers_waiting += value; break;
+    case Number::kNested: sums.nested += value; break;
+    case Number::kRecursed: sums.recursed += value; break;
+    case Number::kPartialCalls: sums.partial_calls += value; break;
+    case Number::kCallsWithAny: sums.calls_with_any += value; break;
+    case Number::kMissedCalls: sums.missed_calls += fraction; break;
+    case Number::kSquares: sums.squares += fraction; break;
+    case Number::kVariance: sums.variance += fraction; break;
+    case Number::kWorkersVariance: sums.workers_variance += fraction; break;
+    case Number::kNestedWall: row.nested_wall_ns += value; break;
+    case Number::kPiecesWall: row.pieces_wall_ns += value; break;
+    case Number::kRecursedWall: row.recursed_wall_ns += value; break;
+    case Number::kSpin: row.spin_ns += value; break;
+    case Number::kFlops: row.work.flops += value; break;
+    case Number::kBytes: row.work.bytes += value; break;
+    case Number::kCallsWithWork: row.calls_with_work += value; break;
+      // clang-format on
   }
+}
+
+void add_cell(const Source& source, Row& row) {
+  const Cell& cell = *source.cell;
+  row.sampled |= cell.sampled;
+  row.scaled |= cell.scaled;
+  cell.wall_ns.add_to(row.wall_ns);
+  row.shapes.merge(cell.shapes);
+  for (size_t column = 0; column < cell.numbers.size(); ++column)
+    add_to_row((*source.columns)[column], cell.numbers[column], row);
+}
+
+// A thread's row has what that thread counted, and its workers have rows of their own.
+void leave_out_workers(Row& row) {
+  for (EventSums& sums : row.sums) {
+    const double own_share = 1 - static_cast<double>(sums.workers) /
+                                     static_cast<double>(std::max<uint64_t>(sums.self, 1));
+    sums = {.self = sums.self - sums.workers,
+            .waiting = minus_or_zero(sums.waiting, sums.workers_waiting),
+            .partial_calls = sums.partial_calls,
+            .missed_calls = sums.missed_calls,
+            .squares = sums.squares * own_share * own_share,
+            .variance = std::max(sums.variance - sums.workers_variance, 0.0)};
+  }
+}
+
+Row sum_of(std::span<const Source> sources, Breakdown by) {
+  const auto is_of_worker = [](const Source& source) {
+    return (source.cell->key.feeds & CellKey::kAsWorker) != 0;
+  };
+  Row row;
+  for (const Source& source : sources) {
+    if (!is_of_worker(source)) add_cell(source, row);
+  }
+  if (by != Breakdown::kThread) return row;
+  leave_out_workers(row);
+  for (const Source& source : sources) {
+    if (!is_of_worker(source)) continue;
+    add_cell(source, row);
+    for (size_t column = 0; column < source.cell->numbers.size(); ++column) {
+      const NumberId id = (*source.columns)[column];
+      if (id.number == Number::kSelf && source.key.op != CellKey::kNoOp)
+        row.sums[id.event].workers += source.cell->numbers[column];
+    }
+  }
+  return row;
 }
 
 }  // namespace
 
-void Row::merge(const Row& other) {
-  wall_ns.merge(other.wall_ns);
-  pieces_wall_ns += other.pieces_wall_ns;
-  nested_wall_ns += other.nested_wall_ns;
-  recursed_wall_ns += other.recursed_wall_ns;
-  spin_ns += other.spin_ns;
-  sampled |= other.sampled;
-  scaled |= other.scaled;
-  shapes.merge(other.shapes);
-  work.flops += other.work.flops;
-  work.bytes += other.work.bytes;
-  calls_with_work += other.calls_with_work;
-  sums.resize(std::max(sums.size(), other.sums.size()));
-  for (size_t event = 0; event < other.sums.size(); ++event) {
-    EventSums& tally = sums[event];
-    const EventSums& added = other.sums[event];
-    tally.self += added.self;
-    tally.workers += added.workers;
-    tally.waiting += added.waiting;
-    tally.workers_waiting += added.workers_waiting;
-    tally.nested += added.nested;
-    tally.recursed += added.recursed;
-    tally.partial_calls += added.partial_calls;
-    tally.calls_with_any += added.calls_with_any;
-    tally.missed_calls += added.missed_calls;
-    tally.squares += added.squares;
-    tally.variance += added.variance;
-    tally.workers_variance += added.workers_variance;
+void for_each_row(std::span<const Tables* const> all, Breakdown by,
+                  const std::function<void(RowKey, const Row&)>& visit) {
+  std::vector<Source> sources;
+  for (const Tables* tables : all) {
+    tables->for_each_cell([&](const Cell& cell, const std::vector<NumberId>& columns) {
+      if (cell.key.feeds & bit(by)) sources.push_back({row_key_of(cell.key, by), &cell, &columns});
+    });
   }
-}
-
-void PackedRow::merge(const Row& added) {
-  Row row = unpack();
-  row.merge(added);
-  thread_local std::vector<uint8_t> bytes;
-  bytes.clear();
-  visit_numbers(row, [](uint64_t number) {
-    std::array<uint8_t, 10> varint;
-    bytes.insert(
-        bytes.end(), varint.data(),
-        google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, varint.data()));
-    return number;
-  });
-  const std::string shapes = row.shapes.text();
-  bytes.insert(bytes.end(), shapes.begin(), shapes.end());
-  bytes_ = bytes;
-}
-
-void PackedRow::merge(const PackedRow& added) {
-  if (bytes_.empty()) {
-    bytes_ = added.bytes_;
-  } else {
-    merge(added.unpack());
+  std::ranges::stable_sort(sources, {}, &Source::key);
+  for (auto first = sources.begin(); first != sources.end();) {
+    const RowKey key = first->key;
+    const auto end =
+        std::find_if(first, sources.end(), [&](const Source& each) { return each.key != key; });
+    visit(key, sum_of({std::exchange(first, end), end}, by));
   }
-}
-
-Row PackedRow::unpack() const {
-  Row row;
-  if (bytes_.empty()) return row;
-  google::protobuf::io::CodedInputStream stream(bytes_.data(), static_cast<int>(bytes_.size()));
-  visit_numbers(row, [&](uint64_t number) { return stream.ReadVarint64(&number) ? number : 0; });
-  row.shapes = ShapeRange(std::string(bytes_.begin() + stream.CurrentPosition(), bytes_.end()));
-  return row;
 }
 
 }  // namespace opstat::profile

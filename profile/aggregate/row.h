@@ -1,12 +1,7 @@
-// The sum of some calls.
+// The sum of some calls, as a report needs it, and how cells are summed into such rows.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "profile/aggregate/histogram.h"
-#include "profile/aggregate/shape_range.h"
-#include "profile/names.h"
+#include "profile/aggregate/tables.h"
 
 namespace opstat::profile {
 
@@ -28,7 +23,6 @@ struct EventSums {
 };
 
 struct Row {
-  void merge(const Row& other);
   uint64_t all_wall_ns() const { return wall_ns.sum() + pieces_wall_ns; }
 
   Histogram wall_ns;            // one entry a call
@@ -38,21 +32,21 @@ struct Row {
   uint64_t spin_ns = 0;  // in a thread's row, at most
   EventMask sampled = 0;
   EventMask scaled = 0;
-  ShapeRange shapes;
+  ShapeSet shapes;
   Work work;  // of the calls that have their own, or whose shapes have
   uint64_t calls_with_work = 0;
-  std::vector<EventSums> sums;  // by event
+  std::array<EventSums, kMaxEvents> sums;
 };
 
-// A row at rest, in a fifth of the memory: most of its numbers are 0 or small.
-class PackedRow {
- public:
-  void merge(const Row& added);
-  void merge(const PackedRow& added);
-  Row unpack() const;
+struct RowKey {
+  OpId op = kOtherOp;
+  uint32_t label = 0;  // the shape, thread, phase or path
 
- private:
-  std::vector<uint8_t> bytes_;
+  auto operator<=>(const RowKey&) const = default;
 };
+
+// Visits the rows of one breakdown over all the tables, in the order of their keys.
+void for_each_row(std::span<const Tables* const> all, Breakdown by,
+                  const std::function<void(RowKey, const Row&)>& visit);
 
 }  // namespace opstat::profile

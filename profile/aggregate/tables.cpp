@@ -1,42 +1,210 @@
 #include "profile/aggregate/tables.h"
 
 namespace opstat::profile {
+namespace {
 
-PackedRow& Tables::row(Breakdown by, RowKey key) {
-  auto& rows = rows_[static_cast<size_t>(by)];
-  if (by != Breakdown::kOp && rows.size() >= kMostRows && !rows.contains(key)) {
-    static_assert(kOtherLabel == kOtherPath);
-    key.label = by == Breakdown::kThread ? 0 : kOtherLabel;
+constexpr BreakdownMask kByShape = bit(Breakdown::kShape);
+constexpr size_t kMergedAtOnce = 512;
+
+CellKey with_other_labels(const CellKey& key) {
+  return CellKey{key.op, kOtherLabel, kOtherLabel, kOtherPath, 0, key.feeds}.only_for(key.feeds);
+}
+
+}  // namespace
+
+Cell* Tables::admit(Shelf& shelf, const CellKey& key, size_t most) {
+  if (shelf.cells.size() >= most) return nullptr;
+  if (budget_ && *budget_ && shelf.cells.size() >= shelf.paid_for) {
+    constexpr size_t kCells = SharedVector<Cell>::kChunk;
+    std::shared_ptr<void> lease = (*budget_)(kCells);
+    if (!lease) return nullptr;
+    leases_.push_back(std::move(lease));
+    shelf.paid_for += kCells;
   }
-  return rows[key];
+  return &shelf.cells.add(key);
 }
 
-void Tables::add(const Sample& sample) {
-  const auto amount = static_cast<double>(sample.amount);
-  add({sample.path, sample.code, sample.event}, {sample.amount, amount * (amount - 1)});
+// What finds no room anywhere shares one cell of its op, which needs no leave.
+void Tables::place_apart(const CellKey& key, const auto& add) {
+  BreakdownMask left = 0;
+  for (const Breakdown by : kAllBreakdowns) {
+    if (!(key.feeds & bit(by))) continue;
+    const size_t most = by == Breakdown::kOp      ? SIZE_MAX
+                        : by == Breakdown::kShape ? kMostShapeCells
+                                                  : kMostCells;
+    Shelf& shelf = apart_[static_cast<size_t>(by)];
+    Cell* cell = shelf.cells.find(key.only_for(bit(by)));
+    if (!cell) cell = admit(shelf, key.only_for(bit(by)), most);
+    cell ? add(*cell) : void(left |= bit(by));
+  }
+  if (!left) return;
+  const CellKey other = with_other_labels(key.only_for(left));
+  Cell* cell = combined_.cells.find(other);
+  add(cell ? *cell : combined_.cells.add(other));
 }
 
-void Tables::add(CodeKey key, const CodeTally& added) {
-  if (code_.size() >= kMostRows && !code_.contains(key)) key.code = kOtherCode;
-  CodeTally& tally = code_[key];
-  tally.amount += added.amount;
-  tally.variance += added.variance;
+[[gnu::always_inline]] inline void Tables::place(const CellKey& whole, const auto& add) {
+  BreakdownMask wanted = wanted_ & whole.feeds;
+  if (whole.shape != kNoLabel && (wanted & kByShape)) {
+    const CellKey key{.op = whole.op, .shape = whole.shape, .feeds = kByShape};
+    Cell* cell = apart_[static_cast<size_t>(Breakdown::kShape)].cells.find(key);
+    cell ? add(*cell) : place_apart(CellKey(key), add);
+    wanted &= ~kByShape;
+  }
+  if (!wanted) return;
+  const CellKey key = (wanted | kByShape) == kEveryBreakdown  // the same, but quicker
+                          ? CellKey{whole.op, kNoLabel, whole.phase, whole.path, whole.tid, wanted}
+                          : whole.only_for(wanted);
+  const bool is_apart = wanted == bit(Breakdown::kThread);
+  Cell* cell =
+      (is_apart ? apart_[static_cast<size_t>(Breakdown::kThread)] : combined_).cells.find(key);
+  if (!cell && !is_apart) cell = admit(combined_, CellKey(key), kMostCells);
+  cell ? add(*cell) : place_apart(CellKey(key), add);
+}
+
+void Tables::make_room(Cell& cell, NumberId id) {
+  uint16_t& column = column_of_[id.index()];
+  if (!column) {
+    columns_.push_back(id);
+    column = static_cast<uint16_t>(columns_.size());
+  }
+  cell.numbers.reserve(columns_.size());
+  cell.numbers.resize(columns_.size());
+}
+
+[[gnu::always_inline]] inline void Tables::add_terms(Cell& cell,
+                                                     std::span<const CallLog::Term> terms) {
+  const uint16_t* columns = column_of_.data();
+  std::span<uint64_t> numbers = cell.numbers;
+  for (const auto [value, id] : terms) {
+    if (columns[id.index()] - size_t{1} >= numbers.size()) {
+      make_room(cell, id);
+      numbers = cell.numbers;
+    }
+    uint64_t& sum = numbers[columns[id.index()] - size_t{1}];
+    sum = id.is_fraction()
+              ? std::bit_cast<uint64_t>(std::bit_cast<double>(sum) + std::bit_cast<double>(value))
+              : sum + value;
+  }
+}
+
+// It finds the cells of some entries before it adds to any, so that their cache misses overlap.
+void Tables::add(const CallLog& log) {
+  struct Found {
+    Cell* cell;
+    const CallLog::Entry* entry;
+    const CallLog::Term* terms;
+  };
+  constexpr size_t kBatch = 32;
+  std::array<Found, kBatch + 2 * kAllBreakdowns.size()> batch;
+  Found* end = batch.data();
+  const auto add_batch = [&] {
+    for (const auto [cell, entry, terms] :
+         std::span(batch.data(), std::exchange(end, batch.data()))) {
+      cell->sampled |= entry->sampled;
+      cell->scaled |= entry->scaled;
+      if (entry->is_call) cell->wall_ns.add(entry->wall_ns);
+      if (entry->shape) cell->shapes.add(entry->shape);
+      add_terms(*cell, {terms, entry->terms});
+    }
+  };
+  column_of_.resize(kNumbers * kMaxEvents);
+  const CallLog::Term* terms = log.terms().data();
+  for (const CallLog::Entry& entry : log.entries()) {
+    place(entry.key, [&](Cell& cell) {
+      cell.prefetch();
+      *end++ = {&cell, &entry, terms};
+    });
+    terms += entry.terms;
+    if (end >= batch.data() + kBatch) add_batch();
+  }
+  add_batch();
+  for (const Sample& sample : log.samples()) {
+    const auto amount = static_cast<double>(sample.amount);
+    merge({{sample.path, sample.code, sample.event}, sample.amount, amount * (amount - 1)});
+  }
+  if (log.rest()) rest_.add(*log.rest());
+}
+
+void Tables::merge(const Cell& added, const std::vector<NumberId>& columns) {
+  place(added.key, [&](Cell& cell) {
+    cell.sampled |= added.sampled;
+    cell.scaled |= added.scaled;
+    cell.wall_ns.merge(added.wall_ns);
+    cell.shapes.merge(added.shapes);
+    for (size_t column = 0; column < added.numbers.size(); ++column) {
+      const CallLog::Term term{added.numbers[column], columns[column]};
+      if (term.value) add_terms(cell, {&term, 1});
+    }
+  });
+}
+
+void Tables::merge(CodeCell added) {
+  CodeCell* cell = code_.find(added.key);
+  if (!cell && code_.size() >= kMostCells) {
+    added.key.code = kOtherCode;
+    cell = code_.find(added.key);
+  }
+  if (!cell) cell = &code_.add(added.key);
+  cell->amount += added.amount;
+  cell->variance += added.variance;
+}
+
+void Tables::add(Tables other) {
+  other.rest_.add(rest_);
+  if (size() == 0 && other.wanted_ == wanted_) {
+    *this = std::move(other);
+    return;
+  }
+  rest_ = other.rest_;
+  unmerged_.splice(unmerged_.end(), other.unmerged_);
+  for (const Shelf& shelf : other.apart_) {
+    if (shelf.cells.size()) unmerged_.push_back({shelf.cells.elements(), other.columns_, {}, {}});
+  }
+  unmerged_.push_back({other.combined_.cells.elements(), std::move(other.columns_),
+                       other.code_.elements(), std::move(other.leases_)});
+  // A reader of a capture has nothing else to do, and never asks for the merging.
+  constexpr size_t kMostUnmerged = 64;
+  while (merge_some() && unmerged_.size() > kMostUnmerged) {
+  }
+}
+
+bool Tables::merge_some() {
+  for (size_t merged = 0; merged < kMergedAtOnce && !unmerged_.empty(); ++merged) {
+    column_of_.resize(kNumbers * kMaxEvents);
+    Unmerged& part = unmerged_.front();
+    if (part.next_cell < part.cells.size()) {
+      merge(part.cells[part.next_cell++], part.columns);
+    } else if (part.next_code < part.code.size()) {
+      merge(part.code[part.next_code++]);
+    } else {
+      unmerged_.pop_front();
+    }
+  }
+  return !unmerged_.empty();
 }
 
 size_t Tables::size() const {
-  size_t rows = code_.size() / 4;  // which are small
-  for (const auto& breakdown : rows_) rows += breakdown.size();
-  return rows;
+  size_t cells = combined_.cells.size() + code_.size();
+  for (const Shelf& shelf : apart_) cells += shelf.cells.size();
+  for (const Unmerged& part : unmerged_) cells += part.left();
+  return cells;
 }
 
-void Tables::merge(const Tables& other, bool brief) {
-  rest_.add(other.rest_);
-  for (size_t by = 0; by < (brief ? 1 : kBreakdowns); ++by) {
-    for (const auto& [key, added] : other.rows_[by])
-      row(static_cast<Breakdown>(by), key).merge(added);
+void Tables::for_each_cell(const VisitCell& visit) const {
+  const auto from = [&](size_t index, const SharedVector<Cell>& cells, const auto& columns) {
+    for (; index < cells.size(); ++index) visit(cells[index], columns);
+  };
+  from(0, combined_.cells.elements(), columns_);
+  for (const Shelf& shelf : apart_) from(0, shelf.cells.elements(), columns_);
+  for (const Unmerged& part : unmerged_) from(part.next_cell, part.cells, part.columns);
+}
+
+void Tables::for_each_code(const std::function<void(const CodeCell&)>& visit) const {
+  for (size_t index = 0; index < code_.size(); ++index) visit(code_.elements()[index]);
+  for (const Unmerged& part : unmerged_) {
+    for (size_t index = part.next_code; index < part.code.size(); ++index) visit(part.code[index]);
   }
-  if (brief) return;
-  for (const auto& [key, added] : other.code_) add(key, added);
 }
 
 }  // namespace opstat::profile

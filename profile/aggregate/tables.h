@@ -1,84 +1,95 @@
 // Sums of calls: by op, and by op and shape, thread, phase or path.
+//
+// A call goes into one cell for its op, path, phase and thread together, and into a second for its
+// shape, if it has one. Only a report sums the cells into rows. The combinations of keys have no
+// bound, so past a limit a new one goes into a cell for each breakdown, and past another limit into
+// its op's "(other)". Either way a call costs a few look-ups, however many cells there are.
+//
+// A copy is cheap, and another thread may read it.
 #pragma once
 
-#include <array>
-#include <map>
+#include <functional>
+#include <list>
 
-#include "profile/aggregate/row.h"
-#include "profile/call.h"
+#include "profile/aggregate/call_log.h"
 
 namespace opstat::profile {
 
-// The sum of remainders.
-struct RemainderSum {
-  template <typename Part>
-  void add(const Part& part) {
-    outside_ops += part.outside_ops;
-    marker_overhead += part.marker_overhead;
-    from_samples += part.from_samples;
-    unattributed += part.unattributed;
-    coverage += part.coverage;
-    for (size_t event = 0; event < kMaxEvents; ++event) variance[event] += part.variance[event];
-  }
-
-  Counts outside_ops;
-  Counts marker_overhead;
-  Counts from_samples;
-  Counts unattributed;
-  Coverage coverage;
-  std::array<double, kMaxEvents> variance{};
-};
-
-enum class Breakdown : uint8_t { kOp, kShape, kThread, kPhase, kPath };
-inline constexpr size_t kBreakdowns = 5;
-
-struct RowKey {
-  // In a thread's row: what it did in no known op.
-  static constexpr OpId kNoOp = ~0U;
-
-  OpId op = kOtherOp;
-  uint32_t label = 0;  // the shape, thread, phase or path
-
-  auto operator<=>(const RowKey&) const = default;
-};
-
 // The samples of one event at one place in the code, on one path.
 struct CodeKey {
+  uint64_t hash() const { return hash_of({path, code, event}); }
+  auto operator<=>(const CodeKey&) const = default;
+
   PathId path = kRootPath;
   CodeId code = kOtherCode;
   uint32_t event = 0;
-
-  auto operator<=>(const CodeKey&) const = default;
 };
-struct CodeTally {
+struct CodeCell {
+  CodeKey key;
   uint64_t amount = 0;
   double variance = 0;
 };
 
+// Gives leave to keep so many more cells, for as long as the result lives, or returns nothing.
+using CellBudget = std::function<std::shared_ptr<void>(size_t cells)>;
+
 class Tables {
  public:
-  // For each breakdown but the one by op. Later keys go to their op's "(other)" row.
-  static constexpr size_t kMostRows = 32'768;
+  // Of the combinations, of each breakdown's own cells, and of the places in the code.
+  static constexpr size_t kMostCells = 32'768;
+  static constexpr size_t kMostShapeCells = 131'072;
 
-  PackedRow& row(Breakdown by, RowKey key);
-  void add(const Remainder& remainder) { rest_.add(remainder); }
-  void add(const Sample& sample);
-  // In brief, only the rows by op and the rest.
-  void merge(const Tables& other, bool brief = false);
+  explicit Tables(BreakdownMask wanted = kEveryBreakdown, const CellBudget* budget = nullptr)
+      : wanted_(wanted | bit(Breakdown::kOp)), budget_(budget) {}
 
-  const std::map<RowKey, PackedRow>& rows(Breakdown by) const {
-    return rows_[static_cast<size_t>(by)];
-  }
+  void add(const CallLog& log);
+  // It takes a moment only: large tables are kept as they are, until merge_some() has come to them.
+  void add(Tables other);
+  // Returns whether there is more to merge.
+  bool merge_some();
+
   size_t size() const;
   const RemainderSum& rest() const { return rest_; }
-  const std::map<CodeKey, CodeTally>& code() const { return code_; }
+  // A key may come several times. `columns` say what the cell's numbers are.
+  using VisitCell = std::function<void(const Cell&, const std::vector<NumberId>& columns)>;
+  void for_each_cell(const VisitCell& visit) const;
+  void for_each_code(const std::function<void(const CodeCell&)>& visit) const;
 
  private:
-  void add(CodeKey key, const CodeTally& added);
+  struct Unmerged {
+    size_t left() const { return cells.size() - next_cell + code.size() - next_code; }
 
-  std::array<std::map<RowKey, PackedRow>, kBreakdowns> rows_;
-  std::map<CodeKey, CodeTally> code_;
+    SharedVector<Cell> cells;
+    std::vector<NumberId> columns;
+    SharedVector<CodeCell> code;
+    std::vector<std::shared_ptr<void>> leases;
+    size_t next_cell = 0;
+    size_t next_code = 0;
+  };
+  struct Shelf {
+    KeyedVector<Cell> cells;
+    size_t paid_for = 0;
+  };
+
+  // Calls `add` with each cell that is to get what has this key.
+  void place(const CellKey& whole, const auto& add);
+  void place_apart(const CellKey& key, const auto& add);
+  Cell* admit(Shelf& shelf, const CellKey& key, size_t most);
+  void add_terms(Cell& cell, std::span<const CallLog::Term> terms);
+  void make_room(Cell& cell, NumberId id);
+  void merge(const Cell& added, const std::vector<NumberId>& columns);
+  void merge(CodeCell added);
+
+  BreakdownMask wanted_;
+  const CellBudget* budget_;
+  Shelf combined_;
+  std::array<Shelf, kAllBreakdowns.size()> apart_;  // by breakdown
+  KeyedVector<CodeCell> code_;
   RemainderSum rest_;
+  std::vector<NumberId> columns_;
+  std::vector<uint16_t> column_of_;  // by a number's index, and from 1
+  std::vector<std::shared_ptr<void>> leases_;
+  std::list<Unmerged> unmerged_;
 };
 
 }  // namespace opstat::profile

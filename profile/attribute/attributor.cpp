@@ -34,6 +34,15 @@ void Attributor::consume(const Input& input, const Reading* reading) {
       return apply_earlier(input);
     case kWork:
       return work_.set(input.tid, input.op(), input.shape(), input.work());
+    case kUsage:
+      return late_.take_usage(marking_thread(input.tid), input);
+    case kLateBegin:
+      return late_.begin(threads_[input.tid]);
+    case kLateEnd:
+      if (Thread* thread = threads_.find(input.tid)) late_.end(*thread);
+      return;
+    case kLateSettled:
+      return late_.settle(input.late_faults());
 
     case kRecordLossBegin:
       ledger_.charge_running_threads();
@@ -79,6 +88,7 @@ Thread& Attributor::marking_thread(uint32_t tid) {
 // Charges all that was counted up to the marker.
 Thread& Attributor::arrive_at_marker(const Input& marker, const Reading* reading) {
   Thread& thread = marking_thread(marker.tid);
+  late_.check_measured(thread);
   ledger_.charge_cpu_time(thread, thread.meter.overhead_ns(marker));
   if (threads_.has_running_followers()) ledger_.charge_running_threads();
   // Before the reading: that spans many of the caller's calls, and cannot be split among them.
@@ -171,6 +181,7 @@ void Attributor::observe(Thread& thread, const Input& input, const Reading* read
     threads_.start_running(thread);
   switch (input.kind) {
     case kFault:
+      thread.recorded.faults += input.amount;
       if (context_.layout.faults) samples_.charge_sample(thread, input, *context_.layout.faults);
       return;
     case kTimer:
@@ -178,6 +189,7 @@ void Attributor::observe(Thread& thread, const Input& input, const Reading* read
     case kSample:
       return samples_.charge_sample(thread, input, input.event());
     case kSwitchIn:
+      if (Frame* frame = threads_.destination_of(thread).frame) ++frame->switches;
       return threads_.start_running(thread);
     case kSwitchOut:
       ledger_.charge_cpu_time(thread);
@@ -261,6 +273,7 @@ void Attributor::end_thread(Thread& thread, const Reading* last_reading) {
   ledger_.charge_running_threads();
   threads_.stop_running(thread);
   threads_.set_idle(thread, false);
+  late_.end(thread);
   if (last_reading)
     ledger_.charge_reading(thread, {context_.now, thread.tid, InputKind::kThreadExit},
                            last_reading);

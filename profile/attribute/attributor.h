@@ -5,6 +5,7 @@
 // counts up to a marker are charged, and then the marker changes where the later ones go.
 #pragma once
 
+#include "profile/attribute/late_threads.h"
 #include "profile/attribute/plain_calls.h"
 #include "profile/attribute/sample_charger.h"
 
@@ -21,8 +22,8 @@ class Attributor {
   // unattributed fault.
   void consume(const Input& input, const Reading* reading);
   // As PlainCallReader::read.
-  size_t consume_plain_calls(std::span<const Input> inputs, uint64_t until) {
-    return work_.empty() ? plain_calls_.read(inputs, until) : 0;
+  Run consume_plain_calls(Run run, uint64_t until) {
+    return work_.empty() ? plain_calls_.read(run, until) : run;
   }
 
   // For the inputs from now on, whose readings are of new counters. An event keeps its index for as
@@ -45,7 +46,7 @@ class Attributor {
   Counts at_last_markers() const;  // the readings of the threads that live
   uint64_t open_calls() const;
   Sampling sampling() const { return samples_.sampling(); }
-  bool saw_calls() const { return calls_.saw_calls(); }
+  bool saw_calls() const { return calls_.calls_begun() > 0; }
 
  private:
   Thread& marking_thread(uint32_t tid);
@@ -74,6 +75,7 @@ class Attributor {
   StatedWork work_;
   CallMatcher calls_{context_, threads_, inferences_, ledger_, frames_, help_, cutter_, work_};
   PlainCallReader plain_calls_{context_, threads_, losses_, inferences_, ledger_, help_, calls_};
+  LateThreads late_{context_, threads_, losses_, ledger_, calls_};
   // A thread may be switched once more after its exit record, and then never be switched out.
   std::unordered_map<uint32_t, uint64_t> exit_times_;
 };

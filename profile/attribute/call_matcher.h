@@ -36,7 +36,7 @@ class CallMatcher {
 
   // Each call has a serial of its own.
   uint64_t next_serial() { return ++calls_begun_; }
-  bool saw_calls() const { return calls_begun_ > 0; }
+  uint64_t calls_begun() const { return calls_begun_; }
 
  private:
   void report(Thread& thread, size_t index, uint64_t time);

@@ -48,6 +48,8 @@ struct Frame {
   uint32_t record_losses = 0;  // how many there had been when it began
   InferenceId inference = 0;   // that its counts go to now; the call keeps the one it began in
   std::shared_ptr<Cut> cut;    // none until it is open at the boundary of an inference
+  uint64_t switches = 0;       // to a thread that works for it
+  uint64_t unseen_ns = 0;      // for which such threads may have run before their records began
   Coverage own;
   Coverage of_nested;
   Call call;  // so far

@@ -27,6 +27,7 @@ void Frames::open_nameless(Thread& thread, Frame::Kind kind, uint64_t repeats, u
 
 Frame& Frames::close(Thread& thread, size_t index, uint64_t time, bool scale) {
   losses_.mark_losses(thread.stack.at(index));
+  unseen_time_.judge(thread.stack.at(index), time);
   return thread.stack.remove(index, time, scale);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/attribute/ledger.h"
+#include "profile/attribute/unseen_time.h"
 
 namespace opstat::profile {
 
@@ -29,6 +30,7 @@ class Frames {
   const Context& context_;
   const Losses& losses_;
   Ledger& ledger_;
+  UnseenTime unseen_time_{context_};
 };
 
 }  // namespace opstat::profile

@@ -65,6 +65,7 @@ void Ledger::charge_cpu_time(Thread& thread, uint64_t overhead_ns) {
   if (!thread.running_since || *thread.running_since == context_.now) return;
   const uint64_t ns = context_.now - *std::exchange(thread.running_since, context_.now);
   if (losses_.is_losing_records()) return;  // its switch-out may be among the lost
+  thread.recorded.cpu_ns += ns;
   if (const std::optional<size_t> event = context_.layout.cpu_time) {
     charge_overhead(thread, *event, std::min(ns, overhead_ns));
     if (ns > overhead_ns) charge(thread, *event, ns - overhead_ns);

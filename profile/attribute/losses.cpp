@@ -35,7 +35,7 @@ void Losses::set_thinning(bool thins) {
 
 EventMask Losses::uncertain_events() const {
   return (is_losing_records() ? context_.record_events() : 0) | losing_samples_ |
-         (threads_.any_maybe_running() ? context_.cpu_time_event() : 0);
+         of_late_workers() | (threads_.any_maybe_running() ? context_.cpu_time_event() : 0);
 }
 
 void Losses::start_watching(Frame& frame) const {
@@ -46,6 +46,7 @@ void Losses::start_watching(Frame& frame) const {
 
 void Losses::mark_losses(Frame& frame) const {
   if (frame.record_losses != record_losses_) frame.call.partial |= context_.record_events();
+  frame.call.partial |= of_late_workers();
 }
 
 }  // namespace opstat::profile

@@ -15,6 +15,9 @@ class Losses {
   bool is_losing_records() const { return open_record_losses_ > 0; }
   void set_sample_loss(EventMask events, bool begins);
 
+  // While a worker has no records, a call that begins or ends may lack some of its work.
+  void set_late_workers(bool any) { has_late_workers_ = any; }
+
   // While faults are thinned, a record of one stands for several.
   void set_thinning(bool thins);
   EventMask thinned() const { return thinned_; }
@@ -27,6 +30,10 @@ class Losses {
   void mark_losses(Frame& frame) const;
 
  private:
+  EventMask of_late_workers() const {
+    return has_late_workers_ ? context_.record_events() | context_.layout.group : 0;
+  }
+
   const Context& context_;
   Threads& threads_;
   uint32_t record_losses_ = 0;
@@ -34,6 +41,7 @@ class Losses {
   std::array<uint32_t, kMaxEvents> open_sample_losses_{};
   EventMask losing_samples_ = 0;  // the events that have any
   EventMask thinned_ = 0;
+  bool has_late_workers_ = false;
 };
 
 }  // namespace opstat::profile

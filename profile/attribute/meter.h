@@ -28,7 +28,21 @@ class Meter {
   }
   const Counts& last_values() const { return last_.values; }
 
-  // Each marker goes to one of these two.
+  // For markers that PlainCallReader takes. pack_last() returns the time of the last reading.
+  bool has_read_all(EventMask events) const {
+    return last_.events == events && !unknown_ && last_time_;
+  }
+  uint64_t cost(size_t event) const { return cost_[event]; }
+  uint64_t pack_last(std::vector<uint64_t>& words) const {
+    PackedReading::append(last_, words);
+    return last_time_;
+  }
+  void skip_to(uint64_t time, PackedReading reading) {
+    last_time_ = time;
+    reading.unpack(last_);
+  }
+
+  // Each other marker goes to one of these two.
   Interval read(const EventLayout& layout, const Input& marker, const Reading* reading);
   void note_marker(const Input& marker, const Counts* counted);
 

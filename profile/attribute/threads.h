@@ -29,6 +29,13 @@ struct Thread {
   EventMask sampling = 0;   // the events that it samples, and does not read at its markers
   EventMask estimated = 0;  // those of them that it does not sample at every count
 
+  // For LateThreads.
+  bool is_late = false;       // there are no records of it yet
+  bool was_measured = false;  // it has reported its usage since its last marker
+  std::optional<Usage> usage;
+  uint64_t usage_ns = 0;
+  Usage recorded;  // since then
+
   Remainder remainder;
   bool has_remainder = false;
 
@@ -85,6 +92,7 @@ class Threads {
   bool any_maybe_running() const { return maybe_running_ > 0; }
   // Whether one thread's marker may change where the CPU time of another goes.
   bool has_running_followers() const { return running_workers_ || idle_threads_; }
+  bool has_idle_threads() const { return idle_threads_ > 0; }
 
  private:
   const Context& context_;

@@ -2,14 +2,20 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <span>
 #include <vector>
 
+#include "os/clock.h"
 #include "profile/input.h"
 
 namespace opstat::profile {
+
+// The next inputs of one stream, with their readings one after the other.
+struct Run {
+  std::span<const Input> inputs;
+  const uint64_t* readings = nullptr;
+};
 
 class Timeline {
  public:
@@ -21,7 +27,7 @@ class Timeline {
       Input& added = inputs_.emplace_back(input);
       added.time = std::max(input.time, earliest);
       added.has_reading = reading != nullptr;
-      if (reading) readings_.push_back(*reading);
+      if (reading) PackedReading::append(*reading, readings_);
     }
 
     // The same for Input::of_op, written in place.
@@ -40,16 +46,19 @@ class Timeline {
     bool empty() const { return next_ == inputs_.size(); }
     bool is_due(uint64_t until) const { return !empty() && time() <= until; }
     uint64_t time() const { return inputs_[next_].time; }
+    Run rest() const { return {std::span(inputs_).subspan(next_), readings_.data() + next_word_}; }
 
     std::vector<Input> inputs_;
     size_t next_ = 0;
+    std::vector<uint64_t> readings_;
+    size_t next_word_ = 0;
     uint32_t roomy_rounds_ = 0;
-    std::deque<Reading> readings_;
   };
 
   // The references hold until the next release().
   Stream& thread_stream(uint32_t tid) { return streams_[uint64_t{1} << 32 | tid]; }
-  Stream& cpu_stream(uint32_t cpu) { return streams_[cpu]; }
+  // Of one of the kernel's rings, which is that of a CPU or of a thread.
+  Stream& record_stream(uint32_t ring) { return streams_[ring]; }
   Stream& sample_stream(uint32_t tid) { return streams_[uint64_t{3} << 32 | tid]; }
   Stream& span_stream(uint32_t tid) { return streams_[uint64_t{4} << 32 | tid]; }
   // For what the daemon itself observes.
@@ -59,44 +68,33 @@ class Timeline {
   void expect(uint32_t tid, uint64_t time) { expected_[tid] = time; }
   void expect_nothing(uint32_t tid) { expected_.erase(tid); }
   // The earliest such time. It gives up on those before `oldest`.
-  uint64_t expected_since(uint64_t oldest) {
-    std::erase_if(expected_, [&](const auto& entry) { return entry.second < oldest; });
-    uint64_t since = UINT64_MAX;
-    for (const auto& [tid, time] : expected_) since = std::min(since, time);
-    return since;
-  }
+  uint64_t expected_since(uint64_t oldest);
 
-  size_t backlog() const {
-    size_t inputs = 0;
-    for (const auto& [key, stream] : streams_) inputs += stream.inputs_.size() - stream.next_;
-    return inputs;
-  }
+  size_t backlog() const;
 
   // Calls consume(input, reading or null) for each input up to `until`, earliest first. Before
-  // that, take_run(a stream's next inputs, time) may take any of those up to the time that have no
-  // readings, and returns how many.
+  // that, take_run(a stream's Run, time) may take any of its inputs up to the time, and returns
+  // what it has left. Returns false if the deadline has made it stop short.
   template <typename Consume, typename TakeRun>
-  void release(uint64_t until, Consume&& consume, TakeRun&& take_run) {
+  bool release(uint64_t until, Consume&& consume, TakeRun&& take_run, os::Deadline deadline = {}) {
+    constexpr size_t kBetweenChecks = 512;
     std::vector<Stream*> heap;
     const auto later = [](const Stream* a, const Stream* b) { return a->time() > b->time(); };
     for (auto& [key, stream] : streams_) {
       if (stream.is_due(until)) heap.push_back(&stream);
     }
     std::make_heap(heap.begin(), heap.end(), later);
-    while (!heap.empty()) {
+    for (size_t unchecked = 0; !heap.empty();) {
       std::pop_heap(heap.begin(), heap.end(), later);
       Stream& stream = *heap.back();
       heap.pop_back();
       // Inputs come in runs from one stream, and a run needs no work on the heap.
       const uint64_t run_end = heap.empty() ? until : heap.front()->time();
       while (stream.is_due(run_end)) {
-        const size_t taken =
-            take_run(std::span<const Input>(stream.inputs_).subspan(stream.next_), run_end);
-        stream.next_ += taken;
-        if (taken) continue;
-        const Input& input = stream.inputs_[stream.next_++];
-        consume(input, input.has_reading ? &stream.readings_.front() : nullptr);
-        if (input.has_reading) stream.readings_.pop_front();
+        if (unchecked >= kBetweenChecks && deadline.has_passed()) return false;
+        const size_t before = stream.next_;
+        take_next(stream, consume, take_run(stream.rest(), run_end));
+        unchecked = unchecked % kBetweenChecks + stream.next_ - before;
       }
       if (stream.is_due(until)) {
         heap.push_back(&stream);
@@ -104,34 +102,34 @@ class Timeline {
       }
     }
     tidy();
+    return true;
   }
 
   template <typename Consume>
   void release(uint64_t until, Consume&& consume) {
-    release(until, consume, [](std::span<const Input>, uint64_t) { return size_t{0}; });
+    release(until, consume, [](Run run, uint64_t) { return run; });
   }
 
  private:
-  // A busy stream keeps its memory. An idle one gives it back, and so does one whose backlog is
-  // over.
-  void tidy() {
-    for (auto at = streams_.begin(); at != streams_.end();) {
-      Stream& stream = at->second;
-      const bool idle = stream.inputs_.empty();
-      const bool roomy = stream.inputs_.capacity() > 4 * stream.inputs_.size();
-      stream.roomy_rounds_ = roomy ? stream.roomy_rounds_ + 1 : 0;
-      if (stream.roomy_rounds_ == 4) stream.inputs_.shrink_to_fit();
-      if (2 * stream.next_ >= stream.inputs_.size()) {
-        stream.inputs_.erase(stream.inputs_.begin(),
-                             stream.inputs_.begin() + static_cast<ptrdiff_t>(stream.next_));
-        stream.next_ = 0;
-      }
-      at = idle ? streams_.erase(at) : std::next(at);
+  template <typename Consume>
+  void take_next(Stream& stream, Consume& consume, Run left) {
+    if (const size_t next = stream.inputs_.size() - left.inputs.size(); next > stream.next_) {
+      stream.next_ = next;
+      stream.next_word_ = static_cast<size_t>(left.readings - stream.readings_.data());
+      return;
     }
+    const Input& input = stream.inputs_[stream.next_++];
+    if (!input.has_reading) return consume(input, nullptr);
+    const PackedReading packed(left.readings);
+    packed.unpack(reading_);
+    stream.next_word_ += packed.words();
+    consume(input, &reading_);
   }
+  void tidy();
 
   std::map<uint64_t, Stream> streams_;
   std::map<uint32_t, uint64_t> expected_;
+  Reading reading_;
 };
 
 }  // namespace opstat::profile

@@ -152,6 +152,7 @@ class Decoder {
     uint32_t cpu_time = 0;
     some(cpu_time, context.partial, context.sampled);
     if (cpu_time && require(cpu_time <= kMaxEvents)) context.cpu_time = cpu_time - 1;
+    require(context.partial < bit(kMaxEvents));
     for (PlainCall& call : plain_calls_) {
       call.path = below(names_.path_count());
       require(call.path > kOtherPath);

@@ -133,6 +133,8 @@ void Encoder::on_piece(const Call& piece) {
 
 void Encoder::on_plain_calls(const PlainCalls& calls) {
   const PlainCalls::Context& context = calls.context;
+  // The format's short item has no place for these.
+  if (context.read || !calls.workers.empty()) return CallSink::on_plain_calls(calls);
   Columns& out = begin_item(Item::kPlainCalls, {context.tid, context.phase, calls.inference});
   out.field(static_cast<uint32_t>(calls.calls.size()));
   out.some(static_cast<uint32_t>(context.cpu_time ? *context.cpu_time + 1 : 0), context.partial,

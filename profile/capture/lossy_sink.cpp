@@ -23,7 +23,11 @@ void LossySink::on_plain_calls(const PlainCalls& calls) {
   if (!shut_) return next_.on_plain_calls(calls);
   lose(calls.calls.size());
   uint64_t cpu_ns = 0;
-  for (const PlainCall& call : calls.calls) cpu_ns += call.self_cpu_ns;
+  for (const PlainCall& call : calls.calls) cpu_ns += calls.self_cpu_ns(call);
+  for (auto counted = calls.counted.begin(); counted != calls.counted.end();) {
+    for_each_event(calls.context.read,
+                   [&](size_t event) { unattributed_[event] += counted++->self; });
+  }
   if (calls.context.cpu_time) unattributed_[*calls.context.cpu_time] += cpu_ns;
 }
 

@@ -32,8 +32,7 @@ bool read_op(const v1::Record::Names::NumberedOp& numbered, Names& names) {
 
 }  // namespace
 
-void NameWriter::write(const Names& names, uint32_t process, Records& out) {
-  if (names.revision() == revision_) return;
+void NameWriter::write(const NameList& names, uint32_t process, Records& out) const {
   v1::Record record;
   record.set_process(process);
   size_t bytes = 0;
@@ -56,17 +55,18 @@ void NameWriter::write(const Names& names, uint32_t process, Records& out) {
     if (op.work) describe_work(*op.work, *numbered.mutable_work());
     bytes += numbered.ByteSizeLong();
   }
-  for (; labels_ < names.label_count(); ++labels_) {
-    const std::string& label = names.label(static_cast<LabelId>(labels_));
+  for (size_t id = labels_; id < names.label_count(); ++id) {
+    const std::string& label = names.label(static_cast<LabelId>(id));
     with_room(label.size()).add_labels(label);
   }
-  for (; paths_ < names.path_count(); ++paths_) {
-    const Path& path = names.path(static_cast<PathId>(paths_));
+  for (size_t id = paths_; id < names.path_count(); ++id) {
+    const Path& path = names.path(static_cast<PathId>(id));
     v1::Record::Names& added = with_room(0);
     added.add_paths(path.parent);
     added.add_paths(path.op);
   }
-  for (const auto& [key, entry] : names.work_of_shapes()) {
+  for (size_t index = 0; index < names.work_of_shapes().size(); ++index) {
+    const ShapeWork& entry = names.work_of_shapes()[index];
     if (entry.revision <= revision_) continue;
     v1::Record::Names::ShapeWork& added = *with_room(0).add_shape_work();
     added.set_op(entry.op);
@@ -78,7 +78,6 @@ void NameWriter::write(const Names& names, uint32_t process, Records& out) {
   last.mutable_notes()->Add(names.notes().begin(), names.notes().end());
   last.set_overflowed(names.overflowed());
   out.push_back(record.SerializeAsString());
-  revision_ = names.revision();
 }
 
 bool read_names(const v1::Record_Names& record, Names& names) {

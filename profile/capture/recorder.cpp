@@ -86,7 +86,7 @@ void Recorder::write_state(v1::Process process, ReportContext context, Records& 
   out.push_back(record.SerializeAsString());
 }
 
-void Recorder::write_calls(bool last, Records& out) {
+void Recorder::write_calls(bool last, Records& out, const Later& later) {
   if (last) {
     lossy_sink_.flush();
     encoder_.seal();
@@ -100,7 +100,12 @@ void Recorder::write_calls(bool last, Records& out) {
     record.mutable_window()->set_places(static_cast<uint32_t>(options_.events));
     out.push_back(record.SerializeAsString());
   }
-  if (last || !blocks_.empty()) name_writer_.write(names_, options_.process, out);
+  if ((last || !blocks_.empty()) && name_writer_.is_behind(names_)) {
+    auto write = [writer = name_writer_, names = NameList(names_), number = options_.process](
+                     Records& records) { writer.write(names, number, records); };
+    later ? later(std::move(write)) : write(out);
+    name_writer_.skip(names_);
+  }
   for (Block& block : blocks_) {
     out.push_back(std::move(block.record));
     for (const CodeId code : block.code) {

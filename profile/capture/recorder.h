@@ -47,7 +47,10 @@ class Recorder {
 
   // The first state must be written before any calls, and the last after all.
   void write_state(v1::Process process, ReportContext context, Records& out) const;
-  void write_calls(bool last, Records& out);
+  // Many names take long to write. With `later`, that is left to a function that any thread may
+  // call, for the records that belong at the end of `out` as it is then.
+  using Later = std::function<void(std::function<void(Records&)>)>;
+  void write_calls(bool last, Records& out, const Later& later = {});
   // The places that the written samples name: all, or those that it has not yet returned.
   std::vector<CodeId> take_code(bool all);
 

@@ -131,7 +131,7 @@ v1::Report Replay::report(CodeDetail detail) {
         describe_code(track, code, detail == CodeDetail::kLines, described);
       };
     }
-    describe(*track.aggregator, track.names, context, out);
+    describe(track.aggregator->take(kWholeLife, 0), context, out);
     if (!end_) add_caveat(out, Caveat::Kind::kCutOff);
     from_ns = std::min(from_ns, track.window.start_ns());
     until_ns = std::max(until_ns, context.end_ns);

@@ -16,7 +16,7 @@ void copy_once(void* to, const std::byte* from, size_t bytes) {
 
 }  // namespace
 
-Result<> Session::read_catalog() {
+Result<bool> Session::read_catalog(os::Deadline deadline) {
   // Acquire: pairs with the release in opstat_publish_catalog_.
   const uint64_t end = __atomic_load_n(&header().catalog_bytes, __ATOMIC_ACQUIRE);
   if (end < read_bytes_ || end > OPSTAT_CATALOG_BYTES)
@@ -32,11 +32,11 @@ Result<> Session::read_catalog() {
     }
     std::string texts(text_bytes, '\0');
     copy_once(texts.data(), at + sizeof entry, text_bytes);
-    if (auto read = read_entry(entry, texts); !read) return read;
+    if (auto read = read_entry(entry, texts); !read) return fail(read.error());
     read_bytes_ += entry.bytes;
-    pause_();
+    if (deadline.has_passed()) break;
   }
-  return {};
+  return read_bytes_ == end;
 }
 
 Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) {
@@ -97,6 +97,8 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
       return of_op(kSpanBegin);
     case OPSTAT_MARK_WORK:
       return of_op(kWork);
+    case OPSTAT_MARK_USAGE:
+      return Input::of_usage(time, tid, {});
     case OPSTAT_MARK_HELP_BEGIN:
       return Input::with_argument(time, tid, kHelpBegin, argument);
     case OPSTAT_MARK_TICKET:
@@ -142,11 +144,10 @@ bool Session::catalog_overflowed() const {
   return __atomic_load_n(&header().refused_entries, __ATOMIC_RELAXED) != 0;
 }
 
-void Session::set_parked(bool parked) {
-  // Not written needlessly: that would take the cache line from the program.
-  if (__atomic_load_n(&header().parked, __ATOMIC_RELAXED) != parked) {
-    __atomic_store_n(&header().parked, parked, __ATOMIC_RELAXED);
-  }
+// Not written needlessly: that would take the cache line from the program.
+void Session::set(uint32_t& field, uint32_t value) {
+  if (__atomic_load_n(&field, __ATOMIC_RELAXED) != value)
+    __atomic_store_n(&field, value, __ATOMIC_RELAXED);
 }
 
 uint64_t take_rise(const uint64_t& shared, uint64_t& seen) {

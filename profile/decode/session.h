@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "os/clock.h"
 #include "os/mapping.h"
 #include "profile/names.h"
 
@@ -19,15 +20,14 @@ class Session {
 
   static constexpr size_t kBytes = size_t{OPSTAT_HEADER_BYTES} + OPSTAT_CATALOG_BYTES;
 
-  Session(
-      os::Mapping memory, Names& names, Pause pause = [] {})
-      : memory_(std::move(memory)), names_(names), pause_(std::move(pause)) {}
+  Session(os::Mapping memory, Names& names) : memory_(std::move(memory)), names_(names) {}
 
-  // Takes in the entries that are new. An error means that the program broke the protocol.
-  Result<> read_catalog();
+  // Takes in the entries that are new, and returns whether it came to their end. An error means
+  // that the program broke the protocol.
+  Result<bool> read_catalog(os::Deadline deadline = {});
 
   // From the entries that read_catalog has seen. Returns nothing for a kind of marker that is newer
-  // than this program. Of a start, a span or work, the caller adds what the marker does not hold.
+  // than this program. Of a start, a span, work or usage, the caller adds what follows the marker.
   std::optional<Input> decode(opstat_marker marker, uint64_t time, uint32_t tid);
 
   // That of a begin or an end is all that they have.
@@ -35,23 +35,28 @@ class Session {
     return handle - 1 < meanings_.size() ? meanings_[handle - 1] : unknown(handle);
   }
 
-  void set_every(uint32_t inferences) {
-    __atomic_store_n(&header().every, inferences, __ATOMIC_RELAXED);
+  void set_every(uint32_t inferences) { set(header().every, inferences); }
+  // Takes opstat_new_threads_flags.
+  void set_new_threads(uint32_t flags) { set(header().new_threads, flags); }
+  void set_pool_limits(uint32_t rings, uint32_t bytes) {
+    set(header().most_pooled_rings, rings);
+    set(header().most_pooled_bytes, bytes);
   }
+  void set_parked(bool parked) { set(header().parked, parked); }
+  uint64_t rings_taken() const { return __atomic_load_n(&header().rings_taken, __ATOMIC_RELAXED); }
   // Since the last call.
   uint64_t take_lost_calls();
   bool catalog_overflowed() const;
-  void set_parked(bool parked);
 
  private:
   opstat_session& header() const { return memory_.header<opstat_session>(); }
+  static void set(uint32_t& field, uint32_t value);
   Meaning unknown(uint32_t handle);
   void add_handle(Meaning made);
   Result<> read_entry(const opstat_entry& entry, std::string_view texts);
 
   os::Mapping memory_;
   Names& names_;
-  Pause pause_;
   uint64_t read_bytes_ = 0;
   uint64_t lost_calls_ = 0;
   uint32_t handles_ = 0;

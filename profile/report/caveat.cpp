@@ -42,7 +42,20 @@ std::optional<Wording> of_counting(Caveat::Kind kind) {
       return Wording{
           "brief-threads",
           "{} threads ended too soon to be sampled, so the ops that they worked for lack their {}. "
-          "A thread pool, or opstat_help_begin in each thread, would have them counted."};
+          "A thread pool would have them counted, and so would --mode exact if they begin ops "
+          "themselves."};
+    case kLateThreads:
+      return Wording{
+          "late-threads",
+          "On a machine of this size, a new thread without markers is counted only from "
+          "about a millisecond after it starts. Calls that may lack such work are marked, "
+          "and the work is unattributed. A thread pool would avoid that."};
+    case kLateChildren:
+      return Wording{"late-children",
+                     "On a machine of this size, a child process is counted only from about a "
+                     "millisecond after it starts, and one that ends sooner may be missing."};
+    case kUnreadRings:
+      return Wording{"unread-rings", "The calls of some new threads are missing, because {}."};
     case kNoRecords:
       return Wording{"no-records",
                      "Every event is read at the markers, which is slower and leaves the counts of "
@@ -79,6 +92,10 @@ std::optional<Wording> of_program_and_viewers(Caveat::Kind kind) {
   switch (kind) {
     case kNoMoreNames:
       return Wording{"no-more-names", "It gets no more names, because {}."};
+    case kNoMoreRows:
+      return Wording{
+          "no-more-rows",
+          "Its further shapes, threads, phases and paths share \"(other)\", because {}."};
     case kCatalogFull:
       return Wording{
           "catalog-full",

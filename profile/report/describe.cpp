@@ -7,18 +7,20 @@
 #include <set>
 
 #include "opstat/v1/report.pb.h"
+#include "profile/aggregate/row.h"
+#include "profile/aggregate/shape_range.h"
 #include "profile/report/caveat.h"
 
 namespace opstat::profile {
 namespace {
 
-constexpr RowKey kNoThread{RowKey::kNoOp, 0};
+constexpr RowKey kNoThread{CellKey::kNoOp, 0};
 
 struct BreakdownEntry {
   Breakdown by;
   v1::Breakdown in_report;
 };
-constexpr std::array<BreakdownEntry, kBreakdowns> kBreakdownTable{
+constexpr std::array<BreakdownEntry, kAllBreakdowns.size()> kBreakdownTable{
     {{Breakdown::kOp, v1::BREAKDOWN_OP},
      {Breakdown::kShape, v1::BREAKDOWN_SHAPE},
      {Breakdown::kThread, v1::BREAKDOWN_THREAD},
@@ -28,13 +30,6 @@ constexpr std::array<BreakdownEntry, kBreakdowns> kBreakdownTable{
 // Half the width of a 95% interval.
 uint64_t error_of(double variance) {
   return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));
-}
-
-// An event that came after the row was begun has no sums in it.
-Row unpack(const PackedRow& packed) {
-  Row row = packed.unpack();
-  row.sums.resize(kMaxEvents);
-  return row;
 }
 
 void describe_times(const Histogram& wall, v1::Times& out) {
@@ -89,53 +84,108 @@ bool can_judge_scaling(const Row& row, size_t event) {
          (calls - missed >= 3 || missed < calls / 20 || row.wall_ns.sum() >= kManyTurnsNs);
 }
 
+// What the rows by op add up to, for one event.
+struct OpsTotal {
+  void add(const Row& row, size_t event) {
+    count += for_all_calls(row, event, row.sums[event].self);
+    variance += variance_for_all_calls(row, event);
+    is_sampled = is_sampled || has(row.sampled, event);
+    is_scaled = is_scaled || has(row.scaled, event) || row.sums[event].missed_calls > 0;
+  }
+
+  uint64_t count = 0;
+  double variance = 0;
+  bool is_sampled = false;
+  bool is_scaled = false;
+};
+
+using AllTables = std::vector<const Tables*>;
+
 class Describer {
  public:
-  Describer(const Names& names, const ReportContext& context, v1::Process& out)
-      : names_(names), context_(context), out_(out) {}
+  Describer(const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
+            const std::function<void()>& on_rows)
+      : names_(snapshot.names), context_(context), out_(out), on_rows_(on_rows) {
+    for (size_t index = 0; index < snapshot.shapes.size() && !context.brief; ++index)
+      shapes_of_op_[snapshot.shapes[index].key.op].push_back(snapshot.shapes[index].key.shape);
+  }
 
-  v1::Summary& add_stage(v1::Stage stage, const Tables& tables) {
+  v1::Summary& add_stage(v1::Stage stage, const AllTables& tables, bool with_rows) {
     v1::Summary& summary = *out_.add_summaries();
     summary.set_stage(stage);
-    std::vector<Row> ops;
-    for (const auto& [key, row] : tables.rows(Breakdown::kOp)) {
-      ops.push_back(unpack(row));
-      context_.pause();
-      if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + ops.back().wall_ns.count());
-    }
-    add_balances(ops, tables.rest(), stage == v1::STAGE_ALL && context_.balanced, summary);
-    for (size_t index = 0; index < kBreakdowns && !context_.brief; ++index) {
-      const Breakdown by = kBreakdownTable[index].by;
-      for (const auto& [key, row] : tables.rows(by)) {
-        if (key != kNoThread) add_row(stage, by, key, unpack(row));
-        context_.pause();
-      }
-    }
+    std::array<OpsTotal, kMaxEvents> ops;
+    for_each_row(tables, Breakdown::kOp, [&](RowKey, const Row& row) {
+      for_each_event(context_.available, [&](size_t event) { ops[event].add(row, event); });
+      if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + row.wall_ns.count());
+    });
+    RemainderSum rest;
+    for (const Tables* each : tables) rest.add(each->rest());
+    add_balances(ops, rest, stage == v1::STAGE_ALL && context_.balanced, summary);
     if (context_.take_op && stage == v1::STAGE_ALL) give_ops(tables);
-    if (!context_.brief) add_row_of_no_thread(stage, tables);
-    if (!context_.brief && context_.describe_code) add_code_rows(stage, tables);
+    if (with_rows && !context_.brief) stages_.push_back({stage, tables, most_});
     return summary;
   }
 
+  // Those of the stages that have been added with rows.
+  void add_all_rows() {
+    on_rows_();
+    for (const StageToList& each : stages_) {
+      most_ = each.most;
+      add_rows(each.stage, each.tables);
+    }
+    auto& threads = *out_.mutable_threads();
+    threads.erase(std::remove_if(threads.begin(), threads.end(),
+                                 [&](const v1::Thread& thread) {
+                                   return thread.left_out().empty() &&
+                                          !listed_threads_.contains(thread.tid());
+                                 }),
+                  threads.end());
+  }
+
  private:
+  struct StageToList {
+    v1::Stage stage;
+    AllTables tables;
+    Counts most;
+  };
+
+  void add_rows(v1::Stage stage, const AllTables& tables) {
+    const BreakdownMask wanted = context_.rows.breakdowns | bit(Breakdown::kOp);
+    Row of_no_thread;
+    for (const Breakdown by : kAllBreakdowns) {
+      if (!(wanted & bit(by))) continue;
+      for_each_row(tables, by, [&](RowKey key, const Row& row) {
+        key == kNoThread ? void(of_no_thread = row) : add_row(stage, by, key, row);
+        if (out_.rows_size() % 1024 == 0) on_rows_();
+      });
+    }
+    if (wanted & bit(Breakdown::kThread)) add_row_of_no_thread(stage, of_no_thread);
+    if (context_.describe_code) add_code_rows(stage, tables);
+  }
+
   uint32_t listed_index(size_t event) const {
     return static_cast<uint32_t>(std::popcount(~context_.hidden & (bit(event) - 1)));
   }
 
-  void give_ops(const Tables& tables) {
-    for (const auto& [key, packed] : tables.rows(Breakdown::kOp)) {
-      const Row row = unpack(packed);
+  void give_ops(const AllTables& tables) {
+    for_each_row(tables, Breakdown::kOp, [&](RowKey key, const Row& row) {
       add_row(v1::STAGE_ALL, Breakdown::kOp, key, row);
       if (!out_.rows().empty()) context_.take_op(out_.rows(0), row.wall_ns);
       out_.clear_rows();
-      context_.pause();
-    }
+    });
   }
 
-  void add_code_rows(v1::Stage stage, const Tables& tables) {
+  void add_code_rows(v1::Stage stage, const AllTables& tables) {
+    std::map<CodeKey, CodeCell> sums;
+    for (const Tables* each : tables) {
+      each->for_each_code([&](const CodeCell& cell) {
+        sums[cell.key].amount += cell.amount;
+        sums[cell.key].variance += cell.variance;
+      });
+    }
     v1::Row* row = nullptr;
     CodeKey last;
-    for (const auto& [key, tally] : tables.code()) {
+    for (const auto& [key, tally] : sums) {
       if (!has(context_.available, key.event)) continue;
       if (!row || key.path != last.path || key.code != last.code) row = &add_code_row(stage, key);
       last = key;
@@ -166,18 +216,15 @@ class Describer {
   }
 
   // It makes the threads' rows add up to the total.
-  void add_row_of_no_thread(v1::Stage stage, const Tables& tables) {
-    const auto& rows = tables.rows(Breakdown::kThread);
-    Row row = rows.contains(kNoThread) ? unpack(rows.at(kNoThread)) : Row{};
-    row.sums.resize(kMaxEvents);
+  void add_row_of_no_thread(v1::Stage stage, Row& row) {
     for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
       row.sums[event].self += context_.outside_ops[event] + context_.unattributed[event];
     }
     add_row(stage, Breakdown::kThread, kNoThread, row);
   }
 
-  void add_balances(const std::vector<Row>& ops, const RemainderSum& rest, bool closes,
-                    v1::Summary& summary) {
+  void add_balances(const std::array<OpsTotal, kMaxEvents>& ops, const RemainderSum& rest,
+                    bool closes, v1::Summary& summary) {
     for_each_event(context_.available, [&](size_t event) {
       const uint64_t counted_ns = rest.coverage.counted_ns(event);
       const auto scaled = [&](uint64_t count) {
@@ -191,20 +238,15 @@ class Describer {
       balance.set_marker_overhead(scaled(rest.marker_overhead[event]));
       balance.set_unattributed(rest.unattributed[event] +
                                (closes ? context_.unattributed[event] : 0));
-      uint64_t total = balance.outside_ops() + balance.unattributed();
-      bool is_scaled = has(rest.coverage.gaps | context_.multiplexed, event);
+      const uint64_t total = balance.outside_ops() + balance.unattributed() + ops[event].count;
+      const bool is_scaled =
+          has(rest.coverage.gaps | context_.multiplexed, event) || ops[event].is_scaled;
       // No calls say how evenly the time outside ops counts, so all that is made up is in doubt.
       const uint64_t read = rest.outside_ops[event] - rest.from_samples[event];
       const double doubt = static_cast<double>(scaled(read) - read) / kSigmas;
       const double outside_variance = rest.variance[event] + doubt * doubt;
-      double variance = outside_variance;
-      bool is_sampled = rest.variance[event] > 0;
-      for (const Row& row : ops) {
-        is_sampled = is_sampled || has(row.sampled, event);
-        variance += variance_for_all_calls(row, event);
-        total += for_all_calls(row, event, row.sums[event].self);
-        is_scaled = is_scaled || has(row.scaled, event) || row.sums[event].missed_calls > 0;
-      }
+      const double variance = outside_variance + ops[event].variance;
+      bool is_sampled = rest.variance[event] > 0 || ops[event].is_sampled;
       balance.set_total(total);
       if (closes) unsampled_[event] = balance.unattributed() + context_.outside_ops[event];
       most_[event] = total + (closes ? 0 : unsampled_[event]);
@@ -290,11 +332,11 @@ class Describer {
     v1::Row& out = *out_.add_rows();
     out.set_stage(stage);
     out.set_breakdown(std::ranges::find(kBreakdownTable, by, &BreakdownEntry::by)->in_report);
-    if (key.op != RowKey::kNoOp) out.set_op(index_of(key.op));
+    if (key.op != CellKey::kNoOp) out.set_op(index_of(key.op));
     if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
-    if (by == Breakdown::kThread) out.set_tid(key.label);
+    if (by == Breakdown::kThread) out.set_tid(*listed_threads_.insert(key.label).first);
     if (by == Breakdown::kPath) add_path(key.label, out);
-    if (key.op != RowKey::kNoOp) add_inputs(names_.op(key.op), row, out);
+    if (key.op != CellKey::kNoOp) add_inputs(key.op, row, out);
 
     // Each level of a recursion has a path of its own, so there nothing is counted twice.
     const bool once = by != Breakdown::kPath;
@@ -303,19 +345,33 @@ class Describer {
     describe_times(row.wall_ns, times);
     times.set_self(row.all_wall_ns() - row.nested_wall_ns);
     times.set_total(row.all_wall_ns() - (once ? row.recursed_wall_ns : 0));
-    if (by == Breakdown::kOp && out.calls() > 0 && !context_.brief && !context_.simulated)
+    if (by == Breakdown::kOp && out.calls() > 0 && !context_.brief && !context_.simulated &&
+        context_.rows.distributions)
       describe_distribution(row.wall_ns, *out.mutable_distribution());
 
     for_each_event(context_.available, [&](size_t event) { add_count(row, event, by, out); });
-    if (key.op == RowKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
+    if (key.op == CellKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
     for (v1::Count& count : *out.mutable_counts()) {
       count.set_method(v1::METHOD_ESTIMATED);
       count.clear_error();
     }
   }
 
-  static void add_inputs(const Op& op, const Row& row, v1::Row& out) {
-    out.set_shape(row.shapes.text());
+  std::string shapes_of(OpId op, const Row& row) {
+    ShapeRange range;
+    row.shapes.for_each([&](uint32_t number) {
+      const LabelId shape = shapes_of_op_.at(op).at(number - 1);
+      range.merge(parsed_shapes_.try_emplace(shape, names_.label(shape)).first->second);
+    });
+    return range.text();
+  }
+
+  void add_inputs(OpId id, const Row& row, v1::Row& out) {
+    const Op& op = names_.op(id);
+    if (!context_.brief) {
+      if (std::string shapes = shapes_of(id, row); !shapes.empty())
+        out.set_shape(std::move(shapes));
+    }
     const uint64_t other_calls = row.wall_ns.count() - row.calls_with_work;
     if (row.wall_ns.count() == 0 || (other_calls > 0 && !op.work)) return;
     const Work each = op.work.value_or(Work{});
@@ -333,21 +389,26 @@ class Describer {
 
   // The report lists only the ops that it mentions.
   uint32_t index_of(OpId id) {
-    const auto [entry, added] = indices_.try_emplace(id, out_.ops_size());
+    const auto [entry, added] = indices_.try_emplace(id, indices_.size());
     if (added) describe_op(names_.op(id), *out_.add_ops());
     return entry->second;
   }
 
-  const Names& names_;
+  const NameList& names_;
   const ReportContext& context_;
   v1::Process& out_;
+  const std::function<void()>& on_rows_;
+  std::vector<StageToList> stages_;
+  std::set<uint32_t> listed_threads_;
   Counts unsampled_;  // what the counters saw beyond the samples, in any stage
   Counts most_;       // that a count of this stage can be
   std::unordered_map<OpId, uint32_t> indices_;
   std::unordered_map<CodeId, uint32_t> code_indices_;
+  std::unordered_map<OpId, std::vector<LabelId>> shapes_of_op_;
+  std::unordered_map<LabelId, ShapeRange> parsed_shapes_;
 };
 
-void describe_misuses(const Window& window, const Names& names, v1::Process& out) {
+void describe_misuses(const Window& window, const NameList& names, v1::Process& out) {
   for (const auto& [key, count] : window.misuses) {
     const auto [kind, op] = key;
     v1::Misuse& misuse = *out.add_misuses();
@@ -361,19 +422,17 @@ void describe_misuses(const Window& window, const Names& names, v1::Process& out
   }
 }
 
-void keep_threads_of_interest(v1::Process& out) {
-  std::set<uint32_t> mentioned;
-  for (const v1::Row& row : out.rows()) mentioned.insert(row.tid());
-  auto& threads = *out.mutable_threads();
-  threads.erase(std::remove_if(threads.begin(), threads.end(),
-                               [&](const v1::Thread& thread) {
-                                 return thread.left_out().empty() &&
-                                        !mentioned.contains(thread.tid());
-                               }),
-                threads.end());
-}
-
 }  // namespace
+
+RowChoice row_choice_of(const v1::RowChoice& asked) {
+  RowChoice choice{asked.breakdowns().empty() ? kEveryBreakdown : bit(Breakdown::kOp), std::nullopt,
+                   !asked.without_distributions()};
+  for (const BreakdownEntry& entry : kBreakdownTable) {
+    if (std::ranges::count(asked.breakdowns(), entry.in_report)) choice.breakdowns |= bit(entry.by);
+  }
+  if (asked.stage() != v1::STAGE_UNSPECIFIED) choice.stage = asked.stage();
+  return choice;
+}
 
 void describe_op(const Op& op, v1::Op& out) {
   out.set_name(op.name);
@@ -386,20 +445,34 @@ void describe_op(const Op& op, v1::Op& out) {
   out.set_role(static_cast<v1::Op::Role>(op.role));
 }
 
-void describe(Aggregator& aggregator, const Names& names, const ReportContext& context,
-              v1::Process& out) {
-  const Window& window = aggregator.window();
-  Describer describer(names, context, out);
-  describer.add_stage(v1::STAGE_ALL, aggregator.all(context.brief))
+void describe(const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
+              const std::function<void()>& on_rows) {
+  const Window& window = snapshot.window;
+  const NameList& names = snapshot.names;
+  Tables of_open;
+  AllTables all{&window.unstaged, &of_open};
+  for (const InferenceCalls& calls : snapshot.open) {
+    of_open.add(calls.log);
+    if (calls.earlier) all.push_back(&*calls.earlier);
+  }
+  if (!window.options.is_interval)
+    all.insert(all.end(), {&window.load.tables, &window.first.tables, &window.steady.tables});
+  const std::array stages{std::pair(v1::STAGE_LOAD, &window.load),
+                          std::pair(v1::STAGE_FIRST, &window.first),
+                          std::pair(v1::STAGE_STEADY, &window.steady)};
+  v1::Stage chosen = v1::STAGE_ALL;
+  for (const auto& [id, stage] : stages) {
+    if (id == context.rows.stage && stage->wall_ns.count() > 0) chosen = id;
+  }
+  const auto has_rows = [&](v1::Stage stage) { return !context.rows.stage || stage == chosen; };
+
+  Describer describer(snapshot, context, out, on_rows);
+  describer.add_stage(v1::STAGE_ALL, all, has_rows(v1::STAGE_ALL))
       .mutable_time_ns()
-      ->set_total(minus_or_zero(context.end_ns, window.start_ns));
-  for (const auto& [id, stage] :
-       {std::pair(v1::STAGE_LOAD, &window.load), std::pair(v1::STAGE_FIRST, &window.first),
-        std::pair(v1::STAGE_STEADY, &window.steady)}) {
+      ->set_total(minus_or_zero(context.end_ns, window.options.start_ns));
+  for (const auto& [id, stage] : stages) {
     if (stage->wall_ns.count() == 0) continue;
-    std::optional<Tables> with_pieces;
-    if (stage->pieces.size() > 0) with_pieces.emplace(stage->tables).merge(stage->pieces);
-    v1::Summary& summary = describer.add_stage(id, with_pieces ? *with_pieces : stage->tables);
+    v1::Summary& summary = describer.add_stage(id, {&stage->tables, &stage->pieces}, has_rows(id));
     describe_times(stage->wall_ns, *summary.mutable_time_ns());
     if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
     for (const auto& [phase, wall_ns] : stage->wall_ns_by_phase) {
@@ -410,7 +483,6 @@ void describe(Aggregator& aggregator, const Names& names, const ReportContext& c
     }
   }
 
-  keep_threads_of_interest(out);
   out.set_lost_calls(window.lost_calls);
   out.set_unmatched_markers(window.unmatched_markers);
   out.set_incomplete_calls(window.incomplete_calls);
@@ -421,6 +493,7 @@ void describe(Aggregator& aggregator, const Names& names, const ReportContext& c
   for (const std::string& note : names.notes()) add_caveat(out, kFromAdapter, note);
   if (window.spoiled_inferences) add_caveat(out, kSpoiledInferences, window.spoiled_inferences);
   if (names.overflowed()) add_caveat(out, kNamesOverflowed);
+  describer.add_all_rows();
 }
 
 }  // namespace opstat::profile

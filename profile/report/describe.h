@@ -10,9 +10,20 @@ class Code;
 class Op;
 class Process;
 class Row;
+class RowChoice;
+enum Stage : int;
 }  // namespace opstat::v1
 
 namespace opstat::profile {
+
+// Which rows a viewer has use for. Those by op it always gets.
+struct RowChoice {
+  BreakdownMask breakdowns = kEveryBreakdown;
+  std::optional<v1::Stage> stage;  // only this one, or that of all calls if there is no such stage
+  bool distributions = true;
+};
+
+RowChoice row_choice_of(const v1::RowChoice& asked);
 
 struct ReportContext {
   uint64_t end_ns = 0;
@@ -33,14 +44,18 @@ struct ReportContext {
   bool brief = false;  // no ops, rows or misuses
   // In a brief report, it gets each op's row over all stages. The rows' ops are then listed.
   std::function<void(const v1::Row&, const Histogram& wall_ns)> take_op;
-  Pause pause = [] {};
+  RowChoice rows;
 };
 
 void describe_op(const Op& op, v1::Op& out);
 
 // Fills in the summaries, ops, rows, and the numbers of calls. Of the threads, it keeps those that
 // have rows or lack something.
-void describe(Aggregator& aggregator, const Names& names, const ReportContext& context,
-              v1::Process& out);
+//
+// `on_rows` is called when only ops, rows, code and threads are still to come, and again after each
+// few rows. It may take the ops and rows away.
+void describe(
+    const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
+    const std::function<void()>& on_rows = [] {});
 
 }  // namespace opstat::profile

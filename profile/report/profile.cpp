@@ -11,6 +11,8 @@ constexpr uint64_t kPatientNs = 200'000'000;
 // With more than so many waiting they wait less, which bounds the memory.
 constexpr size_t kMostWaiting = 32'768;
 constexpr uint64_t kHurriedNs = 1'000'000;
+// If so many come again at once, they go on waiting less, since they are then still in the cache.
+constexpr uint64_t kFloodNs = 250'000'000;
 // For spans that a thread has announced they wait longer. adapter.h states these two.
 constexpr uint64_t kLongestExpectedNs = 60'000'000'000;
 constexpr size_t kMostExpecting = 262'144;
@@ -19,66 +21,61 @@ constexpr size_t kMostExpecting = 262'144;
 
 Profile::Profile(const EventLayout& layout, bool follow_workers, uint64_t start_ns)
     : events_(layout.count),
+      aggregator_(events_, names_, start_ns),
       attributor_(layout, follow_workers, names_, *this),
-      last_input_ns_(start_ns) {
-  add_viewer(kWholeLife, start_ns);
-}
+      last_input_ns_(start_ns),
+      viewers_{{kWholeLife, {}}} {}
 
-void Profile::release(uint64_t until) {
-  constexpr size_t kBetweenPauses = 4096;
-  size_t unpaused = 0;
-  timeline_.release(
+bool Profile::release(uint64_t until, os::Deadline deadline) {
+  // First, so that large tables cannot pile up faster than they are merged.
+  while (aggregator_.merge_some()) {
+    if (deadline.has_passed()) return false;
+  }
+  const bool done = timeline_.release(
       until,
       [this](const Input& input, const Reading* reading) {
         last_input_ns_ = std::max(last_input_ns_, input.time);
         attributor_.consume(input, reading);
       },
-      [&](std::span<const Input> inputs, uint64_t run_end) {
-        if (unpaused >= kBetweenPauses) pause_();
-        const size_t taken = attributor_.consume_plain_calls(inputs, run_end);
-        unpaused = unpaused % kBetweenPauses + taken + 1;
-        if (taken) last_input_ns_ = std::max(last_input_ns_, inputs[taken - 1].time);
-        return taken;
-      });
-}
-
-void Profile::settle(uint64_t time) {
-  attributor_.settle(time);
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_settled(time);
+      [this](Run run, uint64_t run_end) {
+        const Run left = attributor_.consume_plain_calls(run, run_end);
+        if (const size_t taken = run.inputs.size() - left.inputs.size())
+          last_input_ns_ = std::max(last_input_ns_, run.inputs[taken - 1].time);
+        return left;
+      },
+      deadline);
+  if (!done || until == UINT64_MAX) return done;
+  attributor_.settle(until);
+  for (CallSink* sink : sinks_) sink->on_settled(until);
+  return true;
 }
 
 void Profile::configure(const EventLayout& layout, bool follow_workers, EventMask fresh) {
   events_ = layout.count;
   attributor_.configure(layout, follow_workers, fresh);
+  aggregator_.set_events(events_);
   for (auto& [id, viewer] : viewers_) {
-    if (id == kWholeLife || !viewer.aggregator) continue;
-    viewer.aggregator->set_events(events_);
-    viewer.begun_late |= fresh;
+    if (id != kWholeLife && !viewer.sink) viewer.begun_late |= fresh;
   }
 }
 
-void Profile::advance(uint64_t now, uint64_t read_until) {
+bool Profile::advance(uint64_t now, uint64_t read_until, os::Deadline deadline) {
   const size_t backlog = timeline_.backlog();
   const uint64_t expected = timeline_.expected_since(
       backlog > kMostExpecting ? now : minus_or_zero(now, kLongestExpectedNs));
-  const uint64_t until = std::min(
-      {read_until, expected, minus_or_zero(now, backlog > kMostWaiting ? kHurriedNs : kPatientNs)});
-  release(until);
-  settle(until);
+  if (backlog > kMostWaiting)
+    hurried_until_ns_ = now + (now < hurried_until_ns_ + kPatientNs / 8 ? kFloodNs : 0);
+  const uint64_t patience = now <= hurried_until_ns_ ? kHurriedNs : kPatientNs;
+  return release(std::min({read_until, expected, minus_or_zero(now, patience)}), deadline);
 }
 
-void Profile::catch_up(uint64_t now) {
-  release(now);
-  settle(now);
-}
+bool Profile::catch_up(uint64_t now, os::Deadline deadline) { return release(now, deadline); }
 
 void Profile::finish() {
-  release(UINT64_MAX);
+  release(UINT64_MAX, {});
   attributor_.finish();
   timeline_ = {};
-  for (auto& [id, viewer] : viewers_) {
-    if (viewer.aggregator) viewer.aggregator->finish();
-  }
+  aggregator_.finish();
 }
 
 Counts Profile::shortfall(bool pending) const {
@@ -93,14 +90,23 @@ Counts Profile::shortfall(bool pending) const {
 
 Counts Profile::totals() const { return attributor_.counted() + shortfall(true); }
 
-void Profile::add_viewer(ViewerId id, uint64_t start_ns) {
-  auto aggregator = std::make_unique<Aggregator>(events_, names_, start_ns, id != kWholeLife);
-  add_viewer(id, *aggregator);
-  viewers_[id].aggregator = std::move(aggregator);
+void Profile::add_viewer(ViewerId id, uint64_t start_ns, BreakdownMask wanted) {
+  remove_viewer(id);
+  viewers_[id] = {nullptr, shortfall(false), left_over(), throttled_};
+  aggregator_.add_viewer(id, start_ns, wanted);
 }
 
 void Profile::add_viewer(ViewerId id, CallSink& sink) {
-  viewers_[id] = {&sink, nullptr, shortfall(false), left_over(), throttled_};
+  remove_viewer(id);
+  viewers_[id] = {&sink, shortfall(false), left_over(), throttled_};
+  sinks_.push_back(&sink);
+}
+
+void Profile::remove_viewer(ViewerId id) {
+  const auto removed = viewers_.extract(id);
+  if (!removed) return;
+  std::erase(sinks_, removed.mapped().sink);
+  aggregator_.remove_viewer(id);
 }
 
 void Profile::close(ViewerId id, ReportContext& context, v1::Process& out) {
@@ -127,44 +133,41 @@ void Profile::close(ViewerId id, ReportContext& context, v1::Process& out) {
   out.set_open_calls(attributor_.open_calls());
 }
 
-void Profile::report(ViewerId id, ReportContext context, v1::Process& out) {
+Snapshot Profile::snapshot(ViewerId id, ReportContext& context, v1::Process& out) {
   close(id, context, out);
-  context.pause = pause_;
-  Aggregator& aggregator = *viewers_.at(id).aggregator;
-  describe(aggregator, names_, context, out);
-  if (id != kWholeLife) aggregator.restart(context.end_ns);
+  return aggregator_.take(id, context.end_ns);
 }
 
 void Profile::on_call(const Call& call) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_call(call);
+  for (CallSink* sink : sinks_) sink->on_call(call);
 }
 
 void Profile::on_piece(const Call& piece) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_piece(piece);
+  for (CallSink* sink : sinks_) sink->on_piece(piece);
 }
 
 void Profile::on_plain_calls(const PlainCalls& calls) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_plain_calls(calls);
+  for (CallSink* sink : sinks_) sink->on_plain_calls(calls);
 }
 
 void Profile::on_sample(const Sample& sample) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_sample(sample);
+  for (CallSink* sink : sinks_) sink->on_sample(sample);
 }
 
 void Profile::on_remainder(const Remainder& remainder) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_remainder(remainder);
+  for (CallSink* sink : sinks_) sink->on_remainder(remainder);
 }
 
 void Profile::on_inference_begin(const Inference& inference) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_inference_begin(inference);
+  for (CallSink* sink : sinks_) sink->on_inference_begin(inference);
 }
 
 void Profile::on_inference_end(const Inference& inference, bool whole) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_inference_end(inference, whole);
+  for (CallSink* sink : sinks_) sink->on_inference_end(inference, whole);
 }
 
 void Profile::on_marker_error(const MarkerError& error) {
-  for (auto& [id, viewer] : viewers_) viewer.sink->on_marker_error(error);
+  for (CallSink* sink : sinks_) sink->on_marker_error(error);
 }
 
 }  // namespace opstat::profile

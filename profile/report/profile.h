@@ -9,32 +9,28 @@
 
 namespace opstat::profile {
 
-// A viewer of intervals. kWholeLife is the totals since counting began.
-using ViewerId = uint64_t;
-inline constexpr ViewerId kWholeLife = 0;
 inline constexpr ViewerId kFlightRecorder = UINT64_MAX;
 
 class Profile final : CallSink {
  public:
   Profile(const EventLayout& layout, bool follow_workers, uint64_t start_ns);
 
-  void set_pause(Pause pause) { pause_ = std::move(pause); }
-  const Pause& pause() const { return pause_; }
-
   Names& names() { return names_; }
   Timeline& timeline() { return timeline_; }
   void expect_markers(uint32_t tid) { attributor_.expect_markers(tid); }
   void set_locator(CodeLocator* locator) { attributor_.set_locator(locator); }
-  // From the time that it has caught up to. The `fresh` events are new at their indices. kWholeLife
-  // keeps the events that it began with.
+  void set_budget(CellBudget budget) { aggregator_.set_budget(std::move(budget)); }
+  // From the time that it has caught up to. The `fresh` events are new at their indices.
   void configure(const EventLayout& layout, bool follow_workers, EventMask fresh);
   void add_lost_calls(uint64_t calls) { on_marker_error({MarkerError::Outcome::kLost, calls}); }
 
+  // These two return false if the deadline has stopped them, and are then to be called again.
+  //
   // Attributes what is old enough. All that happened before `now` must be in the timeline.
   // If some markers are still to be read, `read_until` says from when.
-  void advance(uint64_t now, uint64_t read_until = UINT64_MAX);
+  bool advance(uint64_t now, uint64_t read_until = UINT64_MAX, os::Deadline deadline = {});
   // Attributes everything up to `now`, for a report.
-  void catch_up(uint64_t now);
+  bool catch_up(uint64_t now, os::Deadline deadline = {});
   void finish();
 
   // The counters' own readings, and the part of those from living threads that mark. They are to be
@@ -50,31 +46,27 @@ class Profile final : CallSink {
   uint64_t last_input_ns() const { return last_input_ns_; }
 
   // A measure of its memory.
-  size_t rows() const { return viewers_.at(kWholeLife).aggregator->rows() + names_.units() / 2; }
-  const Histogram& steady_inferences_ns() const {
-    return viewers_.at(kWholeLife).aggregator->window().steady.wall_ns;
-  }
+  size_t rows() const { return aggregator_.whole_life().cells() + names_.units() / 2; }
   size_t events() const { return events_; }
 
-  void add_viewer(ViewerId id, uint64_t start_ns);
+  void add_viewer(ViewerId id, uint64_t start_ns, BreakdownMask wanted = kEveryBreakdown);
   // One that takes the calls themselves, and has no report.
   void add_viewer(ViewerId id, CallSink& sink);
-  void remove_viewer(ViewerId id) { viewers_.erase(id); }
+  void remove_viewer(ViewerId id);
   bool is_watched() const { return viewers_.size() > 1 + viewers_.count(kFlightRecorder); }
   // The events whose counting began in the midst of the viewer's interval.
   EventMask begun_late(ViewerId id) const {
     return has_viewer(id) ? viewers_.at(id).begun_late : 0;
   }
   bool has_viewer(ViewerId id) const { return viewers_.contains(id); }
-  // For any viewer but kWholeLife, these two also start its next interval. The first adds what does
-  // not follow from the calls, and the second all.
+  // For any viewer but kWholeLife, these also start its next interval. The first adds what does not
+  // follow from the calls. The second also returns the calls' sums, for describe() on any thread.
   void close(ViewerId id, ReportContext& context, v1::Process& out);
-  void report(ViewerId id, ReportContext context, v1::Process& out);
+  Snapshot snapshot(ViewerId id, ReportContext& context, v1::Process& out);
 
  private:
   struct Viewer {
-    CallSink* sink = nullptr;
-    std::unique_ptr<Aggregator> aggregator;  // the sink, if it has reports
+    CallSink* sink = nullptr;  // unless it has reports
     Counts shortfall_reported;
     Counts left_over_reported;
     Counts throttled_reported;
@@ -90,22 +82,23 @@ class Profile final : CallSink {
   void on_inference_end(const Inference& inference, bool whole) override;
   void on_marker_error(const MarkerError& error) override;
 
-  void release(uint64_t until);
-  void settle(uint64_t time);
+  bool release(uint64_t until, os::Deadline deadline);
   // Without `pending`, it leaves out what the threads' next markers will bring in.
   Counts shortfall(bool pending) const;
   Counts left_over() const { return attributor_.sampling().left_over + shortfall(false); }
 
   size_t events_;
-  Pause pause_ = [] {};
   Names names_;
+  Aggregator aggregator_;
   Timeline timeline_;
   Attributor attributor_;
   Counts counters_;
   Counts of_marking_threads_;
   Counts throttled_;
   uint64_t last_input_ns_;
+  uint64_t hurried_until_ns_ = 0;
   std::map<ViewerId, Viewer> viewers_;
+  std::vector<CallSink*> sinks_{&aggregator_};
 };
 
 }  // namespace opstat::profile

@@ -70,3 +70,13 @@ def test_found_by_the_service(machine, programs, mode):
     assert process["mode"] == mode
     check_calls(process)
     check_faults(process, "minor-faults")
+
+
+@pytest.mark.parametrize("limit", ["unlimited", "200000000"])
+def test_a_released_library_that_is_loaded_late(machine, programs, limit):
+    """Under the limit the program has a small catalog, which the library cannot share."""
+    (process,) = machine.run_all(
+        "prlimit", f"--as={limit}", "small", "-", 0, programs / "released.so"
+    )
+    assert process.calls == {"first": 1, "in-plugin": 1, "last": 1}
+    assert process.mishaps == (0, 0, 0)

@@ -98,14 +98,29 @@ class Rig {
     request.set_pid(child.pid());
     request.mutable_options()->set_events(events);
     request.mutable_options()->set_mode(mode);
-    return counting->watches.start(caller, request);
+    Result<ViewerId> id;
+    await([&](const Hold& hold) { id = counting->watches.start(caller, request, hold); });
+    return id.and_then([&](ViewerId) { return counting->watches.confirm(*id); }).map([&] {
+      return *id;
+    });
   }
 
-  static v1::Process finish(ReportJob& job) {
-    while (job.take_step()) {
+  // As the API does it.
+  void await(const std::function<void(const Hold&)>& work) {
+    Waiter waiter;
+    {
+      const TimeSlice slice(counting->scheduler, counting->accounts.of(geteuid()));
+      work(waiter.hold());
     }
-    REQUIRE(job.report.processes_size() == 1);
-    return job.report.processes(0);
+    while (!waiter.is_released()) counting->run_once(0);
+  }
+
+  v1::Process finish(ReportJob& job) {
+    while (!job.steps.empty()) await([&](const Hold& hold) { job.take_step(hold); });
+    REQUIRE(job.taken.size() == 1);
+    collectors::Naming naming;
+    job.taken[0].describe(naming);
+    return job.taken[0].out;
   }
 
   v1::Process interval(ViewerId id) {
@@ -158,6 +173,7 @@ TEST_CASE_METHOD(Rig, "A viewer's events are counted while it lasts, and only it
   CHECK(seen.events_size() == 1);
   CHECK(total_of(seen, "minor-faults") == kPages);
   counting->watches.end(asking);
+  await([&](const Hold& hold) { counting->registry.when_current(*process, [hold](uint64_t) {}); });
   CHECK(process->plan().options.events.size() == 1);
   child.fault();
   CHECK(total_of(interval(plain), "page-faults") == 2 * kPages);
@@ -209,14 +225,14 @@ TEST_CASE_METHOD(Rig, "A run is counted from its exec, and keeps its options aga
 }
 
 TEST_CASE_METHOD(Rig, "Only the caller who started a recording can stop it") {
-  const TimeSlice as_in_the_api(counting->scheduler, counting->accounts.of(geteuid()),
-                                TimeSlice::Kind::kViewer);
   v1::RecordRequest request;
   request.mutable_running()->set_pid(child.pid());
-  const ViewerId id = counting->recordings.start(caller, request).value().id;
+  ViewerId id = 0;
+  await(
+      [&](const Hold& hold) { id = counting->recordings.start(caller, request, hold).value().id; });
   const auto is_last = [&] {
     RecordBatch batch;
-    counting->recordings.take_records(id, batch);
+    await([&](const Hold& hold) { counting->recordings.take_records(id, batch, hold); });
     return batch.last;
   };
   counting->recordings.ask_to_stop({.identity = {.uid = geteuid() + 1}}, id);

@@ -27,7 +27,8 @@ struct Reporting {
     profile::ReportContext context;
     context.available = 7;
     v1::Process described;
-    profile.report(viewer, context, described);
+    const profile::Snapshot snapshot = profile.snapshot(viewer, context, described);
+    describe(snapshot, context, described);
     expect(v1::Process().ParseFromString(described.SerializeAsString()),
            "a viewer can parse the report");
   }

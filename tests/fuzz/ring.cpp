@@ -87,10 +87,10 @@ const Target kRing("ring", [](Bytes bytes) {
       using Kind = profile::InputKind;
       constexpr std::array kKinds{Kind::kFault, Kind::kSwitchIn, Kind::kSwitchOut,
                                   Kind::kThreadExit};
-      viewers.profile.timeline().cpu_stream(0).push({.time = ++ticks,
-                                                     .tid = bytes.next() % 3 + 1U,
-                                                     .kind = kKinds[step / 16 % 4],
-                                                     .amount = 1});
+      viewers.profile.timeline().record_stream(0).push({.time = ++ticks,
+                                                        .tid = bytes.next() % 3 + 1U,
+                                                        .kind = kKinds[step / 16 % 4],
+                                                        .amount = 1});
     } else {
       writer.mark(bytes, step % 16 == 4 ? bytes.number() : ticks += step);
     }

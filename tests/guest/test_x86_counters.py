@@ -105,7 +105,11 @@ def test_one_uneven_call_that_is_multiplexed_claims_no_interval(results):
 
 def test_calls_that_move_between_two_kinds_of_core(hybrid):
     assert hybrid["moves"].count("new affinity") >= 4
-    assert check_misses(hybrid["moving.json"]) == {"read"}
+    # An interrupt between a marker's readings of the two kinds looks like time off the PMU.
+    assert check_misses(hybrid["moving.json"], ("exact", "scaled")) == {"read"}
+    (process,) = processes_in(hybrid["moving.json"])
+    misses = process.ops["100000"]["counters"]["cache-misses"]
+    assert misses["error"] < 0.01 * misses["self"]
 
 
 def test_samples_from_two_kinds_of_core(hybrid):

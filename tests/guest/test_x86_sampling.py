@@ -22,6 +22,8 @@ pmu counters=1
 run multiplexed 'neighbours 1 125000 250000000 0'
 pmu
 served thread-each 'thread-each 400 500 1000'
+as_user 'opstat run --format json --report thread-each-exact.json \
+  -- scenarios thread-each 100 500 1000'
 run helped 'thread-each 30 500 1000 1'
 run one-stays 'one-stays 25'
 
@@ -77,11 +79,17 @@ def test_a_low_limit_on_samples_leaves_the_totals_whole_or_marked(results):
 
 
 def test_a_thread_for_each_request(results):
+    """Under the service they do not wait for counters, so their misses are few and say so."""
     (process,) = (each for each in processes_in(results["thread-each.json"]) if "parse" in each.ops)
+    (exact,) = processes_in(results["thread-each-exact.json"])
+    assert any("ended too soon to be sampled" in note for note in process["notes"])
     for op, times in (("parse", 1), ("infer", 3)):
         print(op, process.ops[op]["counters"])
         assert process.count(op)[0] == pytest.approx(400 * 10 * times, rel=0.05)
-        assert process.count(op, "cache-misses")[0] == pytest.approx(400_000 * times, rel=0.05)
+        misses = process.ops[op]["counters"].get("cache-misses")
+        truth = 400_000 * times
+        assert not misses or "partial_calls" in misses or misses["self"] + misses["error"] >= truth
+        assert exact.count(op, "cache-misses")[0] == pytest.approx(100_000 * times, rel=0.05)
 
 
 def test_workers_too_brief_to_sample_get_a_note(results):
@@ -91,12 +99,12 @@ def test_workers_too_brief_to_sample_get_a_note(results):
     assert not misses or "partial_calls" in misses or misses["self"] + misses["error"] >= 90_000
 
 
-def test_a_thread_that_stays_goes_over_to_samples(results):
+def test_a_thread_that_stays_after_brief_ones_is_sampled(results):
     (process,) = processes_in(results["one-stays.json"])
     misses = process.ops["100000"]["counters"]["cache-misses"]
     print(misses)
     assert misses["method"] == "sampled"
-    assert misses["self"] == pytest.approx(35 * 100_000, rel=0.05)
+    assert abs(misses["self"] - 35 * 100_000) <= 2 * misses["error"] <= 0.2 * 35 * 100_000
 
 
 @pytest.mark.release

@@ -93,20 +93,20 @@ class Guest:
             "console=ttyS1 quiet maxcpus=1 panic=-1 mitigations=off tsc=reliable cryptomgr.notests",
         ]
 
-    def run(self, script: str, timeout: float = 900) -> dict[str, str]:
+    def run(self, script: str, timeout: int = 900) -> dict[str, str]:
         """Runs a shell script there as root; `as_user COMMAND` drops that. Returns the files that
-        it leaves, and its `log`."""
+        it leaves, and its `log`. The timeout is CPU time, which a busy host spares."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             self.make_initrd(
                 folder, {"start": system.RUN_SCRIPT, "script": system.FUNCTIONS + script}
             )
             terminal = subprocess.run(
-                self.qemu(folder),
+                ["prlimit", f"--cpu={timeout}", *self.qemu(folder)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 errors="replace",
-                timeout=timeout,
+                timeout=4 * timeout,
                 check=True,
             ).stdout
             console = (folder / "console").read_text(errors="replace")

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "profile/aggregate/aggregator.h"
+#include "profile/aggregate/row.h"
 #include "profile/attribute/timeline.h"
 #include "tests/catch.h"
 
@@ -64,6 +65,7 @@ TEST_CASE("The timeline releases any streams in time order") {
       const auto stream = static_cast<uint32_t>(random() % clocks.size());
       pushed.push_back(clocks[stream] += random() % 20);
       Reading reading;
+      reading.events = bit(0);
       reading.values[0] = pushed.back();
       timeline.thread_stream(stream).push({pushed.back()}, i % 2 ? &reading : nullptr);
     }
@@ -78,8 +80,40 @@ TEST_CASE("The timeline releases any streams in time order") {
   }
 }
 
+TEST_CASE("A quick histogram has the same buckets as an ordinary one") {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937_64 random(seed);
+    Histogram ordinary;
+    std::array<QuickHistogram, 2> halves;
+    for (size_t count = 0; count < 5000; ++count) {
+      const uint64_t value = random() % 10 ? 1000 + random() % (1 + 40 * seed * seed)
+                                           : random() >> random() % 64 >> 16;
+      ordinary.add(value);
+      halves[count % 3 == 0].add(value);
+    }
+    halves[0].merge(halves[1]);
+    Histogram quick;
+    halves[0].add_to(quick);
+    REQUIRE(std::pair(quick.count(), quick.sum()) == std::pair(ordinary.count(), ordinary.sum()));
+    for (uint64_t percent = 0; percent <= 100; ++percent)
+      REQUIRE(quick.percentile(percent) == ordinary.percentile(percent));
+  }
+}
+
+namespace {
+
+// The sum of event 0 by label.
+std::map<uint32_t, uint64_t> sums_by(Breakdown by, const Tables& tables) {
+  std::map<uint32_t, uint64_t> sums;
+  for_each_row(std::array{&tables}, by,
+               [&](RowKey key, const Row& row) { sums[key.label] += row.sums[0].self; });
+  return sums;
+}
+
+}  // namespace
+
 TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
-  constexpr uint32_t kCalls = Tables::kMostRows + 5000;
+  constexpr uint32_t kCalls = 2 * Tables::kMostCells + 5000;
   const Names names;
   Aggregator aggregator(1, names, 0);
   aggregator.on_inference_begin({1, false, 0, 0});
@@ -87,16 +121,57 @@ TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
   call.inference = 1;
   call.self[0] = 2;
   for (call.tid = 1; call.tid <= kCalls; ++call.tid) aggregator.on_call(call);
-  CHECK(aggregator.window().steady.tables.rows(Breakdown::kOp).empty());
+  CHECK(aggregator.whole_life().steady.tables.size() == 0);
   aggregator.on_inference_end({1, false, 0, 10}, true);
 
-  const Tables all = aggregator.all();
-  for (const Tables* tables : {&all, &aggregator.window().steady.tables}) {
-    const auto& rows = tables->rows(Breakdown::kThread);
-    CHECK(rows.size() <= Tables::kMostRows + 1);
-    CHECK(rows.at({kOtherOp, 0}).unpack().sums[0].self == 2 * (kCalls - (rows.size() - 1)));
-    CHECK(tables->rows(Breakdown::kOp).begin()->second.unpack().wall_ns.count() == kCalls);
+  const Tables& steady = aggregator.whole_life().steady.tables;
+  const auto rows = sums_by(Breakdown::kThread, steady);
+  CHECK(rows.size() == 2 * Tables::kMostCells + 1);
+  CHECK(rows.at(0) == 2 * 5000);
+  CHECK(sums_by(Breakdown::kOp, steady).at(0) == 2 * kCalls);
+}
+
+TEST_CASE("Each breakdown has the true sums, also past the limit on combinations") {
+  std::mt19937 random(1);
+  const Names names;
+  Aggregator aggregator(1, names, 0);
+  aggregator.add_viewer(1, 0, kEveryBreakdown);
+  aggregator.add_viewer(2, 0, kEveryBreakdown);
+  std::map<Breakdown, std::map<uint32_t, uint64_t>> truth;
+  std::optional<std::pair<Snapshot, uint64_t>> early;
+  for (uint32_t count = 1; count <= 2 * Tables::kMostCells; ++count) {
+    const auto pick = [&](uint32_t below) { return 2 + static_cast<uint32_t>(random() % below); };
+    Call call;
+    call.site = {pick(20), pick(128), pick(10), pick(30)};
+    call.tid = pick(40);
+    call.self[0] = pick(1000);
+    aggregator.on_call(call);
+    for (const auto& [by, label] : {std::pair(Breakdown::kOp, 0U),
+                                    {Breakdown::kShape, call.site.shape},
+                                    {Breakdown::kPhase, call.site.phase},
+                                    {Breakdown::kPath, call.site.path},
+                                    {Breakdown::kThread, call.tid}})
+      truth[by][label] += call.self[0];
+    if (count % 20'000 == 0) aggregator.take(1, 0);  // which the other viewer must not notice
+    if (count == 5000) early.emplace(aggregator.take(kWholeLife, 0), truth[Breakdown::kOp][0]);
   }
+  for (const ViewerId viewer : {kWholeLife, ViewerId{2}}) {
+    const Snapshot snapshot = aggregator.take(viewer, 0);
+    for (const auto& [by, sums] : truth) CHECK(sums_by(by, snapshot.window.unstaged) == sums);
+  }
+  CHECK(sums_by(Breakdown::kOp, early->first.window.unstaged).at(0) == early->second);
+}
+
+TEST_CASE("Without leave for more cells, ops keep their sums and lose only their breakdowns") {
+  const Names names;
+  Aggregator aggregator(1, names, 0);
+  aggregator.set_budget([](size_t) { return nullptr; });
+  Call call;
+  call.self[0] = 3;
+  for (call.tid = 1; call.tid <= 100; ++call.tid) aggregator.on_call(call);
+  const Tables all = aggregator.take(kWholeLife, 0).window.unstaged;
+  CHECK(all.size() == 1);
+  CHECK(sums_by(Breakdown::kThread, all) == std::map<uint32_t, uint64_t>{{0, 300}});
 }
 
 }  // namespace opstat::profile

@@ -116,7 +116,7 @@ TEST_CASE("A late fault is unattributed") {
   script.now = 100;
   script.begin(1, "a");
   script.report();
-  script.profile.timeline().cpu_stream(0).push({50, 1, Kind::kFault, 0, 0, 1});
+  script.profile.timeline().record_stream(0).push({50, 1, Kind::kFault, 0, 0, 1});
   script.end(1, "a");
   CHECK(balance_of(script.report(), kFaults).unattributed() == 1);
 }

@@ -215,7 +215,7 @@ TEST_CASE("Every stage has the counts that happened in it, live and from a captu
 
     encoder.seal();
     v1::Process from_capture;
-    describe(replayed, profile.names(), wanderer.script.context, from_capture);
+    describe(replayed.take(kWholeLife, 0), wanderer.script.context, from_capture);
     check_stages(wanderer, from_capture);
   }
 }

@@ -22,7 +22,7 @@ class Script {
     profile.timeline().thread_stream(tid).push({++now, tid, kind, first, second}, &reading(tid));
   }
   void record(uint32_t tid, InputKind kind) {
-    profile.timeline().cpu_stream(tid % 2).push({++now, tid, kind, 0, 0, 1});
+    profile.timeline().record_stream(tid % 2).push({++now, tid, kind, 0, 0, 1});
   }
   void begin(uint32_t tid, const std::string& name) { mark(tid, InputKind::kBegin, op(name)); }
   void end(uint32_t tid, const std::string& name) { mark(tid, InputKind::kEnd, op(name)); }
@@ -42,7 +42,9 @@ class Script {
     v1::Process process;
     context.end_ns = now;
     context.available = 0b111;
-    profile.report(viewer, context, process);
+    ReportContext closed = context;
+    const Snapshot snapshot = profile.snapshot(viewer, closed, process);
+    describe(snapshot, closed, process);
     return process;
   }
 

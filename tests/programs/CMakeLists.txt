@@ -1,7 +1,8 @@
 # Never sanitized: shadow memory would add faults of its own. tests/system/test_toolchains.py runs
 # sanitized builds of them, and checks their calls.
 add_executable(scenarios scenario.cpp adapting.cpp comparing.cpp cpu_time.cpp faults.cpp hostile.cpp
-  instructions.cpp lifecycle.cpp inferences.cpp misses.cpp misuse.cpp sampling.cpp serving.cpp troubled.cpp)
+  instructions.cpp lifecycle.cpp inferences.cpp misses.cpp misuse.cpp sampling.cpp scale.cpp
+  serving.cpp troubled.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
 add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)
@@ -9,6 +10,7 @@ target_compile_options(scenarios-unoptimised PRIVATE -O0)
 add_executable(every-function every_function.c plugin.c)
 add_executable(host host.c)
 add_executable(refusing refusing.c)
+add_executable(small small.c)
 add_library(plugin MODULE plugin.c)
 add_executable(teams teams.c)
 add_library(teams-library MODULE teams.c)
@@ -23,8 +25,8 @@ add_library(hot-code-library MODULE hot_code.cpp)
 foreach(target hot-code hot-code-library)
   target_compile_options(${target} PRIVATE -g -O1)
 endforeach()
-foreach(target scenarios scenarios-unoptimised every-function host refusing plugin teams teams-library counted-team
-    hot-code hot-code-library)
+foreach(target scenarios scenarios-unoptimised every-function host refusing small plugin teams teams-library
+    counted-team hot-code hot-code-library)
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

@@ -33,12 +33,14 @@ def test_openvinos_nodes_are_its_profilers(machine):
     beside_another_library(machine)
     process = marking(machine, *OPENVINO)
     assert json.loads(machine.output)["output"] == own["output"]
-    # Its profile has finer types, and leaves out the reshapes that take under a microsecond.
+    # Its profile has finer types, and leaves out the nodes that take under a microsecond.
     executed = {name.rsplit(" ", 1)[0]: calls for name, calls in own["ops"].items()}
     # It covers inferences alone. On a CPU with bf16, other nodes convert the weights first.
     nodes = collections.Counter()
     for op in process.stage("first")["ops"] + process.stage("steady")["ops"]:
-        if op["role"] == "layer" and (op["type"] != "Reshape" or op["name"] in executed):
+        if op["role"] == "layer" and (
+            op["type"] not in ("Reshape", "ShapeOf") or op["name"] in executed
+        ):
             nodes[op["name"]] += op["calls"]
     print(f"{len(nodes)} nodes")
     assert nodes == executed

@@ -121,6 +121,16 @@ def as_user(uid):
     return {"user": uid, "group": uid, "extra_groups": []}
 
 
+def told_of_cpus(machine, count):
+    """Before a command that is to see so many CPUs, in a list that repeats the real ones."""
+    needs_root()
+    cpus = itertools.islice(itertools.cycle(sorted(os.sched_getaffinity(0))), count)
+    listed = machine.folder / "online"
+    listed.write_text(",".join(map(str, cpus)))
+    script = f'mount --bind {listed} /sys/devices/system/cpu/online && exec "$@"'
+    return "unshare", "--mount", "sh", "-c", script, "sh"
+
+
 class Started(subprocess.Popen):  # type: ignore[type-arg]
     patience: float
 

@@ -112,3 +112,31 @@ def test_reload_applies_and_a_bad_one_keeps_the_old(machine):
     assert counted(machine) == ("sampled", "process", ["major-faults"])
     wait_until(lambda: server.serve(1) or server.pid in machine.listed())
     assert list(machine.report(server)["total"]) == ["major-faults"]
+
+
+def test_a_port_that_is_taken_leaves_the_daemon_serving_and_is_tried_again(machine):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        daemon = machine.start_daemon(config=f"metrics.listen = '127.0.0.1:{port}'")
+        assert "tried again" in daemon.log.read_text()
+        server = machine.start_server()
+        assert list(machine.listed()) == [server.pid]
+    wait_until(lambda: f"/metrics on port {port}" in daemon.log.read_text())
+
+
+def test_metrics_over_ipv6_are_refused_by_the_check(machine):
+    (machine.folder / "v6.toml").write_text("metrics.listen = '[::1]:9877'")
+    assert "IPv4" in machine.call("opstatd", "--check", "--config=v6.toml", status=2).stderr
+
+
+def test_a_lock_on_the_folder_does_not_keep_the_daemon_out_but_another_daemon_does(machine):
+    machine.sockets.mkdir()
+    machine.start("flock", machine.sockets, "sh", "-c", "echo held; read _").expect("held")
+    machine.start_daemon()
+    assert "another opstatd" in machine.call("opstatd", status=1).stderr
+    assert machine.listed() == {}
+
+
+def test_it_says_which_daemon_it_asks_in_place_of_the_named_one(machine):
+    machine.start("opstat", "run", "--private", "--", "scenarios", "server").expect("ready")
+    assert "so this asks the private one in" in machine.call("opstat", "ps").stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import ordinary_user, wait_until
+from tests.system.harness import FAVOURED, ordinary_user, wait_until
 
 
 def descriptors_and_mappings(pid, only=""):
@@ -19,7 +19,7 @@ def descriptors_and_mappings(pid, only=""):
 
 @pytest.mark.bulk
 def test_ten_thousand_threads_in_turn_leave_nothing_behind(machine):
-    daemon = machine.start_daemon("-e", "minor-faults,page-faults")
+    daemon = machine.start_daemon("-e", "minor-faults,page-faults", before=FAVOURED)
     program = machine.start("scenarios", "threads-in-turn")
 
     def held():
@@ -35,9 +35,7 @@ def test_ten_thousand_threads_in_turn_leave_nothing_behind(machine):
     assert held() == before
     program.finish()
     process = machine.report(program)
-    # If a busy machine holds the daemon up for 500 ms, threads stop waiting for it.
-    assert process.calls["once"] > 1000
-    assert process.mishaps == (10_000 - process.calls["once"], 0, 0)
+    assert (process.calls["once"], process.mishaps) == (10_000, (0, 0, 0))
 
 
 @pytest.mark.parametrize("events", ["minor-faults", "minor-faults,major-faults,cpu-clock"])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import urllib.request
 
 from tests.system.harness import NOBODY, as_user, wait_until
@@ -100,3 +101,21 @@ def test_labels_are_bounded_and_nothing_is_lost(machine):
     assert total(text, "opstat_op_duration_seconds_count") == 1400
     assert len(re.findall("^opstat_op_duration_seconds_count", text, re.M)) <= 21
     assert total(text, "opstat_op_duration_seconds_count", op="(other)") > 480
+
+
+def test_a_job_between_two_scrapes_shows_as_a_rise(machine):
+    daemon = machine.start_daemon(config=config())
+    scrape(daemon)
+    machine.call("scenarios", "recursion")
+    name = "opstat_op_duration_seconds_count"
+    assert total(wait_until(lambda: name in (text := scrape(daemon)) and text), name) == 0
+    assert total(scrape_with(daemon, 3), name) == 3
+
+
+def test_the_series_of_a_program_that_has_ended_give_way(machine):
+    daemon = machine.start_daemon(config=config(more="ops_per_user = 24"))
+    machine.call("scenarios", "many-ops", 20, 1, input="")
+    scrape_with(daemon, 20)
+    shutil.copy(machine.installed / "test-bin/scenarios", machine.folder / "successor")
+    machine.call("./successor", "many-ops", 20, 1, input="")
+    assert 'op="(other)"' not in scrape_with(daemon, 20, command="successor")

@@ -3,6 +3,8 @@
 import shutil
 import socket
 import ssl
+import subprocess
+import time
 
 import pytest
 
@@ -34,6 +36,7 @@ def test_board_is_recorded_from_a_laptop(machine, board):
     record = machine.start("opstat", "record", *host, *options)
     while record.poll() is None:
         server.serve(1)
+        time.sleep(0.02)  # flat out, its faults would fill the kernel's ring in a busy moment
     assert record.returncode == 0
     (process,) = processes_in(
         machine.call("opstat", "report", "--format=json", "board.opstat").stdout
@@ -139,3 +142,13 @@ def test_silent_strangers_keep_no_other_host_out(machine, board):
     assert strangers[-1].recv(1) == b""
     for _ in range(70):  # more than one host may have at once
         assert list(machine.listed(*at(daemon, "dashboard"))) == [server.pid]
+
+
+@pytest.mark.bulk
+def test_a_daemon_that_goes_silent_ends_the_watch(machine, board):
+    daemon, _ = board
+    watch = machine.start("opstat", "watch", *at(daemon, "laptop"), stderr=subprocess.PIPE)
+    watch.expect("---")
+    with daemon.frozen():
+        assert watch.wait(machine.patience) != 0
+    assert "has gone" in watch.stderr.read()

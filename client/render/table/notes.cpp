@@ -126,7 +126,8 @@ Page inexact_counts(const View& view) {
   }
   if (partial)
     text += Page::note(
-        "> is a lower bound: in some calls a thread had no counters, or records were lost.");
+        "> is a lower bound: in some calls a thread had no counters yet, records were lost, or "
+        "threads switched so often that the records miss over 2% of the CPU time.");
   for (const v1::Event& event : view.process.events()) {
     if (!event.has_coverage() || event.coverage() >= 0.99) continue;
     return text +

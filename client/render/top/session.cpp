@@ -15,7 +15,9 @@ namespace {
 class Session {
  public:
   Session(const Source& source, const v1::WatchRequest& request, const Query& query)
-      : source_(source), request_(request), state_(query), feed_(source, request) {}
+      : source_(source), request_(request), state_(query) {
+    feed_.emplace(source, request);
+  }
 
   void run(const Terminal& terminal, uint64_t count) {
     while (ending_.result && (count == 0 || state_.live.reports < count)) {
@@ -29,6 +31,7 @@ class Session {
         if (request == Request::kRecord) toggle_recording();
         if (!state_.detail) code_feed_.reset();
       }
+      follow_chosen();
       take_news();
       follow_code();
       if (recorder_ && recorder_->is_done()) finish_recording();
@@ -46,7 +49,7 @@ class Session {
     constexpr std::chrono::seconds kGrace(3);
     const auto now = std::chrono::steady_clock::now();
     const std::chrono::nanoseconds interval(request_.interval_ns());
-    if (auto news = feed_.take()) {
+    if (auto news = feed_->take()) {
       last_news_ = now;
       ending_.result = *news ? add(std::move(**news)) : explain(news->error());
     } else if (!has_ended_ && !state_.trouble && now - last_news_ > interval + kGrace) {
@@ -59,6 +62,9 @@ class Session {
     if (!events.empty() && !std::exchange(sort_is_checked_, true)) {
       if (const auto known = check_sort(state_.query, events); !known)
         return fail(Error{known.error().message, EINVAL});
+    }
+    for (v1::Process& process : *report.mutable_processes()) {
+      if (chosen_ && process.id() == chosen_->id() && process.running()) process = *chosen_;
     }
     state_.add(std::move(report));
     state_.remark = source_.remark();
@@ -76,6 +82,28 @@ class Session {
     state_.trouble.reset();
     for (Board::Entry& entry : state_.live.entries) entry.state = Board::Entry::State::kEnded;
     return {};
+  }
+
+  void follow_chosen() {
+    constexpr size_t kManyProcesses = 6;
+    if (!lists_many_ && state_.live.entries.size() >= kManyProcesses) {
+      lists_many_ = true;
+      v1::WatchRequest request = request_;
+      request.mutable_rows()->add_breakdowns(v1::BREAKDOWN_PATH);  // which layers are made from
+      request.mutable_rows()->set_without_distributions(true);
+      feed_.emplace(source_, std::move(request));
+    }
+    const Board::Entry* entry = lists_many_ ? state_.chosen() : nullptr;
+    if (!entry || !entry->is_running()) return;
+    if (std::exchange(chosen_pid_, entry->process->pid()) != entry->process->pid()) {
+      v1::WatchRequest request = request_;
+      request.set_pid(chosen_pid_);
+      chosen_feed_.emplace(source_, std::move(request));
+      chosen_.reset();
+    }
+    const auto news = chosen_feed_->take();
+    if (news) chosen_.reset();
+    if (news && *news && !(*news)->processes().empty()) chosen_ = (*news)->processes(0);
   }
 
   // Samples are taken ten times as often for this, so it is asked for only while it is shown.
@@ -123,7 +151,12 @@ class Session {
   bool sort_is_checked_ = false;
   bool has_ended_ = false;  // the process of --pid
   std::chrono::steady_clock::time_point last_news_ = std::chrono::steady_clock::now();
-  Feed feed_;
+  std::optional<Feed> feed_;
+  // With many processes, only the chosen one has all of its rows, from a watch of its own.
+  bool lists_many_ = false;
+  std::optional<Feed> chosen_feed_;
+  uint32_t chosen_pid_ = 0;
+  std::optional<v1::Process> chosen_;
   std::optional<Feed> code_feed_;
   std::optional<Recorder> recorder_;
 };

@@ -45,7 +45,9 @@ static inline struct opstat_entry* opstat_find_entry_(struct opstat_process_* pr
     const uint32_t at = __atomic_load_n(*from, __ATOMIC_ACQUIRE);
     struct opstat_entry* entry = NULL;
     if (!at) return NULL;
-    entry = (struct opstat_entry*)(void*)(process->catalog + at - 1);
+    /* Acquire: pairs with the release in opstat_grow_catalog_. */
+    entry = (struct opstat_entry*)(void*)(__atomic_load_n(&process->catalog, __ATOMIC_ACQUIRE) +
+                                          at - 1);
     if (entry->kind == key->kind && entry->parent == key->parent &&
         entry->first_bytes == key->first_bytes &&
         memcmp(entry + 1, key->first, key->first_bytes) == 0 &&
@@ -69,7 +71,7 @@ static inline void opstat_populate_(char* base, size_t from, size_t to) {
 /* The caller holds the catalog's lock. */
 static inline void opstat_publish_catalog_(struct opstat_process_* process) {
   struct opstat_link_* link = process->link;
-  char* shared = (char*)link->session;
+  char* shared = link->mirror ? link->mirror : (char*)link->session;
   const size_t from = OPSTAT_HEADER_BYTES + (size_t)link->published;
   const size_t bytes = process->catalog_bytes - link->published;
   if (!shared) return;
@@ -81,6 +83,33 @@ static inline void opstat_publish_catalog_(struct opstat_process_* process) {
   __atomic_store_n(&link->session->catalog_bytes, link->published, __ATOMIC_RELEASE);
 }
 
+/* Of the session's mapping that holds the catalog. */
+static inline size_t opstat_session_bytes_(uint32_t small_catalog) {
+  return small_catalog && small_catalog < OPSTAT_CATALOG_BYTES
+             ? (size_t)small_catalog + OPSTAT_PAGE_
+             : (size_t)OPSTAT_HEADER_BYTES + OPSTAT_CATALOG_BYTES;
+}
+
+/* Doubles a small catalog. The old copy stays, since other threads may be searching it. */
+OPSTAT_SLOW_ int opstat_grow_catalog_(struct opstat_process_* process) {
+  struct opstat_link_* link = process->link;
+  const uint32_t bytes = 2 * process->small_catalog;
+  char* larger = NULL;
+  if (link->mirror && link->mirror_bytes < opstat_session_bytes_(bytes)) {
+    larger = opstat_map_more_(link->mirror, link->mirror_bytes, opstat_session_bytes_(bytes));
+    if (!larger) return 0;
+    link->mirror = larger;
+    link->mirror_bytes = opstat_session_bytes_(bytes);
+  }
+  larger = (char*)opstat_map_private_(bytes);
+  if (!larger) return 0;
+  opstat_populate_(larger, 0, process->catalog_bytes);
+  memcpy(larger, process->catalog, process->catalog_bytes);
+  __atomic_store_n(&process->catalog, larger, __ATOMIC_RELEASE);
+  __atomic_store_n(&process->small_catalog, bytes, __ATOMIC_RELEASE);
+  return 1;
+}
+
 /* The caller holds the lock. Each store leaves a whole catalog, in case another thread forks. */
 static inline uint32_t opstat_append_entry_(struct opstat_process_* process,
                                             const struct opstat_key_* key, uint32_t* bucket) {
@@ -89,11 +118,14 @@ static inline uint32_t opstat_append_entry_(struct opstat_process_* process,
       ((uint32_t)sizeof(struct opstat_entry) + key->first_bytes + key->second_bytes + 7) & ~7U;
   /* The last quarter is kept for names, however many shapes and details there are. */
   const uint32_t room = key->parent ? OPSTAT_CATALOG_BYTES / 4 * 3 : OPSTAT_CATALOG_BYTES;
+  const int fits =
+      at + bytes <= room && (!process->small_catalog || at + bytes <= process->small_catalog ||
+                             opstat_grow_catalog_(process));
   struct opstat_entry* entry = (struct opstat_entry*)(void*)(process->catalog + at);
   uint32_t* to_old = bucket;
   const struct opstat_entry* old = opstat_find_entry_(process, key, &to_old);
   if (old && opstat_same_second_(old, key)) return old->handle;
-  if (at + bytes > room) {
+  if (!fits) {
     ++process->refused_entries;
     return 0;
   }

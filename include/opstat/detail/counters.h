@@ -227,7 +227,7 @@ static inline uint32_t opstat_open_counters_(struct opstat_counters_* counters,
     for (i = 0; i < group->counters; ++i) {
       if (mapped) {
         *page = (const volatile struct opstat_counter_page_*)opstat_map_(NULL, 1, PROT_READ,
-                                                                         MAP_SHARED, fds[i]);
+                                                                         MAP_SHARED, fds[i], 0);
         mapped = *page++ != NULL;
       }
       if (i > 0) opstat_close_(fds[i]);

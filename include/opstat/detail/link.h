@@ -3,12 +3,12 @@
 #define OPSTAT_DETAIL_LINK_H
 
 #include "catalog.h"
+#include "pool.h"
 
 enum {
   OPSTAT_MSG_DONTWAIT_ = 0x40,
   OPSTAT_MSG_NOSIGNAL_ = 0x4000,
-  OPSTAT_MSG_CMSG_CLOEXEC_ = 0x40000000,
-  OPSTAT_SESSION_BYTES_ = OPSTAT_HEADER_BYTES + OPSTAT_CATALOG_BYTES
+  OPSTAT_MSG_CMSG_CLOEXEC_ = 0x40000000
 };
 
 /* struct iovec and struct msghdr. */
@@ -68,13 +68,17 @@ static inline void opstat_set_state_(struct opstat_link_* link, uint32_t state) 
 static inline void opstat_unlink_(struct opstat_process_* process) {
   if (opstat_socket_is_ours_(process)) opstat_close_(process->socket);
   process->socket_cookie = 0;
+  opstat_close_pool_(process);
   process->link->unanswered = 0;
   __atomic_store_n(&process->link->lost_calls, 0, __ATOMIC_RELAXED);
   opstat_set_state_(process->link, OPSTAT_UNLINKED_);
 }
 
-static inline int opstat_say_hello_(struct opstat_process_* process, uint16_t kind, uint32_t tid) {
-  struct opstat_hello hello = {OPSTAT_MAGIC, OPSTAT_VERSION, 0, OPSTAT_CAN_READ_REGISTERS, 0, 0, 0};
+static inline int opstat_say_hello_(struct opstat_process_* process, uint16_t kind, uint32_t tid,
+                                    uint32_t cause) {
+  struct opstat_hello hello = {OPSTAT_MAGIC, OPSTAT_VERSION, 0, 0, 0, 0, 0};
+  hello.capabilities = OPSTAT_CAN_READ_REGISTERS | OPSTAT_CAN_POOL;
+  hello.cause = cause;
   hello.kind = kind;
   hello.tid = tid;
   hello.iterations = __atomic_load_n(&process->link->iterations, __ATOMIC_RELAXED);
@@ -133,7 +137,7 @@ static inline void opstat_connect_(struct opstat_process_* process, uint32_t tid
   }
   process->socket = opstat_move_high_((int)fd);
   process->socket_cookie = opstat_socket_cookie_(process->socket);
-  if (opstat_say_hello_(process, OPSTAT_HELLO_PROCESS, tid)) {
+  if (opstat_say_hello_(process, OPSTAT_HELLO_PROCESS, tid, 0)) {
     opstat_set_state_(process->link, OPSTAT_ASKING_);
   }
 }
@@ -148,23 +152,52 @@ static inline void opstat_count_lost_(struct opstat_link_* link, uint64_t calls)
   }
 }
 
-/* A new session is mapped over the old one, which other threads may be touching right now. */
-static inline void opstat_open_session_(struct opstat_process_* process,
-                                        const struct opstat_reply_* reply) {
+/* A new session is mapped over the old one, which other threads may be touching right now. The
+ * caller holds the catalog's lock too. */
+static inline int opstat_map_session_(struct opstat_process_* process, int fd) {
   struct opstat_link_* link = process->link;
+  const size_t bytes = opstat_session_bytes_(process->small_catalog);
+  char* mirror = process->small_catalog ? (char*)opstat_map_shared_(NULL, bytes, fd, 0) : NULL;
   void* session = NULL;
+  if (mirror || !process->small_catalog)
+    session =
+        opstat_map_shared_(link->session, mirror ? (size_t)OPSTAT_HEADER_BYTES : bytes, fd, 0);
+  if (!session) {
+    if (mirror) munmap(mirror, bytes);
+    return 0;
+  }
+  if (!link->session) link->session = (struct opstat_session*)session;
+  if (link->mirror) munmap(link->mirror, link->mirror_bytes);
+  link->mirror = mirror;
+  link->mirror_bytes = bytes;
+  link->published = 0;
+  opstat_publish_catalog_(process);
+  return 1;
+}
+
+static inline void opstat_open_session_(struct opstat_process_* process,
+                                        struct opstat_reply_* reply) {
+  struct opstat_link_* link = process->link;
+  int mapped = 0;
   if (reply->welcome.status == OPSTAT_ACCEPTED && reply->fd_count > 0) {
     opstat_lock_(&link->catalog_lock, INT64_MAX);
-    session = opstat_map_shared_(link->session, OPSTAT_SESSION_BYTES_, reply->fds[0]);
-    if (session) {
-      if (!link->session) link->session = (struct opstat_session*)session;
-      link->published = 0;
-      opstat_publish_catalog_(process);
-    }
+    mapped = opstat_map_session_(process, reply->fds[0]);
     opstat_unlock_(&link->catalog_lock);
+    if (!mapped) {
+      opstat_say_hello_(process, OPSTAT_HELLO_RINGLESS,
+                        (uint32_t)opstat_syscall_(SYS_gettid, 0, 0, 0, 0, 0), OPSTAT_CANNOT_MAP);
+    }
   }
-  opstat_set_state_(link, session ? OPSTAT_LINKED_ : OPSTAT_UNWANTED_);
+  opstat_set_state_(link, mapped ? OPSTAT_LINKED_ : OPSTAT_UNWANTED_);
   opstat_count_lost_(link, 0);
+  opstat_close_pool_(process);
+  if (!mapped || !(reply->welcome.capabilities & OPSTAT_CAN_POOL) || reply->fd_count != 2) return;
+  process->pool = opstat_move_high_(reply->fds[--reply->fd_count]);
+  process->pool_id = opstat_file_id_(process->pool);
+  link->pool_generation = link->generation;
+  link->rings_taken = 0;
+  link->clock = reply->welcome.clock;
+  link->ticks_per_second = reply->welcome.ticks_per_second;
 }
 
 /* Takes in the replies that are due, and so also notices when the daemon has gone. */

@@ -44,6 +44,28 @@ static inline void opstat_stop_reading_(struct opstat_thread_* thread) {
   __atomic_store_n(&thread->ring->read_by, OPSTAT_READ_FAILED, __ATOMIC_RELAXED);
 }
 
+/* The marker of a thread of which the daemon has no records yet. It takes about a microsecond. */
+OPSTAT_SLOW_ void opstat_write_with_usage_(struct opstat_thread_* thread, uint32_t kind,
+                                           uint32_t argument, int step) {
+  const int is_last = __atomic_load_n(&thread->ring->recorded, __ATOMIC_ACQUIRE) == thread->tid;
+  uint64_t* words = opstat_next_marker_(thread);
+  uint64_t ticks = opstat_ticks_(thread);
+  struct opstat_timespec_ cpu = {0, 0};
+  uint64_t usage[18] = {0}; /* a struct rusage */
+  opstat_syscall_(SYS_getrusage, 1 /* RUSAGE_THREAD */, (long)usage, 0, 0, 0);
+  opstat_syscall_(SYS_clock_gettime, 3 /* CLOCK_THREAD_CPUTIME_ID */, (long)&cpu, 0, 0, 0);
+  if (step >= 0) ticks = opstat_ticks_(thread);
+  words[2] = usage[8] + usage[9]; /* its minor and major faults */
+  words[3] = (uint64_t)(cpu.seconds * 1000000000 + cpu.nanoseconds);
+  opstat_commit_(thread, words, opstat_word_(OPSTAT_MARK_USAGE, thread->next_flags, 32, 0), ticks);
+  opstat_commit_(thread, opstat_next_marker_(thread),
+                 opstat_word_(kind, thread->next_flags, 16, argument), ticks);
+  thread->next_flags = 0;
+  opstat_step_(thread, step);
+  thread->usages_left = is_last ? 0 : thread->usages_left - 1;
+  opstat_set_limit_(thread, thread->limit);
+}
+
 /* Writes a marker with any clock and any groups. The caller has made sure of the room.
  * The reading stands outside a call's timestamps, so that its wall time leaves the reading out. */
 OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, uint32_t argument,
@@ -54,6 +76,10 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   const uint64_t before = opstat_ticks_(thread);
   uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
   uint64_t after = 0;
+  if (thread->usages_left && thread->pooled_ring == thread->ring) {
+    opstat_write_with_usage_(thread, kind, argument, step);
+    return;
+  }
   if (counters->readable)
     end = opstat_read_groups_(counters, reading, opstat_check_is_due_(thread, before, 0));
   if (!end) {
@@ -91,20 +117,20 @@ OPSTAT_SLOW_ void opstat_grow_ring_(struct opstat_thread_* thread, uint32_t size
   const size_t before = opstat_ring_bytes_(thread);
   const size_t added = (size_t)size + OPSTAT_MAX_MARKER_BYTES;
   const size_t area = (size_t)(thread->markers - (char*)thread->ring);
-  long moved = 0;
+  char* moved = NULL;
   if (!thread->next_flags) opstat_write_(thread, OPSTAT_MARK_READING, 0, 0);
-  moved = opstat_syscall_(SYS_mremap, (long)thread->ring, (long)before, (long)(before + added),
-                          1 /* MREMAP_MAYMOVE */, 0);
-  if (moved < 0) {
+  moved = opstat_map_more_(thread->ring, before, before + added);
+  if (!moved) {
     thread->declined_bytes = size;
     return;
   }
-  thread->ring = (struct opstat_ring*)moved;
-  thread->markers = (char*)moved + area;
-  opstat_advise_((char*)moved + before / OPSTAT_PAGE_ * OPSTAT_PAGE_, before % OPSTAT_PAGE_ + added,
+  if (thread->pooled_ring == thread->ring) thread->pooled_ring = (struct opstat_ring*)(void*)moved;
+  thread->ring = (struct opstat_ring*)(void*)moved;
+  thread->markers = moved + area;
+  opstat_advise_(moved + before / OPSTAT_PAGE_ * OPSTAT_PAGE_, before % OPSTAT_PAGE_ + added,
                  OPSTAT_MADV_POPULATE_WRITE_);
   opstat_note_(thread, OPSTAT_MARK_GROWN, size);
-  thread->markers = (char*)moved + before;
+  thread->markers = moved + before;
   thread->mask = size - 1;
 }
 
@@ -115,16 +141,27 @@ static inline void opstat_begin_gap_(struct opstat_thread_* thread) {
   thread->dropping = 1;
 }
 
+/* The daemon's offer, or for a pooled ring that is half full, the next size. */
+static inline uint32_t opstat_wanted_bytes_(const struct opstat_thread_* thread) {
+  const uint64_t size = thread->mask + 1;
+  if (thread->pooled_ring == thread->ring &&
+      thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_RELAXED) > size / 2 &&
+      8 * size <= __atomic_load_n(&thread->link->session->most_pooled_bytes, __ATOMIC_RELAXED)) {
+    return (uint32_t)(8 * size);
+  }
+  return __atomic_load_n(&thread->ring->wanted_bytes, __ATOMIC_RELAXED);
+}
+
 /* Looks at the daemon's progress and wishes, and moves the limits on. Returns 0 if markers must be
  * dropped. */
 static inline int opstat_make_room_(struct opstat_thread_* thread) {
-  const uint32_t wanted = __atomic_load_n(&thread->ring->wanted_bytes, __ATOMIC_RELAXED);
+  const uint32_t wanted = opstat_wanted_bytes_(thread);
   uint64_t size = 0;
   uint64_t used = 0;
   if (thread->skipping) return 0;
   if (wanted > thread->mask + 1 && wanted != thread->declined_bytes)
     opstat_grow_ring_(thread, wanted);
-  if (__atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED)) thread->checked = 0;
+  if (opstat_is_stale_(thread)) thread->checked = 0;
   size = thread->mask + 1;
   /* Acquire: pairs with the daemon's release in RingReader::read_some, after it has copied them. */
   used = thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_ACQUIRE);
@@ -251,13 +288,19 @@ OPSTAT_SLOW_ void opstat_run_trials_(void) {
 }
 
 static inline void opstat_start_ring_(struct opstat_thread_* thread) {
-  opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
+  const int is_pooled = thread->pooled_ring == thread->ring;
+  if (!thread->head)
+    opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
   thread->next_flags = 0;
+  if (is_pooled) opstat_write_(thread, OPSTAT_MARK_OWNER, thread->tid, 0);
   opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
   thread->checked = opstat_ticks_(thread);
   opstat_make_room_(thread);
   opstat_run_trials_();
+  if (is_pooled &&
+      __atomic_load_n(&thread->link->session->new_threads, __ATOMIC_RELAXED) & OPSTAT_REPORT_USAGE)
+    thread->usages_left = 16384;
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
   thread->next_flags = thread->counters.readable ? (uint32_t)OPSTAT_AFTER_OWN_WORK : 0;
 }
@@ -299,7 +342,9 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
   } else {
     due = (step >= 0 || !thread->depth) && thread->ringless_second != opstat_second_();
   }
-  if (due && opstat_check_thread_(thread)) opstat_start_ring_(thread);
+  if (due && opstat_check_thread_(
+                 thread, kind == OPSTAT_MARK_HELP_BEGIN || kind == OPSTAT_MARK_HELP_OP_BEGIN))
+    opstat_start_ring_(thread);
   if (thread->head >= thread->limit && !(thread->ring && opstat_make_room_(thread))) {
     opstat_drop_(thread, kind, step);
     opstat_step_(thread, step);

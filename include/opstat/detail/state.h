@@ -83,6 +83,9 @@ struct opstat_thread_ {
   uint32_t in_inference;   /* whether the outermost of them is marked as an iteration */
   uint32_t skipping;       /* it drops an iteration's markers on purpose, and they are not lost */
   uint32_t declined_bytes; /* a size of ring that it could not map */
+  /* Equal to `ring` while that is from the pool. An older header may replace `ring` alone. */
+  struct opstat_ring* pooled_ring;
+  uint32_t usages_left; /* how many more markers it may report its usage at */
 };
 
 /* Wiped by fork. */
@@ -105,6 +108,14 @@ struct opstat_link_ {
   uint32_t program_iterates; /* so adapters do not */
   uint32_t turn;             /* of the latest iteration */
   uint32_t steady_iterations;
+
+  uint32_t pool_generation; /* in which the pool came */
+  uint32_t rings_taken;
+  uint32_t clock;
+  uint64_t ticks_per_second;
+  struct opstat_thread_* spare_rings; /* ended threads that have pooled ones */
+  char* mirror;                       /* of a small catalog: the session again, and it can grow */
+  size_t mirror_bytes;
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */
@@ -122,6 +133,9 @@ struct opstat_process_ {
   uint32_t buckets[OPSTAT_BUCKETS_]; /* an entry's offset plus 1 */
   /* If set, it hears of each iteration, outside its markers. It must never be unloaded. */
   void (*iteration_hook)(uint32_t kind, uint32_t argument);
+  int pool;
+  uint64_t pool_id;       /* to know the descriptor by; 0 when there is none */
+  uint32_t small_catalog; /* the bytes that are mapped, unless that is OPSTAT_CATALOG_BYTES */
 };
 
 #endif

@@ -35,6 +35,7 @@ struct opstat_timespec_ {
 extern "C" {
 #endif
 extern int opstat_clock_gettime_(int, struct opstat_timespec_*) __asm__("clock_gettime");
+extern int opstat_page_bytes_(void) __asm__("getpagesize");
 extern char* opstat_getenv_(const char*) __asm__("secure_getenv");
 #ifdef __cplusplus
 }
@@ -105,23 +106,53 @@ static inline int opstat_advise_(const void* address, size_t bytes, int advice) 
   return opstat_syscall_(SYS_madvise, (long)address, (long)bytes, advice, 0, 0) == 0;
 }
 
+enum {
+  OPSTAT_LIMIT_FILE_ = 1,
+  OPSTAT_LIMIT_DATA_ = 2,
+  OPSTAT_LIMIT_DESCRIPTORS_ = 7,
+  OPSTAT_LIMIT_LOCKED_ = 8,
+  OPSTAT_LIMIT_ADDRESSES_ = 9
+};
+
+static inline uint64_t opstat_limit_(int resource) {
+  uint64_t limit[2] = {0, 0};
+  opstat_syscall_(SYS_prlimit64, 0, resource, 0, (long)limit, 0);
+  return limit[0];
+}
+
 /* Mappings do go through libc, because sanitizers must see them come and go. */
-static inline void* opstat_map_(void* at, size_t bytes, int protection, int flags, int fd) {
+static inline void* opstat_map_(void* at, size_t bytes, int protection, int flags, int fd,
+                                uint64_t offset) {
   const int saved = errno;
-  void* address = mmap(at, bytes, protection, flags | (at ? MAP_FIXED : 0), fd, 0);
+  void* address = mmap(at, bytes, protection, flags | (at ? MAP_FIXED : 0), fd, (long)offset);
   errno = saved;
   return address == MAP_FAILED ? NULL : address;
+}
+
+/* After mlockall(MCL_FUTURE), the kernel fills and locks all that is mapped with any access. A
+ * large mapping is therefore made with none, and is unlocked first. One that is put in the place of
+ * another must stay usable all the while. */
+static inline void* opstat_map_unlocked_(void* at, size_t bytes, int flags, int fd,
+                                         uint64_t offset) {
+  const int access = PROT_READ | PROT_WRITE;
+  const int is_large = bytes >= OPSTAT_PAGE_;
+  void* address = opstat_map_(at, bytes, is_large && !at ? PROT_NONE : access, flags, fd, offset);
+  if (!address || !is_large) return address;
+  opstat_syscall_(SYS_munlock, (long)address, (long)bytes, 0, 0, 0);
+  if (opstat_syscall_(SYS_mprotect, (long)address, (long)bytes, access, 0, 0) == 0) return address;
+  munmap(address, bytes);
+  return NULL;
 }
 
 static inline void* opstat_map_private_(size_t bytes) {
   const int anonymous = 0x20;
   const int no_reserve = 0x4000;
-  return opstat_map_(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | anonymous | no_reserve, -1);
+  return opstat_map_unlocked_(NULL, bytes, MAP_PRIVATE | anonymous | no_reserve, -1, 0);
 }
 
 /* The daemon's memory, which a forked child must not write to. */
-static inline void* opstat_map_shared_(void* at, size_t bytes, int fd) {
-  void* address = opstat_map_(at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+static inline void* opstat_map_shared_(void* at, size_t bytes, int fd, uint64_t offset) {
+  void* address = opstat_map_unlocked_(at, bytes, MAP_SHARED, fd, offset);
   if (address) {
     opstat_advise_(address, bytes, OPSTAT_MADV_DONTFORK_);
     opstat_advise_(address, bytes, OPSTAT_MADV_DONTDUMP_);
@@ -129,14 +160,19 @@ static inline void* opstat_map_shared_(void* at, size_t bytes, int fd) {
   return address;
 }
 
+/* Maps more of the same file. It may move. */
+static inline char* opstat_map_more_(void* address, size_t bytes, size_t new_bytes) {
+  const long moved = opstat_syscall_(SYS_mremap, (long)address, (long)bytes, (long)new_bytes,
+                                     1 /* MREMAP_MAYMOVE */, 0);
+  return moved < 0 ? NULL : (char*)moved;
+}
+
 /* Moves a descriptor to the top quarter of the table, and returns -1 when that is full. The program
  * keeps the rest, and if it closes our descriptor it is unlikely to get the same number again. */
 static inline int opstat_move_high_(int fd) {
-  uint64_t limit[2] = {0, 0};
-  long moved = 0;
-  opstat_syscall_(SYS_prlimit64, 0, 7 /* RLIMIT_NOFILE */, 0, (long)limit, 0);
-  if (limit[0] > 16384) limit[0] = 16384;
-  moved = opstat_syscall_(SYS_fcntl, fd, 1030 /* F_DUPFD_CLOEXEC */, (long)limit[0] / 4 * 3, 0, 0);
+  const uint64_t limit = opstat_limit_(OPSTAT_LIMIT_DESCRIPTORS_);
+  const long lowest = (long)(limit < 16384 ? limit : 16384) / 4 * 3;
+  const long moved = opstat_syscall_(SYS_fcntl, fd, 1030 /* F_DUPFD_CLOEXEC */, lowest, 0, 0);
   opstat_close_(fd);
   return moved < 0 ? -1 : (int)moved;
 }

@@ -49,22 +49,22 @@ static inline void opstat_set_limit_(struct opstat_thread_* thread, uint64_t lim
   const uint64_t fast_limit = thread->clock == OPSTAT_CLOCK_CPU ? limit : 0;
   const struct opstat_group_* only = thread->counters.only;
   thread->limit = limit;
-  thread->plain_limit = thread->counters.readable ? 0 : fast_limit;
+  thread->plain_limit = thread->counters.readable || thread->usages_left ? 0 : fast_limit;
   thread->one_group = only && fast_limit ? thread->counters.turn << OPSTAT_TURN_SHIFT << 8 |
                                                (32 + 8 * only->counters) << 16
                                          : 0;
 }
 
-/* Of its mapping, which ends with the area that is in use. */
-static inline size_t opstat_ring_bytes_(const struct opstat_thread_* thread) {
-  return (size_t)(thread->markers - (char*)thread->ring) + thread->mask + 1 +
-         OPSTAT_MAX_MARKER_BYTES;
+static inline int opstat_is_stale_(const struct opstat_thread_* thread) {
+  const uint32_t stale = __atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED);
+  return thread->pooled_ring == thread->ring ? stale == thread->tid : stale != 0;
 }
 
 /* The caller holds the link's lock, here and in the next three. */
 static inline void opstat_detach_thread_(struct opstat_thread_* thread) {
   if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread));
-  thread->ring = NULL;
+  thread->ring = thread->pooled_ring = NULL;
+  thread->usages_left = 0;
   opstat_close_counters_(&thread->counters);
 }
 
@@ -79,20 +79,25 @@ static inline void opstat_sweep_threads_(struct opstat_link_* link, int most) {
       continue;
     }
     *at = thread->next;
+    if (opstat_keep_ring_(link, thread)) continue;
     opstat_detach_thread_(thread);
     munmap(thread, OPSTAT_THREAD_BYTES_);
   }
   link->next_to_sweep = *at ? at : NULL;
 }
 
-static inline void opstat_take_ring_(struct opstat_thread_* thread, struct opstat_reply_* reply) {
+static inline void opstat_take_ring_(struct opstat_process_* process, struct opstat_thread_* thread,
+                                     struct opstat_reply_* reply) {
   const struct opstat_welcome* welcome = &reply->welcome;
   uint32_t fds = 1;
   uint32_t i = 0;
   if (welcome->status != OPSTAT_ACCEPTED || !reply->fd_count) return;
   thread->ring = (struct opstat_ring*)opstat_map_shared_(
-      NULL, OPSTAT_HEADER_BYTES + welcome->bytes + OPSTAT_MAX_MARKER_BYTES, reply->fds[0]);
-  if (!thread->ring) return;
+      NULL, OPSTAT_HEADER_BYTES + welcome->bytes + OPSTAT_MAX_MARKER_BYTES, reply->fds[0], 0);
+  if (!thread->ring) {
+    opstat_say_hello_(process, OPSTAT_HELLO_RINGLESS, thread->tid, OPSTAT_CANNOT_MAP);
+    return;
+  }
   thread->markers = (char*)thread->ring + OPSTAT_HEADER_BYTES;
   thread->mask = welcome->bytes - 1;
   thread->head = 0;
@@ -116,23 +121,25 @@ static inline void opstat_attach_thread_(struct opstat_process_* process,
                                          struct opstat_thread_* thread, uint64_t deadline) {
   struct opstat_reply_ reply;
   if (process->link->unanswered) { /* the daemon is behind: do not wait for it again */
-    if (!thread->ringless_second) opstat_say_hello_(process, OPSTAT_HELLO_RINGLESS, thread->tid);
-  } else if (opstat_say_hello_(process, OPSTAT_HELLO_THREAD, thread->tid) &&
+    if (!thread->ringless_second)
+      opstat_say_hello_(process, OPSTAT_HELLO_RINGLESS, thread->tid, OPSTAT_DAEMON_IS_SLOW);
+  } else if (opstat_say_hello_(process, OPSTAT_HELLO_THREAD, thread->tid, 0) &&
              opstat_receive_(process, &reply, deadline)) {
-    opstat_take_ring_(thread, &reply);
+    opstat_take_ring_(process, thread, &reply);
     opstat_close_reply_(&reply);
   }
 }
 
 /* Runs at a thread's first marker and then once a second. Returns 1 if the thread has a new ring.
  */
-OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
+OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps) {
   struct opstat_process_* process = opstat_find_process_();
   struct opstat_link_* link = thread->link;
   const uint64_t deadline = opstat_kernel_ns_() + OPSTAT_ATTACH_WAIT_NS_;
   const int64_t second = opstat_second_();
   int fresh = 0;
   int wanted = 0;
+  int asks = 0;
   /* A thread that has a ring does not wait behind another's handshake, nor does one that retries.
    */
   if (opstat_lock_(&link->lock, thread->ring || thread->ringless_second ? 0 : deadline)) {
@@ -145,13 +152,17 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread) {
       thread->next = link->threads;
       link->threads = thread;
     }
+    /* The thread that makes the link has waited anyway, and is likely to need a large ring. */
+    asks = link->state != OPSTAT_LINKED_;
     opstat_check_link_(process, thread->tid, deadline);
-    if (!thread->ring || thread->generation != link->generation ||
-        __atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED)) {
+    if (!thread->ring || thread->generation != link->generation || opstat_is_stale_(thread)) {
+      asks = asks || (thread->ring && thread->generation == link->generation);
       opstat_set_limit_(thread, 0);
       thread->generation = link->generation;
       opstat_detach_thread_(thread);
-      if (link->state == OPSTAT_LINKED_) opstat_attach_thread_(process, thread, deadline);
+      if (link->state == OPSTAT_LINKED_ &&
+          (asks || !opstat_take_pooled_ring_(process, thread, helps)))
+        opstat_attach_thread_(process, thread, deadline);
       fresh = thread->ring != NULL;
     }
     wanted = link->state == OPSTAT_LINKED_ || link->state == OPSTAT_ASKING_;

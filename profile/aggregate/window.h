@@ -1,0 +1,65 @@
+// The sums of one stretch of time: a process's whole life, or one viewer's interval.
+#pragma once
+
+#include <map>
+
+#include "profile/aggregate/tables.h"
+
+namespace opstat::profile {
+
+// The calls of one inference, which are kept aside until it ends, so that a mean for an inference
+// is over whole ones. Most ops have one call in it, so a log is cheaper than sums until it is long.
+struct InferenceCalls {
+  void add_to(Tables& tables) const;
+
+  CallLog log;
+  std::optional<Tables> earlier;
+  CallLog pieces;  // at most two for each call that is open at one of its ends
+};
+
+struct Stage {
+  void add(Stage later);
+  void add_time(LabelId phase, const Histogram& ns);
+
+  Tables tables;
+  Tables pieces;        // of the calls that are cut; the sums over all calls have those whole
+  Histogram wall_ns{};  // one entry an inference; for the load, its length
+  std::map<LabelId, Histogram> wall_ns_by_phase{};
+};
+
+struct Window {
+  struct Options {
+    uint64_t start_ns = 0;
+    // An inference's calls and its end may be in different intervals. So an interval has all of its
+    // calls in `unstaged`, and those of the inferences that end in it in their stages too.
+    bool is_interval = false;
+    BreakdownMask wanted = kEveryBreakdown;
+    const CellBudget* budget = nullptr;
+  };
+
+  explicit Window(const Options& its_options);
+
+  // All that it has, and the calls of the inferences that are `open`, become the load.
+  void end_load(uint64_t time, const CallLog& pieces, std::span<const InferenceCalls* const> open);
+  void add(const Inference& inference, bool whole, const InferenceCalls& calls);
+  void add(const MarkerError& error);
+  // One that has no load.
+  void add(Window later);
+  // Returns whether there is more to merge.
+  bool merge_some();
+  size_t cells() const;
+
+  Options options;
+  Tables unstaged;  // the calls that no stage has or will get, so that each is summed once
+  // A stage without an entry in wall_ns has not happened in this window.
+  Stage load;
+  Stage first;
+  Stage steady;
+  uint64_t lost_calls = 0;
+  uint64_t unmatched_markers = 0;
+  uint64_t incomplete_calls = 0;
+  uint64_t spoiled_inferences = 0;
+  std::map<std::pair<MarkerError::Misuse, OpId>, uint64_t> misuses;
+};
+
+}  // namespace opstat::profile
