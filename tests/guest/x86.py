@@ -95,7 +95,7 @@ class Guest:
 
     def run(self, script: str, timeout: int = 900) -> dict[str, str]:
         """Runs a shell script there as root; `as_user COMMAND` drops that. Returns the files that
-        it leaves, and its `log`. The timeout is CPU time, which a busy host spares."""
+        it leaves, and its `log`. The timeout is in CPU time, as a host may be busy."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             self.make_initrd(
