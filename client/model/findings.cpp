@@ -240,18 +240,20 @@ std::vector<Finding> find_findings(const v1::Process& process, const Query& quer
     chosen.op = query.op;
     return View(process, query.stage.value_or(v1::STAGE_STEADY), chosen);
   };
-  const View ops = view_by(kByOp);
-  const View layers = view_by(query.by == kByOp ? kByOp : kByLayer);
+  std::vector<Finding> findings;
   std::vector<WeightedFinding> weighted;
-  for (const OpRule& rule : kOpRules) {
-    if (auto found = apply_rule(rule, rule.subject == Subject::kLayers ? layers : ops))
-      weighted.push_back(std::move(*found));
+  for (const bool of_layers : {false, true}) {  // one at a time, since each view may be large
+    const View view = view_by(of_layers && query.by != kByOp ? kByLayer : kByOp);
+    for (const OpRule& rule : kOpRules) {
+      if ((rule.subject == Subject::kLayers) != of_layers) continue;
+      if (auto found = apply_rule(rule, view)) weighted.push_back(std::move(*found));
+    }
+    if (auto found = of_layers ? std::nullopt : over_quota(view))
+      findings.push_back(std::move(*found));
   }
   std::stable_sort(
       weighted.begin(), weighted.end(),
       [](const WeightedFinding& a, const WeightedFinding& b) { return a.first > b.first; });
-  std::vector<Finding> findings;
-  if (auto found = over_quota(ops)) findings.push_back(std::move(*found));
   for (WeightedFinding& each : weighted) findings.push_back(std::move(each.second));
   return findings;
 }

@@ -51,6 +51,7 @@ class LayerFolder {
 
   std::vector<ReportRow> rows() const {
     std::vector<ReportRow> all;
+    all.reserve(layers_.size());
     for (const auto& [op, layer] : layers_) {
       std::vector<ReportRow> kernels;
       for (const auto& [kernel, sources] : layer.kernels)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "os/text.h"
 
 namespace opstat::client {
@@ -65,10 +67,24 @@ RowOrder choose_order(const View& view, const std::optional<SortKey>& wanted) {
   return {SortKey::of(SortKey::Kind::kWall), std::nullopt, false};
 }
 
-bool comes_before(const View& view, const ReportRow& a, const ReportRow& b) {
-  const double first = rank_of(view, a);
-  const double second = rank_of(view, b);
-  return first != second ? first > second : std::tie(a.name, a.tid) < std::tie(b.name, b.tid);
+std::vector<size_t> rank(const View& view, const std::vector<const ReportRow*>& rows) {
+  std::vector<double> figures;
+  figures.reserve(rows.size());
+  for (const ReportRow* row : rows) figures.push_back(rank_of(view, *row));
+  std::vector<size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+    if (figures[a] != figures[b]) return figures[a] > figures[b];
+    return std::tie(rows[a]->name, rows[a]->tid) < std::tie(rows[b]->name, rows[b]->tid);
+  });
+  return order;
+}
+
+std::vector<size_t> rank(const View& view, const std::vector<ReportRow>& rows) {
+  std::vector<const ReportRow*> pointers;
+  pointers.reserve(rows.size());
+  for (const ReportRow& row : rows) pointers.push_back(&row);
+  return rank(view, pointers);
 }
 
 Result<> check_sort(const Query& query, const std::vector<std::string>& event_names) {

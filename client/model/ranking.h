@@ -10,8 +10,9 @@ namespace opstat::client {
 // turn.
 RowOrder choose_order(const View& view, const std::optional<SortKey>& wanted);
 
-// In the view's order.
-bool comes_before(const View& view, const ReportRow& a, const ReportRow& b);
+// The rows' indices, in the view's order. Rows that are equal in it keep their own.
+std::vector<size_t> rank(const View& view, const std::vector<const ReportRow*>& rows);
+std::vector<size_t> rank(const View& view, const std::vector<ReportRow>& rows);
 
 // Refuses to sort by an event that is not one of these.
 Result<> check_sort(const Query& query, const std::vector<std::string>& event_names);

@@ -53,19 +53,14 @@ class RowGrouper {
 
   void add(ReportRow row) {
     if (view_.inclusive) return add_to_tree(std::move(row));
-    Node* parent = &root;
-    if (view_.by.has_groups()) {
-      const auto [entry, added] =
-          root.children.try_emplace(fmt::format("{} {}", row.tid, row.group));
-      parent = &entry->second;
-      if (added) parent->row = ReportRow(process_, row.group);
-      parent->row.tid = row.tid;
-      parent->row.add(row);
-      parent->row.work.add(view_.by.folds_kernels ? stated_.added_to_type_by(row)
-                                                  : stated_.added_by(row));
-      if (!tree_) return;
-    }
-    parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
+    const auto [entry, added] = root.children.try_emplace(fmt::format("{} {}", row.tid, row.group));
+    Node* parent = &entry->second;
+    if (added) parent->row = ReportRow(process_, row.group);
+    parent->row.tid = row.tid;
+    parent->row.add(row);
+    parent->row.work.add(view_.by.folds_kernels ? stated_.added_to_type_by(row)
+                                                : stated_.added_by(row));
+    if (tree_) parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
   }
 
   // A group may have an op without the op around it that states their work, as under a filter.
@@ -118,11 +113,13 @@ std::vector<ReportRow> flatten(Node& root, const View& view) {
     const auto [node, depth] = pending.back();
     pending.pop_back();
     if (depth > 0 && !node->folded) rows.emplace_back(std::move(node->row)).depth = depth - 1;
-    const auto first = static_cast<ptrdiff_t>(pending.size());
-    for (auto& [key, child] : node->children) pending.emplace_back(&child, depth + !node->folded);
-    std::stable_sort(pending.begin() + first, pending.end(), [&](const auto& a, const auto& b) {
-      return comes_before(view, b.first->row, a.first->row);
-    });
+    std::vector<Node*> children;
+    std::vector<const ReportRow*> their_rows;
+    for (auto& [key, child] : node->children)
+      their_rows.push_back(&children.emplace_back(&child)->row);
+    std::vector<size_t> order = rank(view, their_rows);
+    for (; !order.empty(); order.pop_back())
+      pending.emplace_back(children[order.back()], depth + !node->folded);
   }
   return rows;
 }
@@ -130,19 +127,16 @@ std::vector<ReportRow> flatten(Node& root, const View& view) {
 // The best rows, each with the rows that it stands under.
 std::vector<bool> choose(const std::vector<ReportRow>& rows, const View& view, size_t limit) {
   std::vector<bool> chosen(rows.size(), limit == 0);
-  std::vector<size_t> order;
+  if (limit == 0) return chosen;
   std::vector<size_t> parents;
   std::vector<size_t> above;
   for (size_t index = 0; index < rows.size(); ++index) {
     above.resize(rows[index].depth);
     parents.push_back(above.empty() ? index : above.back());
     above.push_back(index);
-    order.push_back(index);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return comes_before(view, rows[a], rows[b]); });
   size_t count = 0;
-  for (size_t index : order) {
+  for (size_t index : rank(view, rows)) {
     if (count >= limit) break;
     for (; !chosen[index]; index = parents[index], ++count) chosen[index] = true;
   }
@@ -167,29 +161,33 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
     all_ops.add(row);
     all_ops.work.add(stated.added_by(row));
   }
-  RowGrouper grouper(*this, stated, query.tree);
-  for (ReportRow& row : by.rows_of(process, summary.stage(), query)) {
-    if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) {
-      grouper.add(std::move(row));
-    } else {
-      hidden.add(row);
-      ++hidden_rows;
-    }
-  }
-
-  if (by.has_groups()) grouper.admit_uncovered_calls();
-
-  order = choose_order(*this, query.sort);
-  std::vector<ReportRow> every = flatten(grouper.root, *this);
-  const std::vector<bool> chosen = choose(every, *this, query.limit.value_or(0));
-  for (size_t index = 0; index < every.size(); ++index) {
-    if (chosen[index]) {
-      rows.push_back(std::move(every[index]));
-      continue;
-    }
-    if (every[index].depth == 0) hidden.add(every[index]);
+  std::vector<ReportRow> every = by.rows_of(process, summary.stage(), query);
+  std::erase_if(every, [&](const ReportRow& row) {
+    if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) return false;
+    hidden.add(row);
     ++hidden_rows;
+    return true;
+  });
+  order = choose_order(*this, query.sort);
+  const size_t limit = query.limit.value_or(0);
+  const auto place = [&](ReportRow& row, bool is_shown) {
+    if (is_shown) return void(rows.push_back(std::move(row)));
+    if (row.depth == 0) hidden.add(row);
+    ++hidden_rows;
+  };
+  if (!inclusive && !by.has_groups()) {
+    rows.reserve(limit ? std::min(limit, every.size()) : every.size());
+    for (const size_t index : rank(*this, every))
+      place(every[index], !limit || rows.size() < limit);
+    return;
   }
+
+  RowGrouper grouper(*this, stated, query.tree);
+  for (ReportRow& row : every) grouper.add(std::move(row));
+  if (by.has_groups()) grouper.admit_uncovered_calls();
+  every = flatten(grouper.root, *this);
+  const std::vector<bool> chosen = choose(every, *this, limit);
+  for (size_t index = 0; index < every.size(); ++index) place(every[index], chosen[index]);
 }
 
 std::optional<Sum> View::sum(const ReportRow& row, std::optional<size_t> event) const {
