@@ -50,6 +50,14 @@ class TopDaemon {
     return recorded.summary(path);
   }
 
+  size_t count_processes() {
+    v1::GetReportRequest request;
+    request.set_brief(true);
+    const auto report = get_report(endpoint(), request);
+    if (!report) return 0;
+    return static_cast<size_t>(std::ranges::count_if(report->processes(), &v1::Process::running));
+  }
+
   std::string remark() const {
     return one_of_several_
                ? "Several daemons count, and this is one; --pid chooses from `opstat ps`."
@@ -86,7 +94,8 @@ int top_command(uint32_t pid, const WatchOptions& options, const Query& query) {
     request.mutable_rows()->set_stage(v1::STAGE_ALL);
   const top::Source source{std::bind_front(&TopDaemon::watch, &daemon),
                            std::bind_front(&TopDaemon::record, &daemon),
-                           std::bind_front(&TopDaemon::remark, &daemon)};
+                           std::bind_front(&TopDaemon::remark, &daemon),
+                           std::bind_front(&TopDaemon::count_processes, &daemon)};
   const top::Ending ending = top::run_session(source, request, query, options.count);
   print_notes(ending.recordings);
   if (!ending.result) return complain(ending.result.error(), exit_code_of(ending.result.error()));

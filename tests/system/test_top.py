@@ -360,3 +360,18 @@ def test_piped_it_prints_plain_tables(machine, program):
     assert text.count(f"scenarios {program.pid}") == 3
     assert "\x1b" not in text
     assert re.search("^TOTAL ", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("later", [False, True], ids=["from the start", "later"])
+def test_among_many_processes_the_chosen_one_has_all_its_rows(machine, terminal, later):
+    machine.start_daemon("-e", "task-clock,page-faults")
+    if later:
+        terminal.top()
+        terminal.until("No process")
+    for _ in range(6):
+        machine.start("scenarios", "fleet", 2, 3, 2).expect("started")
+    if not later:
+        terminal.top()
+    terminal.until("6 processes", "^LAYER")
+    terminal.press("Tab", "g", "g", "g")
+    terminal.until(r"f32\[")

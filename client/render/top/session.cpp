@@ -12,11 +12,15 @@
 namespace opstat::client::top {
 namespace {
 
+constexpr size_t kManyProcesses = 6;
+
 class Session {
  public:
   Session(const Source& source, const v1::WatchRequest& request, const Query& query)
       : source_(source), request_(request), state_(query) {
-    feed_.emplace(source, request);
+    !request.pid() && source.count_processes() >= kManyProcesses
+        ? list_many()
+        : void(feed_.emplace(source, request));
   }
 
   void run(const Terminal& terminal, uint64_t count) {
@@ -84,15 +88,17 @@ class Session {
     return {};
   }
 
+  void list_many() {
+    lists_many_ = true;
+    v1::WatchRequest request = request_;
+    request.mutable_rows()->add_breakdowns(v1::BREAKDOWN_PATH);  // which layers are made from
+    request.mutable_rows()->add_breakdowns(state_.query.breakdown().source);
+    request.mutable_rows()->set_without_distributions(true);
+    feed_.emplace(source_, std::move(request));
+  }
+
   void follow_chosen() {
-    constexpr size_t kManyProcesses = 6;
-    if (!lists_many_ && state_.live.entries.size() >= kManyProcesses) {
-      lists_many_ = true;
-      v1::WatchRequest request = request_;
-      request.mutable_rows()->add_breakdowns(v1::BREAKDOWN_PATH);  // which layers are made from
-      request.mutable_rows()->set_without_distributions(true);
-      feed_.emplace(source_, std::move(request));
-    }
+    if (!lists_many_ && state_.live.entries.size() >= kManyProcesses) list_many();
     const Board::Entry* entry = lists_many_ ? state_.chosen() : nullptr;
     if (!entry || !entry->is_running()) return;
     if (std::exchange(chosen_pid_, entry->process->pid()) != entry->process->pid()) {

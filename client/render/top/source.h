@@ -1,4 +1,4 @@
-// What the live view needs of a daemon. Each function is called on a thread of its own.
+// What the live view needs of a daemon. A watch and a recording each have a thread of their own.
 #pragma once
 
 #include <functional>
@@ -22,6 +22,8 @@ struct Source {
   Record record;
   // What to tell the user about the choice of daemon, if anything.
   std::function<std::string()> remark;
+  // That are running now.
+  std::function<size_t()> count_processes;
 };
 
 }  // namespace opstat::client::top
