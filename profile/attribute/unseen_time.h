@@ -29,7 +29,9 @@ class UnseenTime {
     const unsigned fade = recent.switches > 16 * kTellingSwitches ? 1 : 0;
     recent = {(recent.switches >> fade) + frame.switches, (recent.cpu_ns >> fade) + cpu_ns,
               (recent.wall_ns >> fade) + own_ns};
-    if (recent.switches >= kTellingSwitches && 4 * recent.cpu_ns >= recent.wall_ns &&
+    // On a busy machine, an op that waits for a CPU would pass for one that sleeps.
+    const bool is_busy = 4 * recent.cpu_ns >= recent.wall_ns || frame.switches >= kTellingSwitches;
+    if (recent.switches >= kTellingSwitches && is_busy &&
         recent.switches * kSwitchNs * kShare > recent.cpu_ns)
       call.partial |= context_.cpu_time_event();
   }
