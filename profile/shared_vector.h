@@ -19,6 +19,10 @@ class SharedVector {
   bool empty() const { return size_ == 0; }
   const T& operator[](size_t index) const { return (*chunks_[index / kChunk].all)[index % kChunk]; }
 
+  [[gnu::always_inline]] void prefetch(size_t index) const {
+    const auto* bytes = reinterpret_cast<const char*>(&(*this)[index]);
+    for (size_t offset = 0; offset < sizeof(T); offset += 64) __builtin_prefetch(bytes + offset, 1);
+  }
   [[gnu::always_inline]] T& change(size_t index) {
     Chunk& chunk = chunks_[index / kChunk];
     if (chunk.may_be_shared) chunk.make_own();

@@ -37,7 +37,7 @@ inline constexpr std::array<Limit, 10> kLimits{{{"processes", 2048},
                                                 {"streams", 256},
                                                 {"connections", 4096},
                                                 {"time_percent", 100},
-                                                {"rows", 524'288}}};
+                                                {"rows", 1'048'576}}};
 
 template <typename T>
 struct ByResource : std::array<T, kLimits.size()> {

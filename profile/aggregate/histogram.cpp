@@ -33,6 +33,10 @@ void Histogram::add(uint64_t value) {
 
 void Histogram::merge(const Histogram& other) {
   for (const Bucket& bucket : other.buckets_) add_to_bucket(bucket.index, bucket.count);
+  merge_sums(other);
+}
+
+void Histogram::merge_sums(const Histogram& other) {
   count_ += other.count_;
   sum_ += other.sum_;
   min_ = std::min(min_, other.min_);

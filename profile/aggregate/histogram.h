@@ -47,6 +47,7 @@ class Histogram {
     uint64_t count : 52;
   };
   void add_to_bucket(uint64_t index, uint64_t count);
+  void merge_sums(const Histogram& other);
   void add_to_sums(uint64_t value) {
     ++count_;
     sum_ += value;
@@ -75,6 +76,8 @@ class QuickHistogram {
   void prefetch() const { __builtin_prefetch(common_.data() + common_.size() / 2, 1); }
   void merge(const QuickHistogram& other) { other.add_to(rest_); }
   void add_to(Histogram& sum) const;
+  // Only the count, the sum and the extremes.
+  void add_sums_to(Histogram& sum) const { sum.merge_sums(rest_); }
 
  private:
   void add_outlier(uint64_t index);

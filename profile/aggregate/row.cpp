@@ -42,12 +42,16 @@ void add_to_row(NumberId id, uint64_t value, Row& row) {
   }
 }
 
-void add_cell(const Source& source, Row& row) {
+void add_cell(const Source& source, RowDetail detail, Row& row) {
   const Cell& cell = *source.cell;
   row.sampled |= cell.sampled;
   row.scaled |= cell.scaled;
-  cell.wall_ns.add_to(row.wall_ns);
-  row.shapes.merge(cell.shapes);
+  if (detail == RowDetail::kSums) {
+    cell.wall_ns.add_sums_to(row.wall_ns);
+  } else {
+    cell.wall_ns.add_to(row.wall_ns);
+    row.shapes.merge(cell.shapes);
+  }
   for (size_t column = 0; column < cell.numbers.size(); ++column)
     add_to_row((*source.columns)[column], cell.numbers[column], row);
 }
@@ -66,19 +70,19 @@ void leave_out_workers(Row& row) {
   }
 }
 
-Row sum_of(std::span<const Source> sources, Breakdown by) {
+Row sum_of(std::span<const Source> sources, Breakdown by, RowDetail detail) {
   const auto is_of_worker = [](const Source& source) {
     return (source.cell->key.feeds & CellKey::kAsWorker) != 0;
   };
   Row row;
   for (const Source& source : sources) {
-    if (!is_of_worker(source)) add_cell(source, row);
+    if (!is_of_worker(source)) add_cell(source, detail, row);
   }
   if (by != Breakdown::kThread) return row;
   leave_out_workers(row);
   for (const Source& source : sources) {
     if (!is_of_worker(source)) continue;
-    add_cell(source, row);
+    add_cell(source, detail, row);
     for (size_t column = 0; column < source.cell->numbers.size(); ++column) {
       const NumberId id = (*source.columns)[column];
       if (id.number == Number::kSelf && source.key.op != CellKey::kNoOp)
@@ -91,11 +95,11 @@ Row sum_of(std::span<const Source> sources, Breakdown by) {
 }  // namespace
 
 void for_each_row(std::span<const Tables* const> all, Breakdown by,
-                  const std::function<void(RowKey, const Row&)>& visit) {
+                  const std::function<void(RowKey, const Row&)>& visit, RowDetail detail) {
   std::vector<Source> sources;
   for (const Tables* tables : all) {
-    tables->for_each_cell([&](const Cell& cell, const std::vector<NumberId>& columns) {
-      if (cell.key.feeds & bit(by)) sources.push_back({row_key_of(cell.key, by), &cell, &columns});
+    tables->for_each_cell(by, [&](const Cell& cell, const std::vector<NumberId>& columns) {
+      sources.push_back({row_key_of(cell.key, by), &cell, &columns});
     });
   }
   std::ranges::stable_sort(sources, {}, &Source::key);
@@ -103,7 +107,7 @@ void for_each_row(std::span<const Tables* const> all, Breakdown by,
     const RowKey key = first->key;
     const auto end =
         std::find_if(first, sources.end(), [&](const Source& each) { return each.key != key; });
-    visit(key, sum_of({std::exchange(first, end), end}, by));
+    visit(key, sum_of({std::exchange(first, end), end}, by, detail));
   }
 }
 

@@ -45,8 +45,12 @@ struct RowKey {
   auto operator<=>(const RowKey&) const = default;
 };
 
+// With kSums, a row has no shapes, and its wall times have no percentiles.
+enum class RowDetail : uint8_t { kSums, kAll };
+
 // Visits the rows of one breakdown over all the tables, in the order of their keys.
 void for_each_row(std::span<const Tables* const> all, Breakdown by,
-                  const std::function<void(RowKey, const Row&)>& visit);
+                  const std::function<void(RowKey, const Row&)>& visit,
+                  RowDetail detail = RowDetail::kAll);
 
 }  // namespace opstat::profile

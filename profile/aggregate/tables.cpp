@@ -16,7 +16,8 @@ Cell* Tables::admit(Shelf& shelf, const CellKey& key, size_t most) {
   if (shelf.cells.size() >= most) return nullptr;
   if (budget_ && *budget_ && shelf.cells.size() >= shelf.paid_for) {
     constexpr size_t kCells = SharedVector<Cell>::kChunk;
-    std::shared_ptr<void> lease = (*budget_)(kCells);
+    std::shared_ptr<void> lease = was_refused_ ? nullptr : (*budget_)(kCells);
+    was_refused_ = !lease;
     if (!lease) return nullptr;
     leases_.push_back(std::move(lease));
     shelf.paid_for += kCells;
@@ -108,6 +109,7 @@ void Tables::add(const CallLog& log) {
       add_terms(*cell, {terms, entry->terms});
     }
   };
+  was_refused_ = false;
   column_of_.resize(kNumbers * kMaxEvents);
   const CallLog::Term* terms = log.terms().data();
   for (const CallLog::Entry& entry : log.entries()) {
@@ -170,6 +172,7 @@ void Tables::add(Tables other) {
 }
 
 bool Tables::merge_some() {
+  was_refused_ = false;
   for (size_t merged = 0; merged < kMergedAtOnce && !unmerged_.empty(); ++merged) {
     column_of_.resize(kNumbers * kMaxEvents);
     Unmerged& part = unmerged_.front();
@@ -191,12 +194,14 @@ size_t Tables::size() const {
   return cells;
 }
 
-void Tables::for_each_cell(const VisitCell& visit) const {
+void Tables::for_each_cell(Breakdown by, const VisitCell& visit) const {
   const auto from = [&](size_t index, const SharedVector<Cell>& cells, const auto& columns) {
-    for (; index < cells.size(); ++index) visit(cells[index], columns);
+    for (; index < cells.size(); ++index) {
+      if (cells[index].key.feeds & bit(by)) visit(cells[index], columns);
+    }
   };
   from(0, combined_.cells.elements(), columns_);
-  for (const Shelf& shelf : apart_) from(0, shelf.cells.elements(), columns_);
+  from(0, apart_[static_cast<size_t>(by)].cells.elements(), columns_);
   for (const Unmerged& part : unmerged_) from(part.next_cell, part.cells, part.columns);
 }
 

@@ -50,9 +50,10 @@ class Tables {
 
   size_t size() const;
   const RemainderSum& rest() const { return rest_; }
-  // A key may come several times. `columns` say what the cell's numbers are.
+  // Those that feed the breakdown. A key may come several times. `columns` say what the cell's
+  // numbers are.
   using VisitCell = std::function<void(const Cell&, const std::vector<NumberId>& columns)>;
-  void for_each_cell(const VisitCell& visit) const;
+  void for_each_cell(Breakdown by, const VisitCell& visit) const;
   void for_each_code(const std::function<void(const CodeCell&)>& visit) const;
 
  private:
@@ -82,6 +83,7 @@ class Tables {
 
   BreakdownMask wanted_;
   const CellBudget* budget_;
+  bool was_refused_ = false;  // then it does not ask the budget again for each call of one log
   Shelf combined_;
   std::array<Shelf, kAllBreakdowns.size()> apart_;  // by breakdown
   KeyedVector<CodeCell> code_;

@@ -114,10 +114,11 @@ class Describer {
     v1::Summary& summary = *out_.add_summaries();
     summary.set_stage(stage);
     std::array<OpsTotal, kMaxEvents> ops;
-    for_each_row(tables, Breakdown::kOp, [&](RowKey, const Row& row) {
+    const auto add_op = [&](RowKey, const Row& row) {
       for_each_event(context_.available, [&](size_t event) { ops[event].add(row, event); });
       if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + row.wall_ns.count());
-    });
+    };
+    for_each_row(tables, Breakdown::kOp, add_op, RowDetail::kSums);
     RemainderSum rest;
     for (const Tables* each : tables) rest.add(each->rest());
     add_balances(ops, rest, stage == v1::STAGE_ALL && context_.balanced, summary);
