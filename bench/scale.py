@@ -178,11 +178,18 @@ def neighbours(size: float) -> None:
         machine.call("opstat", "watch", "--count=1", "-e", "minor-faults", "--pid", program.pid)
         program.finish()
 
+    def stranger(machine: Any) -> None:
+        program = machine.start("scenarios", "sleepers", round(2000 * size))
+        program.expect("asleep")
+        machine.call("opstat", "watch", "--count=1", "--pid", program.pid)
+        program.finish()
+
     for label, work in (
         ("nothing", nothing),
         ("a flood of markers", flood),
         ("20 programs of 65,000 rows, with reports", reports),
         ("2,000 threads, watched with new events", crowds),
+        ("2,000 threads without markers, watched", stranger),
     ):
         with service(cpus=256) as (machine, daemon):
             user = as_user(NOBODY)  # type: ignore[no-untyped-call]

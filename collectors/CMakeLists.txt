@@ -14,8 +14,9 @@ opstat_library(opstat_events
 target_include_directories(opstat_events PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 opstat_library(opstat_perf
-  SOURCES perf/opener.cpp perf/record.cpp perf/record_ring.cpp perf/sample.cpp perf/sample_period.cpp
-          perf/sampler.cpp perf/tap.cpp perf/thread_counters.cpp perf/totals.cpp perf/tracer.cpp
+  SOURCES perf/each_thread.cpp perf/opener.cpp perf/record.cpp perf/record_ring.cpp perf/sample.cpp
+          perf/sample_period.cpp perf/sampler.cpp perf/tap.cpp perf/thread_counters.cpp
+          perf/totals.cpp perf/tracer.cpp
   USES opstat_events)
 
 opstat_library(opstat_symbols

@@ -8,6 +8,12 @@
 
 namespace opstat::collectors {
 
+// Whether descriptors or memory have run out, or a user's share of them.
+inline bool is_shortage(const Error& error) {
+  return error.code == ENOMEM || error.code == EMFILE || error.code == ENFILE ||
+         error.code == EAGAIN;
+}
+
 // Whoever may call perf_event_open for us. An error's message is a cause and its remedy.
 class EventOpener {
  public:
@@ -25,10 +31,5 @@ uint64_t id_of_event(int event);
 
 // What to open when only the records or the time are of interest, and what for faults too.
 EventCode idle_or_faults(bool faults);
-
-// Calls `open` for each thread of a process, to open inherited events. A thread that starts
-// meanwhile may or may not inherit them, so then it calls `undo` and tries again, a few times.
-Result<> open_for_threads(uint32_t pid, const std::function<Result<>(uint32_t tid)>& open,
-                          const std::function<void()>& undo);
 
 }  // namespace opstat::collectors

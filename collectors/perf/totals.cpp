@@ -11,23 +11,22 @@ Totals::Values read_counter(const os::Fd& fd) {
 
 }  // namespace
 
-Result<Totals> Totals::open(EventOpener& opener, uint32_t pid, bool from_exec) {
-  Totals totals;
+std::optional<Result<>> Totals::open(EventOpener& opener) {
+  constexpr size_t kFewThreads = 64;
   const auto open_one = [&](uint32_t tid) {
     return opener
         .open({.purpose = OpenRequest::Purpose::kTotal,
                .tid = tid,
-               .from_exec = from_exec,
+               .from_exec = from_exec_,
                .code = idle_or_faults(true)},
               -1)
-        .map([&](os::Fd fd) { totals.counters_.emplace_back(tid, std::move(fd)); });
+        .map([&](os::Fd fd) { counters_.emplace_back(tid, std::move(fd)); });
   };
-  const auto opened = open_for_threads(pid, open_one, [&] { totals.counters_.clear(); });
-  if (!opened) return fail(opened.error());
-  for (const auto& [tid, fd] : totals.counters_) {
-    if (!from_exec) enable(fd);
-  }
-  return totals;
+  auto outcome = threads_.open(
+      open_one, [&] { counters_.clear(); }, threads_.threads() <= kFewThreads ? SIZE_MAX : 32);
+  if (!outcome || !*outcome || from_exec_) return outcome;
+  for (const auto& [tid, fd] : counters_) enable(fd);
+  return outcome;
 }
 
 Totals::Values Totals::read() const {

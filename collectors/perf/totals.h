@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectors/perf/each_thread.h"
 #include "collectors/perf/opener.h"
 
 namespace opstat::collectors {
@@ -13,7 +14,11 @@ class Totals {
     uint64_t cpu_ns = 0;
   };
 
-  static Result<Totals> open(EventOpener& opener, uint32_t pid, bool from_exec);
+  Totals(uint32_t pid, bool from_exec) : threads_(pid), from_exec_(from_exec) {}
+
+  // With many threads it takes several calls, and returns nothing until the last. It counts from
+  // then.
+  std::optional<Result<>> open(EventOpener& opener);
 
   Values read() const;
 
@@ -21,6 +26,8 @@ class Totals {
   std::vector<uint32_t> threads_on_cpu() const;
 
  private:
+  EachThread threads_;
+  bool from_exec_;
   std::vector<std::pair<uint32_t, os::Fd>> counters_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collectors/perf/each_thread.h"
 #include "os/procfs.h"
 
 namespace opstat::collectors {
@@ -20,6 +21,7 @@ Result<Tracer> Tracer::open(EventOpener& opener, Setup setup, const Tracer* repl
                               options.launched);
     if (ring || ring.error().code != ESRCH) break;
   }
+  if (!ring && tracer.setup_.waits_for_room && is_shortage(ring.error())) return tracer;
   if (!ring) return fail(ring.error());
   if (options.launched) tracer.keep(options.pid, std::move(*ring));
   return tracer;
@@ -41,7 +43,7 @@ Result<> Tracer::open_for_cpus() {
       return opened;
     };
     reset();
-    auto opened = open_for_threads(options.pid, open_one, reset);
+    Result<> opened = *EachThread(options.pid).open(open_one, reset);
     if (opened) break;
     if (opened.error().code != ENOMEM || bytes <= os::page_size()) return opened;
   }

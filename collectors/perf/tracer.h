@@ -21,6 +21,8 @@ class Tracer {
     size_t ring_bytes = 0;  // a power of two; less is taken if the kernel refuses so much
     // Has the reader woken by a descriptor, for as long as the result lives.
     std::function<std::shared_ptr<void>(int fd)> watch;
+    // By thread, it opens even if there is no room to follow a thread yet.
+    bool waits_for_room = false;
   };
   // Records come in time order for each `ring`.
   using Consumer = std::function<void(uint32_t ring, const Record&)>;

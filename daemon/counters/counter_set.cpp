@@ -66,19 +66,21 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
   const ThreadCounters::Options options{tid, from_exec};
   std::optional<Entry> entry;
   std::optional<std::string> why_not_sampled;
+  bool lacks_room = false;
   if (sampled) {
     auto sampler = Sampler::open(opener_, plan_->groups, options, budget());
     if (sampler) entry.emplace(Entry{std::move(*sampler), marks});
     if (!sampler) {
       why_not_sampled = sampler.error().code == EOPNOTSUPP ? "this PMU has no overflow interrupt"
                                                            : sampler.error().message;
+      lacks_room = samples_all && collectors::is_shortage(sampler.error());
     }
   }
   // Also on a PMU with no interrupt, or with no memory for a ring: its counts are in the totals.
   if (!entry) {
     auto counters = ThreadCounters::open(opener_, plan_->groups, options);
     if (!counters) return fail(counters.error());
-    entry.emplace(Entry{std::move(*counters), marks, is_young});
+    entry.emplace(Entry{std::move(*counters), marks, is_young, lacks_room});
     if (sampled) why_not_sampled_ = why_not_sampled;
   }
   if (!verify()) return fail_errno("the thread has ended", ESRCH);
@@ -96,7 +98,7 @@ Result<> CounterSet::open(uint32_t tid, bool marks, bool from_exec,
 
 std::vector<int> CounterSet::fds(uint32_t tid) const {
   const auto found = entries_.find(tid);
-  if (found == entries_.end() || found->second.sampler()) return {};
+  if (found == entries_.end() || found->second.sampler() || found->second.lacks_room) return {};
   return found->second.counters().fds();
 }
 
@@ -138,7 +140,7 @@ std::optional<profile::Reading> CounterSet::close(uint32_t tid, uint64_t time, b
     brief_marking_threads_ += entry.marks && time_run(*last) < kGrownUpNs;
     unsampled_threads_ += sampler && time_run(*last) < kTooBriefNs && time_run(*last) > 0;
   }
-  if (entry.marks && !sampler) return last;
+  if (entry.reads_itself()) return last;
 
   const profile::Counts in_samples = sampler ? sampler->tally().in_samples : profile::Counts();
   profile::for_each_event(last->events, [&](size_t event) {
@@ -187,13 +189,12 @@ void CounterSet::set_plan(const Plan& plan, profile::EventMask fresh) {
 }
 
 void CounterSet::add_to(Sum& sum, const Entry& entry, const profile::Reading& reading) const {
-  const bool reads_itself = entry.marks && !entry.sampler();
   sum.running_ns += reading.running_ns;
   if (entry.sampler()) sum.sampled += entry.sampler()->tally();
   profile::for_each_event(reading.events, [&](size_t event) {
     const uint64_t running = reading.running_ns[event];
     const uint64_t enabled = reading.enabled_ns[event];
-    const bool scales = !reads_itself && collectors::is_multiplexed(running, enabled) &&
+    const bool scales = !entry.reads_itself() && collectors::is_multiplexed(running, enabled) &&
                         !profile::has(plan_->groups.on_some_kinds, event);
     const uint64_t value = reading.values[event];
     sum.values[event] += scales ? profile::scale_up(value, running, enabled) : value;
@@ -206,7 +207,7 @@ CounterSet::Sum CounterSet::read() const {
   for (const auto& [tid, entry] : entries_) {
     const auto reading = entry.counters().read();
     if (reading) add_to(sum, entry, *reading);
-    if (reading && entry.marks && !entry.sampler()) sum.of_marking_threads += reading->values;
+    if (reading && entry.reads_itself()) sum.of_marking_threads += reading->values;
   }
   return sum;
 }

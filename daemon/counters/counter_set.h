@@ -68,10 +68,12 @@ class CounterSet {
   struct Entry {
     const collectors::Sampler* sampler() const { return std::get_if<collectors::Sampler>(&source); }
     const collectors::ThreadCounters& counters() const;
+    bool reads_itself() const { return marks && !sampler() && !lacks_room; }
 
     std::variant<collectors::ThreadCounters, collectors::Sampler> source;
     bool marks = false;
-    bool is_young = false;  // and only for that reason not sampled
+    bool is_young = false;    // and only for that reason not sampled
+    bool lacks_room = false;  // for its samples, which is no reason to slow its markers down
     EventLoop::Watch watch{};
   };
 

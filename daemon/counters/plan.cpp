@@ -17,9 +17,13 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   profile::EventLayout& layout = plan.layout;
   layout.count = options.events.size();
   profile::EventMask for_groups = 0;
+  // Reading the events at each marker would pass the daemon's shortage on to the program.
+  const bool lacks_room =
+      !records && options.mode == Mode::kSampled && collectors::is_shortage(records.error());
   for (size_t index = 0; index < layout.count; ++index) {
     Event& event = plan.options.events[index];
     if (plan.is_off()) event.unavailable = "counting is off (--mode off)";
+    if (lacks_room && !event.unavailable) event.unavailable = records.error().message;
     if (event.unavailable) continue;
     if (records && event.code.is_page_faults() && !layout.faults) {
       layout.faults = index;
@@ -31,7 +35,7 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   }
 
   // Samples are of no use without the records that tell of threads.
-  if (!records && !plan.is_off()) plan.options.mode = Mode::kExact;
+  if (!records && !plan.is_off() && !lacks_room) plan.options.mode = Mode::kExact;
 
   const Machine& machine = Machine::here();
   plan.groups = collectors::GroupPlan::make(

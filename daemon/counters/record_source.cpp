@@ -6,8 +6,22 @@
 namespace opstat::daemon {
 
 void RecordSource::start(bool from_exec) {
-  auto totals = collectors::Totals::open(opener_, target_.pid, from_exec);
-  if (totals && target_.is_owners(target_.pid)) totals_ = std::move(*totals);
+  opening_.emplace(target_.pid, from_exec);
+  finish_starting();
+}
+
+bool RecordSource::finish_starting() {
+  if (!opening_) return true;
+  const std::optional<Result<>> outcome = opening_->open(opener_);
+  if (!outcome) return false;
+  if (*outcome && target_.is_owners(target_.pid)) totals_ = std::move(opening_);
+  opening_.reset();
+  return true;
+}
+
+void RecordSource::close() {
+  opening_.reset();
+  totals_.reset();
 }
 
 void RecordSource::add(const profile::Input& input, profile::Timeline::Stream& stream) {

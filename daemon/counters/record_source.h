@@ -17,8 +17,10 @@ class RecordSource final : public CountSource {
   void start(bool from_exec) override;
   void read_totals(SourceTotals& totals) override;
   void describe(profile::EventMask available, v1::Process& out) const override;
-  void close() override { totals_.reset(); }
+  void close() override;
 
+  // Goes on with what start() has left, for a process of many threads. Returns whether that is all.
+  bool finish_starting();
   void add(const profile::Input& input, profile::Timeline::Stream& stream);
   // The kernel's own count, if it could be opened.
   std::optional<uint64_t> read_faults() const {
@@ -37,6 +39,7 @@ class RecordSource final : public CountSource {
  private:
   const Target& target_;
   collectors::EventOpener& opener_;
+  std::optional<collectors::Totals> opening_;
   std::optional<collectors::Totals> totals_;
   collectors::Totals::Values latest_;
   std::array<collectors::Totals::Values, profile::kMaxEvents> before_{};

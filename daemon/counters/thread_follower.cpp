@@ -40,10 +40,15 @@ void ThreadFollower::add(uint32_t tid, uint64_t time, profile::Timeline::Stream&
 
 // Nothing tells of those that a thread has started before it had records itself.
 void ThreadFollower::look_for_threads() {
+  // Among all of a process's threads, it would take too long to leave out those that are ending.
+  const bool takes_all = known_.empty();
   for (const uint32_t tid : os::threads_of(target_.pid)) {
     if (known_.contains(tid)) continue;
-    const auto stat = os::task_stat(target_.pid, tid);
-    if (stat && !stat->exiting) add(tid, os::now_ns(), target_.profile.timeline().daemon_stream());
+    if (!takes_all || tid == target_.pid) {
+      const auto stat = os::task_stat(target_.pid, tid);
+      if (!stat || stat->exiting) continue;
+    }
+    add(tid, os::now_ns(), target_.profile.timeline().daemon_stream());
   }
 }
 

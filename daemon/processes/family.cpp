@@ -61,16 +61,26 @@ Result<std::shared_ptr<Tracer>> Family::open_tracer(const CountingOptions& optio
   const collectors::TraceOptions trace = trace_options(options);
   // Inherited events are also opened for each CPU on each thread that there is already.
   const size_t cpus = os::online_cpus().size();
-  const bool by_thread = cpus > services_.inherit_cpus ||
-                         cpus * os::thread_count(root_.pid) > 8 * services_.inherit_cpus;
-  size_t bytes = by_thread ? ring_bytes_.of_thread : ring_bytes_.of_cpu;
-  // Bursts of faults are what takes most room.
-  if (trace.adaptive && !root_.launched) bytes = std::max(bytes / 2, os::page_size());
+  const bool is_large = cpus > services_.inherit_cpus ||
+                        cpus * os::thread_count(root_.pid) > 8 * services_.inherit_cpus;
   const auto watch = [&loop = services_.loop, pace = pace_](int fd) {
     return loop.watch(fd, EventLoop::Trigger::kOnChange, [pace] { pace->wake(); });
   };
-  return Tracer::open(services_.opener, {trace, by_thread, bytes, watch}, tracer_.get())
-      .map([](Tracer tracer) { return std::make_shared<Tracer>(std::move(tracer)); });
+  const bool is_sampled = options.mode == Mode::kSampled;
+  const auto open = [&](bool by_thread) {
+    size_t bytes = by_thread ? ring_bytes_.of_thread : ring_bytes_.of_cpu;
+    // Bursts of faults are what takes most room.
+    if (trace.adaptive && !root_.launched) bytes = std::max(bytes / 2, os::page_size());
+    return Tracer::open(services_.opener,
+                        {trace, by_thread, bytes, watch, is_sampled && !root_.launched},
+                        tracer_.get())
+        .map([](Tracer tracer) { return std::make_shared<Tracer>(std::move(tracer)); });
+  };
+  if (is_large) return open(true);
+  // By thread it takes less at once, and goes on trying the threads that have found no room.
+  auto inherited = open(false);
+  return !inherited && is_sampled && collectors::is_shortage(inherited.error()) ? open(true)
+                                                                                : inherited;
 }
 
 // Closing an event waits for the CPU that its thread is on.
@@ -239,9 +249,12 @@ void Family::when_current(std::function<void()> task) {
   closed_ ? task() : tasks_.push_back(std::move(task));
 }
 
+bool Family::is_awaited() const {
+  return is_closing_ || !tasks_.empty() || (round_ && !round_->tasks.empty());
+}
+
 uint64_t Family::due_ns(uint64_t now) const {
-  // Somebody else may be waiting for these.
-  if (is_closing_ || !tasks_.empty() || (round_ && !round_->tasks.empty())) return 0;
+  if (is_awaited()) return 0;
   const uint64_t due = round_ ? 0 : pace_->due_ns();
   if (due > now || !root_.account->is_out_of_time(now)) return due;
   pace_->note_held_back();

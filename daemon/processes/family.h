@@ -57,6 +57,8 @@ class Family {
   // The time that they are current to, in a task.
   uint64_t current_ns() const { return closed_ ? os::now_ns() : current_ns_; }
 
+  // Whether a viewer is waiting for one of its rounds.
+  bool is_awaited() const;
   // When it has a step to take.
   uint64_t due_ns(uint64_t now) const;
   void take_step();

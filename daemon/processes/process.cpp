@@ -86,10 +86,7 @@ void Process::start(uint64_t now, bool from_exec, collectors::Tracer* tracer) {
   for (CountSource* source : sources_) source->start(from_exec);
   follower_.use(tracer, from_exec);
   if (!from_exec && !follower_.is_active()) threads_.open_all_groups();
-  for (const uint32_t tid : os::threads_of(pid())) {
-    if (const auto stat = os::task_stat(pid(), tid); stat && tid != pid())
-      target_.threads[tid].name = stat->name;
-  }
+  threads_.name_all();
 }
 
 void Process::use_tracer(collectors::Tracer* tracer) { follower_.use(tracer, false); }
@@ -199,6 +196,8 @@ void Process::add_record(uint32_t ring, const collectors::Record& record) {
 
 void Process::follow_up(uint64_t now, os::Deadline deadline) {
   groups_.counters().set_watched(is_launched() || profile_.is_watched());
+  // The threads' records must not begin before the totals that they are checked against.
+  if (!records_.finish_starting()) return pace_->wake();
   if (threads_.update(started_, deadline) && !plan().records) may_be_closed_ = true;
   end_if_closed();
   if (has_markers()) quota_.update_if_due(os::now_ns());

@@ -201,16 +201,16 @@ void Registry::remove_viewer(profile::ViewerId viewer) {
 // little.
 int Registry::run_due() {
   uint64_t now = os::now_ns();
-  std::vector<std::tuple<double, uint64_t, Family*>> ready;
+  std::vector<std::tuple<double, bool, uint64_t, Family*>> ready;
   for (const auto& family : families_) {
     if (family->due_ns(now) > now) continue;
-    ready.emplace_back(family->root().account->share_of_time(now), family->last_step_ns(),
-                       family.get());
+    ready.emplace_back(family->root().account->share_of_time(now), !family->is_awaited(),
+                       family->last_step_ns(), family.get());
   }
   std::ranges::sort(ready);
   const os::Deadline deadline{now + Scheduler::kStepNs};
-  for (const auto& [share, since, family] : ready) {
-    family->take_step();
+  for (const auto& each : ready) {
+    std::get<Family*>(each)->take_step();
     if (deadline.has_passed()) break;
   }
 
@@ -221,6 +221,7 @@ int Registry::run_due() {
     next_tidying_ns_ = now + 10 * os::kMillisecond;
   }
   if (families_.empty() && processes_.empty()) return -1;
+  if (deadline.has_passed()) return 0;
   uint64_t due = now + 60 * os::kSecond;
   for (const auto& family : families_) due = std::min(due, family->due_ns(now));
   return due <= now ? 0 : static_cast<int>((due - now + os::kMillisecond - 1) / os::kMillisecond);

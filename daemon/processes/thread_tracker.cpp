@@ -129,6 +129,20 @@ void ThreadTracker::open_all_groups() {
   std::ranges::copy(os::threads_of(target_.pid), std::back_inserter(new_threads_));
 }
 
+void ThreadTracker::name_all() {
+  unnamed_ = os::threads_of(target_.pid);
+  std::erase(unnamed_, target_.pid);
+  name_some();
+}
+
+void ThreadTracker::name_some() {
+  for (int left = 64; left > 0 && !unnamed_.empty(); --left, unnamed_.pop_back()) {
+    if (const auto stat = os::task_stat(target_.pid, unnamed_.back()))
+      target_.threads[unnamed_.back()].name = stat->name;
+  }
+  if (!unnamed_.empty()) pace_.wake();
+}
+
 void ThreadTracker::note_lost_records() {
   must_rescan_ = true;
   open_all_groups();
@@ -158,6 +172,7 @@ void ThreadTracker::sample_grown_threads() {
 }
 
 bool ThreadTracker::update(bool may_open, os::Deadline deadline) {
+  name_some();
   sample_grown_threads();
   follow_new_threads(deadline);
   give_counters_to_lasting_threads();

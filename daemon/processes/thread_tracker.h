@@ -54,11 +54,14 @@ class ThreadTracker {
   }
   // Has the groups of all threads opened by the next updates.
   void open_all_groups();
+  // The same for their names, which records tell of only when they change.
+  void name_all();
   void end_all(uint64_t now);
 
  private:
   std::set<uint32_t> followed() const;
   void sample_grown_threads();
+  void name_some();
   void follow_new_threads(os::Deadline deadline);
   void give_counters_to_lasting_threads();
   bool reads_at_markers() const;
@@ -72,6 +75,7 @@ class ThreadTracker {
   bool launched_;
   ThreadIds ids_{target_.pid};
   std::deque<uint32_t> new_threads_;
+  std::vector<uint32_t> unnamed_;
   std::deque<std::pair<uint32_t, uint64_t>> without_counters_;  // each with since when
   std::vector<uint32_t> claimed_;  // the threads that have lately taken pooled rings
   size_t ended_marking_threads_ = 0;

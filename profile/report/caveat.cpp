@@ -36,7 +36,7 @@ std::optional<Wording> of_counting(Caveat::Kind kind) {
                      "threads that have markers."};
     case kCannotSample:
       return Wording{"cannot-sample",
-                     "What threads without markers counted of {} is unattributed. They cannot be "
+                     "What some threads counted of {} is unattributed. They cannot be "
                      "sampled, because {}."};
     case kBriefThreads:
       return Wording{

@@ -228,6 +228,33 @@ const Scenario kTinyTasks("tiny-tasks", [] {
   say(std::to_string((clock() - before) * (1'000'000'000 / CLOCKS_PER_SEC)));
 });
 
+// THREADS: they have no markers, and each touches 10 pages when it is woken.
+const Scenario kSleepers("sleepers", [] {
+  const long count = argument(0, 1);
+  std::latch asleep(count);
+  std::latch woken(1);
+  std::latch done(count);
+  std::latch may_end(1);
+  std::vector<std::jthread> threads;
+  for (long index = 0; index < count; ++index) {
+    threads.emplace_back([&] {
+      pthread_setname_np(pthread_self(), "sleeper");
+      Pages pages(10);
+      asleep.count_down();
+      woken.wait();
+      pages.touch(10);
+      done.count_down();
+      may_end.wait();
+    });
+  }
+  asleep.wait();
+  pause_at("asleep");
+  woken.count_down();
+  done.wait();
+  pause_at("done");
+  may_end.count_down();
+});
+
 // DAEMON: 200,000 calls a second, and 20 children that must each wait for the daemon. For each line
 // that it reads, it prints its calls so far and the most that the counting thread ran in one wait.
 const Scenario kBystander("bystander", [] {

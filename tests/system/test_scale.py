@@ -124,6 +124,24 @@ def test_a_pool_that_ran_before_the_daemon_is_counted_on_a_large_machine(machine
     assert machine.report(program).count("parallel") == (4000, 4000, 4000)
 
 
+def test_a_running_process_of_many_threads_is_attached_in_steps(machine):
+    daemon = start_daemon(machine, 256, "-e", "task-clock,page-faults")
+    program = machine.start("scenarios", "sleepers", 300)
+    program.expect("asleep")
+    before = descriptors_of(daemon)
+    watch = machine.start("opstat", "watch", "--pid", program.pid, "--format=json")
+    watch.expect("")
+    wait_until(lambda: descriptors_of(daemon) > before + 4 * 300)
+    machine.report(program)
+    program.go_on()
+    program.expect("done")
+    process = machine.report(program)
+    assert process["total"]["page-faults"] == pytest.approx(3000, abs=30)
+    sleepers = [thread for thread in process["threads"] if "sleeper" in thread["name"]]
+    assert len(sleepers) == 300
+    assert all(thread["counters"]["page-faults"]["self"] >= 10 for thread in sleepers)
+
+
 def test_a_viewer_can_change_the_events_on_a_large_machine(machine):
     start_daemon(machine, 256, "-e", "task-clock")
     server = machine.start_server()
@@ -170,3 +188,24 @@ def test_one_users_rows_are_bounded_and_cost_another_nothing(machine):
     time.sleep(0.1)
     process = machine.report(other)
     assert (process.calls["steady"], process["notes"]) == (calls, [])
+
+
+def test_a_shortage_leaves_the_mode_sampled_and_ends_when_there_is_room(machine):
+    user = as_user(NOBODY)
+    machine.start_daemon(mode="sampled", config="limits.locked_memory_mb = 1")
+    holders = []
+    while not holders or "limit of locked_memory_mb" not in str(machine.report(holders[-1])):
+        holders.append(machine.start_server(**user))
+        wait_until(lambda: holders[-1].pid in machine.listed())
+    server = holders.pop()
+    assert machine.report(server)["mode"] == "sampled"
+    for holder in holders:
+        holder.kill()
+
+    def has_faults():
+        server.serve(1)
+        request = machine.report(server).ops.get("request", {"counters": {}})
+        return request["counters"].get("page-faults", {}).get("self")
+
+    wait_until(has_faults)
+    assert machine.report(server)["mode"] == "sampled"

@@ -245,7 +245,7 @@ class RowArrays {
       if (!row_indices.contains(thread.tid())) {
         if (thread.left_out().empty()) continue;
         row_indices[thread.tid()] = all.size();
-        all.push_back({{"name", thread.name()}, {"tid", thread.tid()}});
+        all.push_back({{"name", thread.name()}, {"tid", thread.tid()}, {"ops", Json::array()}});
       }
       Json& json = all[row_indices[thread.tid()]];
       json["marks"] = thread.marks();
