@@ -105,7 +105,8 @@ Result<> serve(const Settings& settings) {
   raise_limits();
   if (options.parent_fd >= 0) fcntl(options.parent_fd, F_SETFD, FD_CLOEXEC);
 
-  mallopt(M_ARENA_MAX, 4);  // each takes 64 MB of addresses, and there is a thread for each request
+  // Each arena takes 64 MB of addresses, and there is a thread for each request.
+  mallopt(M_ARENA_MAX, 4);  // NOLINT(concurrency-mt-unsafe)
   std::vector<std::string> made;
   if (*folder) made.push_back(options.dir + kLockFile);
   Result<> outcome = run(settings, made);
