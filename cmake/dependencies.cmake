@@ -10,7 +10,8 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection HINTS ${grpc_LIBRARY_DIRS} REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
 
-foreach(header tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp valgrind/callgrind.h)
+foreach(header absl/container/inlined_vector.h tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp
+    valgrind/callgrind.h)
   string(MAKE_C_IDENTIFIER ${header} name)
   find_path(FOLDER_OF_${name} ${header} REQUIRED)
   include_directories(SYSTEM ${FOLDER_OF_${name}})

@@ -30,6 +30,8 @@ function(opstat_harden target)
   else()
     # The daemon parses what any user sends it. The header and the adapters do without.
     target_compile_options(${target} PRIVATE -fstack-protector-strong -fstack-clash-protection)
+    # GCC would build small structs in vector registers, by way of the stack, which stalls hot loops.
+    target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
     target_link_options(${target} PRIVATE LINKER:-z,relro,-z,now)
   endif()
 endfunction()

@@ -4,8 +4,10 @@
 // hold the counting up for tens of milliseconds; copying this takes one pointer for 32 elements.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace opstat::profile {
@@ -19,14 +21,14 @@ class SharedVector {
   bool empty() const { return size_ == 0; }
   const T& operator[](size_t index) const { return (*chunks_[index / kChunk].all)[index % kChunk]; }
 
-  [[gnu::always_inline]] void prefetch(size_t index) const {
-    const auto* bytes = reinterpret_cast<const char*>(&(*this)[index]);
-    for (size_t offset = 0; offset < sizeof(T); offset += 64) __builtin_prefetch(bytes + offset, 1);
-  }
   [[gnu::always_inline]] T& change(size_t index) {
     Chunk& chunk = chunks_[index / kChunk];
     if (chunk.may_be_shared) chunk.make_own();
     return (*chunk.all)[index % kChunk];
+  }
+  // That element, and those that follow it in memory.
+  std::span<T> change_from(size_t index) {
+    return {&change(index), std::min(size_ - index, kChunk - index % kChunk)};
   }
   T& push_back(T element) {
     if (size_ % kChunk == 0) chunks_.emplace_back();

@@ -13,6 +13,14 @@ constexpr const char* kImpossibleSize = "a marker in its ring has an impossible 
 
 uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
 
+// Whether a marker with this first word is a begin or an end with nothing more, as nearly all are.
+bool is_bare(uint64_t word) {
+  const auto without_argument = static_cast<uint32_t>(word);
+  constexpr uint32_t kBytes = sizeof(opstat_marker) << 16;
+  return without_argument == (kBytes | OPSTAT_MARK_BEGIN) ||
+         without_argument == (kBytes | OPSTAT_MARK_END);
+}
+
 size_t larger(size_t bytes) { return std::min(8 * bytes, kLargestRing); }
 
 // If a read() of an x86 counter comes just before its page is mapped, the page's offset is too low
@@ -104,6 +112,36 @@ uint64_t RingReader::read_by() const {
                                                                  : way;
 }
 
+// The loop has copies of all that it uses, which its stores cannot be taken to change.
+size_t RingReader::read_bare(const TickClock& clock, uint64_t now, size_t most,
+                             profile::Timeline::Stream& stream) {
+  const uint64_t offset = tail_ & (size_ - 1);
+  const auto* const first = reinterpret_cast<const uint64_t*>(memory_.data() + area_ + offset);
+  const uint64_t* words = first;
+  const TickClock own_clock = clock;
+  const uint64_t ticks_ahead = setup_.ticks_ahead;
+  const uint32_t tid = setup_.tid;
+  const std::span<const Session::Meaning> meanings = session_->meanings();
+  uint64_t time = read_until_;
+  most = std::min(most, std::min(head_ - tail_, size_ - offset) / sizeof(opstat_marker));
+  stream.push_many(most, [&](profile::Input& input) {
+    const uint64_t word = load(words[0]);
+    if (!is_bare(word)) return false;
+    const auto handle = static_cast<uint32_t>(word >> 32);
+    const Session::Meaning meant =
+        handle - 1 < meanings.size() ? meanings[handle - 1] : session_->meaning(handle);
+    time = own_clock.to_ns(load(words[1]) - ticks_ahead, now);
+    const InputKind kind = (word & 0xff) == OPSTAT_MARK_BEGIN ? InputKind::kBegin : InputKind::kEnd;
+    input = profile::Input::of_op(time, tid, kind, meant.op, meant.label);
+    words += 2;
+    return true;
+  });
+  const auto markers = static_cast<size_t>(words - first) / 2;
+  read_until_ = time;
+  tail_ += markers * sizeof(opstat_marker);
+  return markers;
+}
+
 Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeline,
                                uint64_t owners_until, os::Deadline deadline) {
   constexpr size_t kMostMarkers = 4096;
@@ -116,9 +154,14 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
         reinterpret_cast<const uint64_t*>(memory_.data() + area_ + (tail_ & (size_ - 1)));
     const auto marker = std::bit_cast<opstat_marker>(std::array{load(words[0]), load(words[1])});
     if (marker.bytes > head_ - tail_) return fail(kImpossibleSize);
+    if (setup_.tid && is_bare(std::bit_cast<std::array<uint64_t, 2>>(marker)[0])) {
+      if (const size_t read = read_bare(clock, now, kMostMarkers - count, *stream)) {
+        count += read - 1;
+        continue;
+      }
+    }
     const uint64_t before =
         std::exchange(read_until_, clock.to_ns(marker.ticks - setup_.ticks_ahead, now));
-    const bool begins = marker.kind == OPSTAT_MARK_BEGIN;
     if (marker.kind == OPSTAT_MARK_OWNER && is_pooled() && marker.bytes == sizeof marker) {
       if (read_until_ > owners_until) head_ = tail_;  // the record of its start is yet to be read
       if (!has_more()) break;
@@ -127,11 +170,6 @@ Result<> RingReader::read_some(const TickClock& clock, profile::Timeline& timeli
       count += 32;  // for the work that it takes
     } else if (!setup_.tid) {
       return fail("its ring has no owner");
-    } else if ((begins || marker.kind == OPSTAT_MARK_END) && marker.flags == 0 &&
-               marker.bytes == sizeof marker) {
-      const Session::Meaning meant = session_->meaning(marker.argument);
-      stream->push(read_until_, setup_.tid, begins ? InputKind::kBegin : InputKind::kEnd, meant.op,
-                   meant.label);
     } else if (auto read = read_any(marker, words + 2, before, timeline, *stream); !read) {
       return read;
     }

@@ -70,6 +70,9 @@ class RingReader : public std::enable_shared_from_this<RingReader> {
 
  private:
   opstat_ring& header() const { return memory_.header<opstat_ring>(); }
+  // Reads the begins and ends that come next and have nothing more. Returns how many.
+  size_t read_bare(const TickClock& clock, uint64_t now, size_t most,
+                   profile::Timeline::Stream& stream);
   Result<> read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
                     profile::Timeline& timeline, profile::Timeline::Stream& stream);
   void change_owner(uint32_t own_tid);

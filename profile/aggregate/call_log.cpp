@@ -138,9 +138,25 @@ void CallLog::add(const PlainCalls& calls, OpShapes& shapes) {
   using enum Number;
   const PlainCalls::Context context = calls.context;
   const size_t entries = calls.calls.size() * (1 + calls.workers.size());
-  const auto terms =
-      static_cast<size_t>(std::popcount(context.partial) + 4 * std::popcount(context.read));
+  const auto count = [](EventMask events) { return static_cast<size_t>(std::popcount(events)); };
+  const size_t terms = count(context.partial) + 4 * count(context.read);
   Writer out(*this, entries, entries * (kTermsOfRow + terms));
+  // The same as below, for the calls of a sampled thread that works alone or with marked helpers.
+  if (context.cpu_time && !terms && calls.workers.empty()) {
+    const size_t cpu_time = *context.cpu_time;
+    for (const PlainCall& call : calls.calls) {
+      out.begin_entry({call.op, call.shape, context.phase, call.path}, context.tid,
+                      kEveryBreakdown);
+      out.add_term(kSelf, cpu_time, call.self_cpu_ns);
+      if (call.nested_wall_ns | call.nested_cpu_ns) {
+        out.add_term(kNestedWall, 0, std::min(call.nested_wall_ns, call.wall_ns));
+        out.add_term(kNested, cpu_time, call.nested_cpu_ns);
+      }
+      out.make_call(call.wall_ns, nullptr, shapes);
+      out.end_entry(context.sampled, 0);
+    }
+    return;
+  }
   const auto end_entry = [&] {
     for_each_event(context.partial, [&](size_t event) { out.add_term(kPartialCalls, event, 1); });
     out.end_entry(context.sampled, 0);

@@ -4,9 +4,9 @@
 // the work that depends on the kind of call once, so that a table only adds numbers to cells.
 #pragma once
 
-#include "profile/aggregate/append_buffer.h"
 #include "profile/aggregate/cell.h"
 #include "profile/aggregate/op_shapes.h"
+#include "profile/append_buffer.h"
 #include "profile/call.h"
 
 namespace opstat::profile {

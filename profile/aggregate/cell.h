@@ -114,20 +114,16 @@ class ShapeSet {
 
  private:
   uint32_t first_ = 0;
-  std::vector<uint64_t> others_;
+  absl::InlinedVector<uint64_t, 2> others_;
 };
 
+// Most fit in their own memory. With many processes, each block elsewhere would cost a TLB miss.
 struct Cell {
-  void prefetch() const {
-    __builtin_prefetch(numbers.data(), 1);
-    wall_ns.prefetch();
-  }
-
   CellKey key;
   EventMask sampled = 0;
   EventMask scaled = 0;
-  std::vector<uint64_t> numbers{};  // by its table's columns
-  QuickHistogram wall_ns{};         // one entry a call
+  absl::InlinedVector<uint64_t, 5> numbers{};  // by its table's columns
+  QuickHistogram wall_ns{};                    // one entry a call
   ShapeSet shapes{};
 };
 

@@ -96,7 +96,7 @@ void QuickHistogram::add_outlier(uint64_t index) {
   if (!common_.empty() && (is_far || !come_often)) return rest_.add_to_bucket(index, 1);
   const uint64_t end = first_ + common_.size();
   const uint64_t first = std::min<uint64_t>(first_, from);
-  std::vector<uint8_t> wider(std::max(end, index + kMargin) - first);
+  Counts wider(std::max(end, index + kMargin) - first);
   std::ranges::copy(common_, wider.begin() + static_cast<ptrdiff_t>(first_ - first));
   common_ = std::move(wider);
   first_ = static_cast<uint32_t>(first);

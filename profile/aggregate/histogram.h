@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -73,7 +75,6 @@ class QuickHistogram {
     if (offset >= common_.size()) return add_outlier(index);
     if (++common_[offset] == 0) rest_.add_to_bucket(index, 256);
   }
-  void prefetch() const { __builtin_prefetch(common_.data() + common_.size() / 2, 1); }
   void merge(const QuickHistogram& other) { other.add_to(rest_); }
   void add_to(Histogram& sum) const;
   // Only the count, the sum and the extremes.
@@ -82,7 +83,8 @@ class QuickHistogram {
  private:
   void add_outlier(uint64_t index);
 
-  std::vector<uint8_t> common_;
+  using Counts = absl::InlinedVector<uint8_t, 56>;
+  Counts common_;
   uint32_t first_ = 0;         // the index of the first of them
   uint32_t last_outlier_ = 0;  // how many values there had been by then
   Histogram rest_;             // with the count, the sum and the extremes of all

@@ -22,16 +22,21 @@ class KeyedVector {
  public:
   using Key = decltype(Element::key);
 
-  const SharedVector<Element>& elements() const { return elements_; }
+  // A copy of them may be kept.
+  const SharedVector<Element>& elements() const {
+    cursor_.next = cursor_.end = nullptr;
+    return elements_;
+  }
   size_t size() const { return elements_.size(); }
 
   [[gnu::always_inline]] Element* find(const Key& key) {
-    constexpr size_t kAhead = 6;
-    if (next_ >= size()) next_ = 0;
-    if (size() == 0) return nullptr;
-    if (next_ + kAhead < size()) elements_.prefetch(next_ + kAhead);
-    Element* next = &elements_.change(next_++);
-    return next->key == key ? next : look_up(Key(key));
+    Element* next = cursor_.next;
+    if (next != cursor_.end && next->key == key) {
+      for (size_t offset = 0; offset < sizeof(Element); offset += 64)
+        __builtin_prefetch(reinterpret_cast<const char*>(next + 1) + offset + 512, 1);
+      return cursor_.next++;
+    }
+    return next && next[-1].key == key ? next - 1 : look_up(Key(key));
   }
 
   // The key must be new.
@@ -51,10 +56,33 @@ class KeyedVector {
   };
   static uint8_t tag_of(uint64_t hash) { return static_cast<uint8_t>(hash >> 24); }
 
+  // Points into elements that no copy shares. So making a copy ends it, in the original too.
+  struct Cursor {
+    Cursor() = default;
+    Cursor(const Cursor& other) { other.next = other.end = nullptr; }
+    Cursor& operator=(const Cursor& other) {  // NOLINT(*-unhandled-self-assignment)
+      next = end = other.next = other.end = nullptr;
+      return *this;
+    }
+    ~Cursor() = default;
+
+    mutable Element* next = nullptr;  // just after the last one that was found
+    mutable Element* end = nullptr;
+    size_t index_of_end = 0;
+  };
+
   [[gnu::noinline]] Element* look_up(const Key& key) {
-    const uint32_t found = slot_of(key).number;
-    next_ = found ? found : next_ - 1;
-    return found ? &elements_.change(found - 1) : nullptr;
+    if (size() == 0) return nullptr;
+    size_t index = cursor_.index_of_end < size() ? cursor_.index_of_end : 0;
+    if (cursor_.next != cursor_.end || elements_[index].key != key) {
+      index = slot_of(key).number;
+      if (index-- == 0) return nullptr;
+    }
+    const std::span<Element> from = elements_.change_from(index);
+    cursor_.next = from.data() + 1;
+    cursor_.end = from.data() + from.size();
+    cursor_.index_of_end = index + from.size();
+    return from.data();
   }
 
   void fill_slot(const Key& key, size_t index) {
@@ -72,7 +100,7 @@ class KeyedVector {
 
   SharedVector<Element> elements_;
   std::vector<Slot> slots_;
-  size_t next_ = 0;
+  Cursor cursor_;
 };
 
 }  // namespace opstat::profile

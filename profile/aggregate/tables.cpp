@@ -12,7 +12,7 @@ CellKey with_other_labels(const CellKey& key) {
 
 }  // namespace
 
-Cell* Tables::admit(Shelf& shelf, const CellKey& key, size_t most) {
+[[gnu::noinline]] Cell* Tables::admit(Shelf& shelf, const CellKey& key, size_t most) {
   if (shelf.cells.size() >= most) return nullptr;
   if (budget_ && *budget_ && shelf.cells.size() >= shelf.paid_for) {
     constexpr size_t kCells = SharedVector<Cell>::kChunk;
@@ -26,7 +26,7 @@ Cell* Tables::admit(Shelf& shelf, const CellKey& key, size_t most) {
 }
 
 // What finds no room anywhere shares one cell of its op, which needs no leave.
-void Tables::place_apart(const CellKey& key, const auto& add) {
+[[gnu::noinline]] void Tables::place_apart(const CellKey& key, const auto& add) {
   BreakdownMask left = 0;
   for (const Breakdown by : kAllBreakdowns) {
     if (!(key.feeds & bit(by))) continue;
@@ -63,14 +63,13 @@ void Tables::place_apart(const CellKey& key, const auto& add) {
   cell ? add(*cell) : place_apart(CellKey(key), add);
 }
 
-void Tables::make_room(Cell& cell, NumberId id) {
+[[gnu::noinline]] void Tables::make_room(Cell& cell, NumberId id) {
   uint16_t& column = column_of_[id.index()];
   if (!column) {
     columns_.push_back(id);
     column = static_cast<uint16_t>(columns_.size());
   }
-  cell.numbers.reserve(columns_.size());
-  cell.numbers.resize(columns_.size());
+  cell.numbers.resize(std::max<size_t>(cell.numbers.size(), column));
 }
 
 [[gnu::always_inline]] inline void Tables::add_terms(Cell& cell,
@@ -89,38 +88,20 @@ void Tables::make_room(Cell& cell, NumberId id) {
   }
 }
 
-// It finds the cells of some entries before it adds to any, so that their cache misses overlap.
-void Tables::add(const CallLog& log) {
-  struct Found {
-    Cell* cell;
-    const CallLog::Entry* entry;
-    const CallLog::Term* terms;
-  };
-  constexpr size_t kBatch = 32;
-  std::array<Found, kBatch + 2 * kAllBreakdowns.size()> batch;
-  Found* end = batch.data();
-  const auto add_batch = [&] {
-    for (const auto [cell, entry, terms] :
-         std::span(batch.data(), std::exchange(end, batch.data()))) {
-      cell->sampled |= entry->sampled;
-      cell->scaled |= entry->scaled;
-      if (entry->is_call) cell->wall_ns.add(entry->wall_ns);
-      if (entry->shape) cell->shapes.add(entry->shape);
-      add_terms(*cell, {terms, entry->terms});
-    }
-  };
+[[gnu::flatten]] void Tables::add(const CallLog& log) {
   was_refused_ = false;
   column_of_.resize(kNumbers * kMaxEvents);
   const CallLog::Term* terms = log.terms().data();
   for (const CallLog::Entry& entry : log.entries()) {
-    place(entry.key, [&](Cell& cell) {
-      cell.prefetch();
-      *end++ = {&cell, &entry, terms};
+    place(entry.key, [this, &entry, terms](Cell& cell) {
+      cell.sampled |= entry.sampled;
+      cell.scaled |= entry.scaled;
+      if (entry.is_call) cell.wall_ns.add(entry.wall_ns);
+      if (entry.shape) cell.shapes.add(entry.shape);
+      add_terms(cell, {terms, entry.terms});
     });
     terms += entry.terms;
-    if (end >= batch.data() + kBatch) add_batch();
   }
-  add_batch();
   for (const Sample& sample : log.samples()) {
     const auto amount = static_cast<double>(sample.amount);
     merge({{sample.path, sample.code, sample.event}, sample.amount, amount * (amount - 1)});
@@ -141,7 +122,7 @@ void Tables::merge(const Cell& added, const std::vector<NumberId>& columns) {
   });
 }
 
-void Tables::merge(CodeCell added) {
+[[gnu::noinline]] void Tables::merge(CodeCell added) {
   CodeCell* cell = code_.find(added.key);
   if (!cell && code_.size() >= kMostCells) {
     added.key.code = kOtherCode;

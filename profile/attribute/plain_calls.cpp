@@ -16,22 +16,23 @@ struct PlainCallReader::Scan {  // NOLINT(cppcoreguidelines-pro-type-member-init
   struct Clocks {  // NOLINT(cppcoreguidelines-pro-type-member-init)
     uint64_t wall_ns;
     uint64_t cpu_ns;
-    uint64_t covered_ns;                      // as in Coverage
+    uint64_t covered_ns;                      // as in Coverage; only with readings
     std::array<uint64_t, kMaxEvents> counts;  // of the events that are read, without gaps between
   };
 
+  // Its ids are apart, since one load of two that were stored one by one would stall.
   struct Open {
     OpId op;
-    LabelId shape;
-    PathId path;
     Clocks at_begin;
+    LabelId shape;
     Clocks nested;
+    PathId path;
   };
 
   [[gnu::always_inline]] static void set(Clocks& to, const Clocks& from, size_t events) {
     to.wall_ns = from.wall_ns;
     to.cpu_ns = from.cpu_ns;
-    to.covered_ns = from.covered_ns;
+    if (events) to.covered_ns = from.covered_ns;
     for (size_t index = 0; index < events; ++index) to.counts[index] = from.counts[index];
   }
 
@@ -54,26 +55,29 @@ struct PlainCallReader::Scan {  // NOLINT(cppcoreguidelines-pro-type-member-init
     return true;
   }
 
-  [[gnu::always_inline]] void end_call(Open& open, const Clocks& now, Open& outer, size_t events) {
+  [[gnu::always_inline]] void end_call(Open& open, const Clocks& now, PlainCall& call,
+                                       size_t events) {
+    Open& outer = (&open)[-1];
     const uint64_t wall_ns = now.wall_ns - open.at_begin.wall_ns;
     const uint64_t cpu_ns = now.cpu_ns - open.at_begin.cpu_ns;
+    const auto number = static_cast<size_t>(&call - calls.data());
     for (size_t index = 0; index < events; ++index) {
       const uint64_t whole = now.counts[index] - open.at_begin.counts[index];
       const uint64_t nested = open.nested.counts[index];
-      counted[ended * events + index] = {whole - nested, nested};
+      counted[number * events + index] = {whole - nested, nested};
       outer.nested.counts[index] += whole;
     }
-    calls[ended++] = {open.op,
-                      open.shape,
-                      open.path,
-                      open.at_begin.wall_ns,
-                      wall_ns,
-                      open.nested.wall_ns,
-                      cpu_ns - open.nested.cpu_ns,
-                      open.nested.cpu_ns};
+    call = {open.op,
+            open.shape,
+            open.path,
+            open.at_begin.wall_ns,
+            wall_ns,
+            open.nested.wall_ns,
+            cpu_ns - open.nested.cpu_ns,
+            open.nested.cpu_ns};
     outer.nested.wall_ns += wall_ns;
     outer.nested.cpu_ns += cpu_ns;
-    outer.nested.covered_ns += now.covered_ns - open.at_begin.covered_ns;
+    if (events) outer.nested.covered_ns += now.covered_ns - open.at_begin.covered_ns;
   }
 
   // It is compiled twice, so that a scan without readings pays nothing for them.
@@ -88,12 +92,18 @@ struct PlainCallReader::Scan {  // NOLINT(cppcoreguidelines-pro-type-member-init
     Clocks now;
     set(now, kZero, events);
     now.wall_ns = since_ns;
+    // Copies, which the loop's stores cannot be taken to change.
+    const uint64_t cost = cost_ns;
+    const bool shares = has_workers;
+    PlainCall* next = calls.data();
+    const PlainCall* whole_end = next;
+    const Input* last_input = nullptr;
     for (const Input& input : run.inputs) {
       if (input.time > until || input.has_reading != (events > 0) || input.after_own_work) break;
       const uint64_t ns = input.time - std::exchange(now.wall_ns, input.time);
       // A worker has no share in a call that takes no time.
-      if (ns == 0 && has_workers && top != stack.data()) break;
-      now.cpu_ns += minus_or_zero(ns, cost_ns);
+      if (ns == 0 && shares && top != stack.data()) break;
+      now.cpu_ns += minus_or_zero(ns, cost);
       if (events) {
         const uint64_t since_marker = input.time - std::exchange(marker_ns, input.time);
         if (!take_reading(PackedReading(run.readings), since_marker, now)) break;
@@ -110,16 +120,18 @@ struct PlainCallReader::Scan {  // NOLINT(cppcoreguidelines-pro-type-member-init
         continue;
       }
       if (input.kind != InputKind::kEnd || top == stack.data() || top->op != input.op() ||
-          ended == kMostCalls)
+          next == calls.data() + kMostCalls)
         break;
-      end_call(*top, now, top[-1], events);
+      end_call(*top, now, *next++, events);
       if (--top != stack.data()) continue;
-      inputs = static_cast<size_t>(&input - run.inputs.data()) + 1;
-      whole_calls = ended;
-      last = latest;
+      last_input = &input;
+      whole_end = next;
+      if (events) last = latest;
       set(at_end, now, events);
-      set(outermost, top->nested, events);
     }
+    inputs = last_input ? static_cast<size_t>(last_input - run.inputs.data()) + 1 : 0;
+    whole_calls = static_cast<size_t>(whole_end - calls.data());
+    set(outermost, stack[0].nested, events);
   }
 
   uint64_t since_ns;
@@ -130,7 +142,6 @@ struct PlainCallReader::Scan {  // NOLINT(cppcoreguidelines-pro-type-member-init
   std::array<uint64_t, kMaxEvents> costs;
   uint64_t marker_ns;
   PackedReading latest;
-  size_t ended;
 
   size_t inputs;
   size_t whole_calls;
@@ -224,7 +235,7 @@ Run PlainCallReader::read(Run run, uint64_t until) {
   scan.cost_ns = thread.meter.overhead_ns(first);
   scan.has_workers = !workers_.empty();
   scan.read = context.read;
-  scan.read_events = scan.ended = scan.whole_calls = 0;
+  scan.read_events = 0;
   if (context.read) {
     for_each_event(context.read, [&](size_t event) {
       scan.costs[scan.read_events++] = thread.meter.cost(event);

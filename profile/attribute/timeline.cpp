@@ -19,21 +19,20 @@ size_t Timeline::backlog() const {
 
 // A busy stream keeps its memory. An idle one gives it back, and so does one whose backlog is over.
 void Timeline::tidy() {
-  const auto drop_front = [](auto& all, size_t& next) {
-    all.erase(all.begin(), all.begin() + static_cast<ptrdiff_t>(std::exchange(next, 0)));
-  };
   for (auto at = streams_.begin(); at != streams_.end();) {
     Stream& stream = at->second;
-    const bool idle = stream.inputs_.empty();
+    const bool idle = stream.inputs_.size() == 0;
     const bool roomy = stream.inputs_.capacity() > 4 * stream.inputs_.size();
     stream.roomy_rounds_ = roomy ? stream.roomy_rounds_ + 1 : 0;
-    if (stream.roomy_rounds_ == 4) {
+    if (stream.roomy_rounds_ == 16) {
       stream.inputs_.shrink_to_fit();
       stream.readings_.shrink_to_fit();
     }
     if (2 * stream.next_ >= stream.inputs_.size()) {
-      drop_front(stream.inputs_, stream.next_);
-      drop_front(stream.readings_, stream.next_word_);
+      stream.inputs_.drop_front(std::exchange(stream.next_, 0));
+      std::vector<uint64_t>& words = stream.readings_;
+      words.erase(words.begin(),
+                  words.begin() + static_cast<ptrdiff_t>(std::exchange(stream.next_word_, 0)));
     }
     at = idle ? streams_.erase(at) : std::next(at);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "os/clock.h"
+#include "profile/append_buffer.h"
 #include "profile/input.h"
 
 namespace opstat::profile {
@@ -23,32 +24,33 @@ class Timeline {
    public:
     // An input that is earlier than the one before it takes that one's time.
     void push(const Input& input, const Reading* reading = nullptr) {
-      const uint64_t earliest = empty() ? 0 : inputs_.back().time;
-      Input& added = inputs_.emplace_back(input);
+      const uint64_t earliest = last_time();
+      Input& added = *inputs_.make_room(1) = input;
       added.time = std::max(input.time, earliest);
       added.has_reading = reading != nullptr;
+      inputs_.end_at(&added + 1);
       if (reading) PackedReading::append(*reading, readings_);
     }
 
-    // The same for Input::of_op, written in place.
-    void push(uint64_t time, uint32_t tid, InputKind kind, OpId op, LabelId shape) {
-      const uint64_t earliest = empty() ? 0 : inputs_.back().time;
-      Input& added = inputs_.emplace_back();
-      added.time = std::max(time, earliest);
-      added.tid = tid;
-      added.kind = kind;
-      added.first = op;
-      added.second = shape;
+    // The same for up to so many inputs without readings. write(input) sets the next, or
+    // returns false if there are no more.
+    [[gnu::always_inline]] void push_many(size_t most, auto&& write) {
+      uint64_t earliest = last_time();
+      Input* next = inputs_.make_room(most);
+      for (const Input* end = next + most; next != end && write(*next); ++next)
+        earliest = next->time = std::max(next->time, earliest);
+      inputs_.end_at(next);
     }
 
    private:
     friend Timeline;
     bool empty() const { return next_ == inputs_.size(); }
+    uint64_t last_time() const { return empty() ? 0 : inputs_[inputs_.size() - 1].time; }
     bool is_due(uint64_t until) const { return !empty() && time() <= until; }
     uint64_t time() const { return inputs_[next_].time; }
-    Run rest() const { return {std::span(inputs_).subspan(next_), readings_.data() + next_word_}; }
+    Run rest() const { return {inputs_.all().subspan(next_), readings_.data() + next_word_}; }
 
-    std::vector<Input> inputs_;
+    AppendBuffer<Input> inputs_;
     size_t next_ = 0;
     std::vector<uint64_t> readings_;
     size_t next_word_ = 0;

@@ -34,6 +34,8 @@ class Session {
   Meaning meaning(uint32_t handle) {
     return handle - 1 < meanings_.size() ? meanings_[handle - 1] : unknown(handle);
   }
+  // Of the handles from 1 that it knows, until the next read_catalog().
+  std::span<const Meaning> meanings() const { return meanings_; }
 
   void set_every(uint32_t inferences) { set(header().every, inferences); }
   // Takes opstat_new_threads_flags.

@@ -4,7 +4,8 @@
 # Linked into opstat, its examples and its benchmarks. The emulated machine gets these too.
 LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
   libcap-dev libdw-dev libutf8proc-dev libexpected-dev libcli11-dev nlohmann-json3-dev libdnnl-dev
-  libzstd-dev libssl-dev libtomlplusplus-dev prometheus-cpp-dev libncurses-dev valgrind)
+  libzstd-dev libssl-dev libtomlplusplus-dev prometheus-cpp-dev libncurses-dev libabsl-dev
+  valgrind)
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
 PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
