@@ -115,8 +115,8 @@ std::vector<ReportRow> flatten(Node& root, const View& view) {
     if (depth > 0 && !node->folded) rows.emplace_back(std::move(node->row)).depth = depth - 1;
     std::vector<Node*> children;
     std::vector<const ReportRow*> their_rows;
-    for (auto& [key, child] : node->children)
-      their_rows.push_back(&children.emplace_back(&child)->row);
+    for (auto at = node->children.rbegin(); at != node->children.rend(); ++at)
+      their_rows.push_back(&children.emplace_back(&at->second)->row);
     std::vector<size_t> order = rank(view, their_rows);
     for (; !order.empty(); order.pop_back())
       pending.emplace_back(children[order.back()], depth + !node->folded);
@@ -176,6 +176,7 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
     ++hidden_rows;
   };
   if (!inclusive && !by.has_groups()) {
+    std::ranges::reverse(every);  // released JSON and CSV have rows that tie in this order
     rows.reserve(limit ? std::min(limit, every.size()) : every.size());
     for (const size_t index : rank(*this, every))
       place(every[index], !limit || rows.size() < limit);
