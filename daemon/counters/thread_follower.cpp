@@ -126,7 +126,7 @@ void ThreadFollower::follow(Waiting thread, Outcome& outcome) {
                             : os::has_thread(target_.pid, tid) ? tracer_->follow(tid, verify)
                                                                : fail_errno("it has ended", ESRCH);
   if (!runs && runs.error().code != ESRCH) {
-    target_.threads[tid].left_out = runs.error().message;
+    target_.threads[tid].lacked_records = runs.error().message;
     return refused_.push_back({tid, before});
   }
   profile::Timeline::Stream& stream = target_.profile.timeline().daemon_stream();
@@ -143,8 +143,8 @@ void ThreadFollower::follow_now(uint32_t tid) {
   if (!tracer_ || tracer_->follows(tid)) return;
   add(tid, os::now_ns(), target_.profile.timeline().daemon_stream());
   Outcome outcome;
-  if (std::erase_if(waiting_, [&](const Waiting& thread) { return thread.tid == tid; }))
-    follow({tid, 0}, outcome);
+  const auto is_it = [&](const Waiting& thread) { return thread.tid == tid; };
+  if (std::erase_if(waiting_, is_it) + std::erase_if(refused_, is_it)) follow({tid, 0}, outcome);
 }
 
 ThreadFollower::Outcome ThreadFollower::update(os::Deadline deadline) {

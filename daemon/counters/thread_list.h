@@ -16,8 +16,9 @@ struct ThreadFacts {
   uint32_t tid = 0;
   std::string name;
   bool marks = false;
-  uint64_t read_by = 0;                 // an opstat_read_by
-  std::optional<std::string> left_out;  // why the daemon gave it no counters or no ring
+  uint64_t read_by = 0;                       // an opstat_read_by
+  std::optional<std::string> left_out;        // why the daemon gave it no counters or no ring
+  std::optional<std::string> lacked_records;  // why, if it ever did
 };
 
 // What a report says of a process's threads, those that have ended too.
