@@ -21,6 +21,7 @@ class RecordSource final : public CountSource {
 
   // Goes on with what start() has left, for a process of many threads. Returns whether that is all.
   bool finish_starting();
+  bool is_starting() const { return opening_.has_value(); }
   void add(const profile::Input& input, profile::Timeline::Stream& stream);
   // The kernel's own count, if it could be opened.
   std::optional<uint64_t> read_faults() const {

@@ -100,7 +100,7 @@ void RingReader::retire() {
 
 void RingReader::change_owner(uint32_t own_tid) {
   own_tid_ = own_tid;
-  retired_ = false;
+  if (std::exchange(retired_, false)) __atomic_store_n(&header().stale, 0, __ATOMIC_RELAXED);
   backdater_ = {};
   stream_ = setup_.tid = setup_.take_over(*this, own_tid, read_until_);
 }

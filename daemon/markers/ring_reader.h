@@ -54,6 +54,8 @@ class RingReader : public std::enable_shared_from_this<RingReader> {
 
   // Ignores its readings from now on, and tells the thread to ask for another ring.
   void retire();
+  // Frees its pages, which a pool would otherwise keep. The program must have unmapped it.
+  void discard() const { memory_.discard(0, memory_bytes(setup_.bytes)); }
   bool is_retired() const { return retired_; }
   bool has_been_read() const { return tail_ > 0; }
   void note_recorded() const { __atomic_store_n(&header().recorded, own_tid_, __ATOMIC_RELEASE); }

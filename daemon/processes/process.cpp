@@ -197,7 +197,10 @@ void Process::add_record(uint32_t ring, const collectors::Record& record) {
 void Process::follow_up(uint64_t now, os::Deadline deadline) {
   groups_.counters().set_watched(is_launched() || profile_.is_watched());
   // The threads' records must not begin before the totals that they are checked against.
-  if (!records_.finish_starting()) return pace_->wake();
+  if (records_.is_starting()) {
+    if (!records_.finish_starting()) return pace_->wake();
+    if (!follower_.is_active()) records_.find_running_threads();
+  }
   if (threads_.update(started_, deadline) && !plan().records) may_be_closed_ = true;
   end_if_closed();
   if (has_markers()) quota_.update_if_due(os::now_ns());

@@ -72,6 +72,7 @@ bool RingSet::give_up_earlier_ring(uint32_t tid, const Session* session) {
       if (!ring->is_pooled()) of_other_links_.emplace(tid, ring);
     } else if (ring->is_pooled()) {
       owners_.erase(tid);
+      if (ring->is_retired() && ring->session() == session) ring->discard();
       for (Link& link : links_) {
         if (link.pool && ring->is_retired())
           std::erase_if(link.pool->rings, [&](const auto& each) { return each.second == ring; });

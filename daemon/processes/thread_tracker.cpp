@@ -65,8 +65,8 @@ void ThreadTracker::follow_new_threads(os::Deadline deadline) {
   }
   for (const uint32_t tid : std::exchange(claimed_, {})) {
     if (follower_.has_records_of(tid)) rings_.note_recorded(tid);
-    if (follower_.knows(tid) || (rings_.has_pooled(tid) && os::has_thread(target_.pid, tid)))
-      continue;
+    const bool has_ring = rings_.has_pooled(tid) || rings_.has(tid);
+    if (follower_.knows(tid) || (has_ring && os::has_thread(target_.pid, tid))) continue;
     rings_.remove(tid);
     ++ended_marking_threads_;
     target_.profile.timeline().daemon_stream().push(

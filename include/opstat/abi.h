@@ -161,7 +161,8 @@ struct opstat_ring {
   uint64_t head;
   uint64_t lost_calls; /* ended while dropping */
   uint64_t read_by;    /* an opstat_read_by */
-  uint64_t program_reserved[13];
+  uint64_t is_pooled;  /* for the program itself, in which an older header may replace a ring */
+  uint64_t program_reserved[12];
   /* Written by the daemon, on cache lines of their own. */
   uint64_t tail;
   uint32_t stale; /* ask for a new ring; in a pooled one, the id of the thread that is to */

@@ -2,6 +2,7 @@
 
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,7 @@ def programs(tmp_path_factory):
         library = folder / f"{name}.so"
         build("programs/plugin.c", root, "-shared", "-fPIC", "-o", library)
         build("compatibility/annotated.c", folder, library, "-o", name)
+    build("compatibility/mixed.c", SOURCE, folder / "released.so", "-o", "mixed")
     return folder
 
 
@@ -80,3 +82,12 @@ def test_a_released_library_that_is_loaded_late(machine, programs, limit):
     )
     assert process.calls == {"first": 1, "in-plugin": 1, "last": 1}
     assert process.mishaps == (0, 0, 0)
+
+
+def test_threads_of_both_headers_use_a_few_pooled_rings_again_and_again(machine, programs):
+    daemon = machine.start_daemon(mode="sampled")
+    program = machine.start(programs / "mixed")
+    program.expect("served")
+    process = machine.report(program)
+    assert (process.calls, process.mishaps) == ({"request": 1001}, (0, 0, 0))
+    assert 1 <= Path(f"/proc/{daemon.pid}/maps").read_text().count("opstat-pool") < 20

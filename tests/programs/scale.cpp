@@ -195,6 +195,46 @@ const Scenario kRequests("requests", [] {
   pause_at("served");
 });
 
+// A thread is told to give up its pooled ring just as it takes it. The program plays the daemon's
+// part in that, since no test could time it.
+const Scenario kRetiredAtOnce("retired-at-once", [] {
+  const opstat_op op = opstat_define("op", "");
+  call(op);
+  opstat_ring* spare = nullptr;
+  std::thread([&] {
+    call(op);
+    spare = opstat_this_thread_->ring;
+  }).join();
+  pause_at("attached");
+  std::thread([&] {
+    spare->stale = static_cast<uint32_t>(gettid());
+    call(op);
+  }).join();
+  pause_at("survived");
+});
+
+// So many threads make calls until it is told to go on. It then prints how many they made.
+const Scenario kCallers("callers", [] {
+  const opstat_op op = opstat_define("op", "");
+  call(op);
+  std::atomic<long> calls = 1;
+  std::latch marked(argument(0, 1));
+  std::vector<std::jthread> threads;
+  for (long index = 0; index < argument(0, 1); ++index) {
+    threads.emplace_back([&](const std::stop_token& stop) {
+      for (bool is_first = true; !stop.stop_requested(); is_first = false, ++calls) {
+        call(op);
+        if (is_first) marked.count_down();
+        usleep(10'000);
+      }
+    });
+  }
+  marked.wait();
+  pause_at("marking");
+  threads.clear();
+  say(std::to_string(calls));
+});
+
 // CALLS MILLISECONDS: each call starts two threads without markers that have 1,000 faults each,
 // and lasts for so long after they have ended.
 const Scenario kBriefWorkers("brief-workers", [] {

@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,32 @@ def test_threads_in_turn_neither_wait_nor_lose_a_call(machine, cpus):
     process = machine.report(program)
     assert process.calls == {"first": 1, "parse": 10_000, "infer": 10_000}
     assert process.mishaps == (0, 0, 0)
+
+
+def test_a_thread_that_loses_its_ring_at_its_first_marker_is_unharmed(machine):
+    daemon = machine.start_daemon(mode="sampled")
+    program = start_attached(machine, "scenarios", "retired-at-once")
+    with daemon.frozen():
+        program.go_on()
+        program.expect("survived")
+    program.finish()
+    process = machine.report(program)
+    assert process["calls"] + process["lost_calls"] == 3
+
+
+def test_pooled_rings_are_freed_when_their_threads_go_over_to_exact_mode(machine):
+    machine.start_daemon(mode="sampled")
+    program = machine.start("scenarios", "callers", 20)
+    program.expect("marking")
+    fds = Path(f"/proc/{program.pid}/fd").iterdir()
+    (pool,) = (fd for fd in fds if "opstat-pool" in os.readlink(fd))
+    assert 512 * pool.stat().st_blocks >= 20 * 32 * 1024
+    machine.start("opstat", "watch", "--pid", program.pid, "--mode=exact", "-e", "minor-faults")
+    wait_until(lambda: 512 * pool.stat().st_blocks <= 20 * os.sysconf("SC_PAGESIZE"))
+    program.go_on()
+    calls = int(program.stdout.readline())
+    process = machine.report(program)
+    assert process["calls"] + process["lost_calls"] == calls
 
 
 def test_descriptors_grow_with_threads_and_not_with_cpus(machine):
@@ -195,6 +222,7 @@ def test_a_shortage_leaves_the_mode_sampled_and_ends_when_there_is_room(machine)
     machine.start_daemon(mode="sampled", config="limits.locked_memory_mb = 1")
     holders = []
     while not holders or "limit of locked_memory_mb" not in str(machine.report(holders[-1])):
+        assert len(holders) <= 1024 // 8, "each takes at least two pages"
         holders.append(machine.start_server(**user))
         wait_until(lambda: holders[-1].pid in machine.listed())
     server = holders.pop()

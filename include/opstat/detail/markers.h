@@ -76,7 +76,7 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   const uint64_t before = opstat_ticks_(thread);
   uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
   uint64_t after = 0;
-  if (thread->usages_left && thread->pooled_ring == thread->ring) {
+  if (thread->usages_left && opstat_has_pooled_ring_(thread)) {
     opstat_write_with_usage_(thread, kind, argument, step);
     return;
   }
@@ -124,7 +124,6 @@ OPSTAT_SLOW_ void opstat_grow_ring_(struct opstat_thread_* thread, uint32_t size
     thread->declined_bytes = size;
     return;
   }
-  if (thread->pooled_ring == thread->ring) thread->pooled_ring = (struct opstat_ring*)(void*)moved;
   thread->ring = (struct opstat_ring*)(void*)moved;
   thread->markers = moved + area;
   opstat_advise_(moved + before / OPSTAT_PAGE_ * OPSTAT_PAGE_, before % OPSTAT_PAGE_ + added,
@@ -144,7 +143,7 @@ static inline void opstat_begin_gap_(struct opstat_thread_* thread) {
 /* The daemon's offer, or for a pooled ring that is half full, the next size. */
 static inline uint32_t opstat_wanted_bytes_(const struct opstat_thread_* thread) {
   const uint64_t size = thread->mask + 1;
-  if (thread->pooled_ring == thread->ring &&
+  if (opstat_has_pooled_ring_(thread) &&
       thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_RELAXED) > size / 2 &&
       8 * size <= __atomic_load_n(&thread->link->session->most_pooled_bytes, __ATOMIC_RELAXED)) {
     return (uint32_t)(8 * size);
@@ -275,7 +274,8 @@ OPSTAT_FAST_ void opstat_trial_(uint32_t op, int step) {
   if (op) opstat_mark_(OPSTAT_MARK_TRIAL, op, step);
 }
 
-/* Empty calls, from which the daemon learns what a marker itself counts. */
+/* Empty calls, from which the daemon learns what a marker itself counts. Like any marker, they may
+ * leave the thread with another ring, or with none. */
 OPSTAT_SLOW_ void opstat_run_trials_(void) {
   volatile uint32_t op = 1; /* fetched and tested for each marker, as a handle is */
   int i = 0;
@@ -288,17 +288,17 @@ OPSTAT_SLOW_ void opstat_run_trials_(void) {
 }
 
 static inline void opstat_start_ring_(struct opstat_thread_* thread) {
-  const int is_pooled = thread->pooled_ring == thread->ring;
   if (!thread->head)
     opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
   thread->next_flags = 0;
-  if (is_pooled) opstat_write_(thread, OPSTAT_MARK_OWNER, thread->tid, 0);
+  if (opstat_has_pooled_ring_(thread)) opstat_write_(thread, OPSTAT_MARK_OWNER, thread->tid, 0);
   opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
   thread->checked = opstat_ticks_(thread);
   opstat_make_room_(thread);
   opstat_run_trials_();
-  if (is_pooled &&
+  if (!thread->ring) return;
+  if (opstat_has_pooled_ring_(thread) &&
       __atomic_load_n(&thread->link->session->new_threads, __ATOMIC_RELAXED) & OPSTAT_REPORT_USAGE)
     thread->usages_left = 16384;
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
@@ -316,7 +316,7 @@ OPSTAT_SLOW_ void opstat_take_turn_(struct opstat_thread_* thread, uint32_t turn
   if (counters->turns_tried >> turn & 1) return;
   counters->turns_tried |= 1U << turn;
   opstat_run_trials_();
-  opstat_note_(thread, OPSTAT_MARK_READING, 0);
+  if (thread->ring) opstat_note_(thread, OPSTAT_MARK_READING, 0);
 }
 
 static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_t argument,

@@ -39,9 +39,13 @@ static inline int opstat_has_pool_(const struct opstat_link_* link) {
   return link->state == OPSTAT_LINKED_ && link->pool_generation == link->generation;
 }
 
+static inline int opstat_has_pooled_ring_(const struct opstat_thread_* thread) {
+  return thread->ring && thread->ring->is_pooled;
+}
+
 /* Returns 1 if it has kept the ended thread's state, for another to go on in its ring. */
 static inline int opstat_keep_ring_(struct opstat_link_* link, struct opstat_thread_* ended) {
-  if (!ended->ring || ended->pooled_ring != ended->ring || ended->generation != link->generation ||
+  if (!opstat_has_pooled_ring_(ended) || ended->generation != link->generation ||
       !opstat_has_pool_(link)) {
     return 0;
   }
@@ -79,6 +83,7 @@ static inline int opstat_map_pooled_ring_(struct opstat_process_* process,
       NULL, OPSTAT_HEADER_BYTES + OPSTAT_POOLED_FIRST_BYTES + OPSTAT_MAX_MARKER_BYTES,
       process->pool, (uint64_t)taken * OPSTAT_POOL_STRIDE);
   if (!thread->ring) return 0;
+  thread->ring->is_pooled = 1;
   thread->markers = (char*)thread->ring + OPSTAT_HEADER_BYTES;
   thread->mask = OPSTAT_POOLED_FIRST_BYTES - 1;
   thread->head = 0;
@@ -97,7 +102,6 @@ static inline int opstat_take_pooled_ring_(struct opstat_process_* process,
       !(opstat_reuse_ring_(link, thread) || opstat_map_pooled_ring_(process, thread))) {
     return 0;
   }
-  thread->pooled_ring = thread->ring;
   thread->dropping = thread->skipping = thread->declined_bytes = 0;
   thread->clock = link->clock;
   thread->period = link->ticks_per_second;

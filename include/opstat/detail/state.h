@@ -83,19 +83,23 @@ struct opstat_thread_ {
   uint32_t in_inference;   /* whether the outermost of them is marked as an iteration */
   uint32_t skipping;       /* it drops an iteration's markers on purpose, and they are not lost */
   uint32_t declined_bytes; /* a size of ring that it could not map */
-  /* Equal to `ring` while that is from the pool. An older header may replace `ring` alone. */
-  struct opstat_ring* pooled_ring;
-  uint32_t usages_left; /* how many more markers it may report its usage at */
+  uint32_t usages_left;    /* how many more markers it may report its usage at */
+};
+
+struct opstat_thread_list_ {
+  struct opstat_thread_* first;
+  struct opstat_thread_** next_to_sweep;
 };
 
 /* Wiped by fork. */
 struct opstat_link_ {
-  uint32_t lock; /* for the socket and the list of threads */
+  uint32_t lock; /* for the socket and the lists of threads */
   uint32_t state;
   uint32_t generation; /* rises whenever the state changes */
   uint32_t unanswered;
-  struct opstat_thread_* threads;
-  struct opstat_thread_** next_to_sweep;
+  /* The first released header lists its threads here, and would unmap an ended one's pooled ring.
+   */
+  struct opstat_thread_list_ older_threads;
   int64_t checked_second;
   uint64_t lost_calls; /* not yet added to the session's */
 
@@ -116,6 +120,7 @@ struct opstat_link_ {
   struct opstat_thread_* spare_rings; /* ended threads that have pooled ones */
   char* mirror;                       /* of a small catalog: the session again, and it can grow */
   size_t mirror_bytes;
+  struct opstat_thread_list_ threads;
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */

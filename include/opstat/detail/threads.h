@@ -57,21 +57,22 @@ static inline void opstat_set_limit_(struct opstat_thread_* thread, uint64_t lim
 
 static inline int opstat_is_stale_(const struct opstat_thread_* thread) {
   const uint32_t stale = __atomic_load_n(&thread->ring->stale, __ATOMIC_RELAXED);
-  return thread->pooled_ring == thread->ring ? stale == thread->tid : stale != 0;
+  return opstat_has_pooled_ring_(thread) ? stale == thread->tid : stale != 0;
 }
 
 /* The caller holds the link's lock, here and in the next three. */
 static inline void opstat_detach_thread_(struct opstat_thread_* thread) {
   if (thread->ring) munmap(thread->ring, opstat_ring_bytes_(thread));
-  thread->ring = thread->pooled_ring = NULL;
+  thread->ring = NULL;
   thread->usages_left = 0;
   opstat_close_counters_(&thread->counters);
 }
 
 /* Nothing of ours runs when a thread ends, so the living look for the dead, a few at a time. */
-static inline void opstat_sweep_threads_(struct opstat_link_* link, int most) {
-  const long pid = opstat_syscall_(SYS_getpid, 0, 0, 0, 0, 0);
-  struct opstat_thread_** at = link->next_to_sweep ? link->next_to_sweep : &link->threads;
+static inline void opstat_sweep_threads_(struct opstat_link_* link,
+                                         struct opstat_thread_list_* list, int most) {
+  const long pid = list->first ? opstat_syscall_(SYS_getpid, 0, 0, 0, 0, 0) : 0;
+  struct opstat_thread_** at = list->next_to_sweep ? list->next_to_sweep : &list->first;
   for (; *at && most > 0; --most) {
     struct opstat_thread_* thread = *at;
     if (opstat_syscall_(SYS_tgkill, pid, thread->tid, 0, 0, 0) != -ESRCH) {
@@ -83,7 +84,7 @@ static inline void opstat_sweep_threads_(struct opstat_link_* link, int most) {
     opstat_detach_thread_(thread);
     munmap(thread, OPSTAT_THREAD_BYTES_);
   }
-  link->next_to_sweep = *at ? at : NULL;
+  list->next_to_sweep = *at ? at : NULL;
 }
 
 static inline void opstat_take_ring_(struct opstat_process_* process, struct opstat_thread_* thread,
@@ -144,13 +145,14 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps) 
    */
   if (opstat_lock_(&link->lock, thread->ring || thread->ringless_second ? 0 : deadline)) {
     if (!thread->tid || link->checked_second != second) {
-      opstat_sweep_threads_(link, thread->tid ? 64 : 8);
+      opstat_sweep_threads_(link, &link->threads, thread->tid ? 64 : 8);
+      opstat_sweep_threads_(link, &link->older_threads, thread->tid ? 64 : 8);
     }
     link->checked_second = second;
     if (!thread->tid) {
       thread->tid = (uint32_t)opstat_syscall_(SYS_gettid, 0, 0, 0, 0, 0);
-      thread->next = link->threads;
-      link->threads = thread;
+      thread->next = link->threads.first;
+      link->threads.first = thread;
     }
     /* The thread that makes the link has waited anyway, and is likely to need a large ring. */
     asks = link->state != OPSTAT_LINKED_;
