@@ -111,6 +111,12 @@ std::vector<uint32_t> threads_of(uint32_t pid) {
   return tids;
 }
 
+bool any_thread(uint32_t pid, const std::function<bool(uint32_t)>& will_do) {
+  return will_do(pid) || std::ranges::any_of(threads_of(pid), [&](uint32_t tid) {
+           return tid != pid && will_do(tid);
+         });
+}
+
 size_t thread_count(uint32_t pid) {
   struct stat status {};
   const bool lives = stat(fmt::format("/proc/{}/task", pid).c_str(), &status) == 0;
@@ -126,7 +132,7 @@ std::vector<uint32_t> children_of(uint32_t pid) {
   return pids;
 }
 
-bool is_process(uint32_t pid) { return open_pidfd(pid).has_value() && !threads_of(pid).empty(); }
+bool is_process(uint32_t pid) { return open_pidfd(pid).has_value() && thread_count(pid) > 0; }
 
 bool has_thread(uint32_t pid, uint32_t tid) {
   return access(task_path(pid, tid, "").c_str(), F_OK) == 0;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,8 @@ uint32_t own_pid_of(uint32_t pid);
 std::string cgroup_of(uint32_t pid);
 
 std::vector<uint32_t> threads_of(uint32_t pid);
+// Tries the first thread before it lists the others, which takes a microsecond or more for each.
+bool any_thread(uint32_t pid, const std::function<bool(uint32_t)>& will_do);
 // Quicker than listing them.
 size_t thread_count(uint32_t pid);
 // Those of its first thread.

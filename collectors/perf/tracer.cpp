@@ -16,11 +16,11 @@ Result<Tracer> Tracer::open(EventOpener& opener, Setup setup, const Tracer* repl
   if (!tracer.is_by_thread()) return tracer.open_for_cpus().map([&] { return std::move(tracer); });
   // Any thread's events show whether the kernel allows them, and the first may have ended.
   Result<Ring> ring = fail_errno("it ended before it could be counted", ESRCH);
-  for (const uint32_t tid : os::threads_of(options.pid)) {
+  os::any_thread(options.pid, [&](uint32_t tid) {
     ring = tracer.open_thread(tid, options.launched ? tracer.setup_.ring_bytes : os::page_size(),
                               options.launched);
-    if (ring || ring.error().code != ESRCH) break;
-  }
+    return ring || ring.error().code != ESRCH;
+  });
   if (!ring && tracer.setup_.waits_for_room && is_shortage(ring.error())) return tracer;
   if (!ring) return fail(ring.error());
   if (options.launched) tracer.keep(options.pid, std::move(*ring));

@@ -103,9 +103,7 @@ Result<> Family::set_viewer_options(const std::vector<ViewerOptions>& all_wanted
   if (tracer_ && trace_options(options) != trace_options(options_)) {
     auto opened = open_tracer(options);
     if (!opened) return fail(opened.error());
-    const std::vector<uint32_t> tids = os::threads_of(root_.pid);
-    if (std::none_of(tids.begin(), tids.end(),
-                     [&](uint32_t tid) { return process->is_owners(tid); }))
+    if (!os::any_thread(root_.pid, [&](uint32_t tid) { return process->is_owners(tid); }))
       return fail_errno("it has ended, or is no longer its owner's", ESRCH);
     next = std::move(*opened);
   }

@@ -148,7 +148,7 @@ class Process {
   Target target_;
   RecordSource records_{target_, services_.opener};
   GroupSource groups_{target_, services_.opener, services_.loop, *pace_};
-  RingSet rings_{services_.clock, account(), target_, *pace_};
+  RingSet rings_{services_.clock, services_.background, account(), target_, *pace_};
   // The rings come last, since draining them attributes all that the others have brought.
   std::array<CountSource*, 3> sources_{&records_, &groups_, &rings_};
   std::optional<size_t> next_source_;  // in a collect() that is under way

@@ -136,12 +136,22 @@ void RingSet::note_recorded(uint32_t tid) {
   if (const Ring ring = pooled_ring_of(tid)) ring->note_recorded();
 }
 
+// Each takes about 15 microseconds.
+void RingSet::unmap(std::vector<Ring> rings) {
+  constexpr size_t kMostAtOnce = 64;
+  if (rings.size() > kMostAtOnce)
+    background_.discard(std::make_shared<std::vector<Ring>>(std::move(rings)));
+}
+
 void RingSet::close() {
+  std::vector<Ring> all;
+  for_each_ring([&](const Ring& ring) { all.push_back(ring); });
   links_.clear();
   rings_.clear();
   of_other_links_.clear();
   ended_.clear();
   unread_.reset();
+  unmap(std::move(all));
 }
 
 std::vector<uint32_t> RingSet::threads() const {
@@ -246,8 +256,9 @@ bool RingSet::finish_drain(os::Deadline deadline) {
   const auto read_out = ended_.begin() + static_cast<ptrdiff_t>(ended_in_drain_);
   for (const Ring& ring : std::span(ended_.begin(), read_out))
     target_.profile.timeline().expect_nothing(ring->tid());
-  ended_.erase(ended_.begin(), read_out);
   unread_.reset();
+  unmap({std::move_iterator(ended_.begin()), std::move_iterator(read_out)});
+  ended_.erase(ended_.begin(), read_out);
   links_.remove_if([&](const Link& link) {
     const auto is_owned = [&](const auto& each) {
       return pooled_ring_of(each.second->tid()) == each.second;

@@ -9,6 +9,7 @@
 #include "daemon/counters/count_source.h"
 #include "daemon/counters/pace.h"
 #include "daemon/counters/target.h"
+#include "daemon/loop/background.h"
 #include "daemon/markers/ring_pool.h"
 
 namespace opstat::daemon {
@@ -23,8 +24,9 @@ class RingSet final : public CountSource {
   // Takes the id that a thread knows itself by, and when it took a pooled ring.
   using FindOwner = std::function<uint32_t(uint32_t own_tid, uint64_t time)>;
 
-  RingSet(const TickClock& clock, Account& account, Target& target, Pace& pace)
-      : clock_(clock), account_(account), target_(target), pace_(pace) {}
+  RingSet(const TickClock& clock, Background& background, Account& account, Target& target,
+          Pace& pace)
+      : clock_(clock), background_(background), account_(account), target_(target), pace_(pace) {}
 
   // Without `find_owner` it has no pool.
   Result<Grant> open_session(std::shared_ptr<Session>& session, const FindOwner& find_owner);
@@ -79,9 +81,11 @@ class RingSet final : public CountSource {
   void read_some(RingReader& ring, uint64_t complete_until, os::Deadline deadline);
   void read_all(RingReader& ring);
   bool finish_drain(os::Deadline deadline);
+  void unmap(std::vector<Ring> rings);
   void stop_hearing(const Error& error);
 
   const TickClock& clock_;
+  Background& background_;
   Account& account_;
   Target& target_;
   Pace& pace_;

@@ -3,6 +3,11 @@
 #include "os/clock.h"
 
 namespace opstat::daemon {
+namespace {
+
+constexpr size_t kNamesInStep = 64;
+
+}  // namespace
 
 bool ThreadTracker::reads_at_markers() const {
   return target_.plan->has_groups() && target_.plan->options.mode == Mode::kExact;
@@ -130,13 +135,16 @@ void ThreadTracker::open_all_groups() {
 }
 
 void ThreadTracker::name_all() {
-  unnamed_ = os::threads_of(target_.pid);
-  std::erase(unnamed_, target_.pid);
-  name_some();
+  must_list_unnamed_ = true;
+  os::thread_count(target_.pid) <= kNamesInStep ? name_some() : pace_.wake();
 }
 
 void ThreadTracker::name_some() {
-  for (int left = 64; left > 0 && !unnamed_.empty(); --left, unnamed_.pop_back()) {
+  if (std::exchange(must_list_unnamed_, false)) {
+    unnamed_ = os::threads_of(target_.pid);
+    std::erase(unnamed_, target_.pid);
+  }
+  for (size_t left = kNamesInStep; left > 0 && !unnamed_.empty(); --left, unnamed_.pop_back()) {
     if (const auto stat = os::task_stat(target_.pid, unnamed_.back()))
       target_.threads[unnamed_.back()].name = stat->name;
   }

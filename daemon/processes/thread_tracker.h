@@ -76,6 +76,7 @@ class ThreadTracker {
   ThreadIds ids_{target_.pid};
   std::deque<uint32_t> new_threads_;
   std::vector<uint32_t> unnamed_;
+  bool must_list_unnamed_ = false;
   std::deque<std::pair<uint32_t, uint64_t>> without_counters_;  // each with since when
   std::vector<uint32_t> claimed_;  // the threads that have lately taken pooled rings
   size_t ended_marking_threads_ = 0;
