@@ -77,7 +77,8 @@ def threads(size: float) -> None:
 
 
 def shapes(size: float) -> None:
-    print(f"{'500 ops, 2 million calls a second':50}{'ns a call':>10}{'x first':>9}{'lost':>8}")
+    title = "500 ops, 2 million calls a second"
+    print(f"{title:50}{'ns a call':>10}{'x first':>9}  lost: at first, later")
     readings = ("--mode=exact", "-e", "minor-faults,major-faults,cpu-clock,migrations,task-clock")
     first = 0.0
     for label, count, workers, options in (
@@ -91,14 +92,15 @@ def shapes(size: float) -> None:
                 *rig.ON_PROGRAMS_CPU, "scenarios", *scenario, workers, rig.CPUS[0]
             )
             program.expect("warm")
-            calls, seconds = machine.listed()[program.pid]["calls"], rig.cpu_seconds(daemon.pid)
+            warm, seconds = machine.listed()[program.pid], rig.cpu_seconds(daemon.pid)
             program.go_on()
             program.expect("done")
             seconds = rig.cpu_seconds(daemon.pid) - seconds
             listed = machine.listed()[program.pid]
-        ns = 1e9 * seconds / (listed["calls"] - calls)
+        ns = 1e9 * seconds / (listed["calls"] - warm["calls"])
         first = first or ns
-        print(f"  {label:48}{ns:10.0f}{ns / first:9.2f}{listed['lost_calls']:8}", flush=True)
+        lost = f"{warm['lost_calls']:,}, {listed['lost_calls'] - warm['lost_calls']:,}"
+        print(f"  {label:48}{ns:10.0f}{ns / first:9.2f}  {lost}", flush=True)
 
 
 def fleet(size: float) -> None:

@@ -84,7 +84,7 @@ def test_a_thread_for_each_request(results):
     (exact,) = processes_in(results["thread-each-exact.json"])
     assert any("ended too soon to be sampled" in note for note in process["notes"])
     for op, times in (("parse", 1), ("infer", 3)):
-        print(op, process.ops[op]["counters"])
+        print(op, process.ops[op]["counters"], exact.count(op, "cache-misses"))
         assert process.count(op)[0] == pytest.approx(400 * 10 * times, rel=0.05)
         misses = process.ops[op]["counters"].get("cache-misses")
         truth = 400_000 * times
