@@ -13,7 +13,8 @@ void GroupSource::open(uint32_t tid, bool marks, bool from_exec) {
   const Result<> opened =
       counters_.open(tid, marks, from_exec, [&] { return target_.is_owners(tid); });
   if (!opened && opened.error().code == ESRCH) return;
-  target_.threads[tid].left_out = opened ? std::nullopt : std::optional(opened.error().message);
+  target_.threads[tid].lacks_counters =
+      opened ? std::nullopt : std::optional(opened.error().message);
   if (!any_opened_) any_opened_ = opened;
 }
 

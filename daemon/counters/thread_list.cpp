@@ -26,7 +26,8 @@ std::optional<std::string> why_left_out(const ThreadFacts& thread) {
     return "opstat takes at most a quarter of the program's file descriptors; raise `ulimit -n`";
   }
   if (thread.read_by == OPSTAT_READ_FAILED) return "the program closed the counters' descriptor";
-  return thread.left_out ? thread.left_out : thread.lacked_records;
+  if (thread.lacks_ring) return thread.lacks_ring;
+  return thread.lacks_counters ? thread.lacks_counters : thread.lacked_records;
 }
 
 std::string list_some(const std::vector<uint32_t>& tids) {

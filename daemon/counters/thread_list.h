@@ -16,9 +16,12 @@ struct ThreadFacts {
   uint32_t tid = 0;
   std::string name;
   bool marks = false;
-  uint64_t read_by = 0;                       // an opstat_read_by
-  std::optional<std::string> left_out;        // why the daemon gave it no counters or no ring
-  std::optional<std::string> lacked_records;  // why, if it ever did
+  uint64_t read_by = 0;  // an opstat_read_by
+  // Why the daemon could not give it these. Each has a field of its own, so that getting one does
+  // not hide the lack of another.
+  std::optional<std::string> lacks_ring;
+  std::optional<std::string> lacks_counters;
+  std::optional<std::string> lacked_records;  // at any time
 };
 
 // What a report says of a process's threads, those that have ended too.

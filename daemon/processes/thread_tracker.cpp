@@ -88,7 +88,7 @@ Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, ui
   if (rings_.size() >= kMostThreads && !rings_.has(*tid))
     return fail("opstat follows at most {} threads of a process at once", kMostThreads);
   target_.threads[*tid].marks = true;
-  target_.threads[*tid].left_out.reset();
+  target_.threads[*tid].lacks_ring.reset();
   // The link may have outlived a set-uid exec, in another process's hands.
   const auto may_read = [&] {
     return !plan.options.keeps_counters && (peer == 0 || os::who_may_inspect(*tid) == peer);
@@ -96,7 +96,8 @@ Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, ui
   follower_.follow_now(*tid);
   groups_.open(*tid, may_read());
   if (plan.has_groups() && !target_.is_owners(*tid))
-    target_.threads[*tid].left_out = "the process is closed to the user who started counting it";
+    target_.threads[*tid].lacks_counters =
+        "the process is closed to the user who started counting it";
   target_.profile.expect_markers(*tid);
   size_t bytes = rings_.bytes_of(*tid);
   if (!bytes) bytes = first_ring_bytes(account_, rings_given_++, launched_);
@@ -117,7 +118,7 @@ void ThreadTracker::note_ringless(uint32_t own_tid, const std::string& why) {
   ThreadFacts& facts = target_.threads[tid];
   if (target_.threads.size() >= ThreadList::kMostListed) return;
   facts.marks = true;
-  facts.left_out = why;
+  facts.lacks_ring = why;
   target_.profile.expect_markers(tid);
   rings_.add_ringless(tid);
   must_rescan_ = true;

@@ -114,6 +114,8 @@ def test_past_a_limit_calls_still_add_up_and_the_report_says_why(machine, limit,
     )
     assert sum(process.calls.values()) + process["lost_calls"] == scenario[1]
     assert any(f"limit of {limit.split()[0]}" in note for note in process["notes"])
+    if scenario[0] == "many-threads":  # each makes one call
+        assert sum("left_out" in thread for thread in process["threads"]) >= process["lost_calls"]
     check_neighbour(machine, **mallory)  # all has been given back
 
 
