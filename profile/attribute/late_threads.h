@@ -6,6 +6,8 @@
 // one all the while, and otherwise the calls of that time are marked as partial.
 #pragma once
 
+#include <utility>
+
 #include "profile/attribute/call_matcher.h"
 
 namespace opstat::profile {
