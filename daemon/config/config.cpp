@@ -84,9 +84,9 @@ RemoteConfig read_remote(Document& file, const std::filesystem::path& folder) {
 MetricsConfig read_metrics(Document& file) {
   MetricsConfig metrics;
   file.text("metrics.listen", into(metrics.listen, [](const std::string& typed) {
-              return os::parse_address(typed).and_then([](std::string address) {
+              return os::parse_address(typed).and_then([](const std::string& address) {
                 return address.starts_with('[') ? fail("/metrics is served over IPv4 only")
-                                                : Result<std::string>(std::move(address));
+                                                : Result<std::string>(address);
               });
             }));
   read_users(file, "metrics.users", metrics.series.users);

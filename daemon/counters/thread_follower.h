@@ -8,6 +8,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "collectors/perf/tracer.h"
 #include "daemon/counters/pace.h"
