@@ -6,6 +6,7 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/recording.h"
+#include "client/connect/connection.h"
 #include "client/render/top/session.h"
 #include "client/render/top/terminal.h"
 

@@ -1,5 +1,7 @@
 #include "client/render/table/op_table.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <set>

@@ -1,5 +1,7 @@
 #include "client/render/top/layout.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "client/model/numbers.h"

@@ -1,5 +1,7 @@
 #include "client/render/top/listing.h"
 
+#include <fmt/format.h>
+
 namespace opstat::client::top {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "client/render/top/op_fields.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>

@@ -1,5 +1,7 @@
 #include "client/render/top/trend.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
