@@ -22,9 +22,10 @@ opstat_preloaded(opstat-adapters
   ggml/ggml.cpp ggml/node.cpp
   iree/dispatches.cpp iree/flags.cpp iree/iree.cpp iree/profile.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
-  onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/provider.cpp
+  onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/pool.cpp onnxruntime/provider.cpp
   openmp/openmp.cpp python/bridge.cpp
-  pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp)
+  pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp
+  tbb/tbb.cpp)
 opstat_preloaded(opstat-callgrind callgrind/hook.cpp)
 opstat_preloaded(opstat-tflite tflite/python.cpp loader/hidden_symbol.cpp)
 target_link_libraries(opstat-tflite PRIVATE -l:libstdc++.a)

@@ -38,6 +38,7 @@ void hook_iree(const Module& module);
 void hook_onnxruntime(const Module& library);
 void hook_openmp(const Module& module);
 void hook_pytorch(const Module& library);
+void hook_tbb(const Module& module);
 
 inline constexpr std::array kAdapters{
     Adapter{.name = "pytorch",
@@ -63,6 +64,7 @@ inline constexpr std::array kAdapters{
     Adapter{.name = "armnn", .hook = hook_armnn},
     Adapter{.name = "iree", .hook = hook_iree},
     Adapter{.name = "openmp", .other_names = "omp", .always_chosen = true, .hook = hook_openmp},
+    Adapter{.name = "tbb", .other_names = "onetbb", .always_chosen = true, .hook = hook_tbb},
 };
 
 // A name is looked for anywhere in the text of OPSTAT_ADAPTERS.

@@ -22,16 +22,20 @@ inline CLI::Option* add_choice(CLI::App& app, const std::string& name, std::stri
       ->type_name(fmt::format("{}", fmt::join(choices, "|")));
 }
 
+inline uint32_t whole_number(const std::string& name, const std::string& text, uint64_t least) {
+  const auto number = os::parse_number(os::trim(text));
+  if (!number || *number < least || *number > INT32_MAX) {
+    throw CLI::ValidationError(
+        name, fmt::format("'{}' is not a whole number from {} to {}", text, least, INT32_MAX));
+  }
+  return static_cast<uint32_t>(*number);
+}
+
 template <typename Number>
 void add_number(CLI::App& app, const std::string& name, Number& value, uint64_t least,
                 const std::string& help) {
   const auto take = [&value, name, least](const std::string& text) {
-    const auto number = os::parse_number(os::trim(text));
-    if (!number || *number < least || *number > INT32_MAX) {
-      throw CLI::ValidationError(
-          name, fmt::format("'{}' is not a whole number from {} to {}", text, least, INT32_MAX));
-    }
-    value = static_cast<uint32_t>(*number);
+    value = whole_number(name, text, least);
   };
   app.add_option_function<std::string>(name, take, help)->type_name("N");
 }

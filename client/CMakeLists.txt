@@ -15,7 +15,7 @@ opstat_program(opstat
           commands/calls.cpp commands/compare.cpp commands/comparer.cpp commands/diff.cpp
           commands/doctor.cpp commands/env.cpp commands/events.cpp commands/output.cpp
           commands/ps.cpp commands/record.cpp commands/recording.cpp commands/report.cpp
-          commands/run.cpp commands/top.cpp commands/watch.cpp
+          commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
           connect/requests.cpp
           doctor/examination.cpp doctor/json.cpp doctor/self_test.cpp

@@ -78,8 +78,14 @@ void add_row_choice(CLI::App& command, Query& query) {
   command.add_option("--op", query.op, "Only the op of this name; for hot code, all inside it")
       ->type_name("NAME");
   const bool live = command.get_name() == "top";
-  add_number(command, "--limit", query.limit, 0,
-             live ? "At most so many rows" : "At most so many rows; 0 for all (a table has 30)");
+  add_number(
+      command, "--limit", query.limit, 0,
+      live ? "At most so many rows" : "At most so many rows; 0 for all (a table fits a screen)");
+  command
+      .add_option_function<std::string>(
+          "--phase", [&query](const std::string& name) { query.phase = name; },
+          "Only this phase, such as prefill, decode or encoder")
+      ->type_name("NAME");
   std::vector<std::pair<std::string, v1::Stage>> stages;
   for (const v1::Stage stage : {v1::STAGE_ALL, v1::STAGE_LOAD, v1::STAGE_FIRST, v1::STAGE_STEADY})
     stages.emplace_back(stage_name(stage), stage);
@@ -96,6 +102,13 @@ void add_view(CLI::App& command, Query& query) {
                                         wrapped_help("An event, or " + sort_key_names()))
       ->type_name("KEY");
   list_words_in_help(*add_breakdown(command, query, false), "ROWS");
+  CLI::Option* sum_by = add_named<CodeOwner>(command, "--sum-by", query.code_owner,
+                                             {{"layer", CodeOwner::kLayer},
+                                              {"block", CodeOwner::kBlock},
+                                              {"type", CodeOwner::kType},
+                                              {"process", CodeOwner::kProcess}},
+                                             "What hot code is summed by");
+  list_words_in_help(*sum_by, "WHAT");
   command.add_flag("--tree", query.tree, "Nest the ops; with --by, list them under each row");
   add_row_choice(command, query);
 }
@@ -201,8 +214,30 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
   return &record;
 }
 
-void add_watching(CLI::App& command, uint32_t& pid, WatchOptions& options) {
-  add_number(command, "--pid", pid, 1, "Only this process, with or without markers");
+void add_pids(CLI::App& command, std::vector<uint32_t>& pids, const std::string& help) {
+  const auto take = [&pids](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      // With spaces between, as pidof prints them, or commas.
+      std::string words = list;
+      std::ranges::replace_if(
+          words, [](char c) { return c == ' ' || c == '\n'; }, ',');
+      const size_t before = pids.size();
+      for (const std::string_view word : os::split(words, ',')) {
+        if (!word.empty()) pids.push_back(cli::whole_number("--pid", std::string(word), 1));
+      }
+      if (pids.size() == before) cli::whole_number("--pid", list, 1);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--pid", take,
+          wrapped_help(help + ". A table sums several, or a pre-fork master's workers"))
+      ->allow_extra_args(false)
+      ->type_name("N,...");
+}
+
+void add_watching(CLI::App& command, std::vector<uint32_t>& pids, WatchOptions& options) {
+  add_pids(command, pids, "Only this process, with or without markers");
   cli::add_duration(command, "--interval", options.interval_ns, "24h",
                     "Such as 250ms, 5s or 1m (1s)");
   add_number(command, "--count", options.count, 1, "End after so many intervals");
@@ -300,6 +335,7 @@ int run_main(int argc, char** argv) {
   Endpoint& remote = run_options.daemon.remote;
   std::string capture;
   uint32_t pid = 0;
+  std::vector<uint32_t> pids;
   bool exported = false;
 
   CLI::App app("Hardware counters per op for ML inference.", "opstat");
@@ -313,18 +349,17 @@ int run_main(int argc, char** argv) {
   add_host(*ps, remote);
 
   CLI::App* top = app.add_subcommand("top", "The live view");
-  add_watching(*top->footer(kTopExamples), pid, watch_options);
+  add_watching(*top->footer(kTopExamples), pids, watch_options);
   add_view(*top, query);
 
   CLI::App* watch = app.add_subcommand("watch", "Stream a report of each interval");
-  add_watching(*watch->footer(kWatchExamples), pid, watch_options);
+  add_watching(*watch->footer(kWatchExamples), pids, watch_options);
   add_text_format(*watch, query);
   add_view(*watch, query);
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
   add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
-  add_number(*report->footer(kReportExamples), "--pid", pid, 1,
-             "Only this process, of those in `opstat ps`");
+  add_pids(*report->footer(kReportExamples), pids, "Only this process, of those in `opstat ps`");
   add_host(*report, remote);
   add_any_format(*report, query);
   add_view(*report, query);
@@ -354,9 +389,9 @@ int run_main(int argc, char** argv) {
   if (const auto exit_code = parse_command_line(app, {argv, argv + argc})) return *exit_code;
   if (run->parsed()) return run_command(run_options, query);
   if (ps->parsed()) return ps_command(remote, query);
-  if (top->parsed()) return top_command(pid, watch_options, query);
-  if (watch->parsed()) return watch_command(pid, watch_options, query);
-  if (report->parsed()) return report_command(capture, pid, remote, query);
+  if (top->parsed()) return top_command(ProcessChoice(pids), watch_options, query);
+  if (watch->parsed()) return watch_command(ProcessChoice(pids), watch_options, query);
+  if (report->parsed()) return report_command(capture, ProcessChoice(pids), remote, query);
   if (record->parsed()) return record_command(pid, record_options);
   if (calls->parsed()) return calls_command(capture, query.format);
   if (diff->parsed()) return diff_command(diff_options, query);

@@ -61,12 +61,12 @@ size_t display_width(std::string_view text) {
   return width;
 }
 
-std::string shorten(std::string_view text, size_t width) {
+std::string shorten(std::string_view text, size_t width, std::string_view mark) {
   if (display_width(text) <= width) return std::string(text);
   const std::vector<Character> all = characters(text);
   std::string start;
   std::string end;
-  size_t used = 2;
+  size_t used = display_width(mark);
   for (auto at = all.begin(); used + at->width() <= width / 2 + 1; ++at) {
     start += at->bytes;
     used += at->width();
@@ -75,7 +75,7 @@ std::string shorten(std::string_view text, size_t width) {
     end.insert(0, at->bytes);
     used += at->width();
   }
-  return start + ".." + end;
+  return start.append(mark) + end;
 }
 
 std::string lower_case(std::string_view text) {

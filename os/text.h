@@ -18,7 +18,7 @@ std::string printable(std::string_view bytes);
 // In terminal columns. These two take printable text.
 size_t display_width(std::string_view text);
 // Cuts out the middle, since both ends of an op's name tell it from its neighbours.
-std::string shorten(std::string_view text, size_t width);
+std::string shorten(std::string_view text, size_t width, std::string_view mark = "…");
 
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);

@@ -10,6 +10,8 @@ namespace opstat::profile {
 
 // Counts from 1. 0 is outside any inference.
 using InferenceId = uint64_t;
+// Of the piece of a call that lies between two inferences.
+inline constexpr InferenceId kBetweenInferences = UINT64_MAX;
 
 // Everything that a report may tell calls apart by, except their thread.
 struct Site {
@@ -75,6 +77,7 @@ struct Call {
   uint64_t wall_ns = 0;
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
+  uint64_t cpu_wait_ns = 0;  // of its own wall time, that for which its thread had been preempted
   Counts self;
   Counts waiting;        // a part of `self`
   uint64_t spin_ns = 0;  // of its waiting CPU time, what is known only from samples
@@ -170,12 +173,33 @@ struct Sampling {
 };
 
 struct Inference {
+  static constexpr size_t kMostPhases = 16;  // the further ones share kOtherLabel
+
+  // All of its time in one phase.
+  struct Part {
+    LabelId phase = kNoLabel;
+    uint64_t wall_ns = 0;
+    uint64_t tokens = 0;
+  };
+
+  uint64_t wall_ns() const { return minus_or_zero(end_ns, begin_ns); }
+  Part longest_part() const {
+    return parts.empty() ? Part{phase, wall_ns(), tokens}
+                         : std::ranges::max(parts, {}, &Part::wall_ns);
+  }
+
   InferenceId id = 0;
   bool first = false;      // of a model
   bool ends_load = false;  // all before it was loading
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
   LabelId phase = kNoLabel;  // of its thread, when it began
+
+  // These are known only at its end.
+  std::string request{};
+  uint64_t tokens = 0;
+  uint64_t cpu_wait_ns = 0;   // in which a thread that worked for it had been preempted
+  std::vector<Part> parts{};  // none if its phase never changed
 };
 
 // Markers that made no call. Captures hold the enums' numbers, and reports those of Misuse.
@@ -210,6 +234,8 @@ class CallSink {
   virtual void on_remainder(const Remainder& remainder) = 0;
   virtual void on_sample(const Sample& sample) = 0;
   virtual void on_inference_begin(const Inference& inference) = 0;
+  // What comes of the inference from here on is of another phase.
+  virtual void on_phase(InferenceId /*inference*/, LabelId /*phase*/) {}
   // `whole` is false if its end, or any of its markers, is missing.
   virtual void on_inference_end(const Inference& inference, bool whole) = 0;
   virtual void on_marker_error(const MarkerError& error) = 0;

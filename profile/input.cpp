@@ -97,6 +97,10 @@ std::string what_happened(const Input& in) {
       return "is idle";
     case kUsage:
       return fmt::format("has used {} faults and {} ns", in.usage().faults, in.usage().cpu_ns);
+    case kTokens:
+      return fmt::format("processes {} tokens", in.tokens());
+    case kRequest:
+      return "names its request " + in.request_text();
     case kWork:
       return fmt::format("states {} FLOPs and {} bytes for {}", in.work().flops, in.work().bytes,
                          op);

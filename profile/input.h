@@ -3,6 +3,7 @@
 
 #include <iosfwd>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "profile/counts.h"
@@ -103,6 +104,8 @@ enum class InputKind : uint8_t {
   kIdle,
   kWork,
   kUsage,
+  kTokens,
+  kRequest,
 
   // What a thread has reported afterwards, at the time when it happened.
   kSpanBegin,
@@ -177,13 +180,31 @@ struct Input {
     return first ? std::optional(amount) : std::nullopt;
   }
 
-  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, and for the begins of inferences
-  // an opstat_iteration_kind.
+  // A request's id comes in several inputs, each with the next few bytes.
+  using RequestBytes = std::array<char, 16>;
+  static Input request(uint64_t time, uint32_t tid, RequestBytes text, uint32_t bytes) {
+    const auto words = std::bit_cast<std::array<uint64_t, 2>>(text);
+    return {time, tid, Kind::kRequest, bytes, 0, words[0], false, false, words[1]};
+  }
+  std::string request_text() const {
+    const auto text = std::bit_cast<RequestBytes>(std::array{amount, address});
+    return {text.data(), std::min<size_t>(first, text.size())};
+  }
+
+  // A thread that is `preempted` could have gone on running.
+  static Input switch_out(uint64_t time, uint32_t tid, bool preempted) {
+    return {time, tid, Kind::kSwitchOut, preempted};
+  }
+  bool preempted() const { return first != 0; }
+
+  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, for kTokens their number, and
+  // for the begins of inferences an opstat_iteration_kind.
   static Input with_argument(uint64_t time, uint32_t tid, Kind kind, uint32_t argument) {
     return {time, tid, kind, argument};
   }
   uint32_t ticket() const { return first; }
   LabelId phase() const { return first; }
+  uint32_t tokens() const { return first; }
   uint32_t inference_kind() const { return first; }
 
   // The first marker in a ring. A ring `resumes` if it goes on where the thread's last one ended.

@@ -32,8 +32,9 @@ struct Op {
   std::vector<std::pair<std::string, std::string>> details;
   std::optional<Work> work;
   Role role = Role::kLayer;
-  uint64_t revision = 0;      // that of the names, when it last changed
-  uint32_t works_stated = 0;  // different ones
+  uint64_t revision = 0;         // that of the names, when it last changed
+  uint32_t works_stated = 0;     // different ones
+  bool has_marked_pool = false;  // threads without markers do not work for it
 };
 
 struct ShapeWork {
@@ -116,6 +117,10 @@ class Names : public NameList {
   void set_work(OpId op, LabelId shape, Work work);
   void forget_work(OpId op) { ops_.change(op).work.reset(); }
   void set_role(OpId op, Role role);
+  void set_marked_pool(OpId op) {
+    if (op != kOtherOp) has_marked_pools_ = ops_.change(op).has_marked_pool = true;
+  }
+  bool has_marked_pools() const { return has_marked_pools_; }
   void set_runtime(const std::string& name, const std::string& version);
   void add_note(const std::string& note);
   void set_overflowed();
@@ -135,6 +140,7 @@ class Names : public NameList {
   std::vector<std::pair<PathId, PathId>> latest_paths_;
   std::unordered_map<uint64_t, size_t> work_indices_;
   uint64_t work_revision_ = 0;
+  bool has_marked_pools_ = false;
   Budget budget_;
   size_t units_ = 0;
   size_t text_bytes_ = 0;

@@ -144,6 +144,7 @@ int on_batch(int (*original)(void*, const Batch&), void* context, const Batch& b
   const Model* outer = std::exchange(thread.model, &model);
   opstat_phase(is_prefill(batch) ? "prefill" : "decode");
   opstat_inference_begin(model.starts());
+  opstat_tokens(static_cast<uint32_t>(std::max(batch.tokens, 0)));
   const int status = original(context, batch);
   opstat_inference_end();
   opstat_phase("");
@@ -190,6 +191,7 @@ bool install(const Module& module, const Import& import) {
 }  // namespace
 
 void hook_ggml(const Module& module) {
+  ggml::learn_pools(module);
   bool nodes = false;
   bool graph = false;
   bool batches = false;

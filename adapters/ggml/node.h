@@ -27,6 +27,8 @@ struct Tensor {
 // Finds the library that a module's tensors come from. False if they are not like the above, or
 // are of a second library.
 bool learn_tensors(const Module& module);
+// Finds out whether all the threads that compute nodes are marked. It takes any module.
+void learn_pools(const Module& module);
 
 // `fused` is the node before it, if the two run as one. `model` may be null.
 opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model);

@@ -123,8 +123,7 @@ Task start(const Domain* domain, const char* name) {
   if (kind == openvino::kInferenceDomain) return openvino::begin_inference(name), Task{0, true};
   if (kind == openvino::kTypeDomain) return openvino::set_type(name), Task{};
   if (kind == openvino::kNodeDomain) return {openvino::op_of_node(name)};
-  // TBB's tasks are pieces of loops, and a worker's lasts until its next. So its workers are best
-  // left without markers: they then count towards the op that is open.
+  // TBB's tasks are pieces of loops, and a worker's lasts until its next. They are no calls.
   if (kind == "tbb" || kind.starts_with("tbb.")) return {0, false, true};
   if (!is_onednn(domain)) return {op_of(domain, name)};
   // An op that calls oneDNN says what it does already, and should keep its counts as its own.

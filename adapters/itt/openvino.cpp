@@ -5,6 +5,7 @@
 #include "adapters/common/memo.h"
 #include "adapters/common/models.h"
 #include "adapters/common/text.h"
+#include "adapters/pools/known.h"
 
 namespace opstat::adapters::openvino {
 namespace {
@@ -32,8 +33,10 @@ void set_type(const char* task) { type = task; }
 
 opstat_op op_of_node(const char* task) {
   return memo.find(Hash().number(reinterpret_cast<uintptr_t>(model)).text(type).text(task), [&] {
-    return opstat_define(Text<>(model ? model->prefix : "", task).c_str(),
-                         Text<>(split_at(type, "::").first).c_str());
+    const opstat_op op = opstat_define(Text<>(model ? model->prefix : "", task).c_str(),
+                                       Text<>(split_at(type, "::").first).c_str());
+    if (marks_tbb_workers()) opstat_set_marked_pool(op);
+    return op;
   });
 }
 

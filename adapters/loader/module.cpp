@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "adapters/common/text.h"
@@ -108,6 +110,25 @@ std::optional<Import> Module::import_of(const ElfW(Rela) & relocation) const {
   const ElfW(Sym)* symbol = symbols_ + ELF64_R_SYM(relocation.r_info);
   return Import{names_ + symbol->st_name, reinterpret_cast<void**>(base_ + relocation.r_offset),
                 symbol};
+}
+
+// A class's type information is its own table of functions and then its name. Just before the
+// class's table of functions stand a 0 and the address of that information.
+std::span<void*> Module::virtual_functions(std::string_view start_of_name) const {
+  auto* const kind = static_cast<void**>(symbol("_ZTVN10__cxxabiv120__si_class_type_infoE"));
+  const auto relocated = std::ranges::find(segments_, uint32_t{PT_GNU_RELRO}, &ElfW(Phdr)::p_type);
+  if (!kind || relocated == segments_.end()) return {};
+  auto* const first = reinterpret_cast<void**>(base_ + relocated->p_vaddr);
+  void** const last = first + relocated->p_memsz / sizeof(void*);
+  for (void** type = first; type + 1 < last; ++type) {
+    if (type[0] != kind + 2 || !holds(type[1]) ||
+        !std::string_view(static_cast<const char*>(type[1])).starts_with(start_of_name))
+      continue;
+    const std::array<void*, 2> header{nullptr, type};
+    void** table = std::search(first, last, header.begin(), header.end());
+    if (table != last) return {table + 2, std::find(table + 2, last, nullptr)};
+  }
+  return {};
 }
 
 void* Module::target_of(const Import& import) const {

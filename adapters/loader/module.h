@@ -44,6 +44,10 @@ class Module {
     }
   }
 
+  // The virtual functions of a class with one base, whose mangled name starts so. Its symbols may
+  // be hidden, but it must have type information.
+  std::span<void*> virtual_functions(std::string_view start_of_name) const;
+
   // The function that a slot leads to, or with lazy binding will.
   void* target_of(const Import& import) const;
   // Binds a lazy slot now.

@@ -7,6 +7,7 @@
 #include "adapters/common/memo.h"
 #include "adapters/onnxruntime/api.h"
 #include "adapters/onnxruntime/node.h"
+#include "adapters/onnxruntime/pool.h"
 
 namespace opstat::adapters::ort {
 namespace {
@@ -235,6 +236,13 @@ OPSTAT_EXPORT Status* CreateEpFactories(const char* name, const Base* base, cons
   factory.provider_api = kGetProviderApi(factory.api);
   if (std::strcmp(name, "opstat-python") == 0) pythons_api = factory.api;
   opstat_runtime("ONNX Runtime", base->version());
+  if (const auto runtime = Module::at(base); runtime && mark_pools(*runtime)) {
+    opstat_set_marked_pool(unnamed_node());
+  } else {
+    opstat_note(
+        "The workers of this ONNX Runtime cannot be marked, so their work is unattributed while "
+        "several runs are under way.");
+  }
   return nullptr;
 }
 

@@ -9,6 +9,7 @@
 #include <cstdarg>
 
 #include "adapters/loader/hook.h"
+#include "adapters/pools/known.h"
 #include "adapters/pools/region.h"
 #include "adapters/registry.h"
 
@@ -111,14 +112,18 @@ bool starts_region(std::string_view name) {
 
 }  // namespace
 
-void hook_openmp(const Module& module) {
+bool starts_openmp_regions(const Module& module) {
   bool uses_openmp = false;
   module.for_each_import([&](const Import& import) {
     uses_openmp =
         uses_openmp || (import.symbol->st_shndx == SHN_UNDEF &&
                         (starts_region(import.name) || import.name == "__kmpc_fork_call"));
   });
-  if (!uses_openmp) return;
+  return uses_openmp;
+}
+
+void hook_openmp(const Module& module) {
+  if (!starts_openmp_regions(module)) return;
   module.for_each_import([&](const Import& import) {
     const std::string_view name = import.name;
     if (starts_region(name)) {

@@ -51,6 +51,7 @@ OPSTAT_EXPORT const void* opstat_python_method(int ends, decltype(long_as_pointe
 OPSTAT_EXPORT opstat_op opstat_python_define(const char* name, const char* type, opstat_role role) {
   const opstat_op op = opstat_define(name, type);
   if (role != OPSTAT_LAYER) opstat_set_role(op, role);
+  opstat::adapters::describe_pool(op);
   return op;
 }
 
@@ -64,3 +65,8 @@ OPSTAT_EXPORT void opstat_python_inference_begin(int models_first) {
   opstat_inference_begin(models_first);
 }
 OPSTAT_EXPORT void opstat_python_inference_end() { opstat_inference_end(); }
+OPSTAT_EXPORT void opstat_python_phase(const char* name) { opstat_phase(name); }
+OPSTAT_EXPORT void opstat_python_request(const char* id) { opstat_request(id); }
+OPSTAT_EXPORT void opstat_python_tokens(uint32_t count) { opstat_tokens(count); }
+OPSTAT_EXPORT int opstat_python_in_call() { return opstat_in_call(); }
+OPSTAT_EXPORT int opstat_python_in_phase() { return opstat_in_phase(); }

@@ -23,6 +23,7 @@ WATCHED = {
     "torch._dynamo.eval_frame": ("pytorch", "hide_from_compiler"),
     "torch._inductor.async_compile": ("pytorch", "mark_kernels"),
     "torch._inductor.codecache": ("pytorch", "mark_kernels"),
+    "transformers.generation.utils": ("pytorch", "mark_generation"),
     "onnxruntime": ("onnxruntime", "mark_sessions"),
     "ai_edge_litert.interpreter": ("tflite", "mark_interpreters"),
     "tensorflow.lite.python.interpreter": ("tflite", "mark_interpreters"),

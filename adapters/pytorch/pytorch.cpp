@@ -8,6 +8,7 @@
 
 #include "adapters/common/choice.h"
 #include "adapters/common/memo.h"
+#include "adapters/pools/known.h"
 #include "adapters/pytorch/arithmetic.h"
 #include "adapters/registry.h"
 
@@ -37,6 +38,12 @@ constexpr size_t kUserScope = 7;  // of torch.profiler.record_function
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
 Memo memo;
+bool uses_only_openmp = false;
+
+// NNPACK, QNNPACK and other people's ops have thread pools of their own.
+bool runs_on_marked_pool(std::string_view name) {
+  return name.starts_with("aten::") && name.find("nnpack") == std::string_view::npos;
+}
 
 // "aten::conv2d" is of the type "conv2d".
 opstat_op define(const char* name) {
@@ -70,6 +77,7 @@ opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
   const bool compiled =
       text.starts_with("Torch-Compiled Region") || text.starts_with("## Call CompiledFxGraph");
   opstat_set_role(op, compiled ? OPSTAT_OPAQUE : role);
+  if (compiled || runs_on_marked_pool(text)) describe_pool(op);
   Text<> shape;
   for_each_tensor(inputs,
                   [&](const Tensor& tensor) { add_sizes(shape, tensor.type(), tensor.sizes); });
@@ -131,6 +139,7 @@ void hook_pytorch(const Module& library) {
   }
   library.keep_loaded();
   name_runtime(library);
+  uses_only_openmp = starts_openmp_regions(library) && !has_unmarked_blas(library);
   const bool has_shapes = learn_layouts(library);
   if (!has_shapes)
     opstat_note("opstat does not understand this PyTorch's tensors, so ops have no shapes.");
@@ -145,6 +154,10 @@ void hook_pytorch(const Module& library) {
         .scopes[scope] = true;
   }
   for (const Callback& callback : {ops, blocks, scripts}) add_callback(callback);
+}
+
+void describe_pool(opstat_op op) {
+  if (uses_only_openmp) opstat_set_marked_pool(op);
 }
 
 void begin_module(opstat_op module, const void* input) {

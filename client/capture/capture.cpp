@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "client/capture/file.h"
+#include "client/model/tail/slowest.h"
 #include "client/model/tail/tails.h"
 #include "os/text.h"
 
@@ -75,11 +76,16 @@ Result<v1::Report> Capture::report(const Query& query) {
 }
 
 profile::Replay replay_for(const Query& query) {
-  return query.tail > 0 ? replay_for_tails() : profile::Replay();
+  profile::Replay replay;
+  if (query.tail > 0) replay.add_listener(listening_for_tails(query));
+  if (query.lists_inferences() || query.format == Format::kHtml)
+    replay.add_listener(listening_for_inferences(query));
+  return replay;
 }
 
 v1::Report report_of(profile::Replay& replay, const Query& query) {
-  v1::Report report = replay.report(detail_for(query));
+  v1::Report report = replay.report(detail_for(query), profile::row_choice_of(rows_for(query)));
+  add_single_inferences(replay, query, report);
   if (query.tail > 0) add_tails(replay, query, report);
   return report;
 }
@@ -102,9 +108,9 @@ Result<> replay_file(const std::string& path, profile::Replay& replay, bool show
   return read;
 }
 
-Result<v1::Report> report_of_file(const std::string& path) {
+Result<v1::Report> report_of_file(const std::string& path, const Query& query) {
   profile::Replay replay;
-  return replay_file(path, replay).map([&] { return report_of(replay, {}); });
+  return replay_file(path, replay).map([&] { return report_of(replay, query); });
 }
 
 }  // namespace opstat::client

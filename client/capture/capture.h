@@ -44,6 +44,6 @@ v1::Report report_of(profile::Replay& replay, const Query& query);
 // It warns on standard error of a capture that is cut off. Progress is not for a replay that
 // prints.
 Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress = true);
-Result<v1::Report> report_of_file(const std::string& path);
+Result<v1::Report> report_of_file(const std::string& path, const Query& query);
 
 }  // namespace opstat::client

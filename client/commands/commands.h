@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "client/launch/run_options.h"
+#include "client/model/process_choice.h"
 #include "client/model/query.h"
 
 namespace opstat::client {
@@ -40,7 +41,6 @@ struct DiffOptions {
   uint32_t runs = 0;  // 0 is as many as the noise calls for
 };
 
-// A pid of 0 is all processes.
 int run_command(RunOptions options, Query query);
 int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options, Format format);
@@ -51,8 +51,9 @@ int calls_command(const std::string& path, Format format);
 int diff_command(const DiffOptions& options, const Query& query);
 int compare_command(const DiffOptions& options, RunOptions run, const Query& query);
 // Of a capture, if there is one.
-int report_command(const std::string& capture, uint32_t pid, const Endpoint& remote, Query query);
-int top_command(uint32_t pid, const WatchOptions& options, const Query& query);
-int watch_command(uint32_t pid, const WatchOptions& options, const Query& query);
+int report_command(const std::string& capture, ProcessChoice chosen, const Endpoint& remote,
+                   Query query);
+int top_command(ProcessChoice processes, const WatchOptions& options, const Query& query);
+int watch_command(ProcessChoice chosen, const WatchOptions& options, Query query);
 
 }  // namespace opstat::client

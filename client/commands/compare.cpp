@@ -106,8 +106,9 @@ class Rounds {
                       done_ > 2 ? fmt::format("; noise up to ±{:.0f}%", 100 * noise_) : ""));
       run_.command = {"sh", "-c", side ? options_.new_side : options_.old_side};
       run_.output = capture_of(side);
-      const auto added = count_quietly(run_).and_then(
-          [&](const v1::Report& report) { return comparer_.add(side, report); });
+      const auto added =
+          count_quietly(run_, comparer_.query().for_all_rows())
+              .and_then([&](const v1::Report& report) { return comparer_.add(side, report); });
       if (interrupted) return fail("interrupted");
       if (!added) return fail("the {} command failed: {}", kSides[side], added.error().message);
     }

@@ -2,6 +2,7 @@
 
 #include "client/commands/output.h"
 #include "client/render/data/diff_data.h"
+#include "client/render/formatting.h"
 #include "client/render/html/html.h"
 #include "client/render/printer.h"
 #include "client/render/table/diff_table.h"
@@ -18,6 +19,7 @@ int cannot_compare(const Error& error) {
 }
 
 Result<Comparer> Comparer::prepare(const DiffOptions& options, const Query& query) {
+  if (const auto valid = check_choices(query); !valid) return fail(valid.error());
   Comparer comparer;
   comparer.options_ = options;
   comparer.query_ = query;
@@ -40,7 +42,8 @@ void Comparer::keep_rounds(size_t rounds) {
 
 Result<Comparison> Comparer::compare() const {
   auto comparison = Comparison::of(
-      sides_, {options_.per_inference, !query_.filter.empty() || !query_.op.empty()});
+      sides_,
+      {options_.per_inference, !query_.filter.empty() || !query_.op.empty(), query_.by == kByType});
   if (!comparison) return comparison;
   std::vector<std::string> asked;
   if (!options_.metric.empty()) asked.push_back(options_.metric);

@@ -14,6 +14,7 @@ class Comparer {
  public:
   static Result<Comparer> prepare(const DiffOptions& options, const Query& query);
 
+  const Query& query() const { return query_; }
   const std::vector<Rule>& rules() const { return rules_; }
   // 0 is the old side.
   Result<> add(size_t side, const v1::Report& report);

@@ -29,7 +29,7 @@ int diff_command(const DiffOptions& options, const Query& query) {
     const auto paths = captures_at(side ? options.new_side : options.old_side);
     if (!paths) return cannot_compare(paths.error());
     for (const std::string& path : *paths) {
-      const auto report = report_of_file(path);
+      const auto report = report_of_file(path, query.for_all_rows());
       if (!report) return cannot_compare(report.error());
       if (const auto added = comparer->add(side, *report); !added)
         return cannot_compare(

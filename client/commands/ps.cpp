@@ -11,8 +11,9 @@ namespace opstat::client {
 int ps_command(const Endpoint& remote, const Query& query) {
   v1::GetReportRequest request;
   request.set_brief(true);
-  const auto report = gather_reports(remote, request);
+  auto report = gather_reports(remote, request);
   if (!report) return complain(report.error(), kFailed);
+  if (!remote.is_remote()) add_arguments(*report);
   if (query.format == Format::kJson) return print_out(json_of(*report, {}, false));
   return print_out(query.format == Format::kCsv ? process_list_csv_of(*report)
                                                 : text_in(query.format, process_list_of(*report)));

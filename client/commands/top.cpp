@@ -6,7 +6,8 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/recording.h"
-#include "client/connect/connection.h"
+#include "client/commands/watching.h"
+#include "client/connect/gather.h"
 #include "client/render/top/session.h"
 #include "client/render/top/terminal.h"
 
@@ -17,19 +18,24 @@ namespace {
 // each `opstat run` may have a daemon of its own.
 class TopDaemon {
  public:
-  TopDaemon(const WatchOptions& options, Endpoint first)
-      : options_(options), endpoint_(std::move(first)) {}
+  TopDaemon(const WatchOptions& options, const ProcessChoice& chosen, Endpoint first)
+      : options_(options), chosen_(chosen), endpoint_(std::move(first)) {}
 
   Result<> watch(const v1::WatchRequest& request, const top::Source::Consume& consume,
                  const std::stop_token& stop) {
-    if (request.pid() == 0) {
+    if (request.pid() == 0 && chosen_.pids().empty()) {
       const auto daemon = ChosenDaemon::for_watching(0, options_.daemon);
       if (!daemon) return fail(Error{daemon.error().message, EPIPE});
       const std::lock_guard lock(mutex_);
       endpoint_ = daemon->endpoint;
       one_of_several_ = daemon->one_of_several;
     }
-    return watch_reports(endpoint(), request, consume, stop);
+    const auto take = [&](v1::Report& report) {
+      chosen_.drop_others(report);
+      if (!options_.daemon.remote.is_remote()) add_arguments(report);
+      return consume(report);
+    };
+    return watch_reports(endpoint(), request, take, stop);
   }
 
   Result<std::string> record(uint32_t pid, const std::string& path, const std::stop_token& stop) {
@@ -72,6 +78,7 @@ class TopDaemon {
   }
 
   const WatchOptions& options_;
+  const ProcessChoice& chosen_;
   std::mutex mutex_;
   Endpoint endpoint_;
   std::atomic<bool> one_of_several_ = false;
@@ -79,18 +86,19 @@ class TopDaemon {
 
 }  // namespace
 
-int top_command(uint32_t pid, const WatchOptions& options, const Query& query) {
-  if (!top::is_interactive()) return watch_command(pid, options, query);
+int top_command(ProcessChoice processes, const WatchOptions& options, const Query& query) {
+  if (!top::is_interactive()) return watch_command(processes, options, query);
+  if (const auto valid = prepare_watching(processes, options, query); !valid)
+    return complain(valid.error(), kBadUsage);
+  const uint32_t pid = any_pid(processes);
   // Before the screen is taken, since sudo may ask for a password.
   const auto chosen = ChosenDaemon::for_watching(pid, options.daemon);
   if (!chosen && (pid || options.daemon.private_daemon || options.daemon.sudo))
     return complain(chosen.error(), kFailed);
-  TopDaemon daemon(options, chosen ? chosen->endpoint : Endpoint());
+  TopDaemon daemon(options, processes, chosen ? chosen->endpoint : Endpoint());
 
-  v1::WatchRequest request;
-  request.set_pid(pid);
-  request.set_interval_ns(options.interval_ns);
-  describe(options.counting, *request.mutable_options());
+  v1::WatchRequest request = watch_request(processes, options);
+  request.mutable_rows()->set_parts(true);
   if (query.stage.value_or(v1::STAGE_ALL) == v1::STAGE_ALL)
     request.mutable_rows()->set_stage(v1::STAGE_ALL);
   const top::Source source{std::bind_front(&TopDaemon::watch, &daemon),

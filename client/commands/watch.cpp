@@ -2,14 +2,17 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
-#include "client/connect/connection.h"
+#include "client/commands/watching.h"
 #include "client/connect/discovery.h"
 #include "client/render/printer.h"
 #include "os/variables.h"
 
 namespace opstat::client {
 
-int watch_command(uint32_t pid, const WatchOptions& options, const Query& query) {
+int watch_command(ProcessChoice chosen, const WatchOptions& options, Query query) {
+  if (const auto valid = prepare_watching(chosen, options, query); !valid)
+    return complain(valid.error(), kBadUsage);
+  const uint32_t pid = any_pid(chosen);
   const auto daemon = ChosenDaemon::for_watching(pid, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
   if (daemon->one_of_several && pid == 0)
@@ -17,24 +20,24 @@ int watch_command(uint32_t pid, const WatchOptions& options, const Query& query)
              0);
   const Endpoint& endpoint = daemon->endpoint;
 
-  v1::WatchRequest request;
-  request.set_pid(pid);
-  request.set_interval_ns(options.interval_ns);
-  describe(options.counting, *request.mutable_options());
+  v1::WatchRequest request = watch_request(chosen, options);
   request.set_code_detail(code_detail_for(query));
   *request.mutable_rows() = rows_for(query);
-  Query shown = query;
-  shown.details_without_markers = pid != 0;
-  Printer printer(shown, true);
+  query.details_without_markers = request.pid() != 0;
+  query.sums_processes = chosen.is_of_several();
+  Printer printer(query, true);
   uint64_t printed = 0;
   int exit_code = 0;
-  const Result<> watched = watch_reports(endpoint, request, [&](const v1::Report& report) {
+  const Result<> watched = watch_reports(endpoint, request, [&](v1::Report& report) {
+    chosen.drop_others(report);
     const auto text = printer.print(report);
     const auto written =
         text.and_then([](const std::string& all) { return write_all(STDOUT_FILENO, all); });
     if (!written && written.error().code != EPIPE)
       exit_code = complain(written.error(), text ? kFailed : kBadUsage);
-    return written && ++printed != options.count;
+    const bool goes_on =
+        !chosen.is_of_several() || std::ranges::any_of(report.processes(), &v1::Process::running);
+    return written && ++printed != options.count && goes_on;
   });
   // A private daemon ends with its run, and that is the end of the watch too.
   const bool is_private = !endpoint.is_remote() && endpoint.folder != os::service_folder();

@@ -47,6 +47,8 @@ Error error_of(const grpc::Status& status, const Endpoint& endpoint, bool was_re
 void move_lists(v1::Process& from, v1::Process& to) {
   for (v1::Op& op : *from.mutable_ops()) to.add_ops()->Swap(&op);
   for (v1::Row& row : *from.mutable_rows()) to.add_rows()->Swap(&row);
+  for (v1::Row& row : *from.mutable_part_rows()) to.add_part_rows()->Swap(&row);
+  from.clear_part_rows();
   from.clear_ops();
   from.clear_rows();
   to.MergeFrom(from);

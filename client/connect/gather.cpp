@@ -2,11 +2,12 @@
 
 #include "client/connect/discovery.h"
 #include "client/model/view.h"
+#include "os/procfs.h"
+#include "os/text.h"
 
 namespace opstat::client {
-namespace {
 
-void merge(v1::Report added, v1::Report& report) {
+void merge_reports(v1::Report added, v1::Report& report) {
   if (report.processes().empty()) {
     report = std::move(added);
   } else if (!added.processes().empty()) {
@@ -17,7 +18,19 @@ void merge(v1::Report added, v1::Report& report) {
   }
 }
 
-}  // namespace
+Result<v1::Report> gather_reports(const Endpoint& remote, v1::GetReportRequest request,
+                                  const ProcessChoice& chosen) {
+  request.set_pid(chosen.only_pid());
+  if (!chosen.is_of_several()) return gather_reports(remote, request);
+  v1::Report all;
+  for (const uint32_t pid : chosen.pids()) {
+    request.set_pid(pid);
+    Result<v1::Report> report = gather_reports(remote, request);
+    if (report) merge_reports(std::move(*report), all);
+    if (!report && !chosen.is_master(pid)) return report;
+  }
+  return all;
+}
 
 Result<v1::Report> gather_reports(const Endpoint& remote, const v1::GetReportRequest& request) {
   const auto daemons = find_daemons(remote);
@@ -27,7 +40,7 @@ Result<v1::Report> gather_reports(const Endpoint& remote, const v1::GetReportReq
   for (const Endpoint& endpoint : *daemons) {
     auto report = get_report(endpoint, request);
     if (report) {
-      merge(std::move(*report), all ? *all : all.emplace());
+      merge_reports(std::move(*report), all ? *all : all.emplace());
       continue;
     }
     error = report.error();
@@ -36,6 +49,34 @@ Result<v1::Report> gather_reports(const Endpoint& remote, const v1::GetReportReq
   }
   if (!all) return fail(error);
   return std::move(*all);
+}
+
+void find_workers(const Endpoint& remote, ProcessChoice& chosen) {
+  const auto listed = [&](uint32_t pid) {
+    v1::GetReportRequest request;
+    request.set_pid(pid);
+    request.set_brief(true);
+    return gather_reports(remote, request).value_or(v1::Report());
+  };
+  const auto may_be_master = [&](uint32_t pid) {
+    return ProcessChoice::may_be_master(listed(pid), pid);
+  };
+  if (std::ranges::any_of(chosen.pids(), may_be_master)) chosen.find_workers(listed(0));
+}
+
+void add_arguments(v1::Report& report) {
+  constexpr size_t kMostBytes = 4096;
+  for (v1::Process& process : *report.mutable_processes()) {
+    const uint32_t pid = process.pid();
+    // The daemon's pid may be another process's here, as in a container.
+    const auto stat = process.running() ? os::task_stat(pid, pid) : std::nullopt;
+    if (!stat || process.id() != fmt::format("{}-{}", pid, stat->start_ticks)) continue;
+    const std::string line =
+        os::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("").substr(0, kMostBytes);
+    for (const std::string_view word : os::split(line, '\0')) {
+      if (!word.empty()) process.add_arguments(os::valid_utf8(word));
+    }
+  }
 }
 
 }  // namespace opstat::client

@@ -27,16 +27,4 @@ v1::CodeDetail code_detail_for(const Query& options) {
   return options.by == kBySymbol ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_LINES;
 }
 
-v1::RowChoice rows_for(const Query& query) {
-  v1::RowChoice rows;
-  if (query.format != Format::kTable || query.tail > 0) return rows;
-  // Any table has layers and work from the paths, and its title and PAR from the threads.
-  for (const v1::Breakdown by :
-       {v1::BREAKDOWN_PATH, v1::BREAKDOWN_THREAD, query.breakdown().source})
-    rows.add_breakdowns(by);
-  rows.set_stage(query.stage.value_or(v1::STAGE_STEADY));
-  rows.set_without_distributions(true);
-  return rows;
-}
-
 }  // namespace opstat::client

@@ -31,6 +31,5 @@ struct Bounds {
 void describe(const Bounds& bounds, v1::RecordRequest& out);
 void describe(const CountingOptions& options, v1::CountingOptions& out);
 v1::CodeDetail code_detail_for(const Query& options);
-v1::RowChoice rows_for(const Query& query);
 
 }  // namespace opstat::client

@@ -37,7 +37,7 @@ Examination::Run count_self_test(const DaemonOptions& daemon, const char* comman
   run.counting.every = 1;
   run.adapter = "none";
   run.daemon = daemon;
-  RunOutcome outcome = count_command(run);
+  RunOutcome outcome = count_command(run, Query().for_all_rows());
   if (outcome.report && outcome.status->value_or(1) != 0)
     return fail("the self-test did not finish");
   return std::move(outcome.report);

@@ -73,7 +73,7 @@ RunOutcome count_in(const Environment& environment, const RunOptions& options, c
                     bool traced) {
   const std::vector<std::string> words = command_line_of(options);
   if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
-      query.tail == 0) {
+      !query.lists_inferences() && query.format != Format::kHtml) {
     RunOutcome outcome = count_with_daemon(options, query, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;

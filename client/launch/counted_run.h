@@ -20,7 +20,7 @@ class Capture;
 // It adds the default events of --simulate.
 Result<> prepare_options(RunOptions& options, const Query& query);
 
-RunOutcome count_command(const RunOptions& options, const Query& query = {}, bool traced = false);
+RunOutcome count_command(const RunOptions& options, const Query& query, bool traced = false);
 
 // The part of count_command that is for --simulate. The records go to `capture`, and it has no
 // report.

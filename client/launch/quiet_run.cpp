@@ -17,8 +17,8 @@
 namespace opstat::client {
 namespace {
 
-Result<v1::Report> count(const RunOptions& options) {
-  RunOutcome outcome = count_command(options);
+Result<v1::Report> count(const RunOptions& options, const Query& query) {
+  RunOutcome outcome = count_command(options, query);
   if (!outcome.status) return outcome.report;
   if (!*outcome.status) return fail(outcome.status->error());
   if (**outcome.status != 0) return fail("it ended with {}", failure_of(**outcome.status));
@@ -46,7 +46,7 @@ std::string last_output(const os::Fd& pipe, pid_t counter) {
 
 }  // namespace
 
-Result<v1::Report> count_quietly(const RunOptions& options) {
+Result<v1::Report> count_quietly(const RunOptions& options, const Query& query) {
   const os::Fd answer(memfd_create("report", MFD_CLOEXEC));
   std::array<int, 2> ends{};
   if (!answer || pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot start it");
@@ -58,7 +58,7 @@ Result<v1::Report> count_quietly(const RunOptions& options) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);  // which it passes on to the command
     dup2(os::Fd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(writing.get(), stream);
-    const Result<v1::Report> report = count(options);
+    const Result<v1::Report> report = count(options, query);
     const auto written = os::write_fully(
         answer.get(), report ? report->SerializeAsString() : report.error().message);
     _exit(report && written ? 0 : 1);

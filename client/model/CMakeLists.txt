@@ -1,10 +1,10 @@
 # What a report says. It knows nothing of how render/ shows that.
 opstat_library(opstat_model
-  SOURCES breakdowns.cpp findings.cpp hot_code.cpp known_events.cpp layers.cpp metric_inputs.cpp
-          metrics.cpp numbers.cpp parallel.cpp quantity.cpp quantity_text.cpp ranking.cpp
-          report_row.cpp sort_key.cpp soundness.cpp stated_work.cpp thread_shares.cpp top_down.cpp
-          trace.cpp view.cpp
+  SOURCES blocks.cpp breakdowns.cpp findings.cpp hot_code.cpp known_events.cpp layers.cpp metric_inputs.cpp
+          metrics.cpp numbers.cpp parallel.cpp phases.cpp process_choice.cpp process_sum.cpp
+          quantity.cpp quantity_text.cpp query.cpp ranking.cpp report_row.cpp sort_key.cpp
+          soundness.cpp stated_work.cpp thread_shares.cpp top_down.cpp trace.cpp view.cpp
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
-          tail/histograms.cpp tail/reason.cpp tail/tails.cpp
+          tail/histograms.cpp tail/inference_log.cpp tail/reason.cpp tail/slowest.cpp tail/tails.cpp
   USES opstat_capture opstat_events)

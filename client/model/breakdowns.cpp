@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "client/model/blocks.h"
 #include "client/model/hot_code.h"
 #include "client/model/layers.h"
 #include "client/model/query.h"
@@ -77,6 +78,12 @@ constexpr std::array kBreakdowns{
               .key_column = {"path", path_key, true},
               .folds_kernels = true,
               .can_be_compared = true},
+    Breakdown{.name = "block",
+              .kind = Breakdown::Kind::kGroups,
+              .rows_of = block_rows,
+              .json_key = "blocks",
+              .folds_kernels = true,
+              .can_be_compared = true},
     Breakdown{.name = "type",
               .kind = Breakdown::Kind::kGroups,
               .rows_of = type_rows,
@@ -110,6 +117,8 @@ constexpr std::array kBreakdowns{
               .heading = "PHASE",
               .json_key = "phases",
               .key_column = {"phase", label_key, true}},
+    Breakdown{.name = "inference", .kind = Breakdown::Kind::kInferences},
+    Breakdown{.name = "request", .kind = Breakdown::Kind::kInferences},
     Breakdown{.name = "symbol",
               .kind = Breakdown::Kind::kCode,
               .rows_of = hot_code,
@@ -140,6 +149,10 @@ constinit const Breakdown* const kByType = breakdown_named("type");
 constinit const Breakdown* const kByOp = breakdown_named("op");
 constinit const Breakdown* const kByShape = breakdown_named("shape");
 constinit const Breakdown* const kByThread = breakdown_named("thread");
+constinit const Breakdown* const kByBlock = breakdown_named("block");
+constinit const Breakdown* const kByPhase = breakdown_named("phase");
+constinit const Breakdown* const kByInference = breakdown_named("inference");
+constinit const Breakdown* const kByRequest = breakdown_named("request");
 constinit const Breakdown* const kBySymbol = breakdown_named("symbol");
 constinit const Breakdown* const kByLine = breakdown_named("line");
 constinit const Breakdown* const kByAddress = breakdown_named("address");

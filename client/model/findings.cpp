@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/model/blocks.h"
 #include "client/model/metrics.h"
 #include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
@@ -65,7 +66,9 @@ std::optional<Evidence> mostly_waiting(const View& view, const ReportRow& row) {
 std::optional<Evidence> mostly_off_cpu(const View& view, const ReportRow& row) {
   constexpr uint64_t kLeastNs = 20'000'000;  // one preemption is no pattern
   const auto cpu = whole_sum(row, view.known.cpu_time);
-  if (!cpu || row.self_ns < kLeastNs || 2 * (cpu->self + cpu->error.value_or(0)) >= row.self_ns)
+  const uint64_t own_ns = profile::minus_or_zero(row.self_ns, row.cpu_wait_ns);
+  if (!cpu || own_ns < kLeastNs || 2 * (cpu->self + cpu->error.value_or(0)) >= own_ns ||
+      2 * row.cpu_wait_ns > row.self_ns)
     return std::nullopt;
   return Evidence{
       fmt::format("has {}{} of CPU time in a call of {}. It sleeps, waits for a lock, "
@@ -229,10 +232,73 @@ std::optional<Finding> over_quota(const View& view) {
   return found;
 }
 
+std::optional<Finding> waits_for_cpu(const View& view) {
+  constexpr uint64_t kLeastNs = 20'000'000;
+  const ReportRow& all = view.all_ops;
+  if (all.cpu_wait_ns < kLeastNs || 4 * all.cpu_wait_ns < all.self_ns) return std::nullopt;
+  return Finding{
+      "waiting-for-cpu",
+      "",
+      fmt::format("Waiting for a CPU: for {:.0f}% of the ops' wall time their thread was "
+                  "ready, but other threads had the CPUs. Use fewer threads, or a "
+                  "quieter machine; CPU times still hold.",
+                  100 * real(all.cpu_wait_ns) / real(all.self_ns)),
+      {{"cpu_wait_ns", real(all.cpu_wait_ns)}, {"wall_ns", real(all.self_ns)}}};
+}
+
+// Of a block's layers, the slowest, if it stands out from twins that are alike.
+std::optional<WeightedFinding> odd_one_of(std::vector<const ReportRow*> twins,
+                                          const std::string& block, const View& view) {
+  const auto call_ns = [](const ReportRow* row) {
+    return real(profile::minus_or_zero(row->self_ns, row->cpu_wait_ns)) / real(row->calls);
+  };
+  if (twins.size() < 4) return std::nullopt;
+  std::ranges::sort(twins, {}, call_ns);
+  const ReportRow* odd = twins.back();
+  const ReportRow* median = twins[twins.size() / 2];
+  const auto alike = std::ranges::count(twins, median->shape, &ReportRow::shape);
+  const double share =
+      (call_ns(odd) - call_ns(median)) * real(odd->calls) / real(view.all_ops.self_ns);
+  // The medians too, so that one slow call does not pass for a slow layer.
+  if (4 * static_cast<size_t>(alike) < 3 * twins.size() || call_ns(odd) < 1.5 * call_ns(median) ||
+      !(share >= 0.005) ||
+      real(odd->source->time_ns().p50()) < 1.4 * real(median->source->time_ns().p50()))
+    return std::nullopt;
+  const auto name = [](const std::string& text) { return os::shorten(os::printable(text), 60); };
+  return WeightedFinding{
+      share,
+      {"odd-block",
+       odd->name,
+       fmt::format("Unlike its twins: {} takes {} a call, and the median of {} takes {}{}.",
+                   name(odd->name), duration_text(call_ns(odd)), name(block),
+                   duration_text(call_ns(median)),
+                   odd->shape == median->shape ? "" : "; its inputs differ too"),
+       {{"call_ns", call_ns(odd)}, {"median_ns", call_ns(median)}, {"twins", real(twins.size())}}}};
+}
+
+std::optional<WeightedFinding> odd_block(const View& layers) {
+  if (!has_times(layers.process)) return std::nullopt;
+  const std::vector<std::string> names = block_names(layers.rows);
+  std::map<std::pair<std::string, std::string>, std::vector<const ReportRow*>> blocks;
+  for (size_t index = 0; const ReportRow& row : layers.rows) {
+    if (row.source && row.calls >= 3) blocks[{names[index], row.type}].push_back(&row);
+    ++index;
+  }
+  std::optional<WeightedFinding> oddest;
+  for (const auto& [key, twins] : blocks) {
+    auto found = odd_one_of(twins, key.first, layers);
+    if (found && (!oddest || found->first > oddest->first)) oddest = std::move(found);
+  }
+  return oddest;
+}
+
 }  // namespace
 
 std::vector<Finding> find_findings(const v1::Process& process, const Query& query) {
   if (!process.has_markers()) return {};
+  // Ops that hold little of the time say nothing of the process.
+  const bool judges_ops =
+      !process.coverage().is_small() || !query.filter.empty() || !query.op.empty();
   const auto view_by = [&](const Breakdown* by) {
     Query chosen;
     chosen.by = by;
@@ -242,15 +308,31 @@ std::vector<Finding> find_findings(const v1::Process& process, const Query& quer
   };
   std::vector<Finding> findings;
   std::vector<WeightedFinding> weighted;
-  for (const bool of_layers : {false, true}) {  // one at a time, since each view may be large
-    const View view = view_by(of_layers && query.by != kByOp ? kByLayer : kByOp);
+  const auto keep = [&](std::optional<WeightedFinding> found) {
+    if (found && judges_ops) weighted.push_back(std::move(*found));
+  };
+  const auto apply_rules = [&](const View& view, bool of_layers) {
     for (const OpRule& rule : kOpRules) {
-      if ((rule.subject == Subject::kLayers) != of_layers) continue;
-      if (auto found = apply_rule(rule, view)) weighted.push_back(std::move(*found));
+      if ((rule.subject == Subject::kLayers) == of_layers) keep(apply_rule(rule, view));
     }
-    if (auto found = of_layers ? std::nullopt : over_quota(view))
-      findings.push_back(std::move(*found));
+  };
+  // One view at a time, since each may be large.
+  std::optional<View> view(view_by(kByOp));
+  apply_rules(*view, false);
+  if (auto found = over_quota(*view)) {
+    findings.push_back(std::move(*found));
+  } else if (found = waits_for_cpu(*view); found && judges_ops) {
+    findings.push_back(std::move(*found));
   }
+  if (query.by != kByOp) {
+    view.reset();
+    keep(odd_block(view.emplace(view_by(kByLayer))));
+    if (view->rows.size() > kRowsInTable) {
+      view.reset();
+      view.emplace(view_by(kByBlock));
+    }
+  }
+  apply_rules(*view, true);
   std::stable_sort(
       weighted.begin(), weighted.end(),
       [](const WeightedFinding& a, const WeightedFinding& b) { return a.first > b.first; });

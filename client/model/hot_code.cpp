@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "client/model/blocks.h"
+#include "client/model/layers.h"
 #include "client/model/view.h"
 
 namespace opstat::client {
@@ -18,22 +20,45 @@ std::vector<const v1::Op*> ops_of(const v1::Process& process, const v1::Row& sou
   return ops;
 }
 
-const v1::Op* owner_among(const std::vector<const v1::Op*>& ops, bool by_layer) {
-  const auto layer = std::find_if(
-      ops.rbegin(), ops.rend(), [](const v1::Op* op) { return op->role() != v1::Op::ROLE_KERNEL; });
+const v1::Op* owner_among(const std::vector<const v1::Op*>& ops, CodeOwner owner) {
   if (ops.empty()) return nullptr;
-  if (!by_layer) return ops.back();
-  // As the table of layers names them.
-  if (layer == ops.rend()) return ops.front();
-  return (*layer)->role() == v1::Op::ROLE_OPAQUE && layer != ops.rbegin() ? *std::prev(layer)
-                                                                          : *layer;
+  if (owner == CodeOwner::kOp) return ops.back();
+  return ops[layer_among(ops.size(), [&](size_t index) { return ops[index]->role(); })];
 }
+
+// Names the rows of hot code.
+class Owners {
+ public:
+  Owners(const v1::Process& process, CodeOwner kind) : kind_(kind) {
+    if (kind != CodeOwner::kBlock) return;
+    std::vector<LayerName> layers;
+    for (const v1::Op& op : process.ops()) layers.push_back({op.name(), op.type()});
+    for (int index = 0; std::string & name : block_names(layers))
+      blocks_[&process.ops(index++)] = std::move(name);
+  }
+
+  // The name and the type.
+  std::pair<std::string_view, std::string_view> of(const v1::Op* op, bool unattributed) const {
+    if (kind_ == CodeOwner::kProcess) return {};
+    if (!op) return {unattributed ? "(unattributed)" : "(between ops)", ""};
+    if (kind_ == CodeOwner::kType)
+      return {op->type().empty() ? std::string_view("(no type)") : op->type(), ""};
+    return {kind_ == CodeOwner::kBlock ? blocks_.at(op) : op->name(), op->type()};
+  }
+
+ private:
+  CodeOwner kind_;
+  std::map<const v1::Op*, std::string> blocks_;
+};
 
 }  // namespace
 
 std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, const Query& query) {
-  using Key = std::tuple<const v1::Op*, bool, std::string_view, std::string_view, std::string_view,
-                         uint64_t>;
+  using Text = std::string_view;
+  using Key = std::tuple<std::pair<Text, Text>, bool, Text, Text, Text, uint64_t>;
+  const CodeOwner kind =
+      query.op.empty() ? query.code_owner.value_or(CodeOwner::kLayer) : CodeOwner::kOp;
+  const Owners owners(process, kind);
   std::map<Key, size_t> row_indices;
   std::vector<ReportRow> rows;
   for (const v1::Row& source : process.rows()) {
@@ -42,12 +67,15 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, con
     const auto named = std::find_if(ops.begin(), ops.end(),
                                     [&](const v1::Op* op) { return op->name() == query.op; });
     if (!query.op.empty() && named == ops.end()) continue;
-    const v1::Op* owner = query.op.empty() ? owner_among(ops, query.code_by_layer) : *named;
+    const v1::Op* owner = query.op.empty() ? owner_among(ops, kind) : *named;
 
     const v1::Code& code = process.code(static_cast<int>(source.code()));
-    const bool unattributed = !source.label().empty();
-    const Key key{owner,
-                  unattributed,
+    // A row keeps only its first op, so the filter must treat all of its ops alike.
+    const bool passes =
+        owner && !query.filter.empty() &&
+        (matches(owner->name(), query.filter) || matches(owner->type(), query.filter));
+    const Key key{owners.of(owner, !source.label().empty()),
+                  passes,
                   code.file(),
                   code.symbol(),
                   query.by == kByLine ? std::string_view(code.source_file()) : "",
@@ -56,11 +84,9 @@ std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, con
                                          : 0};
     const auto [found, added] = row_indices.try_emplace(key, rows.size());
     if (added) {
-      ReportRow& row = rows.emplace_back(process, owner          ? owner->name()
-                                                  : unattributed ? "(unattributed)"
-                                                                 : "(between ops)");
+      ReportRow& row = rows.emplace_back(process, std::string(std::get<0>(key).first));
       row.op = owner;
-      row.type = owner ? owner->type() : "";
+      row.type = std::get<0>(key).second;
       row.code = &code;
     }
     rows[found->second].add(ReportRow(process, source));

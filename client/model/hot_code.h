@@ -6,7 +6,7 @@
 
 namespace opstat::client {
 
-// One row for each place in the code and each layer that ran it, or each op. With `query.op`,
+// One row for each place in the code and each `query.code_owner` that ran it. With `query.op`,
 // only what ran inside that op.
 std::vector<ReportRow> hot_code(const v1::Process& process, v1::Stage stage, const Query& query);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/counts.h"
+
 namespace opstat::client {
 
 Teams::Teams(const v1::Process& process, v1::Stage stage, std::optional<size_t> cpu_time) {
@@ -24,12 +26,26 @@ Teams::Teams(const v1::Process& process, v1::Stage stage, std::optional<size_t> 
     shares.work_ns += work_ns;
     if (work_ns > shares.most.work_ns) shares.most = {row.tid(), work_ns, 0};
   }
+  // Where workers come and go, a few at a time do what all of them have done together.
+  const auto is_worker = [](const auto& thread) {
+    return 2 * thread.second.workers > thread.second.self;
+  };
+  const auto all_workers = static_cast<size_t>(std::ranges::count_if(threads, is_worker));
+  const size_t at_once =
+      profile::minus_or_zero(process.threads_at_once(), threads.size() - all_workers);
+  const bool come_and_go = at_once > 0 && at_once < all_workers;
+  if (come_and_go) {
+    uint64_t workers_ns = 0;
+    for (const auto& [tid, sum] : threads) workers_ns += sum.workers;
+    busiest = std::max(busiest, workers_ns / at_once);
+  }
   size_t callers = 0;
   size_t workers = 0;
-  for (const auto& [tid, sum] : threads) {
+  for (const auto& thread : threads) {
     // A caller may sleep while its pool works.
-    if (is_busy(sum.self, busiest)) ++(2 * sum.workers > sum.self ? workers : callers);
+    if (is_busy(thread.second.self, busiest)) ++(is_worker(thread) ? workers : callers);
   }
+  if (come_and_go) workers = at_once;
   callers = std::max<size_t>(callers, threads.empty());
   size_ = callers ? (callers + workers + callers / 2) / callers : workers;
 }

@@ -8,10 +8,6 @@
 namespace opstat::client {
 namespace {
 
-uint64_t in_quadrature(uint64_t a, uint64_t b) {
-  return static_cast<uint64_t>(std::llround(std::hypot(a, b)));
-}
-
 void add_sums(Sums& sums, uint64_t& calls, const ReportRow& added) {
   sums.resize(added.counts.size());
   for (size_t event = 0; event < sums.size(); ++event) {
@@ -23,6 +19,10 @@ void add_sums(Sums& sums, uint64_t& calls, const ReportRow& added) {
 }
 
 }  // namespace
+
+uint64_t in_quadrature(uint64_t a, uint64_t b) {
+  return static_cast<uint64_t>(std::llround(std::hypot(a, b)));
+}
 
 Sum Sum::uncounted(uint64_t calls) {
   return calls ? Sum{.partial_calls = calls, .error = std::nullopt} : Sum{};
@@ -87,6 +87,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
   calls = of.calls();
   self_ns = of.time_ns().self();
   total_ns = of.time_ns().total();
+  cpu_wait_ns = of.cpu_wait_ns();
 
   for (const v1::Count& count : of.counts()) {
     counts.at(count.event()) = {
@@ -119,6 +120,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
 void ReportRow::add(const ReportRow& other) {
   calls += other.calls;
   self_ns += other.self_ns;
+  cpu_wait_ns += other.cpu_wait_ns;
   total_ns = self_ns;  // totals overlap where ops nest, so they have no sum
   add_sums(counts, calls_to_count, other);
 }

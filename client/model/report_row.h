@@ -12,6 +12,9 @@
 
 namespace opstat::client {
 
+// The error of a sum, from the independent errors of its two parts.
+uint64_t in_quadrature(uint64_t a, uint64_t b);
+
 struct Sum {
   // For calls in which an event was not counted at all. They make any sum a lower bound.
   static Sum uncounted(uint64_t calls);
@@ -81,6 +84,7 @@ struct ReportRow {
   std::string name;
   std::string type;
   std::string group;           // the name of the sum that it goes into, if its breakdown has groups
+  std::string group_type;      // of that sum
   std::string shape;           // of its calls, or else its op's detail "Input 0"
   const v1::Op* op = nullptr;  // unless it is of several
   const v1::Row* source = nullptr;  // the same
@@ -90,6 +94,7 @@ struct ReportRow {
   uint64_t calls = 0;
   uint64_t self_ns = 0;
   uint64_t total_ns = 0;
+  uint64_t cpu_wait_ns = 0;  // a part of `self_ns`
   WorkSum work;
   Sums counts;
   // The calls that `counts` should cover. An estimated op may leave its counts to the op around it.

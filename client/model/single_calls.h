@@ -42,6 +42,29 @@ inline CallQuality quality_of(const profile::Call& call, size_t slot, profile::R
   return profile::has(call.sampled, slot) ? CallQuality::kSampled : CallQuality::kExact;
 }
 
+// The CPU time of the thread that worked longest in the call itself.
+inline uint64_t busiest_ns(const profile::Call& call, size_t cpu_time) {
+  uint64_t callers = profile::minus_or_zero(call.self[cpu_time], call.waiting[cpu_time]);
+  uint64_t most = 0;
+  for (const profile::WorkerShare& share : call.workers) {
+    const uint64_t work = profile::minus_or_zero(share.counts[cpu_time], share.waiting[cpu_time]);
+    callers = profile::minus_or_zero(callers, work);
+    most = std::max(most, work);
+  }
+  return std::max(most, callers);
+}
+
+inline std::optional<size_t> place_of_cpu_time(const v1::Record::State& state) {
+  if (state.has_cpu_time() && state.cpu_time() < profile::kMaxEvents) return state.cpu_time();
+  // Without the kernel's records, it is an event like any other.
+  std::optional<size_t> found;
+  int index = 0;
+  profile::for_each_event(state.listed_events(), [&](size_t slot) {
+    if (state.process().events(index++).generic_name() == "task-clock") found = slot;
+  });
+  return found;
+}
+
 inline const char* word_of(CallQuality quality) {
   switch (quality) {
     case CallQuality::kExact:

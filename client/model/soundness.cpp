@@ -23,11 +23,16 @@ bool has_sound_indices(const v1::Process& process) {
   const auto is_sound_summary = [&](const v1::Summary& summary) {
     return std::ranges::all_of(summary.balances(), has_event);
   };
+  const auto is_sound_part_row = [&](const v1::Row& row) {
+    return is_sound_row(row) && std::cmp_less(row.part(), process.parts_size());
+  };
   const auto is_sound_tail = [&](const v1::Tail& tail) { return is_op(tail.op()); };
   return std::cmp_less_equal(process.events_size(), profile::kMaxEvents) &&
          !process.summaries().empty() &&
          std::ranges::all_of(process.summaries(), is_sound_summary) &&
-         std::ranges::all_of(process.tails(), is_sound_tail) &&
+         std::ranges::all_of(process.parts(), is_sound_summary) &&
+         std::ranges::all_of(process.part_rows(), is_sound_part_row) &&
+         !process.has_single_inferences() && std::ranges::all_of(process.tails(), is_sound_tail) &&
          std::ranges::all_of(process.rows(), is_sound_row);
 }
 

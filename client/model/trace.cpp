@@ -179,7 +179,7 @@ profile::Replay::MakeListener tracing() {
 std::vector<Trace> traces_of(const profile::Replay& replay) {
   std::vector<Trace> traces;
   for (const auto& [number, track] : replay.tracks()) {
-    auto* sink = dynamic_cast<TraceBuilder*>(track.listener.get());
+    auto* sink = track.find_listener<TraceBuilder>();
     if (sink && track.state && !sink->empty()) traces.push_back(sink->take());
   }
   return traces;

@@ -10,6 +10,7 @@
 #include "client/model/ranking.h"
 #include "client/model/stated_work.h"
 #include "os/text.h"
+#include "profile/aggregate/shape_range.h"
 
 namespace opstat::client {
 namespace {
@@ -20,14 +21,10 @@ struct Node {
   bool folded = false;  // only what is nested in it shows
 };
 
-bool matches(const std::string& text, const std::string& filter) {
-  return os::lower_case(text).find(os::lower_case(filter)) != std::string::npos ||
-         fnmatch(filter.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
-}
-
 // In a tree, also what is nested in a match.
 bool is_in_op(const v1::Process& process, const ReportRow& row, const std::string& name) {
-  return name.empty() || row.name == name || (row.op && row.op->name() == name) ||
+  return name.empty() || row.name == name || (!row.group_type.empty() && row.group == name) ||
+         (row.op && row.op->name() == name) ||
          (row.source &&
           std::any_of(row.source->path().begin(), row.source->path().end(),
                       [&](uint32_t op) { return op_at(process, op).name() == name; }));
@@ -53,14 +50,18 @@ class RowGrouper {
 
   void add(ReportRow row) {
     if (view_.inclusive) return add_to_tree(std::move(row));
-    const auto [entry, added] = root.children.try_emplace(fmt::format("{} {}", row.tid, row.group));
+    const auto [entry, added] = root.children.try_emplace(
+        row.group_type.empty() ? fmt::format("{} {}", row.tid, row.group)
+                               : fmt::format("{}\n{}", row.group, row.group_type));
     Node* parent = &entry->second;
     if (added) parent->row = ReportRow(process_, row.group);
     parent->row.tid = row.tid;
     parent->row.add(row);
     parent->row.work.add(view_.by.folds_kernels ? stated_.added_to_type_by(row)
                                                 : stated_.added_by(row));
-    if (tree_) parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
+    if (&view_.by == kByBlock) describe_block(row, added, *parent);
+    if (tree_ && !parent->row.op)
+      parent->children[fmt::format("{:08}", parent->children.size())].row = std::move(row);
   }
 
   // A group may have an op without the op around it that states their work, as under a filter.
@@ -76,6 +77,24 @@ class RowGrouper {
   Node root;
 
  private:
+  // A layer without twins keeps what only a single row can have.
+  static void describe_block(const ReportRow& twin, bool is_first, Node& block) {
+    ReportRow& sum = block.row;
+    const bool is_alone = is_first && twin.name == sum.name;
+    sum.type = twin.group_type;
+    sum.op = is_alone ? twin.op : nullptr;
+    sum.source = is_alone ? twin.source : nullptr;
+    if (twin.group_type != twin.type) {
+      sum.work = {};  // in a whole module, some of it may be stated twice
+    } else if (is_first) {
+      sum.shape = twin.shape;
+    } else if (sum.shape != twin.shape) {
+      profile::ShapeRange shapes(sum.shape);
+      shapes.merge(profile::ShapeRange(twin.shape));
+      sum.shape = shapes.text();
+    }
+  }
+
   void add_to_tree(ReportRow row) {
     Node* parent = &root;
     for (const uint32_t op : row.source->path()) {
@@ -153,6 +172,7 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
       teams(of, summary.stage(), known.cpu_time),
       inclusive(by.is_of_ops() && query.tree),
       hidden(of, ""),
+      matching(hidden),
       all_ops(hidden) {
   const StatedWork stated(process, summary.stage());
   for (const v1::Row& source : process.rows()) {
@@ -163,7 +183,10 @@ View::View(const v1::Process& of, v1::Stage stage, const Query& query)
   }
   std::vector<ReportRow> every = by.rows_of(process, summary.stage(), query);
   std::erase_if(every, [&](const ReportRow& row) {
-    if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) return false;
+    if (is_in_op(process, row, query.op) && passes(process, row, query.filter)) {
+      if (!query.filter.empty()) matching.add(row);
+      return false;
+    }
     hidden.add(row);
     ++hidden_rows;
     return true;
@@ -211,6 +234,11 @@ std::optional<Sum> View::sum(const ReportRow& row, std::optional<size_t> event) 
 Quantity View::count(const ReportRow& row, size_t event) const {
   const std::optional<Sum> shown = sum(row, event);
   return shown ? shown->quantity() : Quantity{};
+}
+
+bool matches(const std::string& text, const std::string& filter) {
+  return os::lower_case(text).find(os::lower_case(filter)) != std::string::npos ||
+         fnmatch(filter.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
 }
 
 const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage) {

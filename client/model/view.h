@@ -43,9 +43,13 @@ struct View {
   std::vector<ReportRow> rows;
   ReportRow hidden;  // the sum of what the filter and the limit left out
   size_t hidden_rows = 0;
+  ReportRow matching;  // the sum of what passes a filter, if there is one
   ReportRow all_ops;
   RowOrder order;
 };
+
+// As --filter does: by a part of the text or by a glob, in any letter case.
+bool matches(const std::string& text, const std::string& filter);
 
 const v1::Summary* find_summary(const v1::Process& process, v1::Stage stage);
 std::string stage_name(v1::Stage stage);

@@ -1,5 +1,6 @@
 #include "client/render/formatting.h"
 
+#include "client/model/phases.h"
 #include "client/model/ranking.h"
 #include "client/render/html/html.h"
 #include "client/render/printer.h"
@@ -20,16 +21,44 @@ Result<> check_tail(const Query& query, bool with_times) {
                            : fmt::format("--by {}", query.breakdown().name));
 }
 
+Result<> check_inferences(const Query& query, bool with_times) {
+  const std::string by = fmt::format("--by {}", query.by->name);
+  if (!with_times) return fail("a simulation has no times, which {} needs", by);
+  if (query.stage == v1::STAGE_LOAD) return fail("{} lists inferences, and the load has none", by);
+  if (!query.tree && !query.sort && query.op.empty()) return {};
+  return fail("{} lists the slowest first, and takes no {}", by,
+              query.tree   ? "--tree"
+              : query.sort ? "--sort"
+                           : "--op");
+}
+
+Result<> check_single_calls(const Query& query, bool with_times) {
+  if (query.tail > 0) return check_tail(query, with_times);
+  return query.breakdown().is_of_inferences() ? check_inferences(query, with_times) : Result<>();
+}
+
 }  // namespace
+
+Result<> check_choices(const Query& query) {
+  if (query.code_owner && !query.is_of_code())
+    return fail("--sum-by is for hot code, and needs --by symbol, line or address");
+  if (query.phase && query.stage == v1::STAGE_LOAD)
+    return fail("the load has no phases, so --phase and --stage load exclude each other");
+  return {};
+}
 
 Result<> prepare_output(Query& query, bool simulated) {
   const Format format = query.format;
-  if (query.tail > 0) return check_tail(query, !simulated);
+  if (auto valid =
+          check_choices(query).and_then([&] { return check_single_calls(query, !simulated); });
+      !valid)
+    return valid;
   if (!is_export(format)) return {};
   for (const auto& [option, is_given] :
        {std::pair("--by", query.by != nullptr), std::pair("--tree", query.tree),
         std::pair("--sort", query.sort.has_value()), std::pair("--filter", !query.filter.empty()),
-        std::pair("--op", !query.op.empty()), std::pair("--limit", query.limit.has_value()),
+        std::pair("--phase", query.phase.has_value()), std::pair("--op", !query.op.empty()),
+        std::pair("--limit", query.limit.has_value()),
         std::pair("--stage", query.stage && format != Format::kPprof)}) {
     if (is_given)
       return fail("--format {} has its own rows, and takes no {}", name_of(format), option);
@@ -44,9 +73,12 @@ Result<Exported> format_report(const Query& query, const v1::Report& report,
                                const std::vector<Trace>& traces) {
   const Format format = query.format;
   const bool with_times = report.processes().empty() || has_times(report.processes(0));
-  if (query.tail > 0 && !with_times) return fail(check_tail(query, with_times).error());
+  if (const auto valid = check_single_calls(query, with_times); !valid) return fail(valid.error());
   if (format == Format::kHtml) {
-    return check_sort(query, report).map([&] { return Exported{html_of(report, query)}; });
+    const auto page_of = [&](const v1::Report& shown) { return Exported{html_of(shown, query)}; };
+    return check_sort(query, report).and_then([&]() -> Result<Exported> {
+      return query.phase ? only_phase(report, *query.phase).map(page_of) : page_of(report);
+    });
   }
   if (is_export(format)) return export_report(query, report, traces);
   return Printer(query, false).print(report).map([](std::string text) {

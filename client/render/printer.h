@@ -15,6 +15,8 @@ class Printer {
   Result<std::string> print(const v1::Report& report);
 
  private:
+  Result<std::string> print_all(const v1::Report& report, const Page& in_place_of_tables = {});
+
   Query query_;
   bool stream_;
   std::string csv_header_;  // the last one printed

@@ -75,8 +75,11 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes) {
                      map.inode};
     record.name = text_in(body.subspan(sizeof map));
   } else if (header.type == PERF_RECORD_SWITCH) {
-    const bool out = (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
-    record.input.kind = out ? InputKind::kSwitchOut : InputKind::kSwitchIn;
+    record.input.kind = InputKind::kSwitchIn;
+    if (header.misc & PERF_RECORD_MISC_SWITCH_OUT) {
+      record.input = profile::Input::switch_out(
+          fields->time, fields->tid, (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+    }
   } else if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {
     const auto task = copy_from<Task>(body);
     const bool starts = header.type == PERF_RECORD_FORK;

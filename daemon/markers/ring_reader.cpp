@@ -31,6 +31,24 @@ uint64_t without_stale_offset(uint64_t value) {
   return value & (UINT64_MAX >> std::min(std::countl_one(value), 63));
 }
 
+// What follows a marker in the place of a reading.
+size_t payload_bytes(opstat_marker marker) {
+  if (marker.kind == OPSTAT_MARK_REQUEST) return marker.argument;
+  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK ||
+                             marker.kind == OPSTAT_MARK_USAGE;
+  return has_two_words ? 16 : 0;
+}
+
+void push_request(const profile::Input& marker, const uint64_t* words, uint32_t bytes,
+                  profile::Timeline::Stream& stream) {
+  for (uint32_t at = 0; at < bytes; at += 16, words += 2) {
+    const std::array text{load(words[0]), bytes - at > 8 ? load(words[1]) : 0};
+    stream.push(profile::Input::request(marker.time, marker.tid,
+                                        std::bit_cast<profile::Input::RequestBytes>(text),
+                                        std::min(bytes - at, 16U)));
+  }
+}
+
 }  // namespace
 
 size_t RingReader::memory_bytes(size_t first_bytes) {
@@ -185,9 +203,7 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
   const bool has_reading = setup_.groups && (marker.flags & OPSTAT_HAS_READING) != 0;
   const uint32_t turn = marker.flags >> OPSTAT_TURN_SHIFT;
   const size_t reading_words = has_reading ? setup_.groups->reading_words(turn) : 0;
-  const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK ||
-                             marker.kind == OPSTAT_MARK_USAGE;
-  if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + (has_two_words ? 16 : 0) ||
+  if (marker.bytes % 8 != 0 || marker.bytes < 16 + 8 * reading_words + payload_bytes(marker) ||
       marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
     return fail(kImpossibleSize);
   }
@@ -205,6 +221,8 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
   } else if (input.kind == InputKind::kWork) {
     stream.push(profile::Input::stated_work(input.time, input.tid, input.op(), input.shape(),
                                             {load(rest[0]), load(rest[1])}));
+  } else if (input.kind == InputKind::kRequest) {
+    push_request(input, rest, marker.argument, stream);
   } else if (input.kind == InputKind::kUsage) {
     profile::Input usage =
         profile::Input::of_usage(input.time, input.tid, {load(rest[0]), load(rest[1])});

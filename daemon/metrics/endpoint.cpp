@@ -67,43 +67,63 @@ void add_quality(const Series::Event& event, const Series::Count& count, Labels 
   }
 }
 
-void add_series(const SeriesKey& key, const Series& series, Families& out) {
-  using Kind = SeriesKey::Kind;
-  Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
-  if (key.kind == Kind::kInference)
-    out.add_histogram("opstat_inference_duration_seconds", "Wall time of steady inferences.",
-                      labels, series);
-  if (key.kind == Kind::kUnattributed) {
-    out.add(MetricType::Counter, "opstat_lost_calls_total",
-            "Calls that ended but are in no op's figures.", labels,
-            static_cast<double>(series.calls));
-  }
-  if (key.kind == Kind::kOp) {
-    labels.insert(labels.end(), {{"op", key.op}, {"type", key.type}});
-    out.add_histogram("opstat_op_duration_seconds",
-                      "Wall time of an op's calls, with the ops nested in them.", labels, series);
-  } else {
-    labels.push_back({"where", key.kind == Kind::kOutsideOps ? "outside_ops" : "unattributed"});
-  }
-  const bool of_op = key.kind == Kind::kOp;
+struct Counter {
+  const char* name;
+  const char* help;
+};
+
+void add_counts(const Series& series, const Labels& labels, Counter cpu_time, Counter events,
+                Families& out) {
   for (const auto& [event, count] : series.counts) {
     Labels all = labels;
     const std::string method = os::lower_case(v1::Method_Name(event.method));
     all.push_back({"method", method.substr(method.find('_') + 1)});
-    if (of_op) add_quality(event, count, all, out);
+    add_quality(event, count, all, out);
     if (event.is_cpu_time) {
-      out.add(MetricType::Counter,
-              of_op ? "opstat_op_cpu_seconds_total" : "opstat_rest_cpu_seconds_total",
-              of_op ? "CPU time of an op and its workers, without nested ops."
-                    : "CPU time that went to no op.",
-              all, in_seconds(count.value));
+      out.add(MetricType::Counter, cpu_time.name, cpu_time.help, all, in_seconds(count.value));
       continue;
     }
     all.push_back({"event", event.name});
-    out.add(MetricType::Counter, of_op ? "opstat_op_events_total" : "opstat_rest_events_total",
-            of_op ? "Counts of an op and its workers, without nested ops."
-                  : "Counts that went to no op.",
-            all, static_cast<double>(count.value));
+    out.add(MetricType::Counter, events.name, events.help, all, static_cast<double>(count.value));
+  }
+}
+
+void add_series(const SeriesKey& key, const Series& series, Families& out) {
+  using Kind = SeriesKey::Kind;
+  Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
+  switch (key.kind) {
+    case Kind::kInference:
+      return out.add_histogram("opstat_inference_duration_seconds",
+                               "Wall time of steady inferences.", labels, series);
+    case Kind::kPhase:
+      labels.push_back({"phase", key.op});
+      out.add_histogram("opstat_phase_duration_seconds",
+                        "Wall time of steady inferences in a phase.", labels, series);
+      out.add(MetricType::Counter, "opstat_phase_tokens_total",
+              "Tokens of steady inferences in a phase, as far as they are known.", labels,
+              static_cast<double>(series.tokens));
+      return add_counts(
+          series, labels,
+          {"opstat_phase_cpu_seconds_total", "CPU time of steady inferences in a phase."},
+          {"opstat_phase_events_total", "Counts of steady inferences in a phase."}, out);
+    case Kind::kOp:
+      labels.insert(labels.end(), {{"op", key.op}, {"type", key.type}});
+      out.add_histogram("opstat_op_duration_seconds",
+                        "Wall time of an op's calls, with the ops nested in them.", labels, series);
+      return add_counts(
+          series, labels,
+          {"opstat_op_cpu_seconds_total", "CPU time of an op and its workers, without nested ops."},
+          {"opstat_op_events_total", "Counts of an op and its workers, without nested ops."}, out);
+    case Kind::kUnattributed:
+      out.add(MetricType::Counter, "opstat_lost_calls_total",
+              "Calls that ended but are in no op's figures.", labels,
+              static_cast<double>(series.calls));
+      [[fallthrough]];
+    case Kind::kOutsideOps:
+      labels.push_back({"where", key.kind == Kind::kOutsideOps ? "outside_ops" : "unattributed"});
+      return add_counts(series, labels,
+                        {"opstat_rest_cpu_seconds_total", "CPU time that went to no op."},
+                        {"opstat_rest_events_total", "Counts that went to no op."}, out);
   }
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 using SeriesKind = SeriesKey::Kind;
 
-std::string label_of(const std::string& text) { return os::shorten(os::printable(text), 200); }
+std::string label_of(const std::string& text) {
+  return os::shorten(os::printable(text), 200, "..");
+}
 
 void add_times(const profile::Histogram& wall_ns, Series& sum) {
   sum.calls += wall_ns.count();
@@ -28,6 +30,7 @@ void add_rise(Number now, Number& taken, Number& sum) {
 void add_rises(const Series& now, Series& taken, Series& sum) {
   add_rise(now.calls, taken.calls, sum.calls);
   add_rise(now.wall_ns, taken.wall_ns, sum.wall_ns);
+  add_rise(now.tokens, taken.tokens, sum.tokens);
   for (size_t index = 0; index < kBucketsNs.size(); ++index)
     add_rise(now.calls_up_to[index], taken.calls_up_to[index], sum.calls_up_to[index]);
   // The ops in "(other)" may differ in their methods. The weakest stands for all.
@@ -92,7 +95,8 @@ SeriesKey SeriesTable::admit(SeriesKey key, Taken& taken) {
   // twice.
   taken.overflowed = taken.overflowed || (!series_.contains(key) && !make_room(key.user));
   if (taken.overflowed)
-    key = {key.user, key.kind, "(other)", "", key.kind == SeriesKind::kOp ? "(other)" : ""};
+    key = {key.user, key.kind, "(other)", "",
+           key.op.empty() && key.kind != SeriesKind::kOp ? "" : "(other)"};
   of_users_[key.user] += series_.try_emplace(key).second;
   taken.sums[key];
   return key;
@@ -102,11 +106,11 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
   v1::Process& described = snapshot.out;
   profile::ReportContext& context = snapshot.context;
   std::map<SeriesKey, Series> sums;
-  const auto sum_of = [&](SeriesKind kind, const v1::Op& op = {}) -> Series& {
+  const auto sum_of = [&](SeriesKind kind, const std::string& name = "",
+                          const std::string& type = "") -> Series& {
     const SeriesKey& all = taken.program;
-    return sums[admit(
-        {all.user, kind, all.command, all.cgroup, label_of(op.name()), label_of(op.type())},
-        taken)];
+    return sums[admit({all.user, kind, all.command, all.cgroup, label_of(name), label_of(type)},
+                      taken)];
   };
   const auto add_count = [&](uint32_t index, v1::Method method, Series::Count count, Series& sum) {
     const v1::Event& event = described.events(static_cast<int>(index));
@@ -116,8 +120,16 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
   Series& outside = sum_of(SeriesKind::kOutsideOps);
   Series& unattributed = sum_of(SeriesKind::kUnattributed);
   add_times(snapshot.sums.window.steady.wall_ns, sum_of(SeriesKind::kInference));
+  // Before the ops, which may use up the user's series.
+  for (const auto& [label, phase] : snapshot.sums.window.steady.phases) {
+    if (label == profile::kNoLabel) continue;
+    Series& sum = sum_of(SeriesKind::kPhase, snapshot.sums.names.label(label));
+    add_times(phase.wall_ns, sum);
+    sum.tokens += phase.tokens;
+  }
   context.take_op = [&](const v1::Row& row, const profile::Histogram& wall_ns) {
-    Series& sum = sum_of(SeriesKind::kOp, described.ops(static_cast<int>(row.op())));
+    const v1::Op& op = described.ops(static_cast<int>(row.op()));
+    Series& sum = sum_of(SeriesKind::kOp, op.name(), op.type());
     add_times(wall_ns, sum);
     for (const v1::Count& count : row.counts()) {
       const double deviation = static_cast<double>(count.error()) / profile::kSigmas;
@@ -132,6 +144,13 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
         balance.method(), balance.has_outside_ops_error() ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
     add_count(balance.event(), method, {balance.outside_ops()}, outside);
     add_count(balance.event(), method, {balance.unattributed()}, unattributed);
+  }
+  for (const v1::Summary& part : described.parts()) {
+    if (part.phase().empty()) continue;
+    for (const v1::Balance& balance : part.balances()) {
+      add_count(balance.event(), balance.method(), {balance.total()},
+                sum_of(SeriesKind::kPhase, part.phase()));
+    }
   }
   unattributed.calls = described.lost_calls();
   for (const v1::Event& event : described.events()) {

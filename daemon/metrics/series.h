@@ -16,7 +16,7 @@ inline constexpr std::array<uint64_t, 22> kBucketsNs = [] {
 }();
 
 struct SeriesKey {
-  enum class Kind : uint8_t { kOp, kOutsideOps, kUnattributed, kInference };
+  enum class Kind : uint8_t { kOp, kOutsideOps, kUnattributed, kInference, kPhase };
 
   auto operator<=>(const SeriesKey&) const = default;
 
@@ -24,7 +24,7 @@ struct SeriesKey {
   Kind kind = Kind::kOp;
   std::string command;
   std::string cgroup{};
-  std::string op{};
+  std::string op{};  // or the phase
   std::string type{};
 };
 
@@ -46,6 +46,7 @@ struct Series {
 
   uint64_t calls = 0;  // the lost ones, for kUnattributed
   uint64_t wall_ns = 0;
+  uint64_t tokens = 0;
   std::array<uint64_t, kBucketsNs.size()> calls_up_to{};
   std::map<Event, Count> counts;
   uint64_t seen_ns = 0;

@@ -37,6 +37,7 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
   auto pidfd = os::open_pidfd(pid());
   const auto stat = os::task_stat(pid(), pid());
   if (stat && setup_.name.empty()) setup_.name = stat->name;
+  parent_pid_ = stat ? stat->parent : 0;
   constexpr uint64_t kNsPerTick = 10 * os::kMillisecond;
   id_ = fmt::format("{}-{}", pid(), stat ? stat->start_ticks : start_ns / kNsPerTick);
   cgroup_ = os::cgroup_of(pid());

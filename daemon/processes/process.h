@@ -44,6 +44,7 @@ class Process {
   // The pid and the start time, which stay unique when a pid is reused.
   const std::string& id() const { return id_; }
   const std::string& name() const { return setup_.name; }
+  uint32_t parent_pid() const { return parent_pid_; }
   const std::string& cgroup() const { return cgroup_; }
   const Identity& owner() const { return setup_.owner; }
   bool is_owners(uint32_t tid) const { return target_.is_owners(tid); }
@@ -126,6 +127,7 @@ class Process {
   std::shared_ptr<Pace> pace_;  // its family's
   Setup setup_;
   std::string id_;
+  uint32_t parent_pid_ = 0;
   std::string cgroup_;
   Limits limits_;
   QuotaWatch quota_{pid()};  // only once it has markers

@@ -94,8 +94,11 @@ ProcessSnapshot snapshot_of(Process& process, const ReportOptions& options, uint
   profile::ReportContext context = describe_process(process, options, now, out);
   profile::Snapshot sums = process.profile().snapshot(options.viewer, context, out);
   ProcessSnapshot snapshot{std::move(out), std::move(context), std::move(sums)};
-  if (options.with_code) snapshot.code = process.code().places();
+  if (options.with_code) snapshot.context.rows.code_if_uncovered = false;
+  if (options.with_code || options.rows.code_if_uncovered) snapshot.code = process.code().places();
   if (options.brief) return snapshot;
+  if (const auto event = process.plan().layout.cpu_time)
+    snapshot.cpu_ns = process.profile().totals()[*event];
   snapshot.threads = process.threads().all();
   describe_quota(process, snapshot.sums.window.options.start_ns, UINT64_MAX, snapshot.out);
   return snapshot;
@@ -111,6 +114,7 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   const Plan& plan = process.plan();
   out.set_id(process.id());
   out.set_pid(process.pid());
+  out.set_parent_pid(process.parent_pid());
   out.set_uid(process.owner().uid);
   out.set_cgroup(process.cgroup());
   out.set_command(process.name());

@@ -28,6 +28,7 @@ struct ProcessSnapshot {
   profile::SharedVector<ThreadFacts> threads{};
   std::optional<collectors::AddressSpace::Places> code{};
   std::vector<profile::Caveat> last_caveats{};
+  uint64_t cpu_ns = 0;  // of its whole life
 };
 
 // The process's counters must have been read, and its profile have caught up to `now`.

@@ -4,6 +4,21 @@
 #include "daemon/trust/users.h"
 
 namespace opstat::daemon {
+namespace {
+
+// A build has hundreds of processes without markers, and reading the symbols of each takes long. So
+// unasked, only the busiest has its code listed, and none beside a process with markers.
+void spare_helpers_code(std::vector<ProcessSnapshot>& processes) {
+  const auto best = std::ranges::max_element(processes, {}, [](const ProcessSnapshot& each) {
+    return std::pair(each.out.has_markers(), each.cpu_ns);
+  });
+  for (ProcessSnapshot& process : processes) {
+    if (process.context.rows.code_if_uncovered && !process.out.has_markers() && &process != &*best)
+      process.code.reset();
+  }
+}
+
+}  // namespace
 
 // Each part has the window so far, and merging the parts keeps the last one's.
 void ReportParts::send() {
@@ -28,6 +43,7 @@ void ReportParts::take(v1::Process& process, bool is_first) {
   v1::Process lists;
   lists.mutable_ops()->Swap(process.mutable_ops());
   lists.mutable_rows()->Swap(process.mutable_rows());
+  lists.mutable_part_rows()->Swap(process.mutable_part_rows());
   lists.mutable_misuses()->Swap(process.mutable_misuses());
   auto& processes = *part_.mutable_report()->mutable_processes();
   if (is_first) {
@@ -41,6 +57,7 @@ void ReportParts::take(v1::Process& process, bool is_first) {
   }
   move_all(*lists.mutable_ops(), &v1::Process::mutable_ops, process.id());
   move_all(*lists.mutable_rows(), &v1::Process::mutable_rows, process.id());
+  move_all(*lists.mutable_part_rows(), &v1::Process::mutable_part_rows, process.id());
   move_all(*lists.mutable_misuses(), &v1::Process::mutable_misuses, process.id());
 }
 
@@ -61,7 +78,9 @@ bool ReportParts::add(std::vector<ProcessSnapshot> processes, bool with_lines) {
   };
   collectors::Naming naming;
   // Processes share binaries, whose symbols are then read once. But their rows must wait for that.
-  const bool names_first = processes.size() > 1 && processes.front().code;
+  const bool names_first = processes.size() > 1 && processes.front().code &&
+                           !processes.front().context.rows.code_if_uncovered;
+  spare_helpers_code(processes);
   for (ProcessSnapshot& process : processes) {
     bool is_first = true;
     process.describe(naming, [&] {

@@ -46,6 +46,7 @@ enum {
   OPSTAT_MAX_COUNTERS = 48,
   OPSTAT_MAX_GROUPS = 32,
   OPSTAT_MAX_TEXT_BYTES = 4096,
+  OPSTAT_MAX_REQUEST_BYTES = 256,
   OPSTAT_CATALOG_BYTES = 32 << 20,
   OPSTAT_POOL_STRIDE = 32 << 20,
   OPSTAT_POOLED_FIRST_BYTES = 32 << 10
@@ -134,7 +135,8 @@ enum opstat_entry_kind {
   OPSTAT_ENTRY_WORK = 5,    /* parent; no text, then FLOPs and bytes as two uint64_t; or "varies" */
   OPSTAT_ENTRY_ROLE = 6,    /* parent; no text, then an opstat_role as one byte */
   OPSTAT_ENTRY_RUNTIME = 7, /* handle; its name and version */
-  OPSTAT_ENTRY_NOTE = 8     /* handle; a sentence */
+  OPSTAT_ENTRY_NOTE = 8,    /* handle; a sentence */
+  OPSTAT_ENTRY_MARKED_POOL = 9 /* parent; no text */
 };
 
 struct opstat_entry {
@@ -203,7 +205,10 @@ enum opstat_marker_kind {
   OPSTAT_MARK_OWNER = 24, /* the id of the thread whose markers follow, as in a hello */
   /* Nothing. It has no reading, but two uint64_t: the thread's faults and nanoseconds of CPU time.
    */
-  OPSTAT_MARK_USAGE = 25
+  OPSTAT_MARK_USAGE = 25,
+  OPSTAT_MARK_TOKENS = 26, /* a number of tokens, for the thread's inference in its phase */
+  /* The bytes of a request's id. It has no reading, but that id, for the thread's inference. */
+  OPSTAT_MARK_REQUEST = 27
 };
 
 enum opstat_iteration_kind {

@@ -35,6 +35,9 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role);
 static inline void opstat_inference_begin(int models_first);
 static inline void opstat_inference_end(void);
 
+/* Whether this thread has a phase, such as one that the program has given it. */
+static inline int opstat_in_phase(void);
+
 /* Whether this thread has a call open, or is helping. */
 static inline int opstat_in_call(void);
 
@@ -65,6 +68,10 @@ static inline void opstat_span(opstat_op op, uint64_t begin_ns, uint64_t end_ns)
 static inline void opstat_begin_earlier(opstat_op op);
 
 /* Thread pools */
+
+/* Says that every thread that works for this op marks its help. Threads without markers, such as a
+ * server's network threads, are then not charged to the op. */
+static inline void opstat_set_marked_pool(opstat_op op);
 
 /* As opstat_help_begin and opstat_help_end, for a worker that knows the op but has no handle of the
  * call. The help goes to the call with this op and shape that another thread has open when the help

@@ -36,13 +36,21 @@ static inline void opstat_detail(opstat_op op, const char* key, const char* valu
  * from call to call, state them before or during each call, on the thread that makes it. */
 static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes);
 
-/* Labels the calls that this thread begins from now on ("prefill", "decode"). "" ends the label. */
+/* Labels what this thread does from now on ("prefill", "decode"), which then has a table of its
+ * own. It may change inside an inference. "" ends the label. */
 static inline void opstat_phase(const char* name);
+
+/* Labels the inferences that this thread begins from now on. "" ends the label. An id is cut after
+ * 256 bytes, and takes no lasting memory. */
+static inline void opstat_request(const char* id);
 
 /* Enclose one inference, on one thread. Reports then keep loading, the first inference and the
  * steady ones apart. Inferences do not nest. */
 static inline void opstat_iteration_begin(void);
 static inline void opstat_iteration_end(void);
+
+/* Inside an inference: adds to the tokens that it processes in this thread's phase. */
+static inline void opstat_tokens(uint32_t count);
 
 /* Enclose one call of an op, on one thread. Calls nest. While only one thread has a call open,
  * what threads without markers do counts towards it, so a thread pool needs no change. */

@@ -18,6 +18,9 @@ struct Snapshot {
   std::vector<InferenceCalls> open;  // the inferences under way, whose calls no table has yet
   SharedVector<OpShapes::Entry> shapes;
   NameList names;
+  // Since the last inference ended, unless one is open: the wall time, and what went to no op.
+  uint64_t after_inferences_ns = 0;
+  Counts after_inferences{};
 };
 
 class Aggregator final : public CallSink {
@@ -32,6 +35,7 @@ class Aggregator final : public CallSink {
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
   void on_inference_begin(const Inference& inference) override;
+  void on_phase(InferenceId inference, LabelId phase) override;
   void on_inference_end(const Inference& inference, bool whole) override;
   void on_marker_error(const MarkerError& error) override;
 
@@ -63,9 +67,14 @@ class Aggregator final : public CallSink {
     std::map<ViewerId, Viewer> viewers;
   };
 
-  // `write` adds something of that inference to a log.
-  void add(InferenceId inference, const auto& write);
+  // `write` adds something of that inference to a log. Returns the inference, if it is open.
+  InferenceCalls* add(InferenceId inference, const auto& write);
+  // The same for what no stage gets.
+  void add_unstaged(const auto& write);
+  // `write` adds to the log, and for the intervals to `latest_` too.
+  void write_to(CallLog& log, const auto& write);
   void flush();
+  void add_time_outside(uint64_t until_ns);
 
   size_t events_;
   const Names& names_;
@@ -73,13 +82,17 @@ class Aggregator final : public CallSink {
   OpShapes shapes_{names_};
   Window life_;
   std::map<BreakdownMask, Audience> audiences_;
-  // What has yet to be summed: for the whole life, and for the intervals.
+  // What has yet to be summed: for the whole life, for the intervals, and for both.
   CallLog unstaged_;
   CallLog latest_;
+  CallLog outside_;
   CallLog item_;
   CallLog load_pieces_;  // they come just before the inference that ends the load
   std::map<InferenceId, InferenceCalls> open_;
   InferenceId last_begun_ = 0;
+  uint64_t last_end_ns_;
+  uint64_t outside_since_ns_;  // the windows have the time outside inferences until then
+  Counts after_inferences_;
   InferenceCalls spare_;  // empty, with the memory of one that has ended
 };
 

@@ -4,7 +4,7 @@ namespace opstat::profile {
 namespace {
 
 constexpr BreakdownMask kOfWorker = bit(Breakdown::kThread) | CellKey::kAsWorker;
-constexpr size_t kTermsOfRow = 7;
+constexpr size_t kTermsOfRow = 8;
 
 // Only the part of an estimate for which its event was on the PMU goes into the sums.
 uint64_t weighed(const Call& call, const Counts& counts, size_t event) {
@@ -95,6 +95,7 @@ void CallLog::add(const Call& call, size_t events, OpShapes& shapes) {
   out.add_term(kPiecesWall, 0, whole ? 0 : call.wall_ns);
   out.add_term(kNestedWall, 0, std::min(call.nested_wall_ns, call.wall_ns));
   out.add_term(kRecursedWall, 0, std::min(call.recursed_wall_ns, call.wall_ns));
+  out.add_term(kCpuWait, 0, call.cpu_wait_ns);
   out.add_term(kSpin, 0, call.spin_ns);
   for (size_t event = 0; event < events; ++event) {
     out.add_term(kPartialCalls, event, has(call.partial, event));

@@ -39,12 +39,13 @@ enum class Number : uint8_t {
   kNestedWall,
   kPiecesWall,
   kRecursedWall,
+  kCpuWait,
   kSpin,
   kFlops,
   kBytes,
   kCallsWithWork,
 };
-inline constexpr size_t kNumbers = 19;
+inline constexpr size_t kNumbers = 20;
 
 // A number together with its event.
 struct NumberId {

@@ -34,6 +34,7 @@ void add_to_row(NumberId id, uint64_t value, Row& row) {
     case Number::kNestedWall: row.nested_wall_ns += value; break;
     case Number::kPiecesWall: row.pieces_wall_ns += value; break;
     case Number::kRecursedWall: row.recursed_wall_ns += value; break;
+    case Number::kCpuWait: row.cpu_wait_ns += value; break;
     case Number::kSpin: row.spin_ns += value; break;
     case Number::kFlops: row.work.flops += value; break;
     case Number::kBytes: row.work.bytes += value; break;

@@ -29,6 +29,7 @@ struct Row {
   uint64_t pieces_wall_ns = 0;  // of calls that are counted in another stage or inference
   uint64_t nested_wall_ns = 0;
   uint64_t recursed_wall_ns = 0;
+  uint64_t cpu_wait_ns = 0;
   uint64_t spin_ns = 0;  // in a thread's row, at most
   EventMask sampled = 0;
   EventMask scaled = 0;

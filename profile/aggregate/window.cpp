@@ -3,65 +3,111 @@
 namespace opstat::profile {
 namespace {
 
-Stage empty_stage(const Window::Options& options) {
-  const Tables empty(options.wanted, options.budget);
-  return {empty, empty};
+// Past a limit, further phases share one entry.
+LabelId with_room(const auto& by_phase, LabelId phase) {
+  return by_phase.size() < Inference::kMostPhases || by_phase.contains(phase) ? phase : kOtherLabel;
+}
+
+// The phase whose table gets a part of an inference.
+LabelId phase_for(LabelId phase, const Inference& inference, const InferenceCalls& calls) {
+  // A capture of the first release does not say when an inference changed its phase.
+  if (inference.parts.empty())
+    return calls.mislabelled_ns > inference.wall_ns() / 10 ? kNoLabel : inference.phase;
+  // The moment between an inference's begin and its first opstat_phase is no phase of its own.
+  const auto timed = std::ranges::find(inference.parts, phase, &Inference::Part::phase);
+  const auto logged = std::ranges::find(calls.parts, phase, &InferenceCalls::Part::phase);
+  const bool counts = timed != inference.parts.end() &&
+                      (timed->tokens > 0 || timed->wall_ns > inference.wall_ns() / 100 ||
+                       (logged != calls.parts.end() && logged->has_calls));
+  return counts ? phase : inference.longest_part().phase;
 }
 
 }  // namespace
 
-void InferenceCalls::add_to(Tables& tables) const {
+void InferenceCalls::Part::add_to(Tables& tables) const {
   if (earlier) tables.add(*earlier);
   tables.add(log);
 }
 
-void Stage::add(Stage later) {
-  tables.add(std::move(later.tables));
-  pieces.add(std::move(later.pieces));
-  for (const auto& [phase, ns] : later.wall_ns_by_phase) add_time(phase, ns);
+void InferenceCalls::enter(LabelId phase) {
+  const auto find = [&] { return std::ranges::find(parts, phase, &Part::phase); };
+  if (find() == parts.end() && parts.size() >= Inference::kMostPhases) phase = kOtherLabel;
+  if (find() == parts.end()) parts.push_back({phase});
+  current_index = static_cast<size_t>(find() - parts.begin());
 }
 
-void Stage::add_time(LabelId phase, const Histogram& ns) {
-  constexpr size_t kMostPhases = 16;
-  const bool fits = wall_ns_by_phase.size() < kMostPhases || wall_ns_by_phase.contains(phase);
-  wall_ns_by_phase[fits ? phase : kOtherLabel].merge(ns);
+void InferenceCalls::restart(LabelId phase) {
+  parts.resize(1);
+  current_index = 0;
+  mislabelled_ns = 0;
+  Part& part = parts.front();
+  part.phase = phase;
+  part.has_calls = false;
+  part.log.clear();
+  part.earlier.reset();
+  part.pieces.clear();
+}
+
+void Stage::add_time(LabelId first_phase, const Histogram& ns) {
+  wall_ns_by_first_phase[with_room(wall_ns_by_first_phase, first_phase)].merge(ns);
   wall_ns.merge(ns);
 }
 
-Window::Window(const Options& its_options)
-    : options(its_options),
-      unstaged(options.wanted, options.budget),
-      load(empty_stage(options)),
-      first(load),
-      steady(load) {}
+PhaseSums& Window::sums_of(Stage& stage, LabelId phase) const {
+  phase = with_room(stage.phases, phase);
+  if (const auto found = stage.phases.find(phase); found != stage.phases.end())
+    return found->second;
+  const Tables empty(options.wanted, options.budget);
+  return stage.phases.emplace(phase, PhaseSums{empty, empty}).first->second;
+}
 
 void Window::end_load(uint64_t time, const CallLog& pieces,
                       std::span<const InferenceCalls* const> open) {
-  Stage all = empty_stage(options);
-  all.tables.add(options.is_interval ? unstaged : std::exchange(unstaged, all.tables));
-  for (Stage* stage : {&load, &first, &steady}) {
-    if (!options.is_interval) all.tables.add(std::move(stage->tables));
-    *stage = empty_stage(options);
+  if (options.is_interval) unstaged.add(std::move(sums_of(outside).tables));
+  Stage all;
+  PhaseSums& sums = sums_of(all);
+  sums.tables.add(options.is_interval ? unstaged : std::exchange(unstaged, sums.tables));
+  for (Stage* stage : {&load, &first, &steady, &outside}) {
+    for (auto& [phase, each] : std::exchange(*stage, {}).phases) {
+      if (!options.is_interval) sums.tables.add(std::move(each.tables));
+    }
   }
-  for (const InferenceCalls* calls : options.is_interval ? open.first(0) : open)
-    calls->add_to(all.tables);
-  all.pieces.add(pieces);
+  for (const InferenceCalls* calls : options.is_interval ? open.first(0) : open) {
+    for (const InferenceCalls::Part& part : calls->parts) part.add_to(sums.tables);
+  }
+  sums.pieces.add(pieces);
   all.wall_ns.add(minus_or_zero(time, options.start_ns));
   load = std::move(all);
+  outside_ns = 0;
 }
 
 void Window::add(const Inference& inference, bool whole, const InferenceCalls& calls) {
-  if (!whole) {
-    if (!options.is_interval) calls.add_to(unstaged);
-    ++spoiled_inferences;
+  spoiled_inferences += !whole;
+  if (!whole && options.is_interval) return;
+  Stage& stage = !whole ? outside : inference.first ? first : steady;
+  for (const InferenceCalls::Part& part : calls.parts) {
+    PhaseSums& sums = sums_of(stage, whole ? phase_for(part.phase, inference, calls) : kNoLabel);
+    part.add_to(sums.tables);
+    if (part.pieces.size()) sums.pieces.add(part.pieces);
+  }
+  if (!whole) return void(outside_ns += inference.wall_ns());
+
+  Histogram ns;
+  ns.add(inference.wall_ns());
+  stage.add_time(inference.phase, ns);
+  if (inference.parts.empty()) {
+    PhaseSums& sums = sums_of(stage, phase_for(inference.phase, inference, calls));
+    sums.wall_ns.add(inference.wall_ns());
+    sums.tokens += inference.tokens;
     return;
   }
-  Stage& stage = inference.first ? first : steady;
-  calls.add_to(stage.tables);
-  if (calls.pieces.size()) stage.pieces.add(calls.pieces);
-  Histogram ns;
-  ns.add(minus_or_zero(inference.end_ns, inference.begin_ns));
-  stage.add_time(inference.phase, ns);
+  std::map<PhaseSums*, uint64_t> wall_ns;
+  for (const Inference::Part& part : inference.parts) {
+    PhaseSums& sums = sums_of(stage, phase_for(part.phase, inference, calls));
+    wall_ns[&sums] += part.wall_ns;
+    sums.tokens += part.tokens;
+  }
+  for (const auto& [sums, each_ns] : wall_ns) sums->wall_ns.add(each_ns);
 }
 
 void Window::add(const MarkerError& error) {
@@ -73,8 +119,18 @@ void Window::add(const MarkerError& error) {
 
 void Window::add(Window later) {
   unstaged.add(std::move(later.unstaged));
-  first.add(std::move(later.first));
-  steady.add(std::move(later.steady));
+  for (Stage Window::*const stage : {&Window::first, &Window::steady, &Window::outside}) {
+    for (auto& [phase, added] : (later.*stage).phases) {
+      PhaseSums& sums = sums_of(this->*stage, phase);
+      sums.tables.add(std::move(added.tables));
+      sums.pieces.add(std::move(added.pieces));
+      sums.wall_ns.merge(added.wall_ns);
+      sums.tokens += added.tokens;
+    }
+    for (const auto& [phase, ns] : (later.*stage).wall_ns_by_first_phase)
+      (this->*stage).add_time(phase, ns);
+  }
+  outside_ns += later.outside_ns;
   lost_calls += later.lost_calls;
   unmatched_markers += later.unmatched_markers;
   incomplete_calls += later.incomplete_calls;
@@ -83,13 +139,20 @@ void Window::add(Window later) {
 }
 
 bool Window::merge_some() {
-  return std::ranges::any_of(std::array{&unstaged, &load.tables, &first.tables, &first.pieces,
-                                        &steady.tables, &steady.pieces},
-                             &Tables::merge_some);
+  for (Stage* stage : {&load, &first, &steady, &outside}) {
+    for (auto& [phase, sums] : stage->phases) {
+      if (sums.tables.merge_some() || sums.pieces.merge_some()) return true;
+    }
+  }
+  return unstaged.merge_some();
 }
 
 size_t Window::cells() const {
-  return unstaged.size() + load.tables.size() + first.tables.size() + steady.tables.size();
+  size_t cells = unstaged.size();
+  for (const Stage* stage : {&load, &first, &steady, &outside}) {
+    for (const auto& [phase, sums] : stage->phases) cells += sums.tables.size();
+  }
+  return cells;
 }
 
 }  // namespace opstat::profile

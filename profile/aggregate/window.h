@@ -10,35 +10,57 @@ namespace opstat::profile {
 // The calls of one inference, which are kept aside until it ends, so that a mean for an inference
 // is over whole ones. Most ops have one call in it, so a log is cheaper than sums until it is long.
 struct InferenceCalls {
-  void add_to(Tables& tables) const;
+  // What came while it was in one phase.
+  struct Part {
+    void add_to(Tables& tables) const;
 
-  CallLog log;
-  std::optional<Tables> earlier;
-  CallLog pieces;  // at most two for each call that is open at one of its ends
+    LabelId phase = kNoLabel;
+    bool has_calls = false;
+    CallLog log{};
+    std::optional<Tables> earlier{};
+    CallLog pieces{};  // at most two for each call that is open at one of the inference's ends
+  };
+
+  Part& current() { return parts[current_index]; }
+  void enter(LabelId phase);
+  // For a new inference. It keeps the memory of the first part.
+  void restart(LabelId phase);
+
+  std::vector<Part> parts;
+  size_t current_index = 0;
+  uint64_t mislabelled_ns = 0;  // the own wall time of calls of another phase than their part's
+};
+
+// What the inferences of a stage did in one phase.
+struct PhaseSums {
+  Tables tables;
+  Tables pieces;        // of the calls that are cut; the sums over all calls have those whole
+  Histogram wall_ns{};  // one entry an inference
+  uint64_t tokens = 0;
 };
 
 struct Stage {
-  void add(Stage later);
-  void add_time(LabelId phase, const Histogram& ns);
+  void add_time(LabelId first_phase, const Histogram& ns);
 
-  Tables tables;
-  Tables pieces;        // of the calls that are cut; the sums over all calls have those whole
-  Histogram wall_ns{};  // one entry an inference; for the load, its length
-  std::map<LabelId, Histogram> wall_ns_by_phase{};
+  std::map<LabelId, PhaseSums> phases;  // the load and the time outside inferences have kNoLabel
+  Histogram wall_ns;                    // one entry an inference; for the load, its length
+  std::map<LabelId, Histogram> wall_ns_by_first_phase;
 };
 
 struct Window {
   struct Options {
     uint64_t start_ns = 0;
-    // An inference's calls and its end may be in different intervals. So an interval has all of its
-    // calls in `unstaged`, and those of the inferences that end in it in their stages too.
+    // An inference's calls and its end may be in different intervals. So an interval has the calls
+    // of all inferences in `unstaged`, and those of the ones that end in it in their stages too.
     bool is_interval = false;
     BreakdownMask wanted = kEveryBreakdown;
     const CellBudget* budget = nullptr;
   };
 
-  explicit Window(const Options& its_options);
+  explicit Window(const Options& its_options)
+      : options(its_options), unstaged(options.wanted, options.budget) {}
 
+  PhaseSums& sums_of(Stage& stage, LabelId phase = kNoLabel) const;
   // All that it has, and the calls of the inferences that are `open`, become the load.
   void end_load(uint64_t time, const CallLog& pieces, std::span<const InferenceCalls* const> open);
   void add(const Inference& inference, bool whole, const InferenceCalls& calls);
@@ -51,10 +73,13 @@ struct Window {
 
   Options options;
   Tables unstaged;  // the calls that no stage has or will get, so that each is summed once
-  // A stage without an entry in wall_ns has not happened in this window.
+  // One of these without an entry in wall_ns has not happened in this window.
   Stage load;
   Stage first;
   Stage steady;
+  // What is in no whole inference. In a program that marks none, that is everything.
+  Stage outside;
+  uint64_t outside_ns = 0;
   uint64_t lost_calls = 0;
   uint64_t unmatched_markers = 0;
   uint64_t incomplete_calls = 0;

@@ -1,5 +1,7 @@
 #include "profile/attribute/attributor.h"
 
+#include <utility>
+
 #include "os/check.h"
 
 namespace opstat::profile {
@@ -26,6 +28,7 @@ void Attributor::consume(const Input& input, const Reading* reading) {
     case kWaitBegin:
     case kWaitEnd:
     case kIdle:
+    case kTokens:
       return apply(arrive_at_marker(input, reading), input);
     case kSpanBegin:
     case kSpanEnd:
@@ -34,6 +37,8 @@ void Attributor::consume(const Input& input, const Reading* reading) {
       return apply_earlier(input);
     case kWork:
       return work_.set(input.tid, input.op(), input.shape(), input.work());
+    case kRequest:
+      return Inferences::add_to_request(marking_thread(input.tid), input.request_text());
     case kUsage:
       return late_.take_usage(marking_thread(input.tid), input);
     case kLateBegin:
@@ -46,6 +51,7 @@ void Attributor::consume(const Input& input, const Reading* reading) {
 
     case kRecordLossBegin:
       ledger_.charge_running_threads();
+      for (auto& [tid, thread] : threads_.all()) switches_.give_up_wait(thread);
       return losses_.begin_record_loss();
     case kRecordLossEnd:
       ledger_.charge_running_threads();
@@ -136,7 +142,10 @@ void Attributor::apply(Thread& thread, const Input& marker) {
       threads_.set_idle(thread, context_.follow_workers && thread.stack.empty());
       break;
     case kPhase:
-      thread.phase = marker.phase();
+      change_phase(thread, marker);
+      break;
+    case kTokens:
+      Inferences::add_tokens(thread, marker.tokens());
       break;
     case kInferenceBegin:
       begin_inference(thread, marker);
@@ -189,10 +198,11 @@ void Attributor::observe(Thread& thread, const Input& input, const Reading* read
     case kSample:
       return samples_.charge_sample(thread, input, input.event());
     case kSwitchIn:
-      if (Frame* frame = threads_.destination_of(thread).frame) ++frame->switches;
+      switches_.switch_in(thread);
       return threads_.start_running(thread);
     case kSwitchOut:
       ledger_.charge_cpu_time(thread);
+      switches_.switch_out(thread, input.preempted() && !losses_.is_losing_records());
       return threads_.stop_running(thread);
     case kMaybeRunning:
       return threads_.set_maybe_running(thread);
@@ -234,6 +244,13 @@ void Attributor::end_inference(Thread& thread, uint64_t time, bool whole) {
   inferences_.release();
 }
 
+void Attributor::change_phase(Thread& thread, const Input& marker) {
+  if (std::exchange(thread.phase, marker.phase()) == marker.phase() || !thread.inference) return;
+  ledger_.charge_running_threads();
+  ledger_.flush_remainders();
+  inferences_.change_phase(thread, marker.phase(), marker.time);
+}
+
 void Attributor::begin_gap(Thread& thread, uint64_t time) {
   end_inference(thread, time, false);
   thread.may_be_in_inference = true;
@@ -273,6 +290,7 @@ void Attributor::end_thread(Thread& thread, const Reading* last_reading) {
   ledger_.charge_running_threads();
   threads_.stop_running(thread);
   threads_.set_idle(thread, false);
+  switches_.exit(thread);
   late_.end(thread);
   if (last_reading)
     ledger_.charge_reading(thread, {context_.now, thread.tid, InputKind::kThreadExit},

@@ -8,6 +8,7 @@
 #include "profile/attribute/late_threads.h"
 #include "profile/attribute/plain_calls.h"
 #include "profile/attribute/sample_charger.h"
+#include "profile/attribute/switches.h"
 
 namespace opstat::profile {
 
@@ -46,6 +47,7 @@ class Attributor {
   Counts at_last_markers() const;  // the readings of the threads that live
   uint64_t open_calls() const;
   Sampling sampling() const { return samples_.sampling(); }
+  uint32_t threads_at_once() const { return switches_.threads_at_once(); }
   bool saw_calls() const { return calls_.calls_begun() > 0; }
 
  private:
@@ -57,6 +59,7 @@ class Attributor {
 
   void begin_inference(Thread& thread, const Input& marker);
   void end_inference(Thread& thread, uint64_t time, bool whole);
+  void change_phase(Thread& thread, const Input& marker);
   void begin_gap(Thread& thread, uint64_t time);
   void start_anew(Thread& thread, uint64_t calls_still_to_end);
   void set_sampling(Thread& thread, EventMask events, EventMask estimated);
@@ -67,6 +70,7 @@ class Attributor {
   Threads threads_{context_};
   Losses losses_{context_, threads_};
   Inferences inferences_{context_, threads_};
+  Switches switches_{context_, threads_, inferences_};
   Ledger ledger_{context_, threads_, losses_, inferences_};
   SampleCharger samples_{context_, threads_, losses_, inferences_, ledger_};
   Frames frames_{context_, losses_, ledger_};

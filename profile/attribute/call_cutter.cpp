@@ -15,8 +15,8 @@ void take_off(Numbers& numbers, const Numbers& earlier) {
 Call gained_since(const Call& earlier, Call call) {
   for (const auto counts : {&Call::self, &Call::waiting, &Call::nested, &Call::recursed})
     take_off(call.*counts, earlier.*counts);
-  for (const auto ns :
-       {&Call::wall_ns, &Call::nested_wall_ns, &Call::recursed_wall_ns, &Call::spin_ns})
+  for (const auto ns : {&Call::wall_ns, &Call::nested_wall_ns, &Call::recursed_wall_ns,
+                        &Call::cpu_wait_ns, &Call::spin_ns})
     call.*ns = minus_or_zero(call.*ns, earlier.*ns);
   take_off(call.variance, earlier.variance);
   // A call's list of workers only grows at its end.
@@ -95,18 +95,16 @@ void CallCutter::cut_at_boundary(uint64_t time) {
 void CallCutter::give_piece(Frame& frame, const Call& so_far) {
   if (!frame.cut) frame.cut = std::make_shared<Cut>();
   Cut& cut = *frame.cut;
-  if (frame.inference) {
-    Call piece = gained_since(cut.taken, so_far);
-    piece.inference = frame.inference;
-    if (std::exchange(cut.is_counted, true)) {
-      piece.part = Call::Part::kLateHelp;
-      // Other calls stand in only for what a call has missed.
-      piece.partial |= std::exchange(piece.skipped, 0);
-      piece.missed = {};
-      piece.work.reset();
-    }
-    context_.sink.on_piece(piece);
+  Call piece = gained_since(cut.taken, so_far);
+  piece.inference = frame.inference ? frame.inference : kBetweenInferences;
+  if (!frame.inference || std::exchange(cut.is_counted, true)) {
+    piece.part = Call::Part::kLateHelp;
+    // Other calls stand in only for what a call has missed.
+    piece.partial |= std::exchange(piece.skipped, 0);
+    piece.missed = {};
+    piece.work.reset();
   }
+  context_.sink.on_piece(piece);
   const EventMask partial = cut.taken.partial;
   const EventMask sampled = cut.taken.sampled;
   cut.taken = so_far;

@@ -11,14 +11,14 @@ namespace opstat::profile {
 
 class Inferences {
  public:
-  Inferences(const Context& context, const Threads& threads)
-      : context_(context), threads_(threads) {}
+  Inferences(const Context& context, Threads& threads) : context_(context), threads_(threads) {}
 
-  // The thread's own. A thread without one works for the oldest that is open, which is a guess
-  // when several are; it matters only where one of them is a first inference.
+  // The thread's own. A thread that never begins any works for the oldest that is open, which is a
+  // guess when several are.
   InferenceId of_thread(const Thread& thread) const {
     if (thread.inference) return thread.inference->id;
-    return open_.empty() ? 0 : open_.front();
+    const bool is_apart = thread.begins_inferences || threads_.is_bystander(thread);
+    return open_.empty() || is_apart ? 0 : open_.front().id;
   }
   // Of a call that stands on so many of the thread's frames. Inside help, it is that of the help.
   InferenceId of_call(const Thread& thread, size_t depth) const;
@@ -28,18 +28,31 @@ class Inferences {
   void begin(Thread& thread, uint32_t kind, uint64_t time);
   // `whole` is false if any of its markers is missing. Only release() tells the sink.
   void end(Thread& thread, uint64_t time, bool whole);
+  void change_phase(Thread& thread, LabelId phase, uint64_t time);
+  static void add_tokens(Thread& thread, uint32_t tokens);
+  static void add_to_request(Thread& thread, const std::string& text);
+  // An inference waits for a CPU while at least one of its threads does.
+  void begin_cpu_wait(InferenceId id);
+  void end_cpu_wait(InferenceId id);
   // Ends the lives that no help prolongs.
   void release();
   // After an exec, the new program has a load of its own.
   void forget_loads() { loads_ended_ = 0; }
 
  private:
+  struct Open {
+    InferenceId id = 0;
+    uint32_t preempted_threads = 0;
+    uint64_t waits_since_ns = 0;
+    uint64_t cpu_wait_ns = 0;
+  };
+
   bool is_helped(InferenceId id) const;
 
   const Context& context_;
-  const Threads& threads_;
+  Threads& threads_;
   InferenceId next_id_ = 1;
-  std::vector<InferenceId> open_;
+  std::vector<Open> open_;
   std::vector<std::pair<Inference, bool>> ended_;  // each with whether it is whole
   uint32_t loads_ended_ = 0;                       // one bit for each kind of inference that can
 };

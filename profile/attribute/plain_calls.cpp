@@ -165,7 +165,8 @@ bool PlainCallReader::runs_plainly(const Thread& thread) const {
 bool PlainCallReader::find_workers(const Thread& thread, PlainCalls::Context& context) {
   workers_.clear();
   if (!threads_.has_running_followers() || !context_.follow_workers) return true;
-  if (!context.cpu_time || threads_.callers().size() != size_t{thread.listed_as_caller})
+  if (!context.cpu_time || threads_.callers().size() != size_t{thread.listed_as_caller} ||
+      context_.names.has_marked_pools())
     return false;
   for (const Thread* worker : threads_.running()) {
     if (worker->marks) continue;

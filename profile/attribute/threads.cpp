@@ -45,14 +45,21 @@ void Threads::remove(Thread& thread) {
 
 Destination Threads::destination_of(const Thread& thread) const {
   if (!thread.stack.empty()) return in_frame(thread.stack.top(), false, thread.stack.top().waiting);
-  const bool follows = !thread.marks && context_.follow_workers;
-  if (follows && callers_.size() == 1) return in_frame(callers_[0]->stack.top(), true, thread.idle);
+  if (!thread.marks && context_.follow_workers) {
+    const Names& names = context_.names;
+    Frame* followed = nullptr;
+    for (const Thread* caller : callers_) {
+      Frame& frame = caller->stack.top();
+      if (names.has_marked_pools() && names.op(frame.call.site.op).has_marked_pool) continue;
+      if (std::exchange(followed, &frame)) return {Destination::Kind::kUnattributed};
+    }
+    return followed ? in_frame(*followed, true, thread.idle) : Destination{};
+  }
   for (size_t index = 0; thread.idle && index < callers_.size(); ++index) {
     if (callers_[index]->tid == thread.last_helped)
       return in_frame(callers_[index]->stack.top(), true, true);
   }
-  return {follows && !callers_.empty() ? Destination::Kind::kUnattributed
-                                       : Destination::Kind::kOutsideOps};
+  return {};
 }
 
 void Threads::update_lists(Thread& thread) {

@@ -24,6 +24,16 @@ struct Thread {
   std::optional<Inference> inference;  // the one that it has begun itself
   bool may_be_in_inference = false;    // whose begin was not seen
   bool inference_was_late = false;     // its first counts had gone elsewhere
+  bool begins_inferences = false;      // it has begun one since the load
+  Inference::Part part;                // of its inference, since the last change of phase
+  uint64_t part_begin_ns = 0;
+
+  // For Switches.
+  std::optional<uint64_t> preempted_since;
+  InferenceId held_up = 0;  // by that
+  uint64_t slice_begin_ns = 0;
+  size_t team_at_slice_begin = 0;
+  bool has_worked = false;  // for a call
 
   Meter meter;
   EventMask sampling = 0;   // the events that it samples, and does not read at its markers
@@ -72,10 +82,16 @@ class Threads {
   // The rule:
   //  1. A thread's count goes to the innermost call that is open on it, begun or helped there.
   //  2. A thread that never marks works for the one thread that has a call open, if there is one.
-  //     An idle one waits for the thread that it last helped.
+  //     Calls of an op whose pool is marked do not count here. An idle thread waits for the thread
+  //     that it last helped.
   //  3. Where no call applies, the count is outside ops.
   //  4. Where it cannot be known which does, the count is unattributed.
   Destination destination_of(const Thread& thread) const;
+
+  // Whether an adapter has ruled out that the thread is one of its runtime's.
+  bool is_bystander(const Thread& thread) const {
+    return !thread.marks && context_.names.has_marked_pools();
+  }
 
   // To be called after a thread's stack has changed.
   void update_lists(Thread& thread);

@@ -25,6 +25,9 @@ class Decoder {
         cut_calls_(span_of(block.cut_calls())),
         piece_positions_(span_of(block.piece_positions())),
         call_work_(span_of(block.call_work())),
+        cpu_waits_(span_of(block.cpu_waits())),
+        phase_changes_(span_of(block.phase_changes())),
+        facts_(block.inference_facts()),
         names_(names),
         sink_(sink),
         of_pieces_(of_pieces) {}
@@ -32,6 +35,7 @@ class Decoder {
   bool read_all(Decoder& pieces) {
     for (; sound_; ++item_) {
       while (sound_ && take_if_here(piece_positions_)) require(pieces.read_piece());
+      while (sound_ && take_if_here(phase_changes_)) read_phase_change();
       if (layout_.empty()) break;
       read_item(static_cast<Item>(below(8)));
     }
@@ -69,7 +73,8 @@ class Decoder {
 
   bool is_used_up() const {
     return sound_ && layout_.empty() && times_.empty() && counts_.empty() && fractions_.empty() &&
-           cut_calls_.empty() && piece_positions_.empty() && call_work_.empty();
+           cut_calls_.empty() && piece_positions_.empty() && call_work_.empty() &&
+           cpu_waits_.empty() && phase_changes_.empty() && next_facts_ == facts_.size();
   }
 
   // Whether the list's next entry names the item at hand.
@@ -143,6 +148,7 @@ class Decoder {
     call_.was_cut = take_if_here(cut_calls_);
     call_.work.reset();
     if (take_if_here(call_work_)) call_.work = Work{next(call_work_), next(call_work_)};
+    call_.cpu_wait_ns = take_if_here(cpu_waits_) ? next(cpu_waits_) : 0;
     if (sound_) of_pieces_ ? sink_.on_piece(call_) : sink_.on_call(call_);
   }
 
@@ -193,7 +199,30 @@ class Decoder {
     if (!require(inference.id != 0)) return;
     if (!ends) return sink_.on_inference_begin(inference);
     inference.end_ns = inference.begin_ns + wall_ns;
-    sink_.on_inference_end(inference, !has(flags, 1));
+    if (next_facts_ < facts_.size() && facts_[next_facts_].item() == item_)
+      read_facts(facts_[next_facts_++], inference);
+    if (sound_) sink_.on_inference_end(inference, !has(flags, 1));
+  }
+
+  LabelId next_label(std::span<const uint64_t>& list) {
+    const uint64_t label = next(list);
+    return require(label < names_.label_count()) ? static_cast<LabelId>(label) : kNoLabel;
+  }
+
+  void read_facts(const v1::Record::InferenceFacts& facts, Inference& inference) {
+    inference.request = facts.request();
+    inference.tokens = facts.tokens();
+    inference.cpu_wait_ns = facts.cpu_wait_ns();
+    for (auto numbers = span_of(facts.phases()); sound_ && !numbers.empty();) {
+      inference.parts.push_back({next_label(numbers), next(numbers), next(numbers)});
+      require(inference.parts.size() <= Inference::kMostPhases + 1);
+    }
+  }
+
+  void read_phase_change() {
+    const InferenceId inference = next(phase_changes_);
+    const LabelId phase = next_label(phase_changes_);
+    if (sound_) sink_.on_phase(inference, phase);
   }
 
   void read_marker_error() {
@@ -214,6 +243,10 @@ class Decoder {
   std::span<const uint32_t> cut_calls_;
   std::span<const uint32_t> piece_positions_;
   std::span<const uint64_t> call_work_;
+  std::span<const uint64_t> cpu_waits_;
+  std::span<const uint64_t> phase_changes_;
+  const google::protobuf::RepeatedPtrField<v1::Record::InferenceFacts>& facts_;
+  int next_facts_ = 0;
   const Names& names_;
   CallSink& sink_;
   bool of_pieces_;

@@ -68,14 +68,35 @@ class Encoder::Columns {
     code_call(*this, call, workers, part);
     for (const WorkerShare& share : call.workers) code_worker(*this, share);
     if (call.was_cut) block.add_cut_calls(items - 1);
+    if (call.cpu_wait_ns) {
+      block.add_cpu_waits(items - 1);
+      block.add_cpu_waits(call.cpu_wait_ns);
+    }
     if (!call.work) return;
     for (const uint64_t number : {uint64_t{items - 1}, call.work->flops, call.work->bytes})
       block.add_call_work(number);
   }
 
+  // For the item before.
+  void add_facts(const Inference& inference) {
+    if (inference.request.empty() && !inference.tokens && !inference.cpu_wait_ns &&
+        inference.parts.empty())
+      return;
+    v1::Record::InferenceFacts& facts = *block.add_inference_facts();
+    facts.set_item(items - 1);
+    facts.set_request(inference.request);
+    facts.set_tokens(inference.tokens);
+    facts.set_cpu_wait_ns(inference.cpu_wait_ns);
+    for (const Inference::Part& part : inference.parts) {
+      for (const uint64_t number : {uint64_t{part.phase}, part.wall_ns, part.tokens})
+        facts.add_phases(number);
+    }
+    text_bytes_ += static_cast<int>(inference.request.size());
+  }
+
   int numbers() const {
     return block.layout_size() + block.times_size() + block.counts_size() +
-           (pieces ? pieces->numbers() : 0);
+           block.phase_changes_size() + text_bytes_ / 4 + (pieces ? pieces->numbers() : 0);
   }
 
   v1::Record record;
@@ -95,6 +116,7 @@ class Encoder::Columns {
   static bool is_set(const Fractions& parts) { return parts != Fractions{}; }
 
   uint64_t last_end_ns_ = 0;
+  int text_bytes_ = 0;
 };
 
 Encoder::Encoder(uint32_t process, uint64_t start_ns, std::function<void(Block)> on_block)
@@ -174,11 +196,19 @@ void Encoder::on_inference_begin(const Inference& inference) {
   out.span(inference.begin_ns, 0, std::nullopt);
 }
 
+void Encoder::on_phase(InferenceId inference, LabelId phase) {
+  Columns& out = columns();
+  for (const uint64_t number : {uint64_t{out.items}, inference, uint64_t{phase}})
+    out.block.add_phase_changes(number);
+  seal_if_due(0);
+}
+
 void Encoder::on_inference_end(const Inference& inference, bool whole) {
   Columns& out =
       begin_item(Item::kInferenceEnd, {context_in(0).tid, inference.phase, inference.id});
   out.field(uint32_t{inference.first} + 2 * uint32_t{!whole});
-  out.span(inference.begin_ns, minus_or_zero(inference.end_ns, inference.begin_ns), std::nullopt);
+  out.span(inference.begin_ns, inference.wall_ns(), std::nullopt);
+  out.add_facts(inference);
   seal_if_due(inference.end_ns);
 }
 

@@ -46,6 +46,10 @@ void LossySink::on_inference_begin(const Inference& inference) {
   next_.on_inference_begin(inference);
 }
 
+void LossySink::on_phase(InferenceId inference, LabelId phase) {
+  if (!shut_) next_.on_phase(inference, phase);
+}
+
 void LossySink::on_inference_end(const Inference& inference, bool whole) {
   if (open_.erase(inference.id)) next_.on_inference_end(inference, whole);
 }

@@ -20,6 +20,7 @@ class LossySink final : public CallSink {
   void on_remainder(const Remainder& remainder) override;
   void on_sample(const Sample& sample) override;
   void on_inference_begin(const Inference& inference) override;
+  void on_phase(InferenceId inference, LabelId phase) override;
   void on_inference_end(const Inference& inference, bool whole) override;
   void on_marker_error(const MarkerError& error) override;
   void on_settled(uint64_t time) override;

@@ -3,7 +3,6 @@
 #include "profile/capture/decoder.h"
 #include "profile/capture/name_records.h"
 #include "profile/report/caveat.h"
-#include "profile/report/describe.h"
 
 namespace opstat::profile {
 namespace {
@@ -26,7 +25,8 @@ bool is_sound(const Replay::Track& track) {
   return state.listed_events() < bit(slots) &&
          std::popcount(state.listed_events()) == process.events_size() &&
          process.summaries().empty() && process.ops().empty() && process.rows().empty() &&
-         process.code().empty() && process.tails().empty();
+         process.code().empty() && process.tails().empty() && process.parts().empty() &&
+         process.part_rows().empty() && !process.has_single_inferences();
 }
 
 ReportContext context_of(const Replay::Track& track) {
@@ -84,8 +84,8 @@ Result<> Replay::add(const v1::Record& record) {
 Result<> Replay::add_to(Track& track, const v1::Record& record) {
   if (record.has_block()) {
     if (!track.aggregator || !track.state) return fail("calls come before their process");
-    if ((track.listener && !decode(record.block(), track.names, *track.listener)) ||
-        (calls_ == Calls::kToReportToo && !decode(record.block(), track.names, *track.aggregator)))
+    const auto takes = [&](const auto& sink) { return decode(record.block(), track.names, *sink); };
+    if (!std::ranges::all_of(track.listeners, takes) || (sums_calls_ && !takes(track.aggregator)))
       return fail("a block of calls is malformed");
     track.end_ns = std::max(track.end_ns, record.block().end_ns());
     return {};
@@ -97,7 +97,8 @@ Result<> Replay::add_to(Track& track, const v1::Record& record) {
     track.end_ns = track.window.start_ns();
     track.aggregator =
         std::make_unique<Aggregator>(track.window.places(), track.names, track.window.start_ns());
-    if (make_listener_) track.listener = make_listener_(track);
+    track.listeners.clear();
+    for (const MakeListener& make : make_listeners_) track.listeners.push_back(make(track));
   }
   if (track.state && !is_sound(track)) {
     track.state.reset();
@@ -114,7 +115,7 @@ Result<> Replay::add_to(Track& track, const v1::Record& record) {
   return {};
 }
 
-v1::Report Replay::report(CodeDetail detail) {
+v1::Report Replay::report(CodeDetail detail, const RowChoice& rows) {
   v1::Report report = start_ ? start_->report() : v1::Report();
   report.set_cut_off(!end_);
   if (end_) report.set_failure(end_->failure());
@@ -126,12 +127,13 @@ v1::Report Replay::report(CodeDetail detail) {
     v1::Process& out = *report.add_processes() = track.state->process();
     for (const auto& [tid, thread] : track.threads) *out.add_threads() = thread;
     ReportContext context = context_of(track);
-    if (detail != CodeDetail::kNone) {
+    context.rows = rows;
+    if (detail != CodeDetail::kNone || rows.code_if_uncovered) {
       context.describe_code = [&](CodeId code, v1::Code& described) {
         describe_code(track, code, detail == CodeDetail::kLines, described);
       };
     }
-    describe(track.aggregator->take(kWholeLife, 0), context, out);
+    describe(track.aggregator->take(kWholeLife, context.end_ns), context, out);
     if (!end_) add_caveat(out, Caveat::Kind::kCutOff);
     from_ns = std::min(from_ns, track.window.start_ns());
     until_ns = std::max(until_ns, context.end_ns);
@@ -141,8 +143,7 @@ v1::Report Replay::report(CodeDetail detail) {
     report.mutable_processes(0)->mutable_notes()->MergeFrom(end_->notes());
     report.mutable_processes(0)->mutable_caveats()->MergeFrom(end_->caveats());
   }
-  report.set_start_unix_ns(
-      static_cast<int64_t>(static_cast<uint64_t>(report.start_unix_ns()) + from_ns - start_ns()));
+  report.set_start_unix_ns(unix_ns_of(from_ns));
   report.set_duration_ns(minus_or_zero(until_ns, from_ns));
   return report;
 }

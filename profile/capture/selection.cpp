@@ -16,7 +16,8 @@ void Selection::on_call(const Call& call) {
 }
 
 void Selection::on_piece(const Call& piece) {
-  if (is_chosen(piece.inference)) next_.on_piece(piece);
+  if (piece.inference == kBetweenInferences ? passes(0) : is_chosen(piece.inference))
+    next_.on_piece(piece);
 }
 
 void Selection::on_plain_calls(const PlainCalls& calls) {
@@ -47,6 +48,10 @@ void Selection::on_inference_begin(const Inference& inference) {
   Inference without_load = inference;
   without_load.ends_load = false;
   next_.on_inference_begin(without_load);
+}
+
+void Selection::on_phase(InferenceId inference, LabelId phase) {
+  if (is_chosen(inference)) next_.on_phase(inference, phase);
 }
 
 void Selection::on_inference_end(const Inference& inference, bool whole) {

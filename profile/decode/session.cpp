@@ -61,6 +61,8 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
     if (role == Role::kLayer || role == Role::kKernel || role == Role::kOpaque ||
         role == Role::kEstimated)
       names_.set_role(meaning(entry.parent).op, role);
+  } else if (entry.kind == OPSTAT_ENTRY_MARKED_POOL) {
+    names_.set_marked_pool(meaning(entry.parent).op);
   } else if (entry.kind == OPSTAT_ENTRY_RUNTIME) {
     names_.set_runtime(first, os::valid_utf8(second));
   } else if (entry.kind == OPSTAT_ENTRY_NOTE) {
@@ -99,6 +101,10 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
       return of_op(kWork);
     case OPSTAT_MARK_USAGE:
       return Input::of_usage(time, tid, {});
+    case OPSTAT_MARK_REQUEST:
+      return Input::request(time, tid, {}, 0);
+    case OPSTAT_MARK_TOKENS:
+      return Input::with_argument(time, tid, kTokens, argument);
     case OPSTAT_MARK_HELP_BEGIN:
       return Input::with_argument(time, tid, kHelpBegin, argument);
     case OPSTAT_MARK_TICKET:

@@ -110,6 +110,12 @@ std::optional<Wording> of_program_and_viewers(Caveat::Kind kind) {
     case kSpoiledInferences:
       return Wording{"spoiled-inferences",
                      "Inferences that did not end or that lost calls are in no mean: {}."};
+    case kBusyBetweenOps:
+      return Wording{
+          "busy-between-ops",
+          "Thread {} ({}) has no markers, so it counts as a worker, with {}% of the ops' "
+          "CPU time. But it is as busy between ops as in them. If it is no worker, use "
+          "--scope thread."};
     case kFromAdapter:
       return Wording{"adapter", "{}"};
     case kEvery:

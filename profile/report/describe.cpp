@@ -3,411 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
-#include "opstat/v1/report.pb.h"
-#include "profile/aggregate/row.h"
-#include "profile/aggregate/shape_range.h"
 #include "profile/report/caveat.h"
+#include "profile/report/coverage.h"
+#include "profile/report/describer.h"
 
 namespace opstat::profile {
 namespace {
-
-constexpr RowKey kNoThread{CellKey::kNoOp, 0};
-
-struct BreakdownEntry {
-  Breakdown by;
-  v1::Breakdown in_report;
-};
-constexpr std::array<BreakdownEntry, kAllBreakdowns.size()> kBreakdownTable{
-    {{Breakdown::kOp, v1::BREAKDOWN_OP},
-     {Breakdown::kShape, v1::BREAKDOWN_SHAPE},
-     {Breakdown::kThread, v1::BREAKDOWN_THREAD},
-     {Breakdown::kPhase, v1::BREAKDOWN_PHASE},
-     {Breakdown::kPath, v1::BREAKDOWN_PATH}}};
-
-// Half the width of a 95% interval.
-uint64_t error_of(double variance) {
-  return static_cast<uint64_t>(std::ceil(kSigmas * std::sqrt(variance)));
-}
-
-void describe_times(const Histogram& wall, v1::Times& out) {
-  out.set_total(wall.sum());
-  out.set_min(wall.min());
-  out.set_p50(wall.percentile(50));
-  out.set_p90(wall.percentile(90));
-  out.set_p99(wall.percentile(99));
-  out.set_max(wall.max());
-}
-
-void describe_distribution(const Histogram& wall, v1::Distribution& out) {
-  constexpr uint64_t kMostBins = 24;
-  for (const Histogram::Bin& bin : wall.bins(kMostBins)) {
-    if (out.edges_ns().empty()) out.add_edges_ns(bin.from);
-    out.add_edges_ns(bin.to);
-    out.add_calls(bin.count);
-  }
-}
-
-// The calls in which an event had its turn stand for those in which it did not.
-uint64_t for_all_calls(const Row& row, size_t event, uint64_t count) {
-  const auto calls = static_cast<double>(row.wall_ns.count());
-  const double missed = row.sums[event].missed_calls;
-  if (missed <= 0 || missed >= calls) return count;
-  return static_cast<uint64_t>(
-      std::min(static_cast<double>(count) * calls / (calls - missed) + 0.5, 1e19));
-}
-
-// Of for_all_calls(self): from the samples, and from how much the calls that stand in differ.
-double variance_for_all_calls(const Row& row, size_t event) {
-  const EventSums& tally = row.sums[event];
-  const auto calls = static_cast<double>(row.wall_ns.count());
-  const double counted = calls - tally.missed_calls;
-  if (tally.missed_calls <= 0 || counted <= 0) return tally.variance;
-  const double mean = static_cast<double>(tally.self) / counted;
-  const double spread = std::max(tally.squares / counted - mean * mean, 0.0);
-  // A few calls that agree prove little, and one proves nothing: all that it makes up is in doubt.
-  const double doubt = mean * tally.missed_calls / std::max(counted, 1.0) / kSigmas;
-  const double scale = calls / counted;
-  return scale * scale * tally.variance +
-         spread * calls * tally.missed_calls / std::max(counted - 1, 0.5) + doubt * doubt;
-}
-
-// One or two calls that got a few of the kernel's turns may have had most of their counts in the
-// others.
-bool can_judge_scaling(const Row& row, size_t event) {
-  constexpr uint64_t kManyTurnsNs = 400'000'000;
-  const auto calls = static_cast<double>(row.wall_ns.count());
-  const double missed = row.sums[event].missed_calls;
-  return missed > 0 &&
-         (calls - missed >= 3 || missed < calls / 20 || row.wall_ns.sum() >= kManyTurnsNs);
-}
-
-// What the rows by op add up to, for one event.
-struct OpsTotal {
-  void add(const Row& row, size_t event) {
-    count += for_all_calls(row, event, row.sums[event].self);
-    variance += variance_for_all_calls(row, event);
-    is_sampled = is_sampled || has(row.sampled, event);
-    is_scaled = is_scaled || has(row.scaled, event) || row.sums[event].missed_calls > 0;
-  }
-
-  uint64_t count = 0;
-  double variance = 0;
-  bool is_sampled = false;
-  bool is_scaled = false;
-};
-
-using AllTables = std::vector<const Tables*>;
-
-class Describer {
- public:
-  Describer(const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
-            const std::function<void()>& on_rows)
-      : names_(snapshot.names), context_(context), out_(out), on_rows_(on_rows) {
-    for (size_t index = 0; index < snapshot.shapes.size() && !context.brief; ++index)
-      shapes_of_op_[snapshot.shapes[index].key.op].push_back(snapshot.shapes[index].key.shape);
-  }
-
-  v1::Summary& add_stage(v1::Stage stage, const AllTables& tables, bool with_rows) {
-    v1::Summary& summary = *out_.add_summaries();
-    summary.set_stage(stage);
-    std::array<OpsTotal, kMaxEvents> ops;
-    const auto add_op = [&](RowKey, const Row& row) {
-      for_each_event(context_.available, [&](size_t event) { ops[event].add(row, event); });
-      if (stage == v1::STAGE_ALL) out_.set_calls(out_.calls() + row.wall_ns.count());
-    };
-    for_each_row(tables, Breakdown::kOp, add_op, RowDetail::kSums);
-    RemainderSum rest;
-    for (const Tables* each : tables) rest.add(each->rest());
-    add_balances(ops, rest, stage == v1::STAGE_ALL && context_.balanced, summary);
-    if (context_.take_op && stage == v1::STAGE_ALL) give_ops(tables);
-    if (with_rows && !context_.brief) stages_.push_back({stage, tables, most_});
-    return summary;
-  }
-
-  // Those of the stages that have been added with rows.
-  void add_all_rows() {
-    on_rows_();
-    for (const StageToList& each : stages_) {
-      most_ = each.most;
-      add_rows(each.stage, each.tables);
-    }
-    auto& threads = *out_.mutable_threads();
-    threads.erase(std::remove_if(threads.begin(), threads.end(),
-                                 [&](const v1::Thread& thread) {
-                                   return thread.left_out().empty() &&
-                                          !listed_threads_.contains(thread.tid());
-                                 }),
-                  threads.end());
-  }
-
- private:
-  struct StageToList {
-    v1::Stage stage;
-    AllTables tables;
-    Counts most;
-  };
-
-  void add_rows(v1::Stage stage, const AllTables& tables) {
-    const BreakdownMask wanted = context_.rows.breakdowns | bit(Breakdown::kOp);
-    Row of_no_thread;
-    for (const Breakdown by : kAllBreakdowns) {
-      if (!(wanted & bit(by))) continue;
-      for_each_row(tables, by, [&](RowKey key, const Row& row) {
-        key == kNoThread ? void(of_no_thread = row) : add_row(stage, by, key, row);
-        if (out_.rows_size() % 1024 == 0) on_rows_();
-      });
-    }
-    if (wanted & bit(Breakdown::kThread)) add_row_of_no_thread(stage, of_no_thread);
-    if (context_.describe_code) add_code_rows(stage, tables);
-  }
-
-  uint32_t listed_index(size_t event) const {
-    return static_cast<uint32_t>(std::popcount(~context_.hidden & (bit(event) - 1)));
-  }
-
-  void give_ops(const AllTables& tables) {
-    for_each_row(tables, Breakdown::kOp, [&](RowKey key, const Row& row) {
-      add_row(v1::STAGE_ALL, Breakdown::kOp, key, row);
-      if (!out_.rows().empty()) context_.take_op(out_.rows(0), row.wall_ns);
-      out_.clear_rows();
-    });
-  }
-
-  void add_code_rows(v1::Stage stage, const AllTables& tables) {
-    std::map<CodeKey, CodeCell> sums;
-    for (const Tables* each : tables) {
-      each->for_each_code([&](const CodeCell& cell) {
-        sums[cell.key].amount += cell.amount;
-        sums[cell.key].variance += cell.variance;
-      });
-    }
-    v1::Row* row = nullptr;
-    CodeKey last;
-    for (const auto& [key, tally] : sums) {
-      if (!has(context_.available, key.event)) continue;
-      if (!row || key.path != last.path || key.code != last.code) row = &add_code_row(stage, key);
-      last = key;
-      v1::Count& count = *row->add_counts();
-      count.set_event(listed_index(key.event));
-      count.set_self(tally.amount);
-      count.set_total(tally.amount);
-      count.set_method(has(context_.sampling.located_exactly, key.event) ? v1::METHOD_EXACT
-                                                                         : v1::METHOD_SAMPLED);
-      count.set_error(error_of(tally.variance));
-    }
-  }
-
-  v1::Row& add_code_row(v1::Stage stage, const CodeKey& key) {
-    v1::Row& row = *out_.add_rows();
-    row.set_stage(stage);
-    row.set_breakdown(v1::BREAKDOWN_CODE);
-    const auto [entry, added] = code_indices_.try_emplace(key.code, out_.code_size());
-    if (added) context_.describe_code(key.code, *out_.add_code());
-    row.set_code(entry->second);
-    if (key.path == Sample::kUnattributed) {
-      row.set_label("unattributed");
-    } else if (key.path != kRootPath) {
-      row.set_op(index_of(names_.path(key.path).op));
-      add_path(key.path, row);
-    }
-    return row;
-  }
-
-  // It makes the threads' rows add up to the total.
-  void add_row_of_no_thread(v1::Stage stage, Row& row) {
-    for (size_t event = 0; event < kMaxEvents && stage == v1::STAGE_ALL; ++event) {
-      row.sums[event].self += context_.outside_ops[event] + context_.unattributed[event];
-    }
-    add_row(stage, Breakdown::kThread, kNoThread, row);
-  }
-
-  void add_balances(const std::array<OpsTotal, kMaxEvents>& ops, const RemainderSum& rest,
-                    bool closes, v1::Summary& summary) {
-    for_each_event(context_.available, [&](size_t event) {
-      const uint64_t counted_ns = rest.coverage.counted_ns(event);
-      const auto scaled = [&](uint64_t count) {
-        return counted_ns ? scale_up(count, counted_ns, rest.coverage.ns) : count;
-      };
-      v1::Balance balance;
-      balance.set_event(listed_index(event));
-      balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
-                              rest.from_samples[event] +
-                              (closes ? context_.outside_ops[event] : 0));
-      balance.set_marker_overhead(scaled(rest.marker_overhead[event]));
-      balance.set_unattributed(rest.unattributed[event] +
-                               (closes ? context_.unattributed[event] : 0));
-      const uint64_t total = balance.outside_ops() + balance.unattributed() + ops[event].count;
-      const bool is_scaled =
-          has(rest.coverage.gaps | context_.multiplexed, event) || ops[event].is_scaled;
-      // No calls say how evenly the time outside ops counts, so all that is made up is in doubt.
-      const uint64_t read = rest.outside_ops[event] - rest.from_samples[event];
-      const double doubt = static_cast<double>(scaled(read) - read) / kSigmas;
-      const double outside_variance = rest.variance[event] + doubt * doubt;
-      const double variance = outside_variance + ops[event].variance;
-      bool is_sampled = rest.variance[event] > 0 || ops[event].is_sampled;
-      balance.set_total(total);
-      if (closes) unsampled_[event] = balance.unattributed() + context_.outside_ops[event];
-      most_[event] = total + (closes ? 0 : unsampled_[event]);
-      balance.set_code_error(is_sampled ? sampling_error(event, 0) : 0);
-      const auto error = [&](double of) {
-        return is_sampled ? sampling_error(event, of) : error_of(of);
-      };
-      if (is_sampled || is_scaled) balance.set_outside_ops_error(error(outside_variance));
-      if (variance > 0 && is_scaled) balance.set_total_error(error(variance));
-      if (is_sampled && !closes) balance.set_total_error(error(variance));
-      balance.set_partial(summary.stage() == v1::STAGE_ALL &&
-                          context_.throttled[event] > total / 1000);
-      is_sampled = is_sampled && !closes;  // the total over all calls is the counter's own
-      balance.set_method(context_.simulated ? v1::METHOD_SIMULATED
-                         : is_scaled        ? v1::METHOD_SCALED
-                         : is_sampled       ? v1::METHOD_SAMPLED
-                                            : v1::METHOD_EXACT);
-      // Its turn did not come in this window.
-      if (!is_scaled || counted_ns > 0 || total > 0) *summary.add_balances() = balance;
-    });
-  }
-
-  // With one more sample's worth, so that no samples does not pass for certainly nothing. A
-  // burst can end in the middle of a long period, so that may be all that the samples left over.
-  uint64_t sampling_error(size_t event, double variance) const {
-    const Sampling& sampling = context_.sampling;
-    const double size = std::max(static_cast<double>(sampling.size[event]),
-                                 static_cast<double>(sampling.left_over[event]) / kSigmas);
-    return std::min(error_of(variance + size * size), most_[event]);
-  }
-
-  void add_count(const Row& row, size_t event, Breakdown by, v1::Row& out) const {
-    const bool once = by != Breakdown::kPath;
-    const EventSums& tally = row.sums[event];
-    const uint64_t calls = std::max<uint64_t>(out.calls(), 1);
-    const bool sampled = has(row.sampled, event);
-    const uint64_t partial_calls =
-        sampled && has(context_.badly_sampled, event) ? calls : tally.partial_calls;
-    if (static_cast<double>(partial_calls) + tally.missed_calls >= static_cast<double>(calls) &&
-        tally.self + tally.nested == 0)
-      return;
-
-    v1::Count& count = *out.add_counts();
-    count.set_event(listed_index(event));
-    count.set_self(for_all_calls(row, event, tally.self));
-    count.set_total(
-        count.self() +
-        for_all_calls(row, event, minus_or_zero(tally.nested, once ? tally.recursed : 0)));
-    count.set_workers(for_all_calls(row, event, tally.workers));
-    count.set_waiting(std::min(count.self(), for_all_calls(row, event, tally.waiting)));
-    count.set_partial_calls(partial_calls);
-    if (by == Breakdown::kOp && event != context_.sampling.cpu_time)
-      count.set_calls_with_any(tally.calls_with_any);
-    if (context_.simulated) return count.set_method(v1::METHOD_SIMULATED);
-    const bool scaled = has(row.scaled, event) || tally.missed_calls > 0;
-    count.set_method(scaled ? v1::METHOD_SCALED : sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
-    const double variance = variance_for_all_calls(row, event);
-    // A server's months of calls do not lose their interval to one change of events.
-    if (sampled && context_.sampling.size[event] > 0 && partial_calls <= calls / 1000) {
-      count.set_error(sampling_error(event, variance));
-    } else if (!sampled && partial_calls == 0 && (!scaled || can_judge_scaling(row, event))) {
-      count.set_error(error_of(variance));
-    }
-    add_waiting_error(row, event, count);
-  }
-
-  // Waiting that adapters have marked is exact. Where there is none, samples may have missed some.
-  void add_waiting_error(const Row& row, size_t event, v1::Count& count) const {
-    const Sampling& sampling = context_.sampling;
-    const bool timed =
-        event == sampling.cpu_time && sampling.spin_ns && (row.spin_ns || !count.waiting());
-    if (!timed && !(has(row.sampled, event) && count.waiting())) return;
-    const auto size = static_cast<double>(timed ? sampling.spin_ns : sampling.size[event]);
-    const auto in_samples = static_cast<double>(timed ? row.spin_ns : count.waiting());
-    count.set_waiting_error(std::min(error_of((in_samples + size) * size), count.self()));
-  }
-
-  void add_row(v1::Stage stage, Breakdown by, RowKey key, const Row& row) {
-    const bool empty = row.wall_ns.count() == 0 && row.pieces_wall_ns == 0 &&
-                       std::all_of(row.sums.begin(), row.sums.end(),
-                                   [](const EventSums& tally) { return tally.self == 0; });
-    if (empty) return;
-    v1::Row& out = *out_.add_rows();
-    out.set_stage(stage);
-    out.set_breakdown(std::ranges::find(kBreakdownTable, by, &BreakdownEntry::by)->in_report);
-    if (key.op != CellKey::kNoOp) out.set_op(index_of(key.op));
-    if (by == Breakdown::kShape || by == Breakdown::kPhase) out.set_label(names_.label(key.label));
-    if (by == Breakdown::kThread) out.set_tid(*listed_threads_.insert(key.label).first);
-    if (by == Breakdown::kPath) add_path(key.label, out);
-    if (key.op != CellKey::kNoOp) add_inputs(key.op, row, out);
-
-    // Each level of a recursion has a path of its own, so there nothing is counted twice.
-    const bool once = by != Breakdown::kPath;
-    out.set_calls(row.wall_ns.count());
-    v1::Times& times = *out.mutable_time_ns();
-    describe_times(row.wall_ns, times);
-    times.set_self(row.all_wall_ns() - row.nested_wall_ns);
-    times.set_total(row.all_wall_ns() - (once ? row.recursed_wall_ns : 0));
-    if (by == Breakdown::kOp && out.calls() > 0 && !context_.brief && !context_.simulated &&
-        context_.rows.distributions)
-      describe_distribution(row.wall_ns, *out.mutable_distribution());
-
-    for_each_event(context_.available, [&](size_t event) { add_count(row, event, by, out); });
-    if (key.op == CellKey::kNoOp || names_.op(key.op).role != Role::kEstimated) return;
-    for (v1::Count& count : *out.mutable_counts()) {
-      count.set_method(v1::METHOD_ESTIMATED);
-      count.clear_error();
-    }
-  }
-
-  std::string shapes_of(OpId op, const Row& row) {
-    ShapeRange range;
-    row.shapes.for_each([&](uint32_t number) {
-      const LabelId shape = shapes_of_op_.at(op).at(number - 1);
-      range.merge(parsed_shapes_.try_emplace(shape, names_.label(shape)).first->second);
-    });
-    return range.text();
-  }
-
-  void add_inputs(OpId id, const Row& row, v1::Row& out) {
-    const Op& op = names_.op(id);
-    if (!context_.brief) {
-      if (std::string shapes = shapes_of(id, row); !shapes.empty())
-        out.set_shape(std::move(shapes));
-    }
-    const uint64_t other_calls = row.wall_ns.count() - row.calls_with_work;
-    if (row.wall_ns.count() == 0 || (other_calls > 0 && !op.work)) return;
-    const Work each = op.work.value_or(Work{});
-    out.mutable_work()->set_flops(row.work.flops + other_calls * each.flops);
-    out.mutable_work()->set_bytes(row.work.bytes + other_calls * each.bytes);
-  }
-
-  void add_path(PathId path, v1::Row& out) {
-    if (path == kOtherPath) out.add_path(index_of(kOtherOp));
-    for (path = names_.path(path).parent; path != kRootPath; path = names_.path(path).parent) {
-      out.add_path(index_of(names_.path(path).op));
-    }
-    std::reverse(out.mutable_path()->begin(), out.mutable_path()->end());
-  }
-
-  // The report lists only the ops that it mentions.
-  uint32_t index_of(OpId id) {
-    const auto [entry, added] = indices_.try_emplace(id, indices_.size());
-    if (added) describe_op(names_.op(id), *out_.add_ops());
-    return entry->second;
-  }
-
-  const NameList& names_;
-  const ReportContext& context_;
-  v1::Process& out_;
-  const std::function<void()>& on_rows_;
-  std::vector<StageToList> stages_;
-  std::set<uint32_t> listed_threads_;
-  Counts unsampled_;  // what the counters saw beyond the samples, in any stage
-  Counts most_;       // that a count of this stage can be
-  std::unordered_map<OpId, uint32_t> indices_;
-  std::unordered_map<CodeId, uint32_t> code_indices_;
-  std::unordered_map<OpId, std::vector<LabelId>> shapes_of_op_;
-  std::unordered_map<LabelId, ShapeRange> parsed_shapes_;
-};
 
 void describe_misuses(const Window& window, const NameList& names, v1::Process& out) {
   for (const auto& [key, count] : window.misuses) {
@@ -423,13 +25,163 @@ void describe_misuses(const Window& window, const NameList& names, v1::Process& 
   }
 }
 
+// What a stage, or a phase of some stages, is summed from.
+struct Section {
+  void add(const PhaseSums& sums) {
+    tables.insert(tables.end(), {&sums.tables, &sums.pieces});
+    wall_ns.merge(sums.wall_ns);
+    tokens += sums.tokens;
+  }
+  static Section of(std::initializer_list<const Stage*> stages) {
+    Section section;
+    for (const Stage* stage : stages) {
+      for (const auto& [phase, sums] : stage->phases) section.add(sums);
+    }
+    return section;
+  }
+
+  AllTables tables;
+  Histogram wall_ns;
+  uint64_t tokens = 0;
+};
+
+// Chooses the stages and parts of a report, and which of them have rows.
+class Outline {
+ public:
+  Outline(const Snapshot& snapshot, const ReportContext& context, Describer& describer)
+      : snapshot_(snapshot), window_(snapshot.window), context_(context), describer_(describer) {
+    for (const auto& [id, stage] : stages()) {
+      if (id == context.rows.stage && stage->wall_ns.count() > 0) chosen_ = id;
+    }
+    all_ = {&window_.unstaged, &of_open_};
+    for (const InferenceCalls& calls : snapshot.open) {
+      for (const InferenceCalls::Part& part : calls.parts) {
+        of_open_.add(part.log);
+        if (part.earlier) all_.push_back(&*part.earlier);
+      }
+    }
+    for (const Stage* stage : {&window_.load, &window_.first, &window_.steady, &window_.outside}) {
+      if (window_.options.is_interval && stage != &window_.outside) continue;
+      for (const auto& [phase, sums] : stage->phases) all_.push_back(&sums.tables);
+    }
+  }
+
+  void add_stages() {
+    describer_.add_stage(v1::STAGE_ALL, all_, rows_of(v1::STAGE_ALL))
+        .mutable_time_ns()
+        ->set_total(all_ns());
+    for (const auto& [id, stage] : stages()) {
+      if (stage->wall_ns.count() == 0) continue;
+      const Section section = Section::of({stage});
+      v1::Summary& summary = describer_.add_stage(id, section.tables, rows_of(id));
+      describe_times(stage->wall_ns, *summary.mutable_time_ns());
+      if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
+      summary.set_tokens(section.tokens);
+      for (const auto& [phase, wall_ns] : stage->wall_ns_by_first_phase) {
+        v1::Summary::Phase& described = *summary.add_phases();
+        described.set_name(snapshot_.names.label(phase));
+        described.set_iterations(wall_ns.count());
+        describe_times(wall_ns, *described.mutable_time_ns());
+      }
+    }
+  }
+
+  void add_phases() {
+    std::map<LabelId, Section> both;
+    for (const Stage* stage : {&window_.first, &window_.steady}) {
+      for (const auto& [phase, sums] : stage->phases) both[phase].add(sums);
+    }
+    if (both.size() == both.count(kNoLabel)) return;
+    const std::optional<v1::Stage> asked = context_.rows.stage;
+    for (const auto& [phase, section] : both) {
+      const auto first = window_.first.phases.find(phase);
+      const auto steady = window_.steady.phases.find(phase);
+      const bool has_steady = steady != window_.steady.phases.end();
+      if (has_steady) add_phase(v1::STAGE_STEADY, phase, steady->second, false);
+      if (context_.brief) continue;
+      if (first != window_.first.phases.end())
+        add_phase(v1::STAGE_FIRST, phase, first->second, asked == v1::STAGE_STEADY && !has_steady);
+      add_phase(v1::STAGE_ALL, phase, section, false);
+    }
+  }
+
+  void add_outside() {
+    if (!has_inferences()) return;
+    const bool with_rows = context_.rows.parts && is_asked_for(v1::STAGE_STEADY);
+    describer_.add_part(v1::STAGE_OUTSIDE, Section::of({&window_.outside}).tables, rows(with_rows))
+        .mutable_time_ns()
+        ->set_total(window_.outside_ns);
+  }
+
+  void add_coverage(v1::Process& out) {
+    const std::optional<size_t> cpu_time = context_.sampling.cpu_time;
+    if (!cpu_time || !has(context_.available, *cpu_time)) return;
+    CoveredTime time{all_, all_ns()};
+    if (has_inferences()) {
+      const Section section = Section::of({&window_.first, &window_.steady, &window_.outside});
+      time = {section.tables, section.wall_ns.sum() + window_.outside_ns,
+              Section::of({&window_.outside}).tables, snapshot_.after_inferences[*cpu_time]};
+      out.mutable_coverage()->set_after_inferences_ns(
+          std::min(snapshot_.after_inferences_ns, window_.outside_ns));
+    }
+    describe_coverage(time, *cpu_time, out);
+    if (out.coverage().is_small() && context_.describe_code && context_.rows.code_if_uncovered) {
+      describer_.add_part(v1::STAGE_ALL, time.tables, {.of_code = true})
+          .mutable_time_ns()
+          ->set_total(time.wall_ns);
+    }
+  }
+
+ private:
+  std::array<std::pair<v1::Stage, const Stage*>, 3> stages() const {
+    return {{{v1::STAGE_LOAD, &window_.load},
+             {v1::STAGE_FIRST, &window_.first},
+             {v1::STAGE_STEADY, &window_.steady}}};
+  }
+  bool has_inferences() const {
+    return window_.first.wall_ns.count() + window_.steady.wall_ns.count();
+  }
+  uint64_t all_ns() const { return minus_or_zero(context_.end_ns, window_.options.start_ns); }
+  bool is_asked_for(v1::Stage stage) const { return context_.rows.stage.value_or(stage) == stage; }
+
+  Describer::Rows rows(bool wanted) const {
+    return {wanted, wanted && context_.describe_code && !context_.rows.code_if_uncovered};
+  }
+  Describer::Rows rows_of(v1::Stage stage) const {
+    return rows(!context_.rows.stage || stage == chosen_);
+  }
+
+  void add_phase(v1::Stage stage, LabelId phase, const PhaseSums& sums, bool stands_in) {
+    Section section;
+    section.add(sums);
+    add_phase(stage, phase, section, stands_in);
+  }
+  void add_phase(v1::Stage stage, LabelId phase, const Section& section, bool stands_in) {
+    v1::Summary& summary = describer_.add_part(
+        stage, section.tables, rows(context_.rows.parts && (is_asked_for(stage) || stands_in)));
+    summary.set_phase(snapshot_.names.label(phase));
+    summary.set_iterations(section.wall_ns.count());
+    summary.set_tokens(section.tokens);
+    describe_times(section.wall_ns, *summary.mutable_time_ns());
+  }
+
+  const Snapshot& snapshot_;
+  const Window& window_;
+  const ReportContext& context_;
+  Describer& describer_;
+  v1::Stage chosen_ = v1::STAGE_ALL;
+  Tables of_open_;
+  AllTables all_;
+};
+
 }  // namespace
 
 RowChoice row_choice_of(const v1::RowChoice& asked) {
   RowChoice choice{asked.breakdowns().empty() ? kEveryBreakdown : bit(Breakdown::kOp), std::nullopt,
-                   !asked.without_distributions()};
-  for (const BreakdownEntry& entry : kBreakdownTable) {
-    if (std::ranges::count(asked.breakdowns(), entry.in_report)) choice.breakdowns |= bit(entry.by);
+                   !asked.without_distributions(), asked.parts(), asked.code_if_uncovered()};
+  for (const Breakdown by : kAllBreakdowns) {
+    if (std::ranges::count(asked.breakdowns(), breakdown_in_report(by)))
+      choice.breakdowns |= bit(by);
   }
   if (asked.stage() != v1::STAGE_UNSPECIFIED) choice.stage = asked.stage();
   return choice;
@@ -450,38 +202,13 @@ void describe(const Snapshot& snapshot, const ReportContext& context, v1::Proces
               const std::function<void()>& on_rows) {
   const Window& window = snapshot.window;
   const NameList& names = snapshot.names;
-  Tables of_open;
-  AllTables all{&window.unstaged, &of_open};
-  for (const InferenceCalls& calls : snapshot.open) {
-    of_open.add(calls.log);
-    if (calls.earlier) all.push_back(&*calls.earlier);
-  }
-  if (!window.options.is_interval)
-    all.insert(all.end(), {&window.load.tables, &window.first.tables, &window.steady.tables});
-  const std::array stages{std::pair(v1::STAGE_LOAD, &window.load),
-                          std::pair(v1::STAGE_FIRST, &window.first),
-                          std::pair(v1::STAGE_STEADY, &window.steady)};
-  v1::Stage chosen = v1::STAGE_ALL;
-  for (const auto& [id, stage] : stages) {
-    if (id == context.rows.stage && stage->wall_ns.count() > 0) chosen = id;
-  }
-  const auto has_rows = [&](v1::Stage stage) { return !context.rows.stage || stage == chosen; };
-
   Describer describer(snapshot, context, out, on_rows);
-  describer.add_stage(v1::STAGE_ALL, all, has_rows(v1::STAGE_ALL))
-      .mutable_time_ns()
-      ->set_total(minus_or_zero(context.end_ns, window.options.start_ns));
-  for (const auto& [id, stage] : stages) {
-    if (stage->wall_ns.count() == 0) continue;
-    v1::Summary& summary = describer.add_stage(id, {&stage->tables, &stage->pieces}, has_rows(id));
-    describe_times(stage->wall_ns, *summary.mutable_time_ns());
-    if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
-    for (const auto& [phase, wall_ns] : stage->wall_ns_by_phase) {
-      v1::Summary::Phase& described = *summary.add_phases();
-      described.set_name(names.label(phase));
-      described.set_iterations(wall_ns.count());
-      describe_times(wall_ns, *described.mutable_time_ns());
-    }
+  Outline outline(snapshot, context, describer);
+  outline.add_stages();
+  if (!context.brief || context.take_op) outline.add_phases();
+  if (!context.brief) {
+    outline.add_outside();
+    outline.add_coverage(out);
   }
 
   out.set_lost_calls(window.lost_calls);

@@ -21,6 +21,8 @@ struct RowChoice {
   BreakdownMask breakdowns = kEveryBreakdown;
   std::optional<v1::Stage> stage;  // only this one, or that of all calls if there is no such stage
   bool distributions = true;
+  bool parts = false;
+  bool code_if_uncovered = false;  // and otherwise no code
 };
 
 RowChoice row_choice_of(const v1::RowChoice& asked);
@@ -52,8 +54,8 @@ void describe_op(const Op& op, v1::Op& out);
 // Fills in the summaries, ops, rows, and the numbers of calls. Of the threads, it keeps those that
 // have rows or lack something.
 //
-// `on_rows` is called when only ops, rows, code and threads are still to come, and again after each
-// few rows. It may take the ops and rows away.
+// `on_rows` is called when only ops, rows of both kinds, code and threads are still to come, and
+// again after each few rows. It may take the ops and rows away.
 void describe(
     const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
     const std::function<void()>& on_rows = [] {});

@@ -131,6 +131,7 @@ void Profile::close(ViewerId id, ReportContext& context, v1::Process& out) {
   if (id != kWholeLife) viewer.throttled_reported = throttled_;
   if (id != kWholeLife) viewer.left_over_reported = left;
   out.set_open_calls(attributor_.open_calls());
+  out.set_threads_at_once(attributor_.threads_at_once());
 }
 
 Snapshot Profile::snapshot(ViewerId id, ReportContext& context, v1::Process& out) {
@@ -160,6 +161,10 @@ void Profile::on_remainder(const Remainder& remainder) {
 
 void Profile::on_inference_begin(const Inference& inference) {
   for (CallSink* sink : sinks_) sink->on_inference_begin(inference);
+}
+
+void Profile::on_phase(InferenceId inference, LabelId phase) {
+  for (CallSink* sink : sinks_) sink->on_phase(inference, phase);
 }
 
 void Profile::on_inference_end(const Inference& inference, bool whole) {

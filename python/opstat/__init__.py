@@ -5,11 +5,14 @@
             ...
 
 Run the program as `opstat run -- python program.py`. Without opstat the markers do nothing.
-read_ops and read_calls give the rows of a capture, which `opstat run -o FILE` writes.
+read_ops, read_inferences and read_calls give the rows of a capture, which `opstat run -o FILE`
+writes.
 """
 
-from ._captures import read_calls, read_ops
-from ._regions import Call, Op, Region, current, helping, iteration, op, phase
+from ._captures import read_calls, read_inferences, read_ops
+from ._region import Region
+from ._regions import Call, Op, current, helping, iteration, op, phase, tokens
+from ._requests import request
 
 __all__ = [
     "Call",
@@ -21,5 +24,8 @@ __all__ = [
     "op",
     "phase",
     "read_calls",
+    "read_inferences",
     "read_ops",
+    "request",
+    "tokens",
 ]

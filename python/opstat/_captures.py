@@ -12,12 +12,12 @@ from typing import Any, Literal
 Row = dict[str, Any]
 
 
-def _lines(action: str, path: "str | os.PathLike[str]") -> Iterator[bytes]:
+def _lines(action: str, path: "str | os.PathLike[str]", *options: str) -> Iterator[bytes]:
     program = shutil.which("opstat")
     if program is None:
         raise FileNotFoundError("reading a capture needs the opstat command in PATH")
     with tempfile.TemporaryFile() as errors:
-        command = [program, action, "--format=json", os.path.abspath(path)]
+        command = [program, action, "--format=json", *options, os.path.abspath(path)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as reader:
             yield from reader.stdout or ()
         errors.seek(0)
@@ -33,16 +33,37 @@ def read_calls(path: "str | os.PathLike[str]") -> Iterator[Row]:
     return map(json.loads, _lines("calls", path))
 
 
+def read_inferences(
+    path: "str | os.PathLike[str]",
+    by: Literal["inference", "request"] = "inference",
+    limit: int = 1000,
+) -> list[Row]:
+    """One row for each of the slowest inferences or requests of each process, slowest first."""
+    if by not in ("inference", "request"):
+        raise ValueError("by is inference or request")
+    report = json.loads(b"".join(_lines("report", path, f"--by={by}", f"--limit={limit}")))
+    return [
+        {"pid": process["pid"], **row}
+        for process in report["processes"]
+        for row in process[f"{by}s"]
+    ]
+
+
 def read_ops(
     path: "str | os.PathLike[str]",
-    by: Literal["layer", "op"] = "layer",
+    by: Literal["layer", "block", "op"] = "layer",
     stage: Literal["all", "load", "first", "steady"] = "all",
+    phase: "str | None" = None,
 ) -> list[Row]:
-    """One row for each layer or op of each process, with its sums over the stage."""
-    if by not in ("layer", "op") or stage not in ("all", "load", "first", "steady"):
-        raise ValueError("by is layer or op, and stage is all, load, first or steady")
+    """One row for each layer, block or op of each process, with its sums over the stage.
+
+    With a phase, the sums and the number of inferences are of that phase alone.
+    """
+    if by not in ("layer", "block", "op") or stage not in ("all", "load", "first", "steady"):
+        raise ValueError("by is layer, block or op, and stage is all, load, first or steady")
+    options = [f"--by={by}"] if phase is None else [f"--by={by}", f"--phase={phase}"]
     rows = []
-    for process in json.loads(b"".join(_lines("report", path)))["processes"]:
+    for process in json.loads(b"".join(_lines("report", path, *options)))["processes"]:
         sums = {each["name"]: each for each in process["stages"]} | {"all": process}
         for op in sums.get(stage, {}).get(f"{by}s", ()):
             row = {"pid": process["pid"], "iterations": sums[stage].get("iterations")}

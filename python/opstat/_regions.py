@@ -3,63 +3,38 @@
 from __future__ import annotations
 
 import functools
-import inspect
+import sys
 import threading
-from collections.abc import Callable
-from typing import Any, NewType, TypeVar, cast, overload
+from typing import Any, NewType, overload
 
+from . import _requests, _tasks
 from ._library import encoded, library
+from ._region import Function, Region
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Call = NewType("Call", int)
 
 _begin, _end = library.py_begin, library.py_end
-
-
-class Region:
-    """A stretch of one thread's work."""
-
-    __slots__ = ()
-
-    def __enter__(self) -> None:
-        raise NotImplementedError
-
-    def __exit__(self, *exception: object) -> None:
-        raise NotImplementedError
-
-    def __call__(self, function: Function) -> Function:
-        pausing = (
-            inspect.iscoroutinefunction,
-            inspect.isgeneratorfunction,
-            inspect.isasyncgenfunction,
-        )
-        if any(test(function) for test in pausing):
-            raise TypeError(
-                f"{function!r} can pause while its thread does other work, so opstat cannot mark "
-                "it whole: mark the parts between its awaits or yields"
-            )
-
-        @functools.wraps(function)
-        def marked(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return function(*args, **kwargs)
-
-        return cast(Function, marked)
+_modules = sys.modules
 
 
 class Op(Region):
     """Each use is one call. It may be used by several threads at once, and inside itself."""
 
-    __slots__ = ("_handle",)
+    __slots__ = ("_handle", "_name")
 
     def __init__(self, name: str, type: str = "") -> None:
         self._handle: int = library.py_define(encoded(name), encoded(type))
+        self._name = f"The op '{name[:60]}'"
 
     def __enter__(self) -> None:
+        if "asyncio" in _modules:
+            _tasks.enter(self._name)
         _begin(self._handle)
 
     def __exit__(self, *exception: object) -> None:
         _end(self._handle)
+        if _tasks.open_regions:
+            _tasks.leave()
 
     def detail(self, key: str, value: str) -> Op:
         """Describes the op. The table shows the value of "Input 0" as its shape."""
@@ -92,10 +67,13 @@ class Inference(Region):
     __slots__ = ()
 
     def __enter__(self) -> None:
+        _tasks.enter("An inference")
+        _requests.label_thread()
         library.py_iteration_begin()
 
     def __exit__(self, *exception: object) -> None:
         library.py_iteration_end()
+        _tasks.leave()
 
 
 @overload
@@ -122,17 +100,26 @@ class Phase(Region):
         self._name = encoded(name)
 
     def __enter__(self) -> None:
+        _tasks.enter("A phase")
         _phases.names.append(self._name)
         library.py_phase(self._name)
 
     def __exit__(self, *exception: object) -> None:
         del _phases.names[max(len(_phases.names) - 1, 1) :]
         library.py_phase(_phases.names[-1])
+        _tasks.leave()
 
 
 def phase(name: str) -> Region:
-    """Labels the calls that this thread begins inside it, such as "prefill" or "decode"."""
+    """Labels what this thread does inside it, such as "prefill" or "decode"."""
     return Phase(name)
+
+
+def tokens(count: int) -> None:
+    """Inside an inference: adds to the tokens that it processes in this thread's phase."""
+    if not 0 <= count < 2**31:
+        raise ValueError(f"tokens are from 0 to 2**31 - 1, not {count}")
+    library.py_tokens(int(count))
 
 
 def current() -> Call:

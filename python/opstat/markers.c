@@ -1,11 +1,14 @@
 /* The header's functions are inline. These are the ones that the package calls through ctypes, so
  * that building it needs a C compiler and none of Python's own headers. */
-#include <opstat/opstat.h>
+#include <opstat/adapter.h>
 
 opstat_op py_define(const char* name, const char* type) { return opstat_define(name, type); }
 void py_detail(opstat_op op, const char* key, const char* value) { opstat_detail(op, key, value); }
 void py_work(opstat_op op, uint64_t flops, uint64_t bytes) { opstat_work(op, flops, bytes); }
 void py_phase(const char* name) { opstat_phase(name); }
+void py_request(const char* id) { opstat_request(id); }
+void py_tokens(uint32_t count) { opstat_tokens(count); }
+void py_note(const char* sentence) { opstat_note(sentence); }
 void py_iteration_begin(void) { opstat_iteration_begin(); }
 void py_iteration_end(void) { opstat_iteration_end(); }
 void py_begin(opstat_op op) { opstat_begin(op); }

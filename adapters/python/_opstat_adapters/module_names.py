@@ -19,7 +19,7 @@ PARAMETERS_OF_SIZE = ("in_channels", "out_channels", "in_features", "out_feature
 
 
 class Known:
-    __slots__ = ("has_run", "is_model", "name", "op", "reference", "root")
+    __slots__ = ("has_run", "is_encoder", "is_model", "name", "op", "reference", "root")
 
     def __init__(self, module: Any, name: str, root: Any, is_model: bool = False) -> None:
         kind = kind_of(module)
@@ -29,6 +29,7 @@ class Known:
         )
         self.root = weakref.ref(root)
         self.is_model = is_model
+        self.is_encoder = module is not root and name.lower().endswith("encoder")
         self.has_run = False
         # Called as the module dies, before its id can be another's.
         self.reference = weakref.ref(module, functools.partial(known.pop, id(module)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from typing import Callable
 
 PATH = os.path.normpath(os.path.join(__file__, "../../../libopstat-adapters.so"))
@@ -12,6 +13,8 @@ LAYER, KERNEL, OPAQUE = range(3)
 library = ctypes.PyDLL(PATH)
 inference_begin = library.opstat_python_inference_begin
 inference_end = library.opstat_python_inference_end
+phase, tokens = library.opstat_python_phase, library.opstat_python_tokens
+in_call, in_phase = library.opstat_python_in_call, library.opstat_python_in_phase
 
 
 def built_in(ends: bool) -> Callable[..., None]:
@@ -36,6 +39,13 @@ def define(name: str, kind: str, role: int = LAYER) -> int:
 
 def detail(op: int, key: str, value: str) -> None:
     library.opstat_python_detail(op, encoded(key), encoded(value))
+
+
+def follow_request() -> None:
+    """Before an inference: gives the thread the id that opstat.request has given its task."""
+    requests = sys.modules.get("opstat._requests")
+    if requests is not None and requests.in_use:
+        library.opstat_python_request(requests.innermost.get().id)
 
 
 def runtime(name: str, version: str) -> None:

@@ -89,6 +89,7 @@ class Adapter:
         return original(session, [*providers, PROVIDER], [*options, {}], *more)
 
     def run(self, place: int, original: Any, session: Any, *args: Any) -> Any:
+        native.follow_request()
         if session in self.sessions_to_profile and place < len(args):
             options = self.profiled(self.usual_options if args[place] is None else args[place])
             args = (*args[:place], options, *args[place + 1 :])

@@ -11,7 +11,7 @@ import functools
 import sys
 from typing import Any, Callable
 
-from . import native
+from . import inferences, native
 from .module_names import known, learn
 
 
@@ -33,16 +33,14 @@ def mark_modules(torch: Any) -> None:
                     module = learn(self, base, sys._getframe().f_code)
             if module is None:
                 return original(self, *args, **kwargs)
-        if module.is_model:
-            native.inference_begin(not module.has_run)
-            module.has_run = True
+        outer = inferences.begin(module, kwargs) if module.is_model or module.is_encoder else None
         begin(module.op, args[0]._cdata if args and type(args[0]) is tensor else 0)
         try:
             return original(self, *args, **kwargs)
         finally:
             end(module.op)
-            if module.is_model:
-                native.inference_end()
+            if outer is not None:
+                inferences.end(outer)
 
     call._torchdynamo_inline = original  # type: ignore[attr-defined]
     base.__call__ = call
@@ -58,7 +56,23 @@ def hide_from_compiler(eval_frame: Any) -> None:
             getattr(eval_frame, "skip_code", None)
             or sys.modules["torch"]._C._dynamo.eval_frame.skip_code
         )
-        skip(call.__code__)
+        for function in (call, *inferences.OWN_FUNCTIONS):
+            skip(function.__code__)
+
+
+def mark_generation(module: Any) -> None:
+    """Takes transformers.generation.utils."""
+    original, thread = module.GenerationMixin.generate, inferences.thread
+
+    @functools.wraps(original)
+    def generate(self: Any, *args: Any, **kwargs: Any) -> Any:
+        outer, thread.steps = thread.steps, 0
+        try:
+            return original(self, *args, **kwargs)
+        finally:
+            thread.steps = outer
+
+    module.GenerationMixin.generate = generate
 
 
 def marked(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:

@@ -47,6 +47,30 @@ void match_retyped(std::array<Side, 2>& sides) {
   }
 }
 
+// A type is "linear" where a layer has one kernel, and "Linear" where it has several.
+void match_letter_case(std::array<Side, 2>& sides) {
+  std::array<std::set<std::string>, 2> names;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const StageSums& run : sides[side]) {
+      for (const auto& [key, sums] : run.rows) names[side].insert(key.first);
+    }
+  }
+  std::map<std::string, std::string> added;
+  for (const std::string& name : names[1]) {
+    if (!names[0].contains(name)) added[os::lower_case(name)] = name;
+  }
+  for (const std::string& name : names[0]) {
+    const auto renamed = names[1].contains(name) ? decltype(added)::node_type()
+                                                 : added.extract(os::lower_case(name));
+    for (size_t run = 0; renamed && run < sides[0].size(); ++run) {
+      auto row = sides[0][run].rows.extract({name, ""});
+      if (!row) continue;
+      row.key().first = renamed.mapped();
+      sides[0][run].rows.insert(std::move(row));
+    }
+  }
+}
+
 // A sum is divided by `per`, and a derived metric is not. It is unknown if it was not counted well,
 // and absent if the row has no such figure.
 Quantity value_of(const RowSums& sums, const ComparedMetric& metric, double per) {
@@ -108,6 +132,21 @@ class RowComparer {
     if (out_.has_inferences || calls_.empty()) return;
     out_.all_ops = ComparedRow{"ALL OPS", "", {}, 1, {}};
     judge(*out_.all_ops, sum);
+  }
+
+  void add_phases() {
+    const auto& phases = sides_[0].front().phases;
+    if (phases.size() < 2) return;
+    for (const auto& entry : phases) {
+      const std::string& name = entry.first;
+      judge(out_.phases.emplace_back(ComparedRow{name, "(phase)", {}, 1, {}}),
+            [&](const StageSums& run, const ComparedMetric& metric) {
+              const auto found = run.phases.find(name);
+              return found == run.phases.end()
+                         ? Quantity{}
+                         : value_of(found->second.second, metric, found->second.first);
+            });
+    }
   }
 
  private:
@@ -203,9 +242,11 @@ Result<Comparison> Comparison::of(Sides sides, const Options& options) {
   if (out.per_inference && !out.has_inferences)
     return fail("--per inference needs runs that mark two or more inferences");
 
+  if (options.of_types) match_letter_case(stages);
   RowComparer comparer(std::move(stages), out);
   comparer.add_rows();
   comparer.add_whole(options.whole_of_rows);
+  if (!options.whole_of_rows) comparer.add_phases();
   if (out.rows.empty() && options.whole_of_rows) return fail("no op passes --filter and --op");
   const auto is_common = [](const ComparedRow& row) {
     return !row.is_added() && !row.is_removed();

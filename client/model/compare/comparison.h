@@ -40,6 +40,7 @@ struct Comparison {
   struct Options {
     bool per_inference = false;
     bool whole_of_rows = false;  // whether a filter has left some ops out of the whole
+    bool of_types = false;
   };
 
   static Result<Comparison> of(Sides sides, const Options& options);
@@ -65,6 +66,7 @@ struct Comparison {
   // Without inferences, where the whole is a run, whose length may differ.
   std::optional<ComparedRow> all_ops;
   ComparedRow whole;
+  std::vector<ComparedRow> phases;  // one inference of each, if there are several
   std::string whole_is;
   // Differences between the runs that may be the cause of those between their counts.
   std::vector<std::string> mismatches;

@@ -1,5 +1,6 @@
 #include "client/model/compare/run.h"
 
+#include "client/model/phases.h"
 #include "client/model/view.h"
 
 namespace opstat::client {
@@ -35,6 +36,19 @@ void add_inputs(const View& view, const ReportRow& row, StageSums& stage_sums, R
   sums.add_inputs(inputs);
 }
 
+void add_phases(const v1::Process& process, v1::Stage stage, StageSums& stage_sums) {
+  for (const v1::Summary* part : phases_in(process, stage)) {
+    ReportRow whole(process, "");
+    whole.self_ns = part->time_ns().total();
+    for (const v1::Balance& balance : part->balances())
+      whole.counts.at(balance.event()) = balance_sum(balance, &v1::Balance::total);
+    auto& [inferences, sums] =
+        stage_sums.phases[part->phase().empty() ? "(no phase)" : part->phase()];
+    inferences += static_cast<double>(part->iterations());
+    add_row(process, whole, stage_sums, sums);
+  }
+}
+
 std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, Query query) {
   query.limit = 0;
   query.sort.reset();
@@ -56,6 +70,7 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, 
     if (is_first || view.summary.iterations()) whole.self_ns = view.summary.time_ns().total();
     add_row(*process, whole, stage_sums, stage_sums.whole);
     add_inputs(view, total_row(view), stage_sums, stage_sums.whole);
+    add_phases(*process, stage, stage_sums);
     stage_sums.possible_inputs.push_back(MetricInputs::possible_in(view));
   }
   return found;
@@ -71,7 +86,10 @@ void RowSums::add_inputs(const MetricInputs& more) {
   }
 }
 
-Result<Run> Run::of(const v1::Report& report, const Query& query) {
+Result<Run> Run::of(const v1::Report& whole, const Query& query) {
+  const Result<v1::Report> of_phase = query.phase ? only_phase(whole, *query.phase) : v1::Report();
+  if (!of_phase) return fail(of_phase.error());
+  const v1::Report& report = query.phase ? *of_phase : whole;
   Processes processes;
   for (const v1::Process& process : report.processes()) {
     if (process.calls() > 0 || find_summary(process, v1::STAGE_STEADY))

@@ -30,12 +30,13 @@ struct StageSums {
   double inferences = 0;
   std::map<Key, RowSums> rows;
   RowSums whole;
-  std::vector<MetricInputs> possible_inputs;  // of each process
-  std::set<std::string> estimated;            // the events and metrics that are sampled or scaled
+  std::map<std::string, std::pair<double, RowSums>> phases;  // each with its inferences
+  std::vector<MetricInputs> possible_inputs;                 // of each process
+  std::set<std::string> estimated;  // the events and metrics that are sampled or scaled
 };
 
 struct Run {
-  static Result<Run> of(const v1::Report& report, const Query& query);
+  static Result<Run> of(const v1::Report& whole, const Query& query);
 
   int64_t start_unix_ns = 0;
   std::string cpu;

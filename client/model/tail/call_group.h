@@ -24,6 +24,14 @@ struct CallGroup {
   };
 
   double mean_wall_ns() const { return wall_ns / calls; }
+  // Their sum, as if they were one call. It lacks what some of them lack.
+  CallGroup as_one() const {
+    CallGroup one = *this;
+    one.calls = 1;
+    one.off_cpu_ns.calls = off_cpu_ns.calls == calls;
+    for (Total& total : one.counts) total.calls = total.calls == calls;
+    return one;
+  }
   void add(const CallGroup& other, double share) {
     if (share * other.calls > calls) shape = other.shape;
     calls += share * other.calls;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "client/model/phases.h"
+
 namespace opstat::client {
 namespace {
 
@@ -10,29 +12,6 @@ constexpr size_t kMostThreadsInCalls = 8192;
 int bucket_of(uint64_t wall_ns) {
   constexpr double kPerOctave = 16;
   return static_cast<int>(kPerOctave * std::log2(static_cast<double>(wall_ns) + 1));
-}
-
-// The CPU time of the thread that worked longest in the call itself.
-uint64_t busiest_ns(const profile::Call& call, size_t cpu_time) {
-  uint64_t callers = profile::minus_or_zero(call.self[cpu_time], call.waiting[cpu_time]);
-  uint64_t most = 0;
-  for (const profile::WorkerShare& share : call.workers) {
-    const uint64_t work = profile::minus_or_zero(share.counts[cpu_time], share.waiting[cpu_time]);
-    callers = profile::minus_or_zero(callers, work);
-    most = std::max(most, work);
-  }
-  return std::max(most, callers);
-}
-
-std::optional<size_t> place_of_cpu_time(const v1::Record::State& state) {
-  if (state.has_cpu_time() && state.cpu_time() < profile::kMaxEvents) return state.cpu_time();
-  // Without the kernel's records, it is an event like any other.
-  std::optional<size_t> found;
-  int index = 0;
-  profile::for_each_event(state.listed_events(), [&](size_t slot) {
-    if (state.process().events(index++).generic_name() == "task-clock") found = slot;
-  });
-  return found;
 }
 
 void add_buckets(const CallHistograms::Buckets& added, CallHistograms::Buckets& to) {
@@ -67,6 +46,7 @@ void CallHistograms::on_call(const profile::Call& call) {
   const size_t slots = track_.window.places();
   const std::optional<size_t> cpu_time = place_of_cpu_time(*track_.state);
   const Nested all = with_nested(call, cpu_time);
+  if (phase_ && !is_phase(track_.names.label(call.site.phase), *phase_)) return;
   ByOp& ops = first_inferences_.contains(call.inference) ? early_ : steady_;
   CallGroup& group = ops[call.site.op][bucket_of(call.wall_ns)];
   group.calls += 1;

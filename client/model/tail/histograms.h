@@ -14,7 +14,9 @@ class CallHistograms final : public SingleCallSink {
   using Buckets = std::map<int, CallGroup>;
   using ByOp = std::map<profile::OpId, Buckets>;
 
-  explicit CallHistograms(const profile::Replay::Track& track) : track_(track) {}
+  // With a phase, it takes only the calls of that phase.
+  CallHistograms(const profile::Replay::Track& track, std::optional<std::string> phase)
+      : track_(track), phase_(std::move(phase)) {}
 
   void on_call(const profile::Call& call) override;
   void on_inference_begin(const profile::Inference& inference) override;
@@ -36,6 +38,7 @@ class CallHistograms final : public SingleCallSink {
   Nested with_nested(const profile::Call& call, std::optional<size_t> cpu_time);
 
   const profile::Replay::Track& track_;
+  std::optional<std::string> phase_;
   std::map<uint32_t, std::vector<Nested>> nested_;  // by thread, then by depth
   std::set<profile::InferenceId> first_inferences_;
   ByOp early_;

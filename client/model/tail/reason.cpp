@@ -25,6 +25,35 @@ bool outgrows(const Rise& events, const Rise& base) {
 
 }  // namespace
 
+const char* words_for(v1::Tail::Reason reason) {
+  switch (reason) {
+    case v1::Tail::REASON_MORE_WORK:
+      return "more work";
+    case v1::Tail::REASON_CACHE_MISSES:
+      return "cache misses";
+    case v1::Tail::REASON_PAGE_FAULTS:
+      return "page faults";
+    case v1::Tail::REASON_OFF_CPU:
+      return "off the CPU";
+    case v1::Tail::REASON_WAITING_FOR_CPU:
+      return "waited for a CPU";
+    case v1::Tail::REASON_MORE_TOKENS:
+      return "more tokens";
+    case v1::Tail::REASON_MORE_INFERENCES:
+      return "more inferences";
+    default:
+      return "unknown";
+  }
+}
+
+// A sampled mean has no error if every count had its sample.
+Quantity quantity_of(const v1::Tail::Mean& mean) {
+  Quantity count{Quantity::State::kKnown, mean.value(), mean.method(), mean.error()};
+  if (count.is_estimate() && mean.method() != v1::METHOD_SAMPLED && mean.error() == 0)
+    count.error.reset();
+  return count;
+}
+
 const v1::Tail::Mean* find_mean(const v1::Tail::Calls& calls, std::optional<size_t> event) {
   for (const v1::Tail::Mean& mean : calls.counts()) {
     if (mean.event() == event) return &mean;

@@ -26,33 +26,6 @@ v1::Method method_of(CallQuality quality) {
   return quality == CallQuality::kScaled ? v1::METHOD_SCALED : v1::METHOD_ESTIMATED;
 }
 
-v1::Tail::Calls describe_calls(const CallGroup& group, const profile::Replay::Track& track) {
-  const v1::Record::State& state = *track.state;
-  v1::Tail::Calls calls;
-  calls.set_calls(static_cast<uint64_t>(std::llround(group.calls)));
-  calls.set_wall_ns(group.mean_wall_ns());
-  if (const auto mean = group.off_cpu_ns.mean()) calls.set_off_cpu_ns(*mean);
-  calls.set_shape(track.names.label(group.shape));
-  int next = 0;
-  profile::for_each_event(state.listed_events(), [&](size_t slot) {
-    const int event = next++;
-    const CallGroup::Total& total = group.counts[slot];
-    const bool sampled = total.quality == CallQuality::kSampled;
-    if (!state.process().events(event).available() || total.calls == 0 ||
-        (sampled && profile::has(state.badly_sampled(), slot)))
-      return;
-    v1::Tail::Mean& mean = *calls.add_counts();
-    mean.set_event(static_cast<uint32_t>(event));
-    mean.set_value(total.sum / total.calls);
-    mean.set_method(method_of(total.quality));
-    if (!sampled || std::cmp_greater_equal(slot, state.sample_sizes_size())) return;
-    const auto size = static_cast<double>(state.sample_sizes(static_cast<int>(slot)));
-    if (size > 1)
-      mean.set_error(profile::kSigmas * std::sqrt((total.sum + size) * size) / total.calls);
-  });
-  return calls;
-}
-
 v1::Tail tail_of(const CallHistograms::Buckets& buckets, double percentile,
                  const profile::Replay::Track& track, const KnownEvents& known) {
   double calls = 0;
@@ -83,7 +56,7 @@ v1::Tail tail_of(const CallHistograms::Buckets& buckets, double percentile,
 }
 
 void add_tails_of(const profile::Replay::Track& track, const Query& query, v1::Process& process) {
-  auto* histograms = dynamic_cast<CallHistograms*>(track.listener.get());
+  auto* histograms = track.find_listener<CallHistograms>();
   if (!histograms) return;
   std::map<std::pair<std::string, std::string>, uint32_t> indices;
   for (uint32_t index = 0; const v1::Op& op : process.ops())
@@ -100,10 +73,37 @@ void add_tails_of(const profile::Replay::Track& track, const Query& query, v1::P
 
 }  // namespace
 
-profile::Replay replay_for_tails() {
-  return profile::Replay(
-      [](const profile::Replay::Track& track) { return std::make_unique<CallHistograms>(track); },
-      profile::Replay::Calls::kToReportToo);
+v1::Tail::Calls describe_calls(const CallGroup& group, const profile::Replay::Track& track) {
+  const v1::Record::State& state = *track.state;
+  v1::Tail::Calls calls;
+  calls.set_calls(static_cast<uint64_t>(std::llround(group.calls)));
+  calls.set_wall_ns(group.mean_wall_ns());
+  if (const auto mean = group.off_cpu_ns.mean()) calls.set_off_cpu_ns(*mean);
+  calls.set_shape(track.names.label(group.shape));
+  int next = 0;
+  profile::for_each_event(state.listed_events(), [&](size_t slot) {
+    const int event = next++;
+    const CallGroup::Total& total = group.counts[slot];
+    const bool sampled = total.quality == CallQuality::kSampled;
+    if (!state.process().events(event).available() || total.calls == 0 ||
+        (sampled && profile::has(state.badly_sampled(), slot)))
+      return;
+    v1::Tail::Mean& mean = *calls.add_counts();
+    mean.set_event(static_cast<uint32_t>(event));
+    mean.set_value(total.sum / total.calls);
+    mean.set_method(method_of(total.quality));
+    if (!sampled || std::cmp_greater_equal(slot, state.sample_sizes_size())) return;
+    const auto size = static_cast<double>(state.sample_sizes(static_cast<int>(slot)));
+    if (size > 1)
+      mean.set_error(profile::kSigmas * std::sqrt((total.sum + size) * size) / total.calls);
+  });
+  return calls;
+}
+
+profile::Replay::MakeListener listening_for_tails(const Query& query) {
+  return [phase = query.phase](const profile::Replay::Track& track) {
+    return std::make_unique<CallHistograms>(track, phase);
+  };
 }
 
 void add_tails(const profile::Replay& replay, const Query& query, v1::Report& report) {

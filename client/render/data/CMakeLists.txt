@@ -1,3 +1,3 @@
 opstat_library(opstat_data
-  SOURCES call_lines.cpp csv.cpp csv_cells.cpp diff_data.cpp json.cpp
+  SOURCES call_lines.cpp csv.cpp csv_cells.cpp diff_data.cpp inference_data.cpp json.cpp
   USES opstat_model)

@@ -8,6 +8,7 @@
 #include "client/model/numbers.h"
 #include "client/model/view.h"
 #include "client/render/data/csv_cells.h"
+#include "client/render/data/inference_data.h"
 
 namespace opstat::client {
 namespace {
@@ -17,7 +18,7 @@ class Csv {
   Csv(const v1::Report& report, const Query& query)
       : report_(report), query_(query), events_(event_names(report)) {
     if (!query.is_of_code()) metrics_ = all_metrics();
-    query_.code_by_layer = false;
+    query_.code_owner = query.code_owner.value_or(CodeOwner::kOp);
     query_.tree = query_.tree && !query_.is_of_code();
     const Breakdown::KeyColumn& key = query_.breakdown().key_column;
     if (key.heading && (query_.tree || !key.only_in_tree)) key_ = &key;
@@ -38,6 +39,7 @@ class Csv {
       for (const char* part : {"", ":error", ":method"})
         cells.push_back(std::string(metric.key) + part);
     }
+    if (query_.phase) cells.insert(cells.end(), {"inference_phase", "tokens"});
     return csv_line(cells);
   }
 
@@ -95,6 +97,10 @@ class Csv {
                    {sum ? word_for(v1::Method_Name(value.method)) : "", sum ? level : ""});
     }
     add_metrics(MetricInputs::of(view, row), cells);
+    if (query_.phase) {
+      cells.push_back(text_cell(view.summary.phase()));
+      add(view.summary.tokens() > 0, {view.summary.tokens()});
+    }
     return cells;
   }
 
@@ -122,6 +128,7 @@ class Csv {
 }  // namespace
 
 std::pair<std::string, std::string> csv_of(const v1::Report& report, const Query& query) {
+  if (query.breakdown().is_of_inferences()) return inferences_csv(report, query.by == kByRequest);
   const Csv csv(report, query);
   std::string records;
   for (const v1::Process& process : report.processes()) records += csv.records(process);
@@ -129,12 +136,14 @@ std::pair<std::string, std::string> csv_of(const v1::Report& report, const Query
 }
 
 std::string process_list_csv_of(const v1::Report& report) {
-  std::string text = csv_line(
-      {"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls", "cgroup"});
+  std::string text = csv_line({"id", "pid", "uid", "command", "running", "threads", "calls",
+                               "lost_calls", "cgroup", "arguments"});
   for (const v1::Process& process : report.processes()) {
-    text += fmt::format("{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
-                        text_cell(process.command()), process.running(), process.thread_count(),
-                        process.calls(), process.lost_calls(), text_cell(process.cgroup()));
+    text +=
+        fmt::format("{},{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
+                    text_cell(process.command()), process.running(), process.thread_count(),
+                    process.calls(), process.lost_calls(), text_cell(process.cgroup()),
+                    text_cell(fmt::format("{}", fmt::join(process.arguments(), " "))));
   }
   return text;
 }

@@ -78,6 +78,9 @@ std::string diff_json(const Comparison& comparison, const Gate& gate) {
             {"ops", Json::array()}};
   json["total"]["per"] = whole_per(comparison);
   if (comparison.all_ops) json["all_ops"] = row_of(comparison, *comparison.all_ops);
+  for (const ComparedRow& phase : comparison.phases)
+    json["phases"].push_back(
+        {{"name", phase.name}, {"metrics", row_of(comparison, phase)["metrics"]}});
   for (const Failure& failure : gate.failures) {
     json["failures"].push_back(
         {{"rule", failure.rule->text}, {"name", failure.row->name}, {"type", failure.row->type}});

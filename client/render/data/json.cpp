@@ -4,7 +4,9 @@
 
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
+#include "client/model/phases.h"
 #include "client/model/thread_shares.h"
+#include "client/render/data/inference_data.h"
 
 namespace opstat::client {
 namespace {
@@ -48,9 +50,9 @@ Json counters_of(const v1::Process& process, const ReportRow& row) {
 
 Json row_json(const View& view, const ReportRow& row) {
   Json json{{"name", row.name}};
-  if (row.op) {
+  if (row.op || &view.by == kByBlock) {
     json["type"] = row.type;
-    json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
+    if (row.op) json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
     json["shape"] = row.shape;
   }
   if (row.op && row.work.is_known() && row.calls) {
@@ -59,6 +61,7 @@ Json row_json(const View& view, const ReportRow& row) {
   json["calls"] = row.calls;
   json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
   json["time_ns"]["self"] = row.self_ns;  // a layer's has its kernels' in it
+  if (row.cpu_wait_ns) json["cpu_wait_ns"] = row.cpu_wait_ns;
   json["counters"] = counters_of(view.process, row);
   add_derived(MetricInputs::of(view, row), json);
   return json;
@@ -121,12 +124,7 @@ Json findings_json(const v1::Process& process, const Query& query) {
 Json calls_json(const v1::Process& process, const v1::Tail::Calls& calls) {
   Json json{{"calls", calls.calls()}, {"wall_ns", calls.wall_ns()}, {"shape", calls.shape()}};
   if (calls.has_off_cpu_ns()) json["off_cpu_ns"] = calls.off_cpu_ns();
-  Json& counters = json["counters"] = Json::object();
-  for (const v1::Tail::Mean& mean : calls.counts()) {
-    Json& counter = counters[process.events(static_cast<int>(mean.event())).name()];
-    counter = {{"mean", mean.value()}, {"method", word_for(v1::Method_Name(mean.method()))}};
-    if (mean.error() > 0) counter["error"] = mean.error();
-  }
+  json["counters"] = means_json(process, calls, "mean");
   return json;
 }
 
@@ -149,7 +147,7 @@ class RowArrays {
   Json all_of(const Breakdown& by) const {
     if (by.is_of_ops()) return ops(by, v1::STAGE_ALL);
     if (&by == kByThread) return threads();
-    return by.has_groups() && !by.folds_kernels ? groups(by) : plain(by);
+    return by.has_groups() && !by.folds_kernels ? groups(by) : plain(by, v1::STAGE_ALL);
   }
 
   Json ops(const Breakdown& by, v1::Stage stage) const {
@@ -183,7 +181,7 @@ class RowArrays {
   Json code(v1::Stage stage) const {
     Query query = query_;
     if (!query.is_of_code()) query.by = kBySymbol;
-    query.code_by_layer = false;
+    query.code_owner = query.code_owner.value_or(CodeOwner::kOp);
     Json all = Json::array();
     for (const ReportRow& row : View(process_, stage, query).rows) {
       const v1::Code& place = *row.code;
@@ -213,14 +211,14 @@ class RowArrays {
     return all;
   }
 
- private:
-  Json plain(const Breakdown& by) const {
+  Json plain(const Breakdown& by, v1::Stage stage) const {
     Json all = Json::array();
-    const View view(process_, v1::STAGE_ALL, query_.with(&by));
+    const View view(process_, stage, query_.with(&by));
     for (const ReportRow& row : view.rows) all.push_back(row_json(view, row));
     return all;
   }
 
+ private:
   // Each group, with its ops.
   Json groups(const Breakdown& by) const {
     Json all = Json::array();
@@ -260,9 +258,40 @@ class RowArrays {
   std::map<const v1::Op*, const v1::Tail*> tails_;
 };
 
+// The figures of a stage or a part that need no rows.
+Json summary_json(const v1::Process& process, const v1::Summary& summary, Json json) {
+  json["iterations"] = summary.iterations();
+  json["time_ns"] = times_of(summary.time_ns());
+  json["time_ns"].erase("self");
+  if (summary.tokens()) json["tokens"] = summary.tokens();
+  if (const auto speed = tokens_per_second(summary); speed && has_times(process))
+    json["tokens_per_second"] = *speed;
+  add_balances(process, summary, json);
+  return json;
+}
+
+void add_parts(const v1::Process& process, Json& json) {
+  json["phase_totals"] = Json::array();
+  for (const v1::Summary& part : process.parts()) {
+    if (part.has_phase()) {
+      json["phase_totals"].push_back(summary_json(
+          process, part, {{"name", part.phase()}, {"stage", stage_name(part.stage())}}));
+    } else if (part.stage() == v1::STAGE_OUTSIDE) {
+      Json& outside = json["outside_inferences"] = {{"wall_ns", part.time_ns().total()}};
+      add_balances(process, part, outside);
+    }
+  }
+  if (const v1::Coverage& coverage = process.coverage(); process.has_coverage()) {
+    json["coverage"] = {{"cpu_ns", coverage.cpu_ns()},
+                        {"in_ops_ns", coverage.in_ops_ns()},
+                        {"small", coverage.is_small()}};
+  }
+}
+
 Json process_of(const v1::Process& process, const Query& query) {
   Json json{{"id", process.id()},
             {"pid", process.pid()},
+            {"parent_pid", process.parent_pid()},
             {"uid", process.uid()},
             {"cgroup", process.cgroup()},
             {"command", process.command()},
@@ -294,7 +323,16 @@ Json process_of(const v1::Process& process, const Query& query) {
                                {"name", misuse.name()},
                                {"count", misuse.count()}});
   }
+  if (!process.arguments().empty()) json["arguments"] = process.arguments();
+  if (query.phase) {
+    json["phase"] = process.summaries(0).phase();
+    json["iterations"] = process.summaries(0).iterations();
+  }
   add_balances(process, process.summaries(0), json);
+  add_parts(process, json);
+  if (query.lists_inferences())
+    json[query.by == kByRequest ? "requests" : "inferences"] =
+        inferences_json(process, query.by == kByRequest);
 
   const RowArrays arrays(process, query);
   for (const Breakdown& by : breakdowns()) {
@@ -306,10 +344,7 @@ Json process_of(const v1::Process& process, const Query& query) {
   json["stages"] = Json::array();
   for (const v1::Summary& summary : process.summaries()) {
     if (summary.stage() == v1::STAGE_ALL) continue;
-    Json stage{{"name", stage_name(summary.stage())},
-               {"iterations", summary.iterations()},
-               {"time_ns", times_of(summary.time_ns())}};
-    stage["time_ns"].erase("self");
+    Json stage = summary_json(process, summary, {{"name", stage_name(summary.stage())}});
     stage["phases"] = Json::array();
     for (const v1::Summary::Phase& phase : summary.phases()) {
       stage["phases"].push_back({{"name", phase.name()},
@@ -317,10 +352,10 @@ Json process_of(const v1::Process& process, const Query& query) {
                                  {"time_ns", times_of(phase.time_ns())}});
       stage["phases"].back()["time_ns"].erase("self");
     }
-    add_balances(process, summary, stage);
     for (const Breakdown& by : breakdowns()) {
       if (by.is_of_ops()) stage[by.json_key] = arrays.ops(by, summary.stage());
     }
+    stage[kByBlock->json_key] = arrays.plain(*kByBlock, summary.stage());
     if (has_code) stage["code"] = arrays.code(summary.stage());
     json["stages"].push_back(std::move(stage));
   }

@@ -1,11 +1,17 @@
 // A report's page: all that the terminal's has, with pictures above each table of ops.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "client/model/numbers.h"
 #include "client/render/html/blocks.h"
 #include "client/render/html/document.h"
 #include "client/render/html/html.h"
 #include "client/render/html/icicle.h"
+#include "client/render/html/timeline.h"
+#include "client/render/table/inference_table.h"
+#include "client/render/table/op_table.h"
+#include "client/render/table/phase_table.h"
 #include "client/render/table/report_table.h"
 #include "client/render/table/tail_table.h"
 #include "os/text.h"
@@ -28,7 +34,7 @@ json facts_of(const v1::Report& report) {
 void add_pictures(const TableSource& source, Query query, json& block) {
   query = query.with(query.by == kByOp ? kByOp : kByLayer, true);
   query.limit = 0;
-  const View tree(*source.process, query.stage.value_or(v1::STAGE_STEADY), query);
+  const View tree(*source.process, source.stage, query);
   if (tree.rows.empty()) return;
   OpList ops(tree.process, tree.summary.stage());
   block["icicle"] = icicle_of(tree, ops);
@@ -41,11 +47,44 @@ void add_pictures(const TableSource& source, Query query, json& block) {
   block["ops"] = ops.data();
 }
 
+// `whole` is the process of which the table may show only a phase.
+json groupings_of(const TableSource& source, const v1::Process* whole, const Query& query) {
+  const Breakdown* own = query.by ? query.by : kByLayer;
+  json groupings = json::array({{{"name", own->name}}});
+  const auto add = [&](const Breakdown* by, const Page& page) {
+    if (by != own && !page.empty())
+      groupings.push_back({{"name", by->name}, {"table", block_of(page.parts().front())}});
+  };
+  for (const Breakdown* by : {kByBlock, kByType}) {
+    const Query other = query.with(by);
+    add(by, op_table(View(*source.process, source.stage, other), other));
+  }
+  if (whole) add(kByPhase, phase_table(*whole, query.stage.value_or(v1::STAGE_STEADY)));
+  return groupings;
+}
+
 void add_tails(const v1::Process& process, const Query& query, json& blocks) {
   if (query.tail == 0 || !process.has_markers()) return;
-  const Page page = Page::title(fmt::format("Calls past p{:g}", query.tail)) +
+  const Page page = (process.single_inferences().slowest().empty()
+                         ? Page()
+                         : Page::title(fmt::format("Inferences past p{:g}", query.tail)) +
+                               inference_table(process, query)) +
+                    Page::title(fmt::format("Calls past p{:g}", query.tail)) +
                     tail_table(process, query) + Page::title("All ops");
   for (const Page::Part& part : page.parts()) blocks.push_back(block_of(part));
+}
+
+// What comes before a process's first table, and before that table's heading if it has one.
+void introduce(const v1::Process& process, const Query& query, bool has_heading, json& blocks) {
+  json heading;
+  if (has_heading) {
+    heading = blocks.back();
+    blocks.erase(blocks.size() - 1);
+  }
+  if (process.single_inferences().timeline_size() > 1)
+    blocks.push_back(timeline_of(process.single_inferences()));
+  add_tails(process, query, blocks);
+  if (has_heading) blocks.push_back(std::move(heading));
 }
 
 }  // namespace
@@ -57,11 +96,17 @@ std::string html_of(const v1::Report& report, const Query& query) {
   of_ops.tail = 0;  // a terminal has the tails in place of the ops, and a page has room for both
   const Page page = table_of(report, of_ops);
   json blocks = json::array();
+  std::set<const v1::Process*> introduced;
   for (const Page::Part& part : page.parts()) {
     json block = block_of(part);
     if (part.source && part.source->process) {
-      add_tails(*part.source->process, shown, blocks);
+      const auto found =
+          std::ranges::find(report.processes(), part.source->process->id(), &v1::Process::id);
+      const v1::Process* whole = found == report.processes().end() ? nullptr : &*found;
+      if (whole && introduced.insert(whole).second)
+        introduce(*whole, shown, whole != part.source->process, blocks);
       add_pictures(*part.source, of_ops, block);
+      if (block.contains("icicle")) block["groupings"] = groupings_of(*part.source, whole, of_ops);
     }
     blocks.push_back(std::move(block));
   }

@@ -104,7 +104,8 @@ class CodeTable {
     add_column("FILE", Kind::kText,
                [](const ReportRow& row) { return file_name(place(row).file()); });
     if (view_.process.has_markers() && query_.op.empty())
-      add_column("LAYER", Kind::kText, [](const ReportRow& row) { return row.name; });
+      add_column(query_.code_owner == CodeOwner::kType ? "OP" : "LAYER", Kind::kText,
+                 [](const ReportRow& row) { return row.name; });
   }
 
   void add_count_columns(size_t index, bool with_share) {
@@ -140,7 +141,7 @@ class CodeTable {
           "ONEDNN_JIT_PROFILE=2.";
     if (query_.by == kByLine && !any([](const v1::Code& code) { return code.line() > 0; }))
       text += " Lines need debug information: build with -g.";
-    return Page::note(text) + (query_.by == kByAddress ? objdump_command() : Page());
+    return Page::footnote(text) + (query_.by == kByAddress ? objdump_command() : Page());
   }
 
   Page objdump_command() const {

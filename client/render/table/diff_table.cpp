@@ -71,6 +71,7 @@ class DiffTable {
     hidden_ = comparison.rows.size() - rows_.size();
     if (hidden_) rows_.push_back(nullptr);
     if (comparison.all_ops) rows_.push_back(&*comparison.all_ops);
+    for (const ComparedRow& phase : comparison.phases) rows_.push_back(&phase);
     rows_.push_back(&comparison.whole);
   }
 
@@ -166,6 +167,10 @@ Page legend(const Comparison& comparison) {
   if (!counts.empty())
     text = fmt::format("Of {}: {}. {}", plural(comparison.rows.size(), "row"),
                        fmt::join(counts, ", "), text);
+  if (!comparison.phases.empty())
+    text +=
+        " A phase's row is one of its inferences. The other rows mix the phases, unless you choose "
+        "one with --phase.";
   if (comparison.all_ops) text += " ALL OPS is for as many calls as an old run has.";
   if (!comparison.has_inferences) text += " Without steady inferences, warm-up is not left out.";
   Page page = Page::note(text);
@@ -221,7 +226,8 @@ Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& 
                   comparison.mode,
                   comparison.per_inference  ? "inference"
                   : comparison.rows.empty() ? "run"
-                                            : "call"));
+                                            : "call") +
+      (query.phase ? "   phase " + *query.phase : ""));
   return page + DiffTable(comparison, query.limit.value_or(kRowsInTable)).print(query) +
          legend(comparison);
 }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <functional>
 
+#include "client/render/table/short_names.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -21,6 +23,7 @@ struct Fitted {
   Kind kind;
   std::vector<std::string> cells;  // the heading first
   int spare = 0;
+  int worth = 0;
   size_t width = 0;
   size_t narrowest = 0;
 };
@@ -30,6 +33,8 @@ size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
   for (const Fitted& column : columns) sum += column.*width + kGap;
   return sum - kGap;
 }
+
+bool is_zero(const std::string& cell) { return cell.find_first_not_of("0.%") == std::string::npos; }
 
 void keep_to_one_block(std::vector<Fitted>& columns) {
   std::vector<Fitted> kept = columns;
@@ -41,25 +46,6 @@ void keep_to_one_block(std::vector<Fitted>& columns) {
   columns = std::move(kept);
 }
 
-// Layers differ in their numbers and their last words, so a path's first words are cut first:
-// "transformer.h.3.attn" becomes "tra~.h.3.attn".
-std::string abbreviated(std::string path, size_t width) {
-  constexpr size_t kKept = 3;
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-  size_t excess = path.size() > width ? std::max(os::display_width(path), width) - width : 0;
-  for (size_t start = path.find_first_of(kLetters); excess > 0 && start != std::string::npos;) {
-    size_t end = path.find_first_not_of(kLetters, start);
-    if (path.find_first_of("./", end) == std::string::npos) break;
-    if (end - start > kKept + 1) {
-      path.replace(start + kKept, end - start - kKept, "~");
-      excess -= std::min(excess, end - start - kKept - 1);
-      end = start + kKept;
-    }
-    start = path.find_first_of(kLetters, end);
-  }
-  return path;
-}
-
 std::string print_block(std::vector<Fitted> columns) {
   while (total(columns, &Fitted::width) > kPageWidth) {
     const auto slackest = std::max_element(columns.begin(), columns.end(), [](auto& a, auto& b) {
@@ -68,6 +54,7 @@ std::string print_block(std::vector<Fitted> columns) {
     slackest->width -= std::min(slackest->width - slackest->narrowest,
                                 std::max<size_t>(1, slackest->width / kPageWidth * 10));
   }
+  for (Fitted& column : columns) column.cells = shortened_apart(column.cells, column.width);
   std::string text;
   for (size_t row = 0; row < columns.front().cells.size(); ++row) {
     for (const Fitted& column : columns)
@@ -95,7 +82,7 @@ std::string wrap(std::string lines, std::string_view text, size_t indent, size_t
 }  // namespace
 
 std::string fit_cell(const std::string& text, size_t width, Kind kind) {
-  const std::string cell = os::shorten(abbreviated(text, width), width);
+  const std::string cell = os::shorten(text, width);
   const std::string padding(width - std::min(width, os::display_width(cell)), ' ');
   return kind == Kind::kText ? cell + padding : padding + cell;
 }
@@ -104,7 +91,10 @@ std::string lay_out(std::vector<Column> columns) {
   std::vector<Fitted> all;
   for (Column& column : columns) {
     if (column.is_empty() && !all.empty()) continue;
-    Fitted fitted{column.kind, std::move(column.cells), column.spare};
+    const bool says_nothing = column.kind != Kind::kText && column.may_be_zero &&
+                              std::ranges::all_of(column.cells, is_zero);
+    Fitted fitted{says_nothing ? Kind::kExtra : column.kind, std::move(column.cells), column.spare,
+                  says_nothing ? -1 : column.worth};
     fitted.cells.insert(fitted.cells.begin(), column.heading);
     for (std::string& cell : fitted.cells) {
       cell = os::printable(cell);
@@ -123,8 +113,12 @@ std::string lay_out(std::vector<Column> columns) {
     for (const Fitted& column : all) text += column.kind == Kind::kText ? column.width : 0;
     return total(all, &Fitted::width) - text + std::min(text, kMostForText) > kPageWidth;
   };
-  for (size_t index = all.size(); index-- > 0 && crowded();) {
-    if (all[index].kind == Kind::kExtra) all.erase(all.begin() + static_cast<ptrdiff_t>(index));
+  while (crowded()) {
+    const auto least = std::ranges::min_element(
+        all.rbegin(), all.rend(), {},
+        [](const Fitted& column) { return column.kind == Kind::kExtra ? column.worth : INT_MAX; });
+    if (least->kind != Kind::kExtra) break;
+    all.erase(std::prev(least.base()));
   }
   keep_to_one_block(all);
 

@@ -4,73 +4,67 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
+#include "client/model/phases.h"
 #include "client/render/table/count_cell.h"
+#include "client/render/table/headings.h"
 #include "os/text.h"
 
 namespace opstat::client {
 namespace {
 
-std::string left_out(const View& view) {
-  if (view.summary.stage() != v1::STAGE_STEADY) return "";
+Page stages_left_out(const v1::Process& process, const LeftOut& stages) {
   std::vector<std::string> parts;
-  for (const auto& [stage, name] :
-       {std::pair(v1::STAGE_LOAD, "load"), std::pair(v1::STAGE_FIRST, "first inference")}) {
-    if (const v1::Summary* summary = find_summary(view.process, stage)) {
-      parts.push_back(
-          !has_times(view.process)
-              ? name
-              : fmt::format("{} {}", name,
-                            duration_text(static_cast<double>(summary->time_ns().total()))));
-    }
+  for (const auto& [name, ns] : stages) {
+    parts.push_back(has_times(process)
+                        ? fmt::format("{} {}", name, duration_text(static_cast<double>(ns)))
+                        : name);
   }
-  return parts.empty() ? "" : fmt::format("Left out: {}. ", fmt::join(parts, ", "));
+  return Page::footnote(parts.empty() ? "" : fmt::format("Left out: {}.", fmt::join(parts, ", ")));
 }
 
+Page coverage(const v1::Process& process) {
+  const v1::Coverage& covered = process.coverage();
+  if (covered.cpu_ns() == 0 || covered.is_small() || !process.has_markers()) return {};
+  return Page::footnote(fmt::format("Ops cover {} of the CPU time.",
+                                    share_text(covered.in_ops_ns(), covered.cpu_ns())));
+}
+
+// An older daemon sends no sums for each phase.
 Page mixed_phases(const View& view) {
-  if (view.summary.phases_size() < 2) return {};
-  std::vector<std::string> parts;
-  for (const v1::Summary::Phase& phase : view.summary.phases()) {
-    const double ns =
-        static_cast<double>(phase.time_ns().total()) / static_cast<double>(phase.iterations());
-    const bool timed = has_times(view.process);
-    parts.push_back(fmt::format("{} of {}{}", phase.iterations(),
-                                phase.name().empty() ? "no phase" : phase.name(),
-                                timed ? fmt::format(" ({} each)", duration_text(ns)) : ""));
-  }
+  if (view.summary.phases_size() < 2 || !view.process.parts().empty()) return {};
   return Page::note(
-      fmt::format("Every row is a mean over all the inferences: {}.", fmt::join(parts, ", ")));
+      "Every row is a mean over inferences of several phases, which this daemon is too old to tell "
+      "apart.");
 }
 
-std::string counters(const v1::Process& process) {
-  if (process.summaries(0).balances().empty()) return "";
-  if (process.summaries(0).balances(0).method() == v1::METHOD_SIMULATED)
-    return "Counters: simulated. ";
-  std::set<std::string> ways;
-  for (const v1::Thread& thread : process.threads()) {
-    if (!thread.read_by().empty())
-      ways.insert(thread.read_by() == "read" ? "read()" : thread.read_by());
-  }
+// Only what is unusual: they count user mode, and are read without a system call.
+Page counters(const v1::Process& process) {
+  if (process.mode() == v1::MODE_SIMULATED) return {};
   std::vector<std::string> of_kernel;
   for (const v1::Event& event : process.events()) {
     if (event.kernel_mode() && event.available()) of_kernel.push_back(event.name());
   }
-  return fmt::format("Counters: user mode{}{}{}{}. ", of_kernel.empty() ? "" : " but for ",
-                     fmt::join(of_kernel, ", "), ways.empty() ? "" : ", by ",
-                     fmt::join(ways, " and "));
+  const bool is_slow = std::ranges::count(process.threads(), "read", &v1::Thread::read_by) > 0;
+  return Page::footnote(of_kernel.empty() ? ""
+                                          : fmt::format("Kernel mode counts for {}.",
+                                                        fmt::join(of_kernel, ", "))) +
+         Page::footnote(is_slow ? "Markers read the counters by read()." : "");
 }
 
-std::string losses(const v1::Process& process) {
-  std::string text = fmt::format("Lost {}", process.lost_calls());
-  if (process.incomplete_calls())
-    text += fmt::format(", incomplete {}", process.incomplete_calls());
+Page losses(const v1::Process& process) {
+  std::vector<std::string> parts;
+  for (const auto& [count, words] : {std::pair(process.lost_calls(), "lost"),
+                                     std::pair(process.incomplete_calls(), "incomplete"),
+                                     std::pair(process.open_calls(), "still open")}) {
+    if (count) parts.push_back(fmt::format("{} {}", plural(count, "call"), words));
+  }
   if (process.unmatched_markers())
-    text += ", " + plural(process.unmatched_markers(), "unmatched marker");
-  if (process.open_calls()) text += fmt::format(", still open {}", process.open_calls());
-  return text + ".";
+    parts.push_back(plural(process.unmatched_markers(), "unmatched marker"));
+  const std::string text = parts.empty() ? "" : fmt::format("{}.", fmt::join(parts, ", "));
+  return parts.size() == 1 && process.open_calls() ? Page::footnote(text) : Page::note(text);
 }
 
 std::string overhead(const View& view) {
@@ -81,15 +75,14 @@ std::string overhead(const View& view) {
   if (balance == balances.end() || balance->total() == 0) return "";
   const double percent = 100.0 * static_cast<double>(balance->marker_overhead()) /
                          static_cast<double>(balance->total());
-  if (percent < 0.1) return " Markers cost <0.1%.";
-  return fmt::format(" Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
+  if (percent < 0.1) return "Markers cost <0.1%.";
+  return fmt::format("Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
 }
 
 Page order(const View& view, const Query& query) {
-  if (view.order.is_as_asked || view.rows.size() < 2) return {};
+  if (view.order.is_as_asked || view.rows.size() < 2 || !query.sort) return {};
   return Page::note(fmt::format("Sorted by {}, because there is no count of {}.",
-                                order_in_words(view),
-                                query.sort ? query.sort->name : "cache-misses"));
+                                order_in_words(view), query.sort->name));
 }
 
 Page inexact_counts(const View& view) {
@@ -102,10 +95,10 @@ Page inexact_counts(const View& view) {
   }
   Page text;
   if (events.contains(v1::METHOD_SAMPLED) && view.process.mode() == v1::MODE_SAMPLED) {
-    text +=
-        Page::note("~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
+    text += Page::footnote(
+        "~ is sampled: within 5% or the ± shown, at 95% confidence. < may be nothing.");
   } else if (events.contains(v1::METHOD_SAMPLED)) {
-    text += Page::note(
+    text += Page::footnote(
         fmt::format("~ is sampled, for the workers' part of {}; opstat_help_begin makes it exact.",
                     fmt::join(events[v1::METHOD_SAMPLED], ", ")));
   }
@@ -168,17 +161,27 @@ Page teams(const View& view) {
       view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
   return Page::legend(
              "PAR", fmt::format("PAR is work as a share of {} threads' time.", view.teams.size())) +
-         Page::note(sampled ? "Waiting is from samples in spin loops." : "");
+         Page::legend("WAIT", sampled ? "WAIT is from samples in spin loops." : "");
 }
 
 Page unknown_op(const v1::Process& process, const Query& query) {
   std::vector<std::string> names;
   for (const v1::Op& op : process.ops()) names.push_back(op.name());
-  if (query.op.empty() || std::count(names.begin(), names.end(), query.op) > 0) return {};
+  const bool is_block = query.by == kByBlock && query.op.find('*') != std::string::npos;
+  if (query.op.empty() || is_block || std::count(names.begin(), names.end(), query.op) > 0)
+    return {};
   const auto nearest = os::nearest(query.op, names);
   return Page::note(fmt::format(
       "No op here is named '{}'; {}.", query.op,
       nearest ? fmt::format("the nearest is '{}'", *nearest) : "--filter takes a part of a name"));
+}
+
+Page unmatched_filter(const v1::Process& process, const Query& query) {
+  const auto is_match = [&](const v1::Op& op) {
+    return matches(op.name(), query.filter) || matches(op.type(), query.filter);
+  };
+  if (query.filter.empty() || std::ranges::any_of(process.ops(), is_match)) return {};
+  return Page::note(fmt::format("No op's name or type matches --filter '{}'.", query.filter));
 }
 
 Page misuses(const v1::Process& process) {
@@ -207,12 +210,14 @@ Page misuses(const v1::Process& process) {
 
 }  // namespace
 
-Page notes_under(const View& view, const Query& query) {
+Page notes_under(const View& view, const Query& query, const LeftOut& left_out) {
   const v1::Process& process = view.process;
-  Page text = Page::note(left_out(view) + counters(process) + losses(process) + overhead(view));
-  text += mixed_phases(view);
-  if (view.inclusive) text += Page::note("Each row includes the ops nested in it.");
-  if (query.stage && query.stage != view.summary.stage()) {
+  Page text = coverage(process) + Page::footnote(overhead(view)) +
+              stages_left_out(process, left_out) + counters(process);
+  if (view.inclusive) text += Page::footnote("Each row includes the ops nested in it.");
+  text += losses(process) + mixed_phases(view) + unmatched_filter(process, query);
+  if (query.stage && query.stage != view.summary.stage() &&
+      phases_in(process, *query.stage).empty()) {
     text += Page::note(fmt::format("All calls are shown, because there is no stage '{}' here.",
                                    stage_name(*query.stage)));
   }
@@ -233,13 +238,12 @@ Page findings_under(const v1::Process& process, const Query& query) {
   return text.empty() ? text : Page::gap() + Page::title("Findings") + text;
 }
 
-Page notes_under_code(const View& view, const Query& query) {
-  const std::string stages = left_out(view);
-  return unknown_op(view.process, query) + Page::note(std::string(os::trim(stages))) +
+Page notes_under_code(const View& view, const Query& query, const LeftOut& left_out) {
+  return unknown_op(view.process, query) + stages_left_out(view.process, left_out) +
          process_notes(view.process);
 }
 
-Page process_notes(const v1::Process& process) {
+Page process_notes(const v1::Process& process, bool with_events) {
   std::map<std::string, std::vector<std::string>> by_reason;
   std::vector<std::string> meanings;
   for (const v1::Event& event : process.events()) {
@@ -251,10 +255,12 @@ Page process_notes(const v1::Process& process) {
     if (event.available() && !event.meaning().empty() && !plain)
       meanings.push_back(fmt::format("{}: {}.", heading_of(event), event.meaning()));
   }
-  Page text = Page::note(fmt::format("{}", fmt::join(meanings, " ")));
+  Page text = Page::footnote(fmt::format("{}", fmt::join(meanings, " ")));
   for (const auto& [reason, names] : by_reason) {
-    text += Page::note(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
+    text +=
+        Page::footnote(fmt::format("Unavailable: {}, because {}.", fmt::join(names, ", "), reason));
   }
+  if (!with_events) text = {};
   for (const std::string& note : process.notes()) text += Page::note(note);
   return text;
 }

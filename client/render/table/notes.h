@@ -6,14 +6,17 @@
 
 namespace opstat::client {
 
-Page notes_under(const View& view, const Query& query);
-Page notes_under_code(const View& view, const Query& query);
+// The stages that are in no table, each with its wall time.
+using LeftOut = std::vector<std::pair<const char*, uint64_t>>;
+
+Page notes_under(const View& view, const Query& query, const LeftOut& left_out = {});
+Page notes_under_code(const View& view, const Query& query, const LeftOut& left_out);
 Page findings_under(const v1::Process& process, const Query& query);
 
 // What the rows are sorted by, such as "CPU time".
 std::string order_in_words(const View& view);
 
-// Which events are unavailable and why, and the daemon's own notes.
-Page process_notes(const v1::Process& process);
+// The daemon's own notes, and what the events mean or why they are unavailable.
+Page process_notes(const v1::Process& process, bool with_events = true);
 
 }  // namespace opstat::client

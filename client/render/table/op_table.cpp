@@ -23,6 +23,7 @@ class OpTable {
  public:
   OpTable(const View& view, const Query& query) : view_(view), query_(query), known_(view.known) {
     source_.process = &view.process;
+    source_.stage = view.summary.stage();
     for (const ReportRow& row : view.rows) {
       entries_.push_back({row});
       source_.rows.push_back({row.depth, row.op, row.calls});
@@ -50,6 +51,12 @@ class OpTable {
           (heading == "CALLS" && view_.order.key.kind == SortKey::Kind::kCalls);
       if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
     }
+    for (Column& column : columns_) {
+      constexpr std::array kWorthier{"PAR", "GFLOP/s", "GB/s"};
+      const auto* found = std::ranges::find(kWorthier, column.heading);
+      column.worth = found == kWorthier.end() ? 0 : 1 + static_cast<int>(found - kWorthier.begin());
+      column.may_be_zero = !source_.sorted_by || &column != &columns_[*source_.sorted_by];
+    }
     const Page legends = mark_legends(columns_) + lower_bound_legend_;
     return Page::table(std::move(columns_), std::move(source_)) + legends;
   }
@@ -74,6 +81,11 @@ class OpTable {
   }
 
   void add_closing_entries() {
+    if (!query_.filter.empty() && view_.rows.size() > 1) {
+      entries_.push_back({view_.matching});
+      entries_.back().row.name = "SUBTOTAL";
+    }
+    const size_t place_of_more = entries_.size();
     if (view_.hidden_rows > 0) {
       Entry more{view_.hidden, !query_.tree, !query_.tree};
       more.row.name = fmt::format("({} more)", view_.hidden_rows);
@@ -102,7 +114,7 @@ class OpTable {
     entries_.push_back(total);
     // The intervals of many small rows add up to more than there can be.
     for (size_t event = 0; event < total.row.counts.size() && view_.hidden_rows > 0; ++event) {
-      std::optional<Sum>& more = entries_[view_.rows.size()].row.counts[event];
+      std::optional<Sum>& more = entries_[place_of_more].row.counts[event];
       const Sum whole = total.row.counts[event].value_or(Sum{});
       if (more && more->error)
         more->error = std::min(*more->error, whole.self + whole.error.value_or(0));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "os/text.h"
 
@@ -69,11 +70,16 @@ Page Page::title(std::string text) { return of({Kind::kTitle, std::move(text)});
 Page Page::note(std::string text) {
   return text.empty() ? Page() : of({Kind::kNote, std::move(text)});
 }
+Page Page::footnote(std::string text) { return legend_of_mark("", std::move(text)); }
 Page Page::legend(const std::string& heading, std::string text) {
   return legend_of_mark("  " + heading, std::move(text));
 }
 Page Page::legend_of_mark(std::string mark, std::string text) {
-  return of({.kind = Kind::kNote, .text = std::move(text), .explained = std::move(mark)});
+  if (text.empty()) return {};
+  return of({.kind = Kind::kNote,
+             .text = std::move(text),
+             .explained = std::move(mark),
+             .runs_on = true});
 }
 Page Page::table(std::vector<Column> columns, std::optional<TableSource> source) {
   return of({Kind::kTable, "", std::move(columns), std::move(source)});
@@ -83,18 +89,37 @@ Page Page::gap() { return of({Kind::kGap, ""}); }
 
 Page& Page::operator+=(const Page& more) {
   parts_.insert(parts_.end(), more.parts_.begin(), more.parts_.end());
+  kept_.insert(kept_.end(), more.kept_.begin(), more.kept_.end());
   return *this;
+}
+
+void Page::move_footnotes_to(Page& footer) {
+  std::erase_if(parts_, [&](const Part& part) {
+    if (part.runs_on && std::ranges::count(footer.parts_, part.text, &Part::text) == 0)
+      footer.parts_.push_back(part);
+    return part.runs_on;
+  });
 }
 
 std::string Page::text() const {
   std::string text;
+  std::string footnotes;
+  const auto end_footnotes = [&] {
+    if (!footnotes.empty()) text += paragraph(std::exchange(footnotes, ""));
+  };
   for (const Part& part : parts_) {
     if (text.find(part.explained) == std::string::npos) continue;
+    if (part.runs_on) {
+      footnotes += (footnotes.empty() ? "" : " ") + part.text;
+      continue;
+    }
+    end_footnotes();
     const bool wraps = part.kind == Kind::kTitle || part.kind == Kind::kNote;
     text += part.kind == Kind::kTable ? lay_out(part.columns)
             : wraps                   ? paragraph(part.text)
                                       : os::printable(part.text) + "\n";
   }
+  end_footnotes();
   return text;
 }
 

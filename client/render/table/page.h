@@ -2,6 +2,7 @@
 // same Page can become a terminal's text, Markdown, HTML or a pane of `top`.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "client/render/table/grid.h"
@@ -9,6 +10,7 @@
 namespace opstat::v1 {
 class Op;
 class Process;
+enum Stage : int;
 }  // namespace opstat::v1
 
 namespace opstat::client {
@@ -31,6 +33,7 @@ struct TableSource {
   std::vector<std::vector<std::optional<double>>> values;  // by column, then by row
   std::optional<size_t> sorted_by;                         // a column
   const v1::Process* process = nullptr;
+  v1::Stage stage{};
 };
 
 class Page {
@@ -42,11 +45,14 @@ class Page {
     std::vector<Column> columns{};
     std::optional<TableSource> source{};
     std::string explained{};  // a terminal has the note only after this text
+    bool runs_on = false;     // in a terminal, such notes in a row are one paragraph
   };
 
   static Page title(std::string text);
   static Page note(std::string text);
-  // A note that is left out with its column, if a terminal has no room for that.
+  // A remark on a report in which nothing is wrong.
+  static Page footnote(std::string text);
+  // A footnote that is left out with its column, if a terminal has no room for that.
   static Page legend(const std::string& heading, std::string text);
   // The same for a mark that is a part of cells.
   static Page legend_of_mark(std::string mark, std::string text);
@@ -59,6 +65,13 @@ class Page {
   Page& operator+=(const Page& more);
   friend Page operator+(Page page, const Page& more) { return page += more; }
 
+  // For a process that was made for this page, and that its tables point into.
+  const v1::Process& keep(std::shared_ptr<const v1::Process> process) {
+    return *kept_.emplace_back(std::move(process));
+  }
+  // Moves the footnotes to the other page, unless that has them already.
+  void move_footnotes_to(Page& footer);
+
   const std::vector<Part>& parts() const { return parts_; }
   std::string text() const;
   std::string markdown() const;
@@ -67,6 +80,7 @@ class Page {
   static Page of(Part part);
 
   std::vector<Part> parts_;
+  std::vector<std::shared_ptr<const v1::Process>> kept_;
 };
 
 }  // namespace opstat::client

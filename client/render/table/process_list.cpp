@@ -43,6 +43,18 @@ std::string mode_name(const v1::Process& process) {
   return word_for(v1::Mode_Name(process.mode()));
 }
 
+std::string command_text(const v1::Process& process) {
+  std::string text;
+  for (const std::string& word : process.arguments()) {
+    // Folders take room, and seldom tell two processes apart.
+    const size_t folders =
+        word.starts_with('/') && word.find(' ') == std::string::npos ? word.rfind('/') + 1 : 0;
+    text.append(text.empty() ? "" : " ")
+        .append(folders < word.size() ? word.substr(folders) : word);
+  }
+  return text.empty() ? process.command() : text;
+}
+
 Page totals_table(Processes processes, size_t limit) {
   const size_t left_out = limit && processes.size() > limit ? processes.size() - limit : 0;
   processes.resize(processes.size() - left_out);
@@ -76,7 +88,7 @@ Page process_list_of(const v1::Report& report) {
   std::vector<Column> columns{
       column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
       column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
-      column_of(all, "COMMAND", Kind::kText, [](Process p) { return p.command(); }),
+      column_of(all, "COMMAND", Kind::kText, command_text),
       column_of(all, "STATE", Kind::kText,
                 [](Process p) { return p.running() ? "running" : "ended"; }),
       column_of(all, "MODE", Kind::kText, mode_name),

@@ -10,6 +10,8 @@ namespace opstat::client {
 inline constexpr const char* kNoProcessText =
     "No process is being counted. Start one that has markers, or use `opstat run -- COMMAND`.";
 
+// With its arguments, if those are known.
+std::string command_text(const v1::Process& process);
 std::string mode_name(const v1::Process& process);
 
 // With a column for each event. A limit of 0 is none.

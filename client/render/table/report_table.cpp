@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "client/model/numbers.h"
+#include "client/model/process_sum.h"
 #include "client/render/table/code_table.h"
+#include "client/render/table/headings.h"
 #include "client/render/table/notes.h"
 #include "client/render/table/op_table.h"
 #include "client/render/table/process_list.h"
-#include "client/render/table/straggler_table.h"
-#include "client/render/table/tail_table.h"
+#include "client/render/table/process_tables.h"
 
 namespace opstat::client {
 namespace {
@@ -20,86 +19,89 @@ constexpr size_t kLimitWithoutMarkers = 12;  // for each of two tables
 constexpr size_t kLimitBesideOps =
     5;  // a compiler's hundred children must not push the ops off the screen
 
-std::string window_of(const View& view) {
-  const v1::Process& process = view.process;
-  const v1::Summary& summary = view.summary;
-  std::string window =
-      "all calls in " + duration_text(static_cast<double>(summary.time_ns().total()));
-  if (!has_times(process)) window = "all calls";
-  if (!process.has_markers())
-    window = "no markers, " + duration_text(static_cast<double>(summary.time_ns().total()));
-  if (summary.stage() == v1::STAGE_LOAD) window = "before the first inference";
-  if (summary.stage() == v1::STAGE_FIRST) {
-    window = summary.iterations() > 1
-                 ? fmt::format("per first inference, mean of {}", summary.iterations())
-                 : "the first inference";
-  }
-  if (summary.stage() == v1::STAGE_STEADY)
-    window = fmt::format("per inference, mean of {}", summary.iterations());
-  return window;
-}
+constexpr const char* kNoOpsText =
+    "No ops were marked. Under `opstat run`, adapters mark PyTorch, llama.cpp, ONNX Runtime, "
+    "OpenVINO, Arm NN, IREE's tools and LiteRT in Python. Other programs can mark their own, with "
+    "opstat.op in Python or opstat_begin in C.";
 
-Page title(const View& view, const std::string& window) {
-  const v1::Process& process = view.process;
-  std::set<uint32_t> threads;
-  for (const v1::Row& row : process.rows()) {
-    if (row.stage() == view.summary.stage() && row.tid() != 0) threads.insert(row.tid());
-  }
-  return Page::title(fmt::format(
-      "{} {}   {}{}{}   {}{}   {}", process.command(), process.pid(),
-      fmt::join(process.runtimes(), ", "), process.runtimes().empty() ? "" : "   ",
-      plural(threads.empty() ? process.thread_count() : threads.size(), "thread"),
-      mode_name(process), process.scope() == v1::SCOPE_THREAD ? ", thread scope" : "", window));
-}
-
-Page ops_section(const v1::Process& process, const Query& query, const Query& asked) {
-  const View view(process, query.stage.value_or(v1::STAGE_STEADY), query);
-  if (query.tail > 0) {
-    return title(view, fmt::format("calls past p{:g}", query.tail)) + tail_table(process, asked) +
-           process_notes(process) + findings_under(process, asked);
-  }
-  const Page heading = title(view, window_of(view));
-  if (query.is_of_code()) return heading + code_table(view, query) + notes_under_code(view, asked);
-  return heading + op_table(view, query) +
-         (query.by == kByThread ? straggler_table(view, query) : Page()) + notes_under(view, asked);
+std::string name_and_pid(const v1::Process& process) {
+  return fmt::format("{} {}", process.command(), process.pid());
 }
 
 // Its threads with their total, and its hot symbols.
-Page unmarked_section(const v1::Process& process, Query query, size_t limit) {
-  query.limit = limit;
+Page unmarked_section(const v1::Process& process, Query query) {
+  query.limit = query.limit.value_or(kLimitWithoutMarkers);
   query.tree = false;
   query.by = kByThread;
   const View threads(process, v1::STAGE_ALL, query);
-  const Page text = title(threads, window_of(threads)) + op_table(threads, query) + Page::gap();
+  const Page text = process_title(process, name_and_pid(process), v1::STAGE_ALL,
+                                  window_of(process, threads.summary)) +
+                    op_table(threads, query) + Page::gap();
   query.by = kBySymbol;
+  const Page unasked = uncovered_code(process);
+  if (!unasked.empty()) return text + unasked + process_notes(process) + Page::note(kNoOpsText);
   return text + code_table(View(process, v1::STAGE_ALL, query), query) + process_notes(process);
+}
+
+// The processes that one table stands for, if any.
+Processes summed_processes(const v1::Report& report, const Query& query) {
+  Processes all;
+  for (const v1::Process& process : report.processes()) {
+    if (process.has_markers() && process.calls() > 0) all.push_back(&process);
+  }
+  const bool needs_each = query.lists_inferences() || (query.sort && query.sort->time);
+  return query.sums_processes && !needs_each && all.size() > 1 && can_be_summed(all) ? all
+                                                                                     : Processes();
+}
+
+Page summed_section(const Processes& processes, const Query& query) {
+  constexpr size_t kMostNamed = 4;
+  std::vector<uint32_t> pids;
+  for (const v1::Process* process : processes) pids.push_back(process->pid());
+  const std::string who =
+      pids.size() <= kMostNamed
+          ? fmt::format("{} {}", processes[0]->command(), fmt::join(pids, "+"))
+          : fmt::format("{}, sum of {} processes", processes[0]->command(), pids.size());
+  Page page;
+  const v1::Process& sum = page.keep(std::make_shared<const v1::Process>(sum_of(processes)));
+  return page + process_tables(sum, who, query);
+}
+
+// Of the processes without markers that have their hot code listed, the one with the most CPU time.
+const v1::Process* busiest_with_code(const v1::Report& report) {
+  const auto busiest =
+      std::ranges::max_element(report.processes(), {}, [](const v1::Process& process) {
+        return process.code_size() > 0 ? process.coverage().cpu_ns() : 0;
+      });
+  return &*busiest;
 }
 
 }  // namespace
 
 Page table_of(const v1::Report& report, const Query& query) {
   if (report.processes().empty()) return Page::note(kNoProcessText);
-  Query limited = query;
-  limited.limit = query.limit.value_or(kRowsInTable);
-  if (!limited.by) limited.by = kByLayer;
-  Page text;
+  const Processes summed = summed_processes(report, query);
+  Page text = summed.empty() ? Page() : summed_section(summed, query);
   Processes without_ops;
-  const bool any_marks = std::any_of(report.processes().begin(), report.processes().end(),
-                                     [](const v1::Process& each) { return each.has_markers(); });
+  const bool any_marks = std::ranges::any_of(report.processes(), &v1::Process::has_markers);
+  const v1::Process* busiest = busiest_with_code(report);
   for (const v1::Process& process : report.processes()) {
+    if (std::ranges::count(summed, &process) > 0) continue;
     // Beside a program with ops, the code of the script that started it is of no interest.
-    const bool has_code = (process.code_size() > 0 && !any_marks) || query.details_without_markers;
-    const bool alone = report.processes_size() == 1;
+    const bool has_code =
+        query.details_without_markers ||
+        (process.code_size() > 0 && !any_marks && (query.is_of_code() || &process == busiest));
+    const bool is_by_parts = query.is_of_code() || query.by == kByThread;
+    const bool has_ops = process.has_markers() && (summed.empty() || process.calls() > 0);
     if (process.mode() == v1::MODE_OFF ||
-        !(process.has_markers() || has_code ||
-          (alone && (query.is_of_code() || query.by == kByThread)))) {
+        !(has_ops || has_code || (report.processes_size() == 1 && is_by_parts))) {
       without_ops.push_back(&process);
       continue;
     }
     if (!text.empty()) text += Page::gap();
-    text += process.has_markers() || query.is_of_code() || query.by == kByThread
-                ? ops_section(process, limited, query)
-                : unmarked_section(process, query, query.limit.value_or(kLimitWithoutMarkers));
+    text += process.has_markers() || is_by_parts
+                ? process_tables(process, name_and_pid(process), query)
+                : unmarked_section(process, query);
   }
   if (without_ops.empty()) return text;
 
@@ -112,11 +114,7 @@ Page table_of(const v1::Report& report, const Query& query) {
     return text;
   }
   if (first.mode() == v1::MODE_OFF) return totals + Page::note("Counting is off (--mode off).");
-  return totals + process_notes(first) +
-         Page::note(
-             "No markers came. For counts per op, include <opstat/opstat.h> and put each op "
-             "between opstat_begin and opstat_end. PyTorch, llama.cpp, ONNX Runtime, OpenVINO, "
-             "Arm NN, IREE's tools and LiteRT in Python need no change under `opstat run`.");
+  return totals + process_notes(first) + Page::note(kNoOpsText);
 }
 
 }  // namespace opstat::client

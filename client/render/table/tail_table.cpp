@@ -22,21 +22,6 @@ double extra_ns(const v1::Tail* tail) {
   return tail->slowest().wall_ns() - tail->median().wall_ns();
 }
 
-const char* words_for(v1::Tail::Reason reason) {
-  switch (reason) {
-    case v1::Tail::REASON_MORE_WORK:
-      return "more work";
-    case v1::Tail::REASON_CACHE_MISSES:
-      return "cache misses";
-    case v1::Tail::REASON_PAGE_FAULTS:
-      return "page faults";
-    case v1::Tail::REASON_OFF_CPU:
-      return "off the CPU";
-    default:
-      return "unknown";
-  }
-}
-
 std::string why_slow(const v1::Tail& tail) {
   const char* words = words_for(tail.reason());
   if (tail.calls_with_reason() == tail.slowest().calls()) return words;
@@ -69,14 +54,6 @@ Tails chosen_tails(const v1::Process& process, const Query& query) {
     if (chosen.contains(&op_at(process, tail.op()))) tails.push_back(&tail);
   }
   return tails;
-}
-
-// A sampled mean has no error if every count had its sample.
-Quantity quantity_of(const v1::Tail::Mean& mean) {
-  Quantity count{Quantity::State::kKnown, mean.value(), mean.method(), mean.error()};
-  if (count.is_estimate() && mean.method() != v1::METHOD_SAMPLED && mean.error() == 0)
-    count.error.reset();
-  return count;
 }
 
 // `cell` takes a tail, and its median or its slowest calls.

@@ -23,6 +23,9 @@ void update(Board::Entry& entry, v1::Process process, const Query& query) {
   if (!process.running() && entry.process && has_calls(*entry.process) && !has_calls(process))
     return;
   entry.process = std::make_shared<const v1::Process>(std::move(process));
+  for (const v1::Summary& part : entry.process->parts()) {
+    if (!part.phase().empty() && entry.phases.size() < 64) entry.phases.insert(part.phase());
+  }
   entry.cpu.add(cpu_rate(*entry.process));
   entry.trends.add(entry.process, query);
 }

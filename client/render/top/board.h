@@ -2,6 +2,8 @@
 // rows. A pause shows a copy of the Board, while the live Board goes on taking reports.
 #pragma once
 
+#include <set>
+
 #include "client/render/top/trend.h"
 
 namespace opstat::client::top {
@@ -17,6 +19,7 @@ struct Board {
     size_t missed = 0;  // reports since the last that had it
     Trend cpu{};
     Trends trends{};
+    std::set<std::string> phases{};  // of all its intervals so far
   };
 
   // Processes that have ended stay for a few intervals, and `kept` for good.

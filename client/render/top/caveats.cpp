@@ -6,6 +6,7 @@
 
 #include "client/model/numbers.h"
 #include "client/model/thread_shares.h"
+#include "client/render/table/headings.h"
 #include "client/render/table/notes.h"
 #include "client/render/top/op_fields.h"
 
@@ -56,6 +57,11 @@ std::string caveats_of(const Listing& listing) {
   if (process.mode() == v1::MODE_OFF) return "Counting is off; `opstat top --pid` turns it on.";
   std::string text;
   if (process.lost_calls()) text += fmt::format("Lost {}. ", plural(process.lost_calls(), "call"));
+  if (const v1::Coverage& covered = process.coverage();
+      covered.is_small() && process.has_markers()) {
+    text += fmt::format("Ops cover only {} of the CPU time; c shows the hot code. ",
+                        share_text(covered.in_ops_ns(), covered.cpu_ns()));
+  }
   text += marks_of(listing) + fallback_of(listing);
   if (process.every() > 1) text += fmt::format("Ops are of 1 inference in {}. ", process.every());
   const auto unavailable = static_cast<uint64_t>(

@@ -32,7 +32,7 @@ void change_sort(State& state, bool next) {
 void change_grouping(State& state, bool next) {
   std::vector<const Breakdown*> choices;
   for (const Breakdown& by : breakdowns()) {
-    if (!by.is_of_code()) choices.push_back(&by);
+    if (by.is_of_ops_or_groups()) choices.push_back(&by);
   }
   state.query.by = neighbour(choices, state.query.by, next);
   list_from_top(state);
@@ -44,6 +44,18 @@ void change_process(State& state, bool next) {
   if (ids.empty()) return;
   state.process_id = neighbour(ids, state.process_id, next);
   state.process_is_users_choice = true;
+  list_from_top(state);
+}
+
+void change_phase(State& state) {
+  std::vector<std::optional<std::string>> choices{std::nullopt};
+  if (const Board::Entry* entry = state.chosen())
+    choices.insert(choices.end(), entry->phases.begin(), entry->phases.end());
+  if (choices.size() == 1 && !state.query.phase)
+    state.message = "This process's inferences have no phases.";
+  state.query.phase = std::ranges::count(choices, state.query.phase)
+                          ? neighbour(choices, state.query.phase, true)
+                          : std::nullopt;
   list_from_top(state);
 }
 
@@ -111,6 +123,7 @@ void press_among_ops(State& state, const Key& key) {
   if (letter == "s" || letter == ">" || key.kind == Kind::kRight) change_sort(state, true);
   if (letter == "S" || letter == "<" || key.kind == Kind::kLeft) change_sort(state, false);
   if (letter == "g" || letter == "G") change_grouping(state, letter == "g");
+  if (letter == "P") change_phase(state);
   if (letter == "/") state.typing_filter = true;
   if (letter == "c" && state.listing) open_detail(state, {});
   if (letter == "t") {

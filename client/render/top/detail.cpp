@@ -18,7 +18,7 @@ ScreenRows section_title(std::string title, const std::string& remark = "") {
   return {{}, {{{std::move(title), Style::kAccent}, {"  " + remark, Style::kFaint}}}};
 }
 
-Listing part_of(const State& state, const Breakdown* by, bool tree = false) {
+Listing listing_inside(const State& state, const Breakdown* by, bool tree = false) {
   Query query;
   query.by = by;
   query.tree = tree;
@@ -93,14 +93,14 @@ ScreenRows stated_details(const Listing& ops, size_t width) {
 ScreenRows detail_rows(const State& state, size_t width) {
   if (state.detail->op.empty()) {
     ScreenRows rows = hot_code_rows(state, width);
-    append(rows, section("Threads", part_of(state, kByThread), width));
+    append(rows, section("Threads", listing_inside(state, kByThread), width));
     rows.erase(rows.begin());
     return rows;
   }
   // As when a new daemon has the process, but the process has not found that daemon yet.
   if (!state.listing->process->has_markers())
     return rows_of("The process has marked no op since counting began.", Style::kWarning);
-  const Listing nested = part_of(state, kByOp, true);
+  const Listing nested = listing_inside(state, kByOp, true);
   const bool has_nested = std::ranges::any_of(nested.view.rows, [&](const ReportRow& row) {
     return row.source && std::ranges::any_of(row.source->path(), [&](uint32_t op) {
              return op_at(*nested.process, op).name() == state.detail->op;
@@ -108,11 +108,11 @@ ScreenRows detail_rows(const State& state, size_t width) {
   });
   const std::string own = has_nested ? "without the ops nested in it" : "";
   ScreenRows rows = own_row(state, width);
-  append(rows, section("Shapes", part_of(state, kByShape), width, own));
-  append(rows, section("Threads", part_of(state, kByThread), width, own));
+  append(rows, section("Shapes", listing_inside(state, kByShape), width, own));
+  append(rows, section("Threads", listing_inside(state, kByThread), width, own));
   append(rows, hot_code_rows(state, width));
   if (has_nested) append(rows, section("Nested ops", nested, width, "each with what is in it"));
-  append(rows, stated_details(part_of(state, kByOp), width));
+  append(rows, stated_details(listing_inside(state, kByOp), width));
   return rows;
 }
 

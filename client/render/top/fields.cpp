@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "client/render/table/short_names.h"
 #include "os/text.h"
 
 namespace opstat::client::top {
@@ -91,7 +92,8 @@ ScreenRows fit_fields(std::vector<Field> fields, size_t width,
     };
     rows[0].spans.push_back(
         {cell(field.column.heading), is_sorted(field) ? Style::kSortedHeading : Style::kHeading});
-    for (size_t index = 1; const std::string& text : field.column.cells)
+    for (size_t index = 1;
+         const std::string& text : shortened_apart(field.column.cells, field.width))
       rows[index++].spans.push_back({cell(text), field.style});
   }
   return rows;

@@ -11,7 +11,7 @@ using Hints = std::vector<std::pair<std::string, std::string>>;
 std::string grouping_names() {
   std::string names;
   for (const Breakdown& by : breakdowns()) {
-    if (!by.is_of_code()) names.append(names.empty() ? "" : ", ").append(by.name);
+    if (by.is_of_ops_or_groups()) names.append(names.empty() ? "" : ", ").append(by.name);
   }
   return names;
 }
@@ -26,7 +26,8 @@ Hints hints_for(const State& state) {
   return {{"?", "Help"}, {"q", "Quit"},   {"Enter", "Open"},
           {"s", "Sort"}, {"/", "Filter"}, {"g", "Group"},
           pause,         record,          {"Tab", "Process"},
-          {"t", "Tree"}, {"c", "Code"},   {"n", "Notes"}};
+          {"t", "Tree"}, {"c", "Code"},   {"n", "Notes"},
+          {"P", "Phase"}};
 }
 
 }  // namespace
@@ -55,6 +56,7 @@ ScreenRows help_rows(size_t width) {
                     {"s ← → F6", "Sort by another column"},
                     {"/ F4", "Filter by name or type, with text or a glob. Esc clears it"},
                     {"g G", "Group by " + grouping_names()},
+                    {"P", "Show only the next phase, such as prefill or decode, or all again"},
                     {"t F5", "Show the ops as a tree"},
                     {"c", "The hot code of the whole process"},
                     {"n", "Notes: what is not counted, and why"},

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "client/model/numbers.h"
+#include "client/model/phases.h"
+#include "client/render/table/headings.h"
 #include "client/render/table/notes.h"
 #include "client/render/top/caveats.h"
 #include "client/render/top/detail.h"
@@ -78,9 +80,22 @@ ScreenRows process_rows(const State& state, Size size) {
   return rows;
 }
 
+// One line for all phases, since they have no times in common.
+std::string phase_rates(const v1::Process& process) {
+  std::string text;
+  for (const v1::Summary* part : phases_in(process, v1::STAGE_STEADY)) {
+    const std::optional<double> speed = tokens_per_second(*part);
+    text += fmt::format("  {} {}p50 {}", phase_name(*part),
+                        speed ? count_text(*speed) + " tokens/s, " : "",
+                        duration_text(static_cast<double>(part->time_ns().p50())));
+  }
+  return text;
+}
+
 std::string inference_rate(const v1::Process& process) {
   const v1::Summary* steady = find_summary(process, v1::STAGE_STEADY);
   if (!steady || steady->iterations() == 0) return "";
+  if (std::string phases = phase_rates(process); !phases.empty()) return phases;
   return fmt::format("  {} {}inferences/s, p50 {}, p99 {}",
                      count_text(static_cast<double>(steady->iterations()) / seconds_of(process)),
                      process.every() > 1 ? "counted " : "",
@@ -96,6 +111,7 @@ ScreenRow listing_title(const State& state, size_t width) {
   if (!listing.process->has_markers()) left.push_back({"  no markers; Enter shows its hot code"});
   if (listing.view.summary.stage() != v1::STAGE_ALL)
     left.push_back({"  stage " + stage_name(listing.view.summary.stage()), Style::kWarning});
+  if (query.phase) left.push_back({"  phase " + clipped(*query.phase, width / 4), Style::kWarning});
   if (!query.op.empty()) left.push_back({"  op " + clipped(query.op, width / 4), Style::kWarning});
   if (!query.filter.empty())
     left.push_back({"  filter " + clipped(query.filter, width / 4), Style::kWarning});
@@ -128,7 +144,8 @@ ScreenRows listing_rows(State& state, Size size) {
     const char* why = !listing.process->has_markers()
                           ? "Nothing was counted for any thread in this interval."
                       : listing.view.hidden_rows ? "No op passes the filter."
-                                                 : "No call ended in this interval.";
+                      : listing.query.phase ? "No inference of this phase ended in this interval."
+                                            : "No call ended in this interval.";
     rows.insert(rows.begin() + 1, {{{why, Style::kWarning}}});
   }
   rows.insert(rows.begin(), listing_title(state, size.width));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "client/model/phases.h"
+
 namespace opstat::client::top {
 namespace {
 
@@ -14,10 +16,20 @@ Query query_for(const v1::Process& process, Query query) {
   return threads;
 }
 
+// Its rates stay those for a second of the whole interval, in which the phase may not have come.
+ProcessPointer in_phase(ProcessPointer whole, const std::optional<std::string>& phase) {
+  if (!phase || !whole->has_markers()) return whole;
+  v1::Summary none;
+  none.set_stage(v1::STAGE_ALL);
+  v1::Process kept = only_phase(*whole, *phase).value_or(part_of(*whole, none));
+  *kept.mutable_summaries(0)->mutable_time_ns() = whole->summaries(0).time_ns();
+  return std::make_shared<const v1::Process>(std::move(kept));
+}
+
 }  // namespace
 
 Listing::Listing(ProcessPointer of, const Query& asked)
-    : process(std::move(of)),
+    : process(in_phase(std::move(of), asked.phase)),
       query(query_for(*process, asked)),
       view(*process, query.stage.value_or(v1::STAGE_ALL), query) {
   std::vector<size_t> above{0};

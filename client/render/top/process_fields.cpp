@@ -2,6 +2,8 @@
 
 #include "client/model/numbers.h"
 #include "client/render/table/count_cell.h"
+#include "client/render/table/process_list.h"
+#include "os/text.h"
 
 namespace opstat::client::top {
 namespace {
@@ -43,7 +45,8 @@ std::vector<Field> process_fields(std::span<const Board::Entry> entries,
     return fields.emplace_back(Field{std::move(column), spare, width});
   };
   add("  PROCESS", Kind::kText, 0, 16, [&](Entry entry) {
-    return (&entry == &chosen ? "▸ " : "  ") + entry.process->command();
+    return (&entry == &chosen ? "▸ " : "  ") +
+           os::shorten(os::printable(command_text(*entry.process)), 32);
   }).shrinks = true;
   add("PID", Kind::kNumber, 0, 7, [](Entry entry) { return std::to_string(entry.process->pid()); });
   add("USER", Kind::kText, 5, 8, [](Entry entry) { return entry.process->user(); }).shrinks = true;

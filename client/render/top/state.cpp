@@ -10,6 +10,8 @@ State::State(Query asked) : query(std::move(asked)) {
     pane = Pane::kDetail;
     detail = Detail{query.op};
   }
+  folds_when_crowded =
+      !query.by && !query.tree && query.op.empty() && !(query.sort && query.sort->time);
   if (!query.by || query.is_of_code()) query.by = kByLayer;
 }
 
@@ -28,6 +30,15 @@ void State::add(v1::Report report) {
                                                      !now->process->has_markers());
   if (!now || (is_better && !process_is_users_choice && pane == Pane::kOps))
     process_id = best.process->id();
+  list_again();
+  if (!folds_when_crowded || !listing || listing->keys.empty() || !listing->process->has_markers())
+    return;
+  folds_when_crowded = false;
+  const size_t layers = listing->keys.size();
+  if (query.by != kByLayer || query.tree || layers <= kRowsInTable ||
+      2 * Listing(chosen()->process, query.with(kByBlock)).keys.size() > layers)
+    return;
+  query.by = kByBlock;
   list_again();
 }
 

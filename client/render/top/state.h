@@ -32,6 +32,7 @@ struct State {
   std::string process_id;
   bool process_is_users_choice = false;
   Query query;
+  bool folds_when_crowded = false;  // the first interval with ops chooses between layers and blocks
   const Breakdown* code_by = kBySymbol;
   std::optional<Listing> listing;  // of the chosen process
 

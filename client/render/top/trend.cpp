@@ -11,8 +11,9 @@ namespace {
 // Whatever changes the meaning of a row's counts.
 std::string subject_of(const Listing& listing) {
   const Query& query = listing.query;
-  std::string subject = fmt::format("{} {} {}", query.by->name, query.tree,
-                                    query.by->has_groups() ? query.filter : "");
+  std::string subject =
+      fmt::format("{} {} {} {}", query.by->name, query.tree, query.phase.value_or(""),
+                  query.by->has_groups() ? query.filter : "");
   for (const v1::Event& event : listing.process->events()) subject += '\n' + event.name();
   return subject;
 }

@@ -27,6 +27,10 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role) {
   if (op) opstat_intern_(&key);
 }
 
+static inline void opstat_set_marked_pool(opstat_op op) {
+  if (op) opstat_intern_text_(OPSTAT_ENTRY_MARKED_POOL, op, "", "");
+}
+
 static inline void opstat_inference_begin(int models_first) {
   struct opstat_thread_* thread = opstat_find_thread_();
   if (!thread || thread->inferences++ ||
@@ -43,6 +47,11 @@ static inline void opstat_inference_end(void) {
   if (!thread || !thread->inferences || --thread->inferences || !thread->in_inference) return;
   thread->in_inference = 0;
   opstat_iteration_end();
+}
+
+static inline int opstat_in_phase(void) {
+  const struct opstat_thread_* thread = opstat_find_thread_();
+  return thread && thread->phase;
 }
 
 static inline int opstat_in_call(void) {

@@ -19,7 +19,7 @@ struct opstat_key_ {
 /* A property has no handle, and its second text is a value that a later entry may replace. */
 static inline int opstat_is_property_(const struct opstat_key_* key) {
   return key->kind == OPSTAT_ENTRY_DETAIL || key->kind == OPSTAT_ENTRY_WORK ||
-         key->kind == OPSTAT_ENTRY_ROLE;
+         key->kind == OPSTAT_ENTRY_ROLE || key->kind == OPSTAT_ENTRY_MARKED_POOL;
 }
 
 static inline uint32_t* opstat_bucket_(struct opstat_process_* process,

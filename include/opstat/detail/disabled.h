@@ -13,6 +13,8 @@ static inline void opstat_work(opstat_op op, uint64_t flops, uint64_t bytes) {
   (void)op, (void)flops, (void)bytes;
 }
 static inline void opstat_phase(const char* name) { (void)name; }
+static inline void opstat_request(const char* id) { (void)id; }
+static inline void opstat_tokens(uint32_t count) { (void)count; }
 static inline void opstat_iteration_begin(void) {}
 static inline void opstat_iteration_end(void) {}
 static inline void opstat_begin(opstat_op op) { (void)op; }

@@ -65,6 +65,30 @@ static inline void opstat_phase(const char* name) {
   opstat_mark_(OPSTAT_MARK_PHASE, thread->phase, 0);
 }
 
+static inline void opstat_request(const char* id) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  const size_t bytes = id ? strlen(id) : 0;
+  if (!thread) return;
+  thread->request_bytes = bytes < sizeof thread->request ? bytes : sizeof thread->request;
+  if (bytes) memcpy(thread->request, id, thread->request_bytes);
+}
+
+/* Each inference takes the id into the ring, so that neither side keeps a list of ids. The marker
+ * before this one has attached the thread and made room. */
+static inline void opstat_write_request_(struct opstat_thread_* thread) {
+  const uint32_t bytes = (uint32_t)thread->request_bytes;
+  uint64_t* words = NULL;
+  if (!bytes || !thread->ring || thread->dropping) return;
+  words = opstat_next_marker_(thread);
+  memcpy(words + 2, thread->request, bytes);
+  opstat_commit_(thread, words, opstat_word_(OPSTAT_MARK_REQUEST, 0, (16 + bytes + 7) & ~7U, bytes),
+                 opstat_ticks_(thread));
+}
+
+static inline void opstat_tokens(uint32_t count) {
+  if (count) opstat_mark_(OPSTAT_MARK_TOKENS, count, 0);
+}
+
 static inline int opstat_skips_iteration_(struct opstat_thread_* thread) {
   struct opstat_link_* link = thread->link;
   const uint32_t every =
@@ -92,6 +116,7 @@ static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32
   thread->skipping = 0;
   if (kind == OPSTAT_ITERATION_STEADY && opstat_skips_iteration_(thread)) return;
   opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind, 0);
+  opstat_write_request_(thread);
   /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
   if (kind != OPSTAT_ITERATION_FIRST && thread->counters.turns) {
     opstat_take_turn_(thread, kind == OPSTAT_ITERATION_STEADY

@@ -84,6 +84,8 @@ struct opstat_thread_ {
   uint32_t skipping;       /* it drops an iteration's markers on purpose, and they are not lost */
   uint32_t declined_bytes; /* a size of ring that it could not map */
   uint32_t usages_left;    /* how many more markers it may report its usage at */
+  uint64_t request_bytes;
+  char request[OPSTAT_MAX_REQUEST_BYTES];
 };
 
 struct opstat_thread_list_ {

@@ -1,4 +1,5 @@
-"""get_models.py FOLDER: fetches minilm.onnx, and converts SmolLM2-135M-Instruct to smollm2.gguf.
+"""get_models.py FOLDER: fetches minilm.onnx and three models of transformers, and converts
+SmolLM2-135M-Instruct to smollm2.gguf.
 
 stump.gguf has only two of its layers and a few of its words, for Callgrind.
 """
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -90,5 +91,8 @@ folder.mkdir(parents=True)
 shutil.copyfile(
     hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx"
 )
+for name in ("distilbert/distilgpt2", "openai/whisper-tiny", "google/flan-t5-small"):
+    files = ["config.json", "generation_config.json", "model.safetensors"]
+    snapshot_download(name, allow_patterns=files, local_dir=folder / Path(name).name)
 convert(folder / "smollm2.gguf")
 convert(folder / "stump.gguf", layers=2, words=4096)

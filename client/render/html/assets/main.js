@@ -19,7 +19,26 @@ function opsWithPictures(block) {
   const columns = rowOps.some((_, row) => drawnOp(row))
     ? insertAfter(block.columns, ({ heading }) => heading.startsWith("WALL "), spread) : block.columns;
   const table = new Table({ ...block, columns }, { onRow: (row) => rowOps[row] && showOp(rowOps[row].op) });
-  return [element("div", { class: "pictures" }, new Icicle(icicle, ops, showOp).card, panel.card), table.card];
+  return [element("div", { class: "pictures" }, new Icicle(icicle, ops, showOp).card, panel.card),
+    ...withGroupings(table.card, block.groupings)];
+}
+
+// Buttons that put another table in the card's place. The first grouping is the card's own.
+function withGroupings(card, groupings) {
+  if (groupings.length < 2) return [card];
+  const cards = [card];
+  let shown = card;
+  const buttons = groupings.map(({ name, table }, index) => element("button", {
+    "aria-pressed": String(index === 0),
+    click: () => {
+      cards[index] ??= new Table(table).card;
+      shown.replaceWith(cards[index]);
+      shown = cards[index];
+      buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
+    },
+  }, name));
+  return [element("div", { class: "groupings", role: "group", "aria-label": "Group the rows" },
+    element("span", { class: "hint" }, "Rows by"), buttons), card];
 }
 
 function rowsWithChanges(block) {
@@ -37,6 +56,7 @@ const BLOCKS = {
   command: ({ text }) => element("pre", {}, text),
   gap: () => element("div", { class: "gap" }),
   verdict: ({ tone, lines }) => lines.length > 0 && element("div", { class: `verdict ${tone}` }, lines.map((line) => element("p", {}, line))),
+  timeline,
   table: (block) => (block.icicle ? opsWithPictures(block) : block.bars ? rowsWithChanges(block) : new Table(block).card),
 };
 
