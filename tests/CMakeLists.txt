@@ -45,7 +45,7 @@ opstat_unit_tests(unit-tests
           profile/plain_calls_test.cpp profile/capture_test.cpp client/statistics_test.cpp
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
           client/doctor_test.cpp client/exports_test.cpp
-          client/metrics_test.cpp collectors/sampling_test.cpp
+          client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp
           profile/inferences_test.cpp daemon/viewers_test.cpp
   USES opstat_broker opstat_capture_file opstat_checks opstat_counting opstat_render opstat_top)
 opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_markers)

@@ -51,6 +51,16 @@ std::string_view module_around(std::string_view name) {
   return name.substr(0, last == std::string_view::npos ? 0 : last);
 }
 
+// A * in the module's name stands for any number.
+bool is_in_module(std::string_view name, std::string_view module) {
+  for (const char next : module) {
+    const size_t digits = next == '*' ? std::min(name.find_first_not_of(kDigits), name.size()) : 0;
+    if (digits == 0 && !name.starts_with(next)) return false;
+    name.remove_prefix(std::max<size_t>(digits, 1));
+  }
+  return name.empty() || name.starts_with('.') || name.starts_with('/');
+}
+
 // Keeps the heaviest blocks, and gives the others' rows to the modules around them, so that a few
 // rows hold nearly all of the time. The innermost module that is heavy enough gets a row.
 class ModuleFolder {
@@ -95,7 +105,6 @@ class ModuleFolder {
     double weight = 0;
     double time_share = 0;
     size_t blocks = 1;
-    bool is_rest = false;
     std::vector<size_t> rows{};
   };
   struct Folded {
@@ -107,30 +116,34 @@ class ModuleFolder {
     // The longest name first, so that a module comes after all that is in it.
     std::map<std::pair<size_t, std::string_view>, Block, std::greater<>> modules;
     Folded folded;
-    const auto pass_on = [&](const Block& block, std::string_view name) {
-      const bool has_row = block.weight >= least;
+    const auto pass_on = [&](const Block& block, std::string_view name, bool has_row) {
       folded.rows += has_row;
       Block& module = modules.try_emplace({name.size(), name}, Block{.blocks = 0}).first->second;
-      module.is_rest = module.is_rest || has_row || block.is_rest;
       if (has_row) return;
       module.weight += block.weight;
       module.blocks += block.blocks;
       module.rows.insert(module.rows.end(), block.rows.begin(), block.rows.end());
     };
-    for (const auto& [name, block] : blocks_) pass_on(block, name);
+    for (const auto& [name, block] : blocks_) pass_on(block, name, block.weight >= least);
     for (auto next = modules.begin(); next != modules.end(); next = modules.erase(next)) {
       const auto& [key, module] = *next;
       if (key.second.empty()) continue;
-      if (module.weight >= least) folded.modules.emplace_back(key.second, module);
-      pass_on(module, module_around(key.second));
+      // What an outermost module does not show is in no row.
+      const std::string_view outer = module_around(key.second);
+      const bool has_row = module.weight >= (outer.empty() ? least / 4 : least);
+      if (has_row) folded.modules.emplace_back(key.second, module);
+      pass_on(module, outer, has_row);
     }
     return folded;
   }
 
   void give_rows_to(const std::string& name, const Block& module) {
+    const auto all_in_it = std::ranges::count_if(
+        blocks_, [&](const auto& block) { return is_in_module(block.first, name); });
+    const bool is_whole = static_cast<size_t>(all_in_it) == module.blocks;
     for (const size_t index : module.rows) {
       rows_[index].group = name;
-      rows_[index].group_type = module.is_rest ? kRestOfModule : kWholeModule;
+      rows_[index].group_type = is_whole ? kWholeModule : kRestOfModule;
     }
   }
 

@@ -327,7 +327,9 @@ std::vector<Finding> find_findings(const v1::Process& process, const Query& quer
   if (query.by != kByOp) {
     view.reset();
     keep(odd_block(view.emplace(view_by(kByLayer))));
-    if (view->rows.size() > kRowsInTable) {
+    // As the rows of the same report are named.
+    if (query.by == kByBlock ||
+        (!query.by && is_for_people(query.format) && view->rows.size() > kRowsInTable)) {
       view.reset();
       view.emplace(view_by(kByBlock));
     }

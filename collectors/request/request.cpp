@@ -123,8 +123,7 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case ENODEV:
     case EOPNOTSUPP:
       if (has_pmu) return "this CPU has no such counter (see `opstat events`)";
-      return "this machine has no PMU, like most virtual ones; `opstat run --simulate` gives "
-             "instructions and cache misses without one";
+      return "this machine has no PMU, like most virtual ones; try `opstat run --simulate`";
     case EMFILE:
     case ENFILE:
       return "opstatd has run out of file descriptors; raise `ulimit -n`, or LimitNOFILE in its "

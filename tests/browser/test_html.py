@@ -431,3 +431,16 @@ def test_5000_ops_make_few_elements_and_each_can_be_reached(tab, steps):
     tab.click("input")
     tab.type("op0007")
     assert tab.names() == ["op0007"]
+
+
+def test_a_click_on_the_timeline_shows_an_inference_and_tables_regroup(machine, tab):
+    run = ("opstat", "run", "-o", "capture", "scenarios", "generating", 6, 600)
+    machine.call(*run, stdin=subprocess.DEVNULL)
+    tab.show("report", "capture")
+    assert len(tab.each(".timeline button")) == 30
+    assert "req-3" in tab.text(".inference") and "model.layers.7.attn" in tab.text(".inference")
+    tab.click(".timeline button")
+    assert "req-0" in tab.text(".inference")
+    for grouping, name in (("block", "model.layers.*.attn"), ("type", "Linear"), ("phase", "decode")):
+        tab.click(".groupings button", grouping)
+        assert name in tab.each(".groupings + .card tbody td:first-child")

@@ -46,11 +46,15 @@ def results(kernel):
     return files
 
 
+def truths_of(results, name):
+    return zip(("heavy", "quiet"), map(int, results[f"{name}.txt"].split()), strict=True)
+
+
 def check_neighbours(results, name):
     """Returns each op's interval as a share of its misses."""
     (process,) = processes_in(results[f"{name}.json"])
     intervals = {}
-    for op, truth in zip(("heavy", "quiet"), map(int, results[f"{name}.txt"].split()), strict=True):
+    for op, truth in truths_of(results, name):
         misses = process.ops[op]["counters"]["cache-misses"]
         intervals[op] = misses["error"] / truth
         print(f"{op} is off by {misses['self'] / truth - 1:+.1%}, ±{intervals[op]:.1%}")
@@ -68,8 +72,15 @@ def test_a_count_that_is_sampled_and_multiplexed_has_its_interval(results):
 
 
 def test_a_low_limit_on_samples_leaves_the_totals_whole_or_marked(results):
-    check_neighbours(results, "limited")
     (limited,) = processes_in(results["limited.json"])
+    for op, truth in truths_of(results, "limited"):
+        misses = limited.ops[op]["counters"]["cache-misses"]
+        print(op, misses, truth)
+        if "partial_calls" in misses:  # Linux throttled the counter during those
+            assert misses["partial_calls"] < limited.calls[op] / 10
+            assert "cache-misses" in limited["total_partial"]
+        else:
+            assert abs(misses["self"] - truth) <= 2 * misses["error"]
     truth = 250_000_000 * 1.1  # with the lull and the burst
     print(limited["total"], limited["total_partial"])
     assert (

@@ -121,10 +121,10 @@ TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
   call.inference = 1;
   call.self[0] = 2;
   for (call.tid = 1; call.tid <= kCalls; ++call.tid) aggregator.on_call(call);
-  CHECK(aggregator.whole_life().steady.tables.size() == 0);
+  CHECK(aggregator.whole_life().steady.phases.empty());
   aggregator.on_inference_end({1, false, 0, 10}, true);
 
-  const Tables& steady = aggregator.whole_life().steady.tables;
+  const Tables& steady = aggregator.whole_life().steady.phases.at(kNoLabel).tables;
   const auto rows = sums_by(Breakdown::kThread, steady);
   CHECK(rows.size() == 2 * Tables::kMostCells + 1);
   CHECK(rows.at(0) == 2 * 5000);

@@ -38,6 +38,7 @@ class Wanderer {
   void step() {
     const uint32_t roll = pick(100);
     if (roll < 12) return cross_boundary();
+    if (roll < 16 && has_phases) return change_phase();
     if (roll < 30 && stack_.size() < 4) return begin_call();
     if (roll < 46 && !stack_.empty()) return end_call();
     if (roll < 64) return toggle_help(2 + pick(2));
@@ -52,6 +53,8 @@ class Wanderer {
 
   Script script{false};
   std::map<std::pair<v1::Stage, std::string>, uint64_t> truth;  // an empty name is outside ops
+  bool has_phases = false;
+  std::map<std::string, uint64_t> callers_by_phase;  // with "" for outside inferences
 
  private:
   struct Help {
@@ -64,6 +67,7 @@ class Wanderer {
   bool is_open(uint32_t call) const { return std::ranges::count(stack_, call, &Help::call) > 0; }
 
   void cross_boundary() {
+    if (has_phases && phase_.empty()) change_phase();
     if (std::exchange(is_in_inference_, !is_in_inference_)) {
       script.mark(kCaller, Kind::kInferenceEnd);
       stage_ = v1::STAGE_UNSPECIFIED;
@@ -76,6 +80,11 @@ class Wanderer {
       if (is_open(help.call)) help.last_stage = stage_;
       if (help.last_stage == v1::STAGE_LOAD) help.last_stage = v1::STAGE_UNSPECIFIED;
     }
+  }
+
+  void change_phase() {
+    phase_ = pick(2) ? "prefill" : "decode";
+    script.mark(kCaller, Kind::kPhase, script.profile.names().intern_label(phase_));
   }
 
   void begin_call() {
@@ -99,7 +108,9 @@ class Wanderer {
 
   // Help that has outlasted its call is still that call's, and so of the call's last inference.
   void work(uint32_t tid, uint64_t amount) {
+    if (has_phases && tid != kCaller) return;
     script.work(tid, amount);
+    if (stage_ != v1::STAGE_LOAD) callers_by_phase[is_in_inference_ ? phase_ : ""] += amount;
     const Help* help = helped_.contains(tid) ? &helped_.at(tid) : nullptr;
     const std::string op = help                                ? help->op
                            : tid == kCaller && !stack_.empty() ? stack_.back().op
@@ -112,6 +123,7 @@ class Wanderer {
   std::vector<Help> stack_;
   std::map<uint32_t, Help> helped_;
   uint32_t calls_ = 0;
+  std::string phase_;
   bool is_in_inference_ = false;
   v1::Stage stage_ = v1::STAGE_LOAD;
 };
@@ -127,6 +139,14 @@ void check_stages(Wanderer& wanderer, const v1::Process& report) {
     }
     REQUIRE(total_in_stage(report, stage) == total);
   }
+  if (!wanderer.has_phases) return;
+  std::map<std::string, uint64_t> by_phase;
+  for (const v1::Summary& part : report.parts()) {
+    if (part.stage() == v1::STAGE_ALL || part.stage() == v1::STAGE_OUTSIDE)
+      by_phase[part.phase()] += part.balances(kFaults).total();
+  }
+  for (const std::string phase : {"", "prefill", "decode"})
+    REQUIRE(by_phase[phase] == wanderer.callers_by_phase[phase]);
 }
 
 }  // namespace
@@ -197,10 +217,11 @@ TEST_CASE("An inference waits for the reading of help that ends just after it") 
   }
 }
 
-TEST_CASE("Every stage has the counts that happened in it, live and from a capture") {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+TEST_CASE("Every stage and phase has the counts that happened in it, live and from a capture") {
+  for (unsigned seed = 0; seed < 150; ++seed) {
     INFO("seed " << seed);
     Wanderer wanderer(seed);
+    wanderer.has_phases = seed >= 100;
     Profile& profile = wanderer.script.profile;
     Aggregator replayed(3, profile.names(), 0);
     Encoder encoder(0, 0, [&](const Block& block) {

@@ -1,8 +1,8 @@
 # Never sanitized: shadow memory would add faults of its own. tests/system/test_toolchains.py runs
 # sanitized builds of them, and checks their calls.
-add_executable(scenarios scenario.cpp adapting.cpp comparing.cpp cpu_time.cpp faults.cpp hostile.cpp
-  instructions.cpp lifecycle.cpp inferences.cpp misses.cpp misuse.cpp sampling.cpp scale.cpp
-  serving.cpp troubled.cpp)
+add_executable(scenarios scenario.cpp adapting.cpp comparing.cpp cpu_time.cpp faults.cpp generating.cpp
+  hostile.cpp instructions.cpp lifecycle.cpp inferences.cpp misses.cpp misuse.cpp sampling.cpp
+  scale.cpp servers.cpp serving.cpp troubled.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
 add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)

@@ -147,3 +147,71 @@ def test_decorators_keep_a_functions_type(machine, python):
     )
     assert 'typed.py:4: error: Argument 1 to "f" has incompatible type "str"' in found.stdout
     assert "Found 1 error" in found.stdout
+
+
+SERVER = """
+import asyncio, opstat
+
+def infer(tokens):
+    with opstat.iteration():
+        opstat.tokens(tokens)
+
+async def step(number):
+    await asyncio.sleep(0.001 * (number % 3))
+    infer(number)
+
+async def handle(number):
+    with opstat.request(number):
+        await step(number)
+        await asyncio.create_task(step(number))
+        await asyncio.to_thread(infer, number)
+        await asyncio.get_running_loop().run_in_executor(None, infer, number)
+
+async def main():
+    infer(100)
+    await asyncio.gather(*map(handle, range(1, 21)), step(100))
+
+asyncio.run(main())
+"""
+
+
+def test_a_requests_id_follows_it_across_tasks_and_threads(machine, python):
+    machine.call("opstat", "run", "-o", "run.opstat", python, "-c", SERVER)
+    script = """
+import opstat, pandas
+rows = pandas.DataFrame(opstat.read_inferences("run.opstat"))
+print(sorted(rows[["tokens", "request"]].values.tolist()))
+rows = pandas.DataFrame(opstat.read_inferences("run.opstat", by="request"))
+print(sorted(rows.tokens), set(rows.inferences))
+"""
+    single, summed = machine.call(python, "-c", script).stdout.splitlines()
+    numbers = range(1, 21)
+    assert single == str([[n, str(n)] for n in numbers for _ in range(4)] + [[100, ""]])
+    assert summed == f"{[4 * n for n in numbers]} {{4}}"
+
+
+def test_pandas_takes_the_blocks_of_a_phase(machine, python):
+    run = ("opstat", "run", "-o", "run.opstat", "scenarios", "generating", 6)
+    machine.call(*run, stdin=subprocess.DEVNULL)
+    script = """
+import opstat, pandas
+rows = pandas.DataFrame(opstat.read_ops("run.opstat", by="block", stage="steady", phase="decode"))
+print(rows.set_index("name").loc["model.layers.*.mlp.fc1", ["iterations", "page-faults"]].tolist())
+"""
+    assert machine.call(python, "-c", script).stdout == "[24, 960]\n"
+
+
+@pytest.mark.parametrize("overlap", [True, False])
+def test_ops_that_overlap_across_an_await_are_named_as_a_mistake(machine, python, overlap):
+    script = f"""
+import asyncio, opstat
+async def handle():
+    with opstat.op("request"):
+        if {overlap}:
+            await asyncio.sleep(0.01)
+async def main():
+    await asyncio.gather(handle(), handle())
+asyncio.run(main())
+"""
+    (process,) = machine.run_all(python, "-c", script)
+    assert any("open across an await" in note for note in process["notes"]) == overlap

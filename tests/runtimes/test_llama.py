@@ -88,7 +88,6 @@ def test_stock_program_says_the_same(machine):
     assert "llama.cpp" in process["runtimes"]
     phases = {phase["name"]: phase["iterations"] for phase in process.stage("steady")["phases"]}
     assert phases == {"prefill": 1, "decode": 7}
-    assert "7 of decode (" in machine.call("opstat", "run", *command).stderr
 
 
 def test_two_models_are_two_rows(machine, decode):

@@ -119,3 +119,17 @@ def test_the_series_of_a_program_that_has_ended_give_way(machine):
     shutil.copy(machine.installed / "test-bin/scenarios", machine.folder / "successor")
     machine.call("./successor", "many-ops", 20, 1, input="")
     assert 'op="(other)"' not in scrape_with(daemon, 20, command="successor")
+
+
+def test_each_phase_has_its_times_tokens_and_counts(machine):
+    daemon = machine.start_daemon(config=config())
+    server = machine.start("scenarios", "generating", 6)
+    server.expect("done")
+    name = "opstat_phase_duration_seconds_count"
+    text = wait_until(lambda: total(text := scrape(daemon), name) == 29 and text)
+    for phase, inferences, tokens in (("prefill", 5, 50), ("decode", 24, 24)):
+        assert total(text, name, phase=phase) == inferences
+        assert total(text, "opstat_phase_tokens_total", phase=phase) == tokens
+        faults = total(text, "opstat_phase_events_total", phase=phase, event="page-faults")
+        assert faults == 60 * tokens
+    assert "req-" not in text

@@ -375,3 +375,13 @@ def test_among_many_processes_the_chosen_one_has_all_its_rows(machine, terminal,
     terminal.until("6 processes", "^LAYER")
     terminal.press("Tab", "g", "g", "g")
     terminal.until(r"f32\[")
+
+
+def test_phases_and_blocks(machine, terminal):
+    machine.start_daemon()
+    server = machine.start("sh", "-c", "while echo; do sleep 0.02; done | scenarios chatting >&-")
+    terminal.top()
+    terminal.until(r"scenarios chatting", r"decode \S+ tokens/s", r"^model.layers.\*.attn ")
+    terminal.press("P")
+    terminal.until("phase decode", r"^model.layers.\*.attn ", without="^sample ")
+    server.kill()

@@ -278,6 +278,7 @@ void add_parts(const v1::Process& process, Json& json) {
           process, part, {{"name", part.phase()}, {"stage", stage_name(part.stage())}}));
     } else if (part.stage() == v1::STAGE_OUTSIDE) {
       Json& outside = json["outside_inferences"] = {{"wall_ns", part.time_ns().total()}};
+      outside["after_last_ns"] = process.coverage().after_inferences_ns();
       add_balances(process, part, outside);
     }
   }

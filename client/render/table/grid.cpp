@@ -34,7 +34,29 @@ size_t total(const std::vector<Fitted>& columns, size_t Fitted::*width) {
   return sum - kGap;
 }
 
-bool is_zero(const std::string& cell) { return cell.find_first_not_of("0.%") == std::string::npos; }
+// An extra is not worth shortening a name for, unless names are very long. Then spare text goes.
+void drop_extras(std::vector<Fitted>& columns) {
+  constexpr size_t kMostForText = 56;
+  const auto text_width = [&] {
+    size_t text = 0;
+    for (const Fitted& column : columns) text += column.kind == Kind::kText ? column.width : 0;
+    return text;
+  };
+  const auto is_crowded = [&](size_t text) {
+    return total(columns, &Fitted::width) - text_width() + text > kPageWidth;
+  };
+  if (text_width() > kMostForText && is_crowded(text_width())) {
+    std::erase_if(columns,
+                  [](const Fitted& each) { return each.kind == Kind::kText && each.spare; });
+  }
+  while (is_crowded(std::min(text_width(), kMostForText))) {
+    const auto least = std::ranges::min_element(
+        columns.rbegin(), columns.rend(), {},
+        [](const Fitted& column) { return column.kind == Kind::kExtra ? column.worth : INT_MAX; });
+    if (least->kind != Kind::kExtra) return;
+    columns.erase(std::prev(least.base()));
+  }
+}
 
 void keep_to_one_block(std::vector<Fitted>& columns) {
   std::vector<Fitted> kept = columns;
@@ -91,10 +113,7 @@ std::string lay_out(std::vector<Column> columns) {
   std::vector<Fitted> all;
   for (Column& column : columns) {
     if (column.is_empty() && !all.empty()) continue;
-    const bool says_nothing = column.kind != Kind::kText && column.may_be_zero &&
-                              std::ranges::all_of(column.cells, is_zero);
-    Fitted fitted{says_nothing ? Kind::kExtra : column.kind, std::move(column.cells), column.spare,
-                  says_nothing ? -1 : column.worth};
+    Fitted fitted{column.kind, std::move(column.cells), column.spare, column.worth};
     fitted.cells.insert(fitted.cells.begin(), column.heading);
     for (std::string& cell : fitted.cells) {
       cell = os::printable(cell);
@@ -106,20 +125,7 @@ std::string lay_out(std::vector<Column> columns) {
     fitted.narrowest = std::min(fitted.width, floor);
     all.push_back(std::move(fitted));
   }
-  // An extra is not worth shortening a name for, unless names are very long.
-  constexpr size_t kMostForText = 56;
-  const auto crowded = [&] {
-    size_t text = 0;
-    for (const Fitted& column : all) text += column.kind == Kind::kText ? column.width : 0;
-    return total(all, &Fitted::width) - text + std::min(text, kMostForText) > kPageWidth;
-  };
-  while (crowded()) {
-    const auto least = std::ranges::min_element(
-        all.rbegin(), all.rend(), {},
-        [](const Fitted& column) { return column.kind == Kind::kExtra ? column.worth : INT_MAX; });
-    if (least->kind != Kind::kExtra) break;
-    all.erase(std::prev(least.base()));
-  }
+  drop_extras(all);
   keep_to_one_block(all);
 
   std::string text;

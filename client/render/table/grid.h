@@ -27,7 +27,6 @@ struct Column {
   // If that saves a second block, columns are left out from the highest of these down to 1.
   int spare = 0;
   int worth = 0;  // of the extras, those with the least are left out first, from the right
-  bool may_be_zero = false;  // if all of it is, it is left out before any extra
 };
 
 // Shortens or pads text that is printable already.

@@ -67,37 +67,33 @@ std::string phase_name(const v1::Summary& part) {
 Page phase_heading(const v1::Process& process, const v1::Summary& part, uint64_t all_ns) {
   const auto inferences = static_cast<double>(part.iterations());
   const bool is_first = part.stage() == v1::STAGE_FIRST;
-  std::string each = is_first && inferences == 1 ? "the first inference"
-                     : is_first                  ? "a first inference"
-                                                 : "an inference";
+  std::string each = inferences > 1 ? (is_first ? "a first inference" : "an inference")
+                                    : (is_first ? "the first inference" : "one inference");
   if (has_times(process)) {
     each = fmt::format("{} {}{}",
                        duration_text(static_cast<double>(part.time_ns().total()) / inferences),
-                       is_first ? "for " : "", each);
+                       is_first || inferences == 1 ? "for " : "", each);
   }
   if (part.tokens() > part.iterations())
     each +=
         fmt::format(" of {} tokens", count_text(static_cast<double>(part.tokens()) / inferences));
-  if (!is_first || inferences > 1) each += fmt::format(", mean of {}", part.iterations());
+  if (inferences > 1) each += fmt::format(", mean of {}", part.iterations());
   return title_of({phase_name(part), speed_of(process, part), each,
                    all_ns && has_times(process)
                        ? share_text(part.time_ns().total(), all_ns) + " of the time"
                        : ""});
 }
 
-Page outside_heading(const v1::Process& process, const v1::Summary& part) {
+Page outside_heading(const v1::Process& process, const v1::Summary& part, const std::string& ops) {
   const uint64_t after_ns = process.coverage().after_inferences_ns();
-  std::string wall = has_times(process) ? time_text(part.time_ns().total()) + " in all" : "";
+  std::string wall = has_times(process) ? time_text(part.time_ns().total()) : "";
   if (!wall.empty() && after_ns > part.time_ns().total() / 20)
     wall += fmt::format(", {} of it after the last", time_text(after_ns));
-  std::string cpu;
-  if (const v1::Balance* balance = cpu_balance(process, part); balance && balance->total() > 0) {
-    const uint64_t in_ops =
-        profile::minus_or_zero(balance->total(), balance->outside_ops() + balance->unattributed());
-    cpu = fmt::format("{} of CPU time, {} in ops", time_text(balance->total()),
-                      share_text(in_ops, balance->total()));
-  }
-  return title_of({"outside inferences", wall, cpu});
+  const v1::Balance* cpu = cpu_balance(process, part);
+  return title_of({"outside inferences", wall,
+                   !ops.empty()              ? ops
+                   : cpu && cpu->total() > 0 ? time_text(cpu->total()) + " of CPU time"
+                                             : ""});
 }
 
 const v1::Balance* cpu_balance(const v1::Process& process, const v1::Summary& summary) {

@@ -15,7 +15,9 @@ std::string window_of(const v1::Process& process, const v1::Summary& summary);
 std::string phase_name(const v1::Summary& part);
 // With its share of `all_ns`, unless that is 0.
 Page phase_heading(const v1::Process& process, const v1::Summary& part, uint64_t all_ns);
-Page outside_heading(const v1::Process& process, const v1::Summary& part);
+// If no table follows, `ops` may sum that up.
+Page outside_heading(const v1::Process& process, const v1::Summary& part,
+                     const std::string& ops = "");
 
 // A stage's or part's balance of CPU time, or null.
 const v1::Balance* cpu_balance(const v1::Process& process, const v1::Summary& summary);

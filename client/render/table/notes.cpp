@@ -159,9 +159,8 @@ Page teams(const View& view) {
   if (view.teams.size() < 2 || view.inclusive) return {};
   const bool sampled =
       view.all_ops.counts[*view.known.cpu_time].value_or(Sum{}).waiting_error.has_value();
-  return Page::legend(
-             "PAR", fmt::format("PAR is work as a share of {} threads' time.", view.teams.size())) +
-         Page::legend("WAIT", sampled ? "WAIT is from samples in spin loops." : "");
+  return Page::legend("PAR", fmt::format("PAR is of {} threads.", view.teams.size())) +
+         Page::legend("WAIT", sampled ? "WAIT is sampled." : "");
 }
 
 Page unknown_op(const v1::Process& process, const Query& query) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <set>
 #include <utility>
@@ -18,6 +19,8 @@ namespace opstat::client {
 namespace {
 
 using Kind = Column::Kind;
+
+bool is_zero(const std::string& cell) { return cell.find_first_not_of("0.%") == std::string::npos; }
 
 class OpTable {
  public:
@@ -42,21 +45,7 @@ class OpTable {
     add_time_columns();
     add_metric_columns();
     add_further_counts();
-    // Intervals make cells wide. These columns make way for them, the last one first.
-    int spare = 0;
-    for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
-      const auto column = std::ranges::find(columns_, heading, &Column::heading);
-      const bool is_asked_for =
-          (heading == "INPUT" && query_.by == kByShape) ||
-          (heading == "CALLS" && view_.order.key.kind == SortKey::Kind::kCalls);
-      if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
-    }
-    for (Column& column : columns_) {
-      constexpr std::array kWorthier{"PAR", "GFLOP/s", "GB/s"};
-      const auto* found = std::ranges::find(kWorthier, column.heading);
-      column.worth = found == kWorthier.end() ? 0 : 1 + static_cast<int>(found - kWorthier.begin());
-      column.may_be_zero = !source_.sorted_by || &column != &columns_[*source_.sorted_by];
-    }
+    rank_columns();
     const Page legends = mark_legends(columns_) + lower_bound_legend_;
     return Page::table(std::move(columns_), std::move(source_)) + legends;
   }
@@ -69,6 +58,39 @@ class OpTable {
     MetricInputs inputs{};
   };
   using Cell = std::function<Figure(const Entry&)>;
+
+  // Says which columns give way if the table is too wide.
+  void rank_columns() {
+    // Intervals make cells wide. These columns make way for them, the last one first.
+    int spare = 0;
+    for (const std::string_view heading : {"CALLS", "WAIT", "INPUT", "WORKERS", "CPU%"}) {
+      const auto column = std::ranges::find(columns_, heading, &Column::heading);
+      const bool is_asked_for =
+          (heading == "INPUT" && query_.by == kByShape) ||
+          (heading == "CALLS" && view_.order.key.kind == SortKey::Kind::kCalls);
+      if (column != columns_.end() && !is_asked_for) column->spare = ++spare;
+    }
+    const std::array<std::string, 4> worthier{"PAR", "CPU " + unit_.name, "GFLOP/s", "GB/s"};
+    for (size_t index = 0; index < columns_.size(); ++index) {
+      Column& column = columns_[index];
+      const auto* found = std::ranges::find(worthier, column.heading);
+      column.worth = found == worthier.end() ? 0 : 1 + static_cast<int>(found - worthier.begin());
+      if (column.kind == Kind::kText || (query_.sort && source_.sorted_by == index)) continue;
+      // CPU% says nearly the same as CPU, and stated work says more.
+      const bool gives_way = column.heading == worthier[1] && view_.all_ops.work.wall_ns > 0;
+      const bool says_little = std::ranges::all_of(column.cells, is_zero) ||
+                               (column.heading == "FAULTS" && has_few_faults());
+      if (gives_way || says_little) column.kind = Kind::kExtra;
+      if (says_little) column.worth = -1;
+    }
+  }
+
+  // At a microsecond each, they take under 0.2% of the time.
+  bool has_few_faults() const {
+    const ReportRow& total = entries_.back().row;
+    const std::optional<Sum> faults = view_.sum(total, known_.find("page-faults"));
+    return faults && faults->self < total.total_ns / 500'000;
+  }
 
   void choose_unit() {
     uint64_t longest = 0;

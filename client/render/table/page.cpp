@@ -58,6 +58,21 @@ std::string markdown_table(std::vector<Column> columns) {
   return text;
 }
 
+// The manual has the legends too, so they give way, the last one first.
+std::string footer_of(std::vector<const Page::Part*> footnotes) {
+  constexpr ptrdiff_t kMostLines = 3;
+  while (true) {
+    std::string words;
+    for (const Page::Part* part : footnotes) words += (words.empty() ? "" : " ") + part->text;
+    std::string lines = paragraph(words);
+    const auto legend =
+        std::find_if(footnotes.rbegin(), footnotes.rend(),
+                     [](const Page::Part* part) { return !part->explained.empty(); });
+    if (std::ranges::count(lines, '\n') <= kMostLines || legend == footnotes.rend()) return lines;
+    footnotes.erase(std::prev(legend.base()));
+  }
+}
+
 }  // namespace
 
 Page Page::of(Part part) {
@@ -103,14 +118,14 @@ void Page::move_footnotes_to(Page& footer) {
 
 std::string Page::text() const {
   std::string text;
-  std::string footnotes;
+  std::vector<const Part*> footnotes;
   const auto end_footnotes = [&] {
-    if (!footnotes.empty()) text += paragraph(std::exchange(footnotes, ""));
+    if (!footnotes.empty()) text += footer_of(std::exchange(footnotes, {}));
   };
   for (const Part& part : parts_) {
     if (text.find(part.explained) == std::string::npos) continue;
     if (part.runs_on) {
-      footnotes += (footnotes.empty() ? "" : " ") + part.text;
+      footnotes.push_back(&part);
       continue;
     }
     end_footnotes();

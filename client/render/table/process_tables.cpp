@@ -12,6 +12,7 @@
 #include "client/render/table/phase_table.h"
 #include "client/render/table/straggler_table.h"
 #include "client/render/table/tail_table.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -59,7 +60,7 @@ Page table_for(const Section& section, const Query& asked, size_t rows) {
   const View view(*section.process, section.stage, query);
   if (query.is_of_code()) return code_table(view, query);
   return op_table(view, query) + (query.by == kByThread ? straggler_table(view, query) : Page()) +
-         Page::legend_of_mark("*", query.by == kByBlock ? "* sums a layer over the blocks." : "");
+         Page::legend_of_mark("*", query.by == kByBlock ? "* is any block." : "");
 }
 
 class ProcessTables {
@@ -120,23 +121,30 @@ class ProcessTables {
   void add_outside() {
     const v1::Summary* part = find_part(process_, v1::STAGE_OUTSIDE);
     if (!part) return;
-    uint64_t ops_ns = 0;
-    uint64_t inferences_ns =
+    const uint64_t inferences_ns =
         whole_.summary.stage() == v1::STAGE_STEADY ? whole_.summary.time_ns().total() : 0;
+    uint64_t ops_ns = 0;
+    const v1::Row* longest = nullptr;
     for (const v1::Row& row : process_.part_rows()) {
-      if (row.stage() == v1::STAGE_OUTSIDE && row.breakdown() == v1::BREAKDOWN_OP)
-        ops_ns += row.time_ns().self();
+      if (row.stage() != v1::STAGE_OUTSIDE || row.breakdown() != v1::BREAKDOWN_OP) continue;
+      ops_ns += row.time_ns().self();
+      if (!longest || row.time_ns().total() > longest->time_ns().total()) longest = &row;
     }
     const v1::Balance* cpu = cpu_balance(process_, *part);
     const v1::Balance* all = cpu_balance(process_, whole_.summary);
     const bool is_asked_for = query_.limit == 0 || !query_.filter.empty() || !query_.op.empty();
+    const uint64_t least_ns = is_asked_for ? 0 : inferences_ns / (phases_.size() > 1 ? 3 : 20);
     const bool has_table = query_.is_of_code() || query_.by == kByThread
                                ? cpu && all && cpu->total() > all->total() / 4
-                               : ops_ns > (is_asked_for ? 0 : inferences_ns / 20);
+                               : ops_ns > least_ns;
     if (has_table) return add_part(*part, outside_heading(process_, *part), 0.5);
-    sections_.push_back(
-        {nullptr, part->stage(),
-         (phases_.empty() ? Page() : Page::gap()) + outside_heading(process_, *part), 0});
+    std::string ops;
+    if (longest && ops_ns > part->time_ns().total() / 100 && has_times(process_)) {
+      ops = fmt::format("{} in ops, most in {}", duration_text(static_cast<double>(ops_ns)),
+                        os::shorten(os::printable(op_at(process_, longest->op()).name()), 20));
+    }
+    const Page gap = phases_.empty() ? Page() : Page::gap();
+    sections_.push_back({nullptr, part->stage(), gap + outside_heading(process_, *part, ops), 0});
   }
 
   // Only the tables can tell how many closing rows and legends they have.
