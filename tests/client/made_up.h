@@ -70,7 +70,11 @@ class MadeUp {
 
   const v1::Report& report() const { return report_; }
   Page page() const { return table_of(report_, query); }
-  bool says(std::string_view words) const { return page().text().find(words) != std::string::npos; }
+  bool says(std::string_view words) const {
+    std::string text = page().text();
+    for (size_t wrap = 0; (wrap = text.find("\n  ")) != std::string::npos;) text.erase(wrap, 2);
+    return text.find(words) != std::string::npos;
+  }
 
   // Gives each op's row a twin by shape, thread, phase and path, as the daemon does.
   void add_other_breakdowns() {

@@ -104,7 +104,7 @@ TEST_CASE("Each metric shows in every format, for every breakdown") {
     INFO(metric.key);
     CHECK(json["paths"][0]["derived"].contains(metric.key));
     for (const Breakdown& by : breakdowns()) {
-      if (by.is_of_code()) continue;
+      if (!by.is_of_ops_or_groups()) continue;
       INFO(by.name);
       made.query.by = &by;
       const nlohmann::json& row = json[by.json_key][0];
@@ -179,8 +179,8 @@ TEST_CASE("A sum is a lower bound if the op that states a nested op's work is fi
 
 TEST_CASE("A sum over calls of which some state no work has only lower bounds") {
   MadeUp made;
-  state_work(made.add("matmul", {{"cycles", exact_sum(10)}}), 8'000'000, 2'000'000);
-  made.add("relu", {{"cycles", exact_sum(9)}});
+  state_work(made.add("layer.0", {{"cycles", exact_sum(10)}}), 8'000'000, 2'000'000);
+  made.add("layer.1", {{"cycles", exact_sum(9)}});
   made.add_other_breakdowns();
   const MadeUp by_op = made;
   for (const Breakdown& by : breakdowns()) {
@@ -260,7 +260,7 @@ TEST_CASE("The total's ratios leave out waiting, in the table and in top, whatev
   made.add_other_breakdowns();
   for (const Breakdown& by : breakdowns()) {
     for (const bool tree : {false, true}) {
-      if (by.is_of_code()) continue;
+      if (!by.is_of_ops_or_groups()) continue;
       INFO(by.name << (tree ? " as a tree" : ""));
       made.query = made.query.with(&by, tree);
       CHECK((made.cells("IPC").back() == "2.0" && cells_in_top(made, "IPC").back() == "2.0"));
@@ -270,8 +270,9 @@ TEST_CASE("The total's ratios leave out waiting, in the table and in top, whatev
 }
 
 TEST_CASE("A group with an op that was not counted is partial in every format") {
-  MadeUp made({{"page-faults", exact_sum(3000)}, {"cycles", exact_sum(1)}});
-  made.add("uncounted", {{"cycles", exact_sum(1)}});
+  MadeUp made;
+  made.add("layer.0", {{"page-faults", exact_sum(3000)}, {"cycles", exact_sum(1)}});
+  made.add("layer.1", {{"cycles", exact_sum(1)}});
   made.add_other_breakdowns();
   for (const Breakdown& by : breakdowns()) {
     if (!by.has_groups()) continue;

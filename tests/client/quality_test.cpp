@@ -57,10 +57,10 @@ TEST_CASE("A mark is explained only under a table that has it") {
   const MadeUp sure = with_cycles(sampled_sum(1000, 10));
   CHECK(sure.page().markdown().find('?') == std::string::npos);
   const MadeUp unsure = with_cycles(sampled_sum(1000, 900));
-  CHECK((unsure.says("\n? cannot be known") && !unsure.says("±?")));
+  CHECK((unsure.says("? cannot be known") && !unsure.says("±?")));
   const MadeUp scaled({{"instructions", scaled_sum(135'000)}, {"cycles", exact_sum(1000)}});
   CHECK(scaled.cell("INSTR") == "~135k±?");
-  CHECK((scaled.says("\n±? is an estimate") && !scaled.says("cannot be known")));
+  CHECK((scaled.says("±? is an estimate") && !scaled.says("cannot be known")));
 }
 
 TEST_CASE("A ratio's interval is that of what is left without waiting") {

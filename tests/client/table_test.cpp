@@ -73,12 +73,11 @@ std::vector<std::string> lines_of(std::string_view events, const Query& query = 
 
 TEST_CASE("The default events fit one table, sorted by cache misses") {
   const auto lines = lines_of("");
-  CHECK(lines[1].ends_with("CPU ms  CPU%  WORKERS  IPC  L3-MISS  MPKI"));
+  CHECK(lines[1].ends_with("CPU ms  CPU%  WORKERS  IPC  L3-MISS  MPKI    MISS%"));
   CHECK(lines[2].starts_with("layer4.1.conv2  conv2d      1x64x112x112"));
-  CHECK(lines[2].ends_with("8.10  46.3      50%  1.4     318k   9.1"));
+  CHECK(lines[2].find("8.10  46.3      50%  1.4     318k   9.1 ") != std::string::npos);
   CHECK(lines[5].starts_with("TOTAL"));
-  CHECK(lines[6].starts_with("Counters: user mode."));
-  CHECK(lines[7] == "L3-MISS: L3 misses.");
+  CHECK(lines[6].ends_with("L3-MISS: L3 misses."));
 }
 
 TEST_CASE("A table can be sorted by a ratio") {

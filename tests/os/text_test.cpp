@@ -27,7 +27,7 @@ TEST_CASE("Any bytes become printable text that can be cut to any width") {
     REQUIRE(display_width(shorten(text, width)) <= width);
     REQUIRE(valid_utf8(shorten(text, width)) == shorten(text, width));
   }
-  CHECK(shorten("layer4.1.conv2", 10) == "laye..onv2");
+  CHECK(shorten("layer4.1.conv2", 10) == "layer…onv2");
 }
 
 TEST_CASE("Numbers and ranges are parsed whole") {

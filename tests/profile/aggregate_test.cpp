@@ -110,6 +110,10 @@ std::map<uint32_t, uint64_t> sums_by(Breakdown by, const Tables& tables) {
   return sums;
 }
 
+const Tables& outside_inferences(const Snapshot& snapshot) {
+  return snapshot.window.outside.phases.at(kNoLabel).tables;
+}
+
 }  // namespace
 
 TEST_CASE("Keys past the limit share a row, and nothing is dropped") {
@@ -157,9 +161,9 @@ TEST_CASE("Each breakdown has the true sums, also past the limit on combinations
   }
   for (const ViewerId viewer : {kWholeLife, ViewerId{2}}) {
     const Snapshot snapshot = aggregator.take(viewer, 0);
-    for (const auto& [by, sums] : truth) CHECK(sums_by(by, snapshot.window.unstaged) == sums);
+    for (const auto& [by, sums] : truth) CHECK(sums_by(by, outside_inferences(snapshot)) == sums);
   }
-  CHECK(sums_by(Breakdown::kOp, early->first.window.unstaged).at(0) == early->second);
+  CHECK(sums_by(Breakdown::kOp, outside_inferences(early->first)).at(0) == early->second);
 }
 
 TEST_CASE("Without leave for more cells, ops keep their sums and lose only their breakdowns") {
@@ -169,7 +173,7 @@ TEST_CASE("Without leave for more cells, ops keep their sums and lose only their
   Call call;
   call.self[0] = 3;
   for (call.tid = 1; call.tid <= 100; ++call.tid) aggregator.on_call(call);
-  const Tables all = aggregator.take(kWholeLife, 0).window.unstaged;
+  const Tables all = outside_inferences(aggregator.take(kWholeLife, 0));
   CHECK(all.size() == 1);
   CHECK(sums_by(Breakdown::kThread, all) == std::map<uint32_t, uint64_t>{{0, 300}});
 }

@@ -38,7 +38,7 @@ class Wanderer {
   void step() {
     const uint32_t roll = pick(100);
     if (roll < 12) return cross_boundary();
-    if (roll < 16 && has_phases) return change_phase();
+    if (roll < 20 && has_phases && (stack_.empty() || !is_in_inference_)) return change_phase();
     if (roll < 30 && stack_.size() < 4) return begin_call();
     if (roll < 46 && !stack_.empty()) return end_call();
     if (roll < 64) return toggle_help(2 + pick(2));
@@ -145,8 +145,10 @@ void check_stages(Wanderer& wanderer, const v1::Process& report) {
     if (part.stage() == v1::STAGE_ALL || part.stage() == v1::STAGE_OUTSIDE)
       by_phase[part.phase()] += part.balances(kFaults).total();
   }
-  for (const std::string phase : {"", "prefill", "decode"})
+  for (const std::string phase : {"", "prefill", "decode"}) {
+    INFO("phase " << phase);
     REQUIRE(by_phase[phase] == wanderer.callers_by_phase[phase]);
+  }
 }
 
 }  // namespace

@@ -76,6 +76,23 @@ const Scenario kChatting("chatting", [] {
   }
 });
 
+// phases-inside SPANS: each inference has two phases, in one call or in a call each.
+const Scenario kPhasesInside("phases-inside", [] {
+  const opstat_op op = opstat_define("generate", "");
+  for (int inference = 0; inference < 4; ++inference) {
+    opstat_iteration_begin();
+    opstat_phase("prefill");
+    opstat_begin(op);
+    Pages(300).touch(300);
+    if (!argument(0, 0)) opstat_end(op);
+    opstat_phase("decode");
+    if (!argument(0, 0)) opstat_begin(op);
+    Pages(100).touch(100);
+    opstat_end(op);
+    opstat_iteration_end();
+  }
+});
+
 // odd-block FACTOR: block 5 of 8 works so many times as long as the others.
 const Scenario kOddBlock("odd-block", [] {
   for (int inference = 0; inference < 12; ++inference) {

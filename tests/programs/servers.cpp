@@ -20,14 +20,20 @@ void infer(Work work) {
 const Scenario kFreshWorkers("fresh-workers", [] {
   for (int inference = 0; inference < 50; ++inference) {
     infer([] {
-      const std::jthread first(spin_for_cpu_ns, 2'000'000);
-      const std::jthread second(spin_for_cpu_ns, 2'000'000);
+      std::barrier both(2);
+      const auto work = [&] {
+        spin_for_cpu_ns(100'000);
+        both.arrive_and_wait();
+        spin_for_cpu_ns(1'900'000);
+      };
+      const std::jthread first(work);
+      const std::jthread second(work);
     });
   }
 });
 
-// bystander HAS_MARKED_POOL: an unrelated thread faults all the time, in ops and between them.
-const Scenario kBystander("bystander", [] {
+// unrelated-thread HAS_MARKED_POOL: that thread faults all the time, in ops and between them.
+const Scenario kUnrelatedThread("unrelated-thread", [] {
   if (argument(0, 0)) opstat_set_marked_pool(opstat_define("op", ""));
   const std::jthread other([](const std::stop_token& stop) {
     while (!stop.stop_requested()) Pages(16).touch(16);

@@ -70,9 +70,9 @@ def test_adapter_is_chosen_by_any_of_its_names(machine):
         ).stdout
 
     machine.env.pop("PYTHONPATH", None)
-    assert chosen("--adapter=Llama.cpp") == "ggml,openmp\n"
+    assert chosen("--adapter=Llama.cpp") == "ggml,openmp,tbb\n"
     assert chosen("--adapter=none") == "\n"
-    assert chosen("--adapter=torch, oneDNN").startswith("itt,openmp,pytorch /")
+    assert chosen("--adapter=torch, oneDNN").startswith("itt,openmp,pytorch,tbb /")
     assert (
         "'caffe' is no adapter"
         in machine.call("opstat", "run", "--adapter=caffe", "true", status=2).stderr

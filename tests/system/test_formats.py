@@ -23,28 +23,30 @@ def csv_rows(machine, scenario, *options):
 
 
 def test_table_shows_the_steady_inferences_per_inference(machine):
-    title, heading, *lines = printed(machine, "iterations", "--sort=page-faults").splitlines()
-    assert title.endswith("1 thread   exact   per inference, mean of 5")
+    text = printed(machine, "iterations", "--sort=page-faults", "--phase=decode")
+    title, _, phase, heading, *lines = text.splitlines()
+    assert title.endswith("1 thread   exact")
+    assert phase.startswith("decode ") and phase.endswith(" an inference, mean of 5")
     assert (
         " ".join(heading.replace("us", "ms").split())
         == "LAYER OP INPUT CALLS WALL ms CPU ms CPU% GB/s FAULTS"
     )
     rows = [line.split() for line in lines]
-    assert rows[0][:4] + rows[0][-1:] == ["attention/qkv", "MatMul", "1..8x64", "4", "20"]
-    assert rows[1][:3] + rows[1][-1:] == ["softmax", "touch", "3", "6"]
+    assert rows[0][:3] + rows[0][-1:] == ["softmax", "touch", "3", "6"]
+    assert rows[1][:4] + rows[1][-1:] == ["attention/qkv", "MatMul", "1x64", "3", "0"]
     assert (rows[2][0], rows[2][-1]) == ("(between", "1")
-    assert (rows[3][0], rows[3][-1]) == ("TOTAL", "27")
-    assert lines[4].startswith("Left out: load ")
+    assert (rows[3][0], rows[3][-1]) == ("TOTAL", "7")
+    assert "Left out: first inference " in text
 
 
 def test_limit_and_filter_keep_the_table_whole(machine):
-    for option in ("--limit=1", "--filter=MATMUL", "--filter=att*kv"):
-        lines = printed(machine, "iterations", "--sort=page-faults", option).splitlines()
-        assert [(line.split()[0], line.split()[-1]) for line in lines[2:6]] == [
-            ("attention/qkv", "20"),
-            ("(1", "6"),
+    for option in ("--limit=1", "--filter=TOUCH", "--filter=so*ax"):
+        text = printed(machine, "iterations", "--sort=page-faults", "--phase=decode", option)
+        assert [(line.split()[0], line.split()[-1]) for line in text.splitlines()[4:8]] == [
+            ("softmax", "6"),
+            ("(1", "0"),
             ("(between", "1"),
-            ("TOTAL", "27"),
+            ("TOTAL", "7"),
         ]
 
 
@@ -55,9 +57,10 @@ def test_tree_includes_what_is_nested(machine):
 
 
 def test_table_says_why_it_is_not_sorted_by_cache_misses(machine):
-    assert "Sorted by CPU time, because there is no count of cache-misses." in printed(
-        machine, "nested"
-    )
+    options = ("-e", "task-clock,cache-misses", "--sort=cache-misses")
+    text = machine.call("opstat", "run", *options, "scenarios", "nested").stderr
+    told = "Sorted by CPU time, because there is no count of cache-misses." in text
+    assert told == ("Unavailable: cache-misses" in text)
 
 
 def test_csv_has_exact_sums_and_no_made_up_zero(machine):

@@ -50,6 +50,15 @@ def test_a_single_prompt_shows_its_prefill_as_the_first(machine):
     assert rows["model.layers.*.mlp.fc1"] == "400"
 
 
+def test_the_phase_may_change_inside_an_inference(machine):
+    report_of(machine, "phases-inside", 0)
+    faults = {phase: rows["generate"] for phase, (_, rows) in tables_in(machine.table).items()}
+    assert faults == {"prefill": "300", "decode": "100"}
+    assert "take longer than" not in machine.table
+    report_of(machine, "phases-inside", 1)
+    assert "The ops of decode take longer than that phase" in machine.table
+
+
 def test_the_phases_and_the_rest_are_all_since_the_load(machine):
     report = report_of(machine, "generating", 6)
     (process,) = processes_in(report("--format=json").stdout)
@@ -79,7 +88,7 @@ def test_one_phase_in_json_and_csv(machine):
     row, *_ = csv.DictReader(report(*options, "--sort=page-faults").stdout.splitlines())
     cells = [row[key] for key in ("name", "page-faults", "inference_phase", "tokens")]
     assert cells == ["model.layers.*.mlp.fc1", "2000", "prefill", "50"]
-    assert "the phases are decode, prefill" in report("--phase=encoder", status=1).stderr
+    assert "the phases are decode, prefill" in report("--phase=encoder", status=2).stderr
 
 
 def test_by_phase_has_the_means_of_each(machine):
@@ -101,7 +110,7 @@ def test_compare_takes_one_phase(machine):
     both = machine.call(*compare, stdin=subprocess.DEVNULL).stdout
     assert re.search(r"^prefill .* 600 +600 ", both, re.M)
     one = machine.call(*compare, "--phase=decode", stdin=subprocess.DEVNULL).stdout
-    assert re.search(r"^model.layers.\*.mlp.fc1 .* 40 +40 ", one, re.M)
+    assert re.search(r"^model.layers.\*.mlp.fc1 +Linear +20 +2 +2 ", one, re.M)
 
 
 def test_a_block_unlike_its_twins_is_pointed_out(machine):
@@ -115,7 +124,7 @@ def test_a_block_unlike_its_twins_is_pointed_out(machine):
 def test_ops_that_cover_little_give_way_to_hot_code(machine):
     report = report_of(machine, "mostly-unmarked", 50, counting=())
     for text in (machine.table, report().stdout):
-        assert re.search(r"Ops cover only \d% of the CPU time", text)
+        assert re.search(r"Ops cover only <?\d% of the CPU time", text)
         assert "unmarked_runtime" in text and "Findings" not in text
     (process,) = processes_in(report("--format=json").stdout)
     assert process["coverage"]["small"] and process["findings"] == []

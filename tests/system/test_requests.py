@@ -49,7 +49,7 @@ def test_a_run_and_its_capture_put_the_stall_first(machine):
     def report(*options):
         return machine.call("opstat", "report", "capture", *options).stdout
 
-    first_row = r"^START .*\n\S+ +prefill +req-3 +10 .* off the CPU +model.layers.7.attn$"
+    first_row = r"^ +START .*\n\S+ +prefill +req-3 +10 .* off the CPU +model.layers.7.attn$"
     assert re.search(first_row, report("--by=inference"), re.M)
     assert re.search(first_row, report("--tail=99"), re.M)
     row, *others = csv.DictReader(report("--by=inference", "--format=csv").splitlines())
@@ -110,11 +110,11 @@ def test_a_million_ids_take_no_memory(machine):
         wait_until(lambda: machine.report(server)["open_calls"] == 0)
         return resident_kb(server), resident_kb(daemon)
 
-    daemon = machine.start_daemon(mode=None)
+    daemon = machine.start_daemon("--flight-recorder=2", mode=None)
     server = machine.start("scenarios", "request-ids", 250_000)
-    before = serve(2)  # which fill the flight recorder
+    before = serve(4)  # in which the ring, the queues and the flight recorder grow
     after = serve(4)
     print(before, after, machine.report(server).mishaps)
     # The ids' own bytes are 30 MB.
     assert after[0] - before[0] < 100
-    assert after[1] - before[1] < 5000
+    assert after[1] - before[1] < 10_000

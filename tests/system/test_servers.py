@@ -43,9 +43,9 @@ def test_workers_made_for_each_call_count_as_those_that_live_at_once(machine):
 
 
 def test_a_bystander_gets_a_note_unless_the_pool_is_known(machine):
-    followed = machine.run("bystander", 0)
+    followed = machine.run("unrelated-thread", 0)
     assert followed.count("op")[2] > 0
     assert "busy-between-ops" in [caveat["kind"] for caveat in followed["caveats"]]
-    known = machine.run("bystander", 1)
+    known = machine.run("unrelated-thread", 1)
     assert known.count("op")[2] == known.count("op", "task-clock")[2] == 0
     assert known["caveats"] == []

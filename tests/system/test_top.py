@@ -126,7 +126,7 @@ def cells_in(text):
 def test_ranks_by_misses_or_says_by_what(machine, program, terminal):
     has_pmu = machine.report(program).event("cache-misses")["available"]
     terminal.top()
-    terminal.until(rf"▸ scenarios +{program.pid} ", r"inferences/s", r"^churn .*% .*[▁-█]{3}$")
+    terminal.until(rf"▸ scenarios .*{program.pid} ", r"inferences/s", r"^churn .*% .*[▁-█]{3}$")
     if has_pmu:
         terminal.until(r"▼\S*MISS")
         return
@@ -147,7 +147,7 @@ def test_sorting_filtering_and_grouping(program, terminal):
     )
     terminal.press("s")
     terminal.until(in_order("LAYER.*▼CPU ms/s", "churn"))
-    terminal.press("S", "g")
+    terminal.press("S", "g", "g")
     terminal.until("^By type", in_order("OP .*▼FAULTS/s", r"Gather .* (89|90)\.\d%"))
     terminal.press("g", "g", "g")
     terminal.until("^By thread", rf"^{program.pid} scenarios")
@@ -171,9 +171,9 @@ def test_a_pause_holds_the_screen(machine, program, terminal):
     let_rounds_pass(machine, other)
     assert terminal.screen() == paused
     terminal.press("p")
-    terminal.until("2 processes", rf"▸ scenarios +{program.pid} ", without="PAUSED")
+    terminal.until("2 processes", rf"▸ scenarios .*{program.pid} ", without="PAUSED")
     terminal.press("Tab")
-    terminal.until(rf"▸ scenarios +{other.pid} ")
+    terminal.until(rf"▸ scenarios .*{other.pid} ")
 
 
 def test_enter_opens_an_op(program, terminal):
@@ -258,7 +258,7 @@ def test_a_process_that_ends(machine, program, terminal):
     terminal.press("r")
     terminal.until("Only a running process can be recorded")
     following = start_rounds(machine)
-    terminal.until(rf"▸ scenarios +{following.pid} ", "^churn", without="has ended")
+    terminal.until(rf"▸ scenarios .*{following.pid} ", "^churn", without="has ended")
 
     terminal.press("q")
     terminal.until_restored(0)
@@ -278,7 +278,7 @@ def test_a_daemon_that_comes_late_and_restarts(machine, terminal):
     start_rounds(machine)
     chosen = start_rounds(machine)
     terminal.until("2 processes", "^churn")
-    if not re.search(rf"▸ scenarios +{chosen.pid} ", terminal.screen()):
+    if not re.search(rf"▸ scenarios .*{chosen.pid} ", terminal.screen()):
         terminal.press("Tab")
     terminal.type("/most\n\n")
     terminal.until("^Threads", f"^{chosen.pid} scenarios")
@@ -287,7 +287,7 @@ def test_a_daemon_that_comes_late_and_restarts(machine, terminal):
     machine.start_daemon()
     terminal.until(
         "2 processes",
-        rf"▸ scenarios +{chosen.pid} .* exact ",
+        rf"▸ scenarios .*{chosen.pid} .* exact ",
         f"^{chosen.pid} scenarios",
         without="STALE|gone",
     )
@@ -346,7 +346,7 @@ def test_it_ends_with_its_terminal(program, terminal):
 def test_five_thousand_ops(machine, terminal):
     machine.start_daemon()
     start_rounds(machine, 5000)
-    terminal.top("--sort", "name", "--filter", "idle")
+    terminal.top("--sort", "name", "--filter", "idle", "--by", "layer")
     terminal.until(" 1 of 5000$", in_order("LAYER▼", r"idle\.10000 "))
     terminal.press("End")
     terminal.until("5000 of 5000$", r"^idle\.14999 ")
@@ -373,13 +373,13 @@ def test_among_many_processes_the_chosen_one_has_all_its_rows(machine, terminal,
     if not later:
         terminal.top()
     terminal.until("6 processes", "^LAYER")
-    terminal.press("Tab", "g", "g", "g")
+    terminal.press("Tab", "g", "g", "g", "g")
     terminal.until(r"f32\[")
 
 
 def test_phases_and_blocks(machine, terminal):
     machine.start_daemon()
-    server = machine.start("sh", "-c", "while echo; do sleep 0.02; done | scenarios chatting >&-")
+    server = machine.start("sh", "-c", "while echo; do sleep 0.02; done | scenarios chatting >/dev/null")
     terminal.top()
     terminal.until(r"scenarios chatting", r"decode \S+ tokens/s", r"^model.layers.\*.attn ")
     terminal.press("P")

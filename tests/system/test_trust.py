@@ -162,4 +162,4 @@ def test_kernel_mode_needs_root_or_the_configuration(machine):
     daemon.reload('access.kernel_events = ["nobody"]')
     check(**alice)
     table = machine.call("opstat", "run", *events, "scenarios", "kernel-faults").stderr
-    assert "user mode but for page-faults:k, page-faults:uk" in table
+    assert "Kernel mode counts for page-faults:k, page-faults:uk" in " ".join(table.split())

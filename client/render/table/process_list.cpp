@@ -10,6 +10,8 @@
 #include "client/model/view.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/legends.h"
+#include "client/render/table/short_names.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -85,27 +87,29 @@ Page process_list_of(const v1::Report& report) {
   Processes all;
   for (const v1::Process& process : report.processes()) all.push_back(&process);
   using Process = const v1::Process&;
+  const bool has_lost = std::ranges::any_of(all, [](auto* p) { return p->lost_calls() > 0; });
   std::vector<Column> columns{
       column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
       column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
       column_of(all, "COMMAND", Kind::kText, command_text),
-      column_of(all, "STATE", Kind::kText,
+      column_of(all, "STATE", Kind::kNumber,
                 [](Process p) { return p.running() ? "running" : "ended"; }),
-      column_of(all, "MODE", Kind::kText, mode_name),
-      column_of(all, "THREADS", Kind::kNumber,
+      column_of(all, "MODE", Kind::kNumber, mode_name),
+      column_of(all, "THREADS", Kind::kExtra,
                 [](Process p) { return std::to_string(p.thread_count()); }),
-      column_of(all, "WALL", Kind::kNumber, wall_text),
+      column_of(all, "WALL", Kind::kExtra, wall_text),
       column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
       column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
-      column_of(all, "LOST", Kind::kNumber,
+      column_of(all, "LOST", has_lost ? Kind::kNumber : Kind::kExtra,
                 [](Process p) { return std::to_string(p.lost_calls()); }),
   };
   // Its last part names the unit or the container.
   if (std::any_of(all.begin(), all.end(),
                   [](const v1::Process* p) { return p->cgroup().size() > 1; })) {
-    columns.push_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
-      return p.cgroup().substr(p.cgroup().rfind('/') + 1);
+    Column& cgroups = columns.emplace_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
+      return os::printable(p.cgroup().substr(p.cgroup().rfind('/') + 1));
     }));
+    cgroups.cells = shortened_apart(cgroups.cells, 20);
   }
   return Page::table(std::move(columns));
 }

@@ -88,7 +88,7 @@ class ProcessTables {
 
     const Page notes = query_.is_of_code() ? notes_under_code(whole_, query_, left_out())
                                            : notes_under(whole_, query_, left_out());
-    return with_tables(notes);
+    return with_tables(ops_across_phases() + notes);
   }
 
  private:
@@ -178,6 +178,27 @@ class ProcessTables {
         return page;
       all_rows = rows_given - std::min(rows_given, lines - kScreenLines);
     }
+  }
+
+  // A call is not cut where its inference changes its phase.
+  Page ops_across_phases() const {
+    uint64_t in_phases = 0;
+    for (const v1::Summary* part : phases_)
+      in_phases += part->stage() == whole_.summary.stage() ? part->iterations() : 0;
+    if (in_phases <= whole_.summary.iterations()) return {};
+    std::map<const v1::Summary*, uint64_t> ops_ns;
+    for (const v1::Row& row : process_.part_rows()) {
+      if (row.breakdown() == v1::BREAKDOWN_OP)
+        ops_ns[&process_.parts(static_cast<int>(row.part()))] += row.time_ns().self();
+    }
+    for (const v1::Summary* part : phases_) {
+      if (ops_ns[part] <= part->time_ns().total() + part->time_ns().total() / 50) continue;
+      return Page::note(fmt::format(
+          "The ops of {} take longer than that phase: a call that is open while the phase changes "
+          "counts wholly for the phase in which it ends.",
+          phase_name(*part)));
+    }
+    return {};
   }
 
   // The stages that no table has.

@@ -7,6 +7,7 @@
 
 #include "client/model/layers.h"
 #include "client/model/numbers.h"
+#include "client/model/phases.h"
 #include "client/model/quantity_text.h"
 #include "client/model/tail/reason.h"
 #include "client/render/table/count_cell.h"
@@ -123,6 +124,8 @@ Page tail_notes(const v1::Process& process, const Tails& tails, const Query& que
   Page text = Page::note(fmt::format(
       "Each row is a mean call, with the ops nested in it and without spinning.{} Lost {}.",
       leaves_out ? " Load and first inference are left out." : "", process.lost_calls()));
+  if (phases_in(process, v1::STAGE_ALL).size() > 1)
+    text += Page::note("These calls are of all phases; --phase compares like with like.");
   if (any([](const v1::Tail* tail) {
         const auto& means = tail->slowest().counts();
         return std::any_of(means.begin(), means.end(),
