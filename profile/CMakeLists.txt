@@ -3,7 +3,8 @@ opstat_library(opstat_attribute
           attribute/attributor.cpp attribute/call_cutter.cpp attribute/call_matcher.cpp
           attribute/call_stack.cpp attribute/frames.cpp attribute/help_matcher.cpp
           attribute/inferences.cpp attribute/ledger.cpp attribute/losses.cpp attribute/meter.cpp
-          attribute/plain_calls.cpp attribute/sample_charger.cpp attribute/threads.cpp
+          attribute/held_samples.cpp attribute/plain_calls.cpp
+          attribute/sample_charger.cpp attribute/threads.cpp
           attribute/late_threads.cpp attribute/switches.cpp attribute/timeline.cpp
           decode/backdater.cpp decode/session.cpp
   USES opstat_header opstat_os)

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "client/model/known_events.h"
 #include "client/model/layers.h"
+#include "client/model/view.h"
 
 namespace opstat::client {
 namespace {
@@ -182,6 +184,14 @@ std::vector<std::string> block_names(const std::vector<ReportRow>& layers) {
   names.reserve(layers.size());
   for (const ReportRow& row : layers) names.push_back({row.name, row.type, row.shape});
   return block_names(names);
+}
+
+bool needs_blocks(const v1::Process& process, v1::Stage stage, const Query& query) {
+  const View layers(process, stage, query.with(kByLayer));
+  if (layers.rows.size() < query.limit.value_or(0) || layers.hidden_rows == 0) return false;
+  if (layers.hidden.self_ns > layers.all_ops.self_ns / 10) return true;
+  const std::vector<std::string> names = block_names(fold_into_layers(process, stage));
+  return 2 * std::set(names.begin(), names.end()).size() <= names.size();
 }
 
 std::vector<ReportRow> block_rows(const v1::Process& process, v1::Stage stage, const Query& query) {

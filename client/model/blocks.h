@@ -21,6 +21,10 @@ struct LayerName {
 std::vector<std::string> block_names(const std::vector<LayerName>& layers);
 std::vector<std::string> block_names(const std::vector<ReportRow>& layers);
 
+// Whether the query's rows by layer are more than its limit, and either the rows within the limit
+// leave much out, or most layers have twins.
+bool needs_blocks(const v1::Process& process, v1::Stage stage, const Query& query);
+
 // The rows by layer, each with its `group`.
 std::vector<ReportRow> block_rows(const v1::Process& process, v1::Stage stage, const Query& query);
 

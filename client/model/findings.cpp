@@ -329,7 +329,8 @@ std::vector<Finding> find_findings(const v1::Process& process, const Query& quer
     keep(odd_block(view.emplace(view_by(kByLayer))));
     // As the rows of the same report are named.
     if (query.by == kByBlock ||
-        (!query.by && is_for_people(query.format) && view->rows.size() > kRowsInTable)) {
+        (!query.by && is_for_people(query.format) &&
+         needs_blocks(process, view->summary.stage(), {.limit = kRowsInTable}))) {
       view.reset();
       view.emplace(view_by(kByBlock));
     }

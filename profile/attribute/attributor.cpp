@@ -120,7 +120,7 @@ void Attributor::apply(Thread& thread, const Input& marker) {
       calls_.end(thread, marker);
       break;
     case kEndAs:
-      calls_.end_as(thread, marker);
+      calls_.end_as(thread, marker, held_samples_);
       break;
     case kHelpBegin:
       help_.begin_by_ticket(thread, marker);
@@ -239,6 +239,7 @@ void Attributor::end_inference(Thread& thread, uint64_t time, bool whole) {
   if (!thread.inference) return;
   ledger_.charge_running_threads();
   ledger_.flush_remainders();
+  held_samples_.release_inference(thread.inference->id);
   inferences_.end(thread, time, whole);
   cutter_.cut_at_boundary(time);
   inferences_.release();
@@ -332,6 +333,7 @@ void Attributor::settle(uint64_t time) {
 void Attributor::finish() {
   threads_.stop_all_running();
   while (!threads_.all().empty()) end_thread(threads_.all().begin()->second, nullptr);
+  held_samples_.release_all();
 }
 
 Counts Attributor::in_open_calls() const {

@@ -72,7 +72,8 @@ class Attributor {
   Inferences inferences_{context_, threads_};
   Switches switches_{context_, threads_, inferences_};
   Ledger ledger_{context_, threads_, losses_, inferences_};
-  SampleCharger samples_{context_, threads_, losses_, inferences_, ledger_};
+  HeldSamples held_samples_{context_.sink};
+  SampleCharger samples_{context_, threads_, losses_, inferences_, ledger_, held_samples_};
   Frames frames_{context_, losses_, ledger_};
   HelpMatcher help_{context_, threads_, inferences_, frames_};
   CallCutter cutter_{context_, threads_, losses_, inferences_, help_};

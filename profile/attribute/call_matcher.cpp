@@ -51,14 +51,15 @@ void CallMatcher::report(Thread& thread, size_t index, uint64_t time) {
   context_.sink.on_call(frame.call);
 }
 
-void CallMatcher::end_as(Thread& thread, const Input& marker) {
+void CallMatcher::end_as(Thread& thread, const Input& marker, HeldSamples& held) {
   const CallStack& stack = thread.stack;
   if (!stack.empty() && stack.top().kind == Frame::Kind::kCall) {
     Site& site = stack.top().call.site;
     const PathId parent =
         stack.depth() > 1 ? stack.at(stack.depth() - 2).call.site.path : kRootPath;
-    site = {marker.op(), marker.shape(), site.phase,
-            context_.names.intern_path(parent, marker.op())};
+    const PathId path = context_.names.intern_path(parent, marker.op());
+    held.on_call_named(stack.top().serial, site.op, path);
+    site = {marker.op(), marker.shape(), site.phase, path};
   }
   end(thread, marker);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/attribute/call_cutter.h"
+#include "profile/attribute/held_samples.h"
 #include "profile/attribute/stated_work.h"
 
 namespace opstat::profile {
@@ -23,7 +24,7 @@ class CallMatcher {
   void begin(Thread& thread, const Input& marker);
   void end(Thread& thread, const Input& marker);
   // The innermost call ends, and has turned out to be of the marker's op.
-  void end_as(Thread& thread, const Input& marker);
+  void end_as(Thread& thread, const Input& marker, HeldSamples& held);
 
   // For calls that a thread has reported afterwards. If that came too late, their counts have gone
   // to the call around them, and they are marked as partial.

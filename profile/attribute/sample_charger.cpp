@@ -22,8 +22,10 @@ bool SampleCharger::locate(const Thread& thread, const Destination& to, const In
   if (to.kind == Destination::Kind::kCall) {
     sample.path = to.frame->call.site.path;
     sample.inference = to.frame->inference;
+    held_.add(sample, to.frame->call.site.op, to.frame->serial);
+  } else {
+    context_.sink.on_sample(sample);
   }
-  context_.sink.on_sample(sample);
   return place.spins;
 }
 

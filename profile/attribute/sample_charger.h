@@ -1,6 +1,7 @@
 // Gives samples to calls, with how uncertain they are and where in the code they fell.
 #pragma once
 
+#include "profile/attribute/held_samples.h"
 #include "profile/attribute/ledger.h"
 
 namespace opstat::profile {
@@ -8,12 +9,13 @@ namespace opstat::profile {
 class SampleCharger {
  public:
   SampleCharger(const Context& context, const Threads& threads, const Losses& losses,
-                const Inferences& inferences, Ledger& ledger)
+                const Inferences& inferences, Ledger& ledger, HeldSamples& held)
       : context_(context),
         threads_(threads),
         losses_(losses),
         inferences_(inferences),
-        ledger_(ledger) {}
+        ledger_(ledger),
+        held_(held) {}
 
   void set_locator(CodeLocator* locator) { locator_ = locator; }
   void forget(EventMask events);
@@ -43,6 +45,7 @@ class SampleCharger {
   const Losses& losses_;
   const Inferences& inferences_;
   Ledger& ledger_;
+  HeldSamples& held_;
   CodeLocator* locator_ = nullptr;
   std::array<Sums, kMaxEvents> sums_{};
   Counts left_over_;  // by the counters that are closed

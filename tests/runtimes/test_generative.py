@@ -75,9 +75,10 @@ def test_transformers(machine, model):
     generate = stopwatch.pop("generate")
     check_screen(table, stopwatch)
 
-    phases = phases_of(process, "all")
+    phases = phases_of(process, "steady")
     assert set(phases) == set(stopwatch)
-    for phase, times in stopwatch.items():
+    for phase, all_times in stopwatch.items():
+        times = all_times[phase != "decode" :]  # without a model's first inference
         assert phases[phase]["iterations"] == len(times)
         check_close(f"The time of {phase}", phases[phase]["time_ns"]["total"], sum(times), 0.03)
     speed = 1e9 / statistics.mean(stopwatch["decode"])
@@ -86,5 +87,5 @@ def test_transformers(machine, model):
     # The rest is generate()'s own work between the steps, but not the end of the program.
     outside = process["outside_inferences"]
     rest_ns = outside["wall_ns"] - outside["after_last_ns"]
-    in_phases_ns = sum(phase["time_ns"]["total"] for phase in phases.values())
+    in_phases_ns = sum(phase["time_ns"]["total"] for phase in phases_of(process, "all").values())
     check_close("The sum", in_phases_ns + rest_ns, sum(generate), 0.02)

@@ -135,3 +135,10 @@ def test_simulated_misses_are_the_weights(machine, library):
     node = misses["down"]
     assert node["method"] == "simulated"
     assert node["self"] == pytest.approx(1536 * 384 * 4 / 64, rel=0.05)
+
+
+def test_hot_code_is_listed_under_its_node(machine):
+    process = marking(machine, *SCRIPT, 20, options=["--by=symbol", "--sort=cpu"])
+    code = process.stage("steady")["code"]
+    assert code[0]["type"] == "MatMul"
+    assert "(subgraph)" not in {row["name"] for row in code}

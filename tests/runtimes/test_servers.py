@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.runtimes.stock import MINILM, PROGRAMS, ROOT, SMOLLM2, WHEELS, marking
-from tests.system.harness import wait_until
+from tests.system.harness import sum_of, wait_until
 
 SERVER = (WHEELS, PROGRAMS / "serve_minilm.py", MINILM)
 
@@ -28,20 +28,29 @@ def test_four_requests_at_once_leave_little_unattributed(machine, runtime):
     assert cpu_ns_in(process, key="workers") > 0
 
 
+def check_own_work(process, truth, is_chosen=lambda name: True):
+    """A model's ops have its own threads' time, but for what the runtime spends between nodes."""
+    own = [thread for thread in process["threads"] if thread["tid"] in truth["threads"]]
+    whole = truth["cpu_ns"]
+    between = sum_of(own, "task-clock") - sum(sum_of(each["ops"], "task-clock") for each in own)
+    counted = cpu_ns_in(process, is_chosen)
+    print(f"The ops have {counted / whole:.1%} of its threads' time, and none {between / whole:.1%}")
+    assert counted == pytest.approx(whole - between, rel=0.05)
+    assert between < 0.2 * whole
+
+
 def test_two_models_at_once_each_get_their_own_work(machine):
     process = marking(machine, *SERVER, "--callers=2", "--tokens", 256, 64)
-    for is_second, truth in enumerate(json.loads(machine.output)):
-        counted = cpu_ns_in(process, lambda name, second=is_second: ("#2/" in name) == second)
-        print(f"model {is_second + 1} is off by {counted / sum(truth.values()) - 1:+.1%}", truth)
-        assert counted == pytest.approx(sum(truth.values()), rel=0.05)
+    first, second = json.loads(machine.output)
+    check_own_work(process, first, lambda name: "#2/" not in name)
+    check_own_work(process, second, lambda name: "#2/" in name)
 
 
 def test_a_busy_bystander_is_charged_to_no_op(machine):
     process = marking(machine, *SERVER, "--threads=1", "--bystander")
     (truth,) = json.loads(machine.output)
-    print(f"the ops are off by {cpu_ns_in(process) / truth['callers_ns'] - 1:+.1%}")
     assert cpu_ns_in(process, key="workers") == 0
-    assert cpu_ns_in(process) == pytest.approx(truth["callers_ns"], rel=0.05)
+    check_own_work(process, truth)
 
 
 def test_one_command_finds_the_prefill_that_stalls_llama_server(machine):

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "client/model/blocks.h"
 #include "client/model/numbers.h"
 #include "client/model/phases.h"
 #include "client/render/table/code_table.h"
@@ -46,10 +47,7 @@ Query fitted(Query query, const Section& section, size_t rows) {
     query = query.with(kByOp);
   // A block has no percentiles.
   if (!is_default || (query.sort && query.sort->time)) return query;
-  query.limit = 0;
-  const size_t layers = View(*section.process, section.stage, query).rows.size();
-  query.limit = rows;
-  if (layers <= rows) return query;
+  if (!needs_blocks(*section.process, section.stage, query)) return query;
   query.by = kByBlock;
   query.folds_modules = !query.sort && query.filter.empty();
   return query;

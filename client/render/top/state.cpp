@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client/model/blocks.h"
+
 namespace opstat::client::top {
 
 State::State(Query asked) : query(std::move(asked)) {
@@ -34,9 +36,8 @@ void State::add(v1::Report report) {
   if (!folds_when_crowded || !listing || listing->keys.empty() || !listing->process->has_markers())
     return;
   folds_when_crowded = false;
-  const size_t layers = listing->keys.size();
-  if (query.by != kByLayer || query.tree || layers <= kRowsInTable ||
-      2 * Listing(chosen()->process, query.with(kByBlock)).keys.size() > layers)
+  if (query.by != kByLayer || query.tree ||
+      !needs_blocks(*chosen()->process, v1::STAGE_ALL, {.limit = kRowsInTable}))
     return;
   query.by = kByBlock;
   list_again();

@@ -1,6 +1,6 @@
 """serve_minilm.py MODEL [options]: serves all-MiniLM-L6-v2 to several callers at once.
 
-It prints the CPU time that each model's own threads took, by Linux's account of each thread.
+It prints each model's own threads, and the CPU time that they took by Linux's account.
 """
 
 import argparse
@@ -42,13 +42,13 @@ class Model:
         self.inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         self.infer(self.inputs)
         self.pool = set(os.listdir("/proc/self/task")) - others
-        self.callers_ns = []
+        self.callers_ns = {}
 
     def serve(self):
         start = time.thread_time_ns()
         while time.monotonic() < end:
             self.infer(self.inputs)
-        self.callers_ns.append(time.thread_time_ns() - start)
+        self.callers_ns[threading.get_native_id()] = time.thread_time_ns() - start
 
 
 def stand_by():
@@ -67,8 +67,6 @@ for flag in ("--bystander", "--openvino"):
 options = parser.parse_args()
 
 models = [Model(tokens) for tokens in options.tokens]
-time.sleep(0.5)  # until the pools sleep
-before = [cpu_ns_of(model.pool) for model in models]
 end = time.monotonic() + options.seconds
 jobs = [model.serve for model in models] * options.callers + [stand_by] * options.bystander
 threads = [threading.Thread(target=job) for job in jobs]
@@ -76,11 +74,11 @@ for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
-print(
-    json.dumps(
-        [
-            {"callers_ns": sum(model.callers_ns), "pool_ns": cpu_ns_of(model.pool) - start}
-            for model, start in zip(models, before, strict=True)
-        ]
-    )
-)
+truths = [
+    {
+        "threads": [*model.callers_ns, *map(int, model.pool)],
+        "cpu_ns": sum(model.callers_ns.values()) + cpu_ns_of(model.pool),
+    }
+    for model in models
+]
+print(json.dumps(truths))
