@@ -14,6 +14,7 @@ inline constexpr const char* kExamples = R"(Examples:
 
 inline constexpr const char* kRunExamples = R"(Examples:
   opstat run -- python infer.py
+  opstat run --phase decode -- llama-completion -m model.gguf -p Hello -n 64 -no-cnv
   opstat run --tree --limit 0 -- ./resnet
   opstat run -e cycles,instructions,LLC-load-misses --sort LLC-load-misses -- ./resnet
   opstat run -e topdown -- ./resnet                 or the set cache, tlb or branch
@@ -46,9 +47,10 @@ inline constexpr const char* kWatchExamples = R"(Examples:
 inline constexpr const char* kReportExamples = R"(Examples:
   opstat report
   opstat report --pid 4121 --sort p99 --limit 10
-  opstat report --pid 4121 --tail 99      why the slowest calls are slow
+  opstat report --pid 4121 --by inference      the slowest inferences, and why
+  opstat report --pid 4121 --tail 99           the slowest calls too
   opstat report --pid 4121 --by thread --filter conv
-  opstat report --pid 4121 --by symbol
+  opstat report --pid 4121 --by symbol --sum-by process
   opstat report --pid 4121 --op layer4.1.conv2 --by address
   opstat report --format csv > ops.csv
   opstat report --format html > ops.html

@@ -189,7 +189,7 @@ std::vector<std::string> block_names(const std::vector<ReportRow>& layers) {
 bool needs_blocks(const v1::Process& process, v1::Stage stage, const Query& query) {
   const View layers(process, stage, query.with(kByLayer));
   if (layers.rows.size() < query.limit.value_or(0) || layers.hidden_rows == 0) return false;
-  if (layers.hidden.self_ns > layers.all_ops.self_ns / 10) return true;
+  if (layers.hidden.self_ns > layers.all_ops.self_ns / 4) return true;
   const std::vector<std::string> names = block_names(fold_into_layers(process, stage));
   return 2 * std::set(names.begin(), names.end()).size() <= names.size();
 }

@@ -232,7 +232,7 @@ def test_the_slowest_calls_stand_above_the_ops(tab, steps):
 
 
 def test_a_row_of_some_calls_has_no_spread_of_all(tab):
-    tab.show_run("scenarios", "iterations", view=["--by=shape"])
+    tab.show_run("scenarios", "iterations", view=["--by=shape", "--stage=all"])
     drawn = tab.each("tbody tr", "[it.cells[0].textContent, !!it.querySelector('.sparkline')]")
     assert sorted(drawn) == [["attention/qkv", False]] * 2 + [["softmax", True]]
 
@@ -253,7 +253,8 @@ def test_the_keyboard_reaches_everything(tab, steps):
     tab.press("Escape")
     assert tab.boxes()["mlp"] == near(2, 0, 2000 / 3000)
 
-    tab.press("Tab", "Tab", "Enter")  # past the filter, to the first heading
+    past_buttons = ["Tab"] * len(tab.each(".groupings button"))
+    tab.press(*past_buttons, "Tab", "Tab", "Enter")  # and past the filter, to the first heading
     assert tab.names() == sorted(tab.names())
     tab.press(*["Tab"] * len(tab.each("th button")), "ArrowDown", "ArrowDown")
     assert tab.text(".name") == "head"
@@ -274,7 +275,8 @@ def test_an_unavailable_event_has_its_reason_and_no_zeros(tab):
 
 
 def test_sampled_counts_say_so(tab):
-    tab.show_run("scenarios", "iterations", 50, counting=["--mode=sampled"], view=FAULTS)
+    view = (*FAULTS, "--phase=prefill")
+    tab.show_run("scenarios", "iterations", 50, counting=["--mode=sampled"], view=view)
     assert tab.text(".caveat").startswith("sampled") and "~ is sampled" in tab.text()
     assert all(cell[0] in "~<" for cell in tab.column("FAULTS"))
     assert "page-faults, ~" in tab.each(".box", "it.title")[1]
@@ -305,12 +307,12 @@ def test_a_simulation_says_so_and_has_no_times(tab):
 def test_each_view_has_the_terminals_notes(machine, tab, view):
     tab.show_run("scenarios", "iterations", view=[view])
     last = machine.call("opstat", "report", "capture", view).stdout.splitlines()[-1]
-    assert last.strip() in tab.text()
+    assert "".join(last.split()) in "".join(tab.text().split())
 
 
 def test_no_markers_and_no_process_are_explained(machine, tab):
     tab.show_run("true")
-    assert "TOTAL" in tab.text() or "No markers came" in tab.text()
+    assert "TOTAL" in tab.text() or "No ops were marked" in tab.text()
     assert tab.each(".box") == []
     machine.start_daemon()
     tab.show("report")

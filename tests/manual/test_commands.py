@@ -4,12 +4,13 @@ import re
 
 import pytest
 
-from tests.runtimes.stock import TORCH
+from tests.runtimes.stock import ROOT, SMOLLM2, TORCH
 from tests.system.harness import SOURCE
 
 # By a part of a block: what it must print.
 EXPECTED = {
     "opstat run -- python": [r"^layer4.1.conv2 +conv2d ", r"^fill +memset ", r"^Of 27 rows: "],
+    "llama-completion": [r"^decode +\S+ tokens/s ", r"^prefill ", r"^ffn_up-\* +MUL_MAT "],
     "--by type -- python": [r"^OP .* WAIT +PAR ", r"^batch_norm +20 "],
     "OMP_NUM_THREADS=1": [r"^conv2d +20 .*%", r"^avg_pool2d +1 "],
     "-DTILE": [r"^transpose +Transpose +1 .*%"],
@@ -40,6 +41,8 @@ def checkout(machine):
     python = machine.folder / "build/python"
     python.write_text(f'#!/bin/sh\nexec {TORCH} "$@"\n')
     python.chmod(0o755)
+    (machine.folder / "build/llama-completion").symlink_to(ROOT / "llama/bin/llama-completion")
+    (machine.folder / "smollm2.gguf").symlink_to(SMOLLM2)
     machine.env["PATH"] = f"{python.parent}:{machine.env['PATH']}"
     return machine
 

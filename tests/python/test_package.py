@@ -196,9 +196,9 @@ def test_pandas_takes_the_blocks_of_a_phase(machine, python):
     script = """
 import opstat, pandas
 rows = pandas.DataFrame(opstat.read_ops("run.opstat", by="block", stage="steady", phase="decode"))
-print(rows.set_index("name").loc["model.layers.*.mlp.fc1", ["iterations", "page-faults"]].tolist())
+print(*rows.set_index("name").loc["model.layers.*.mlp.fc1", ["iterations", "page-faults"]])
 """
-    assert machine.call(python, "-c", script).stdout == "[24, 960]\n"
+    assert machine.call(python, "-c", script).stdout == "24 960\n"
 
 
 @pytest.mark.parametrize("overlap", [True, False])

@@ -214,7 +214,7 @@ void add_single_inferences(const profile::Replay& replay, const Query& query, v1
     if (!track.state || !track.aggregator) continue;
     v1::Process& process = *report.mutable_processes(index++);
     const auto* log = track.find_listener<InferenceLog>();
-    if (!log) continue;
+    if (!log || !has_times(process)) continue;
     const InferenceLister lister(replay, track, *log, process);
     v1::SingleInferences& out = *process.mutable_single_inferences();
     lister.add_inferences(query, out);

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "client/model/numbers.h"
+#include "client/model/quality.h"
 #include "client/model/tail/reason.h"
 #include "client/model/tail/slowest.h"
 #include "client/render/table/count_cell.h"
@@ -23,6 +24,7 @@ std::string leading_layer(Inference inference) {
 
 Page why_none(const v1::Process& process, const Query& query) {
   const v1::SingleInferences& all = process.single_inferences();
+  if (!has_times(process)) return Page::note("A simulation has no times, so nothing is slowest.");
   if (!query.filter.empty() && query.breakdown().is_of_inferences())
     return Page::note(fmt::format("No request's id matches --filter '{}'.", query.filter));
   if (all.inferences() + all.left_out() == 0)

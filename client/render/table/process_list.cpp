@@ -87,7 +87,6 @@ Page process_list_of(const v1::Report& report) {
   Processes all;
   for (const v1::Process& process : report.processes()) all.push_back(&process);
   using Process = const v1::Process&;
-  const bool has_lost = std::ranges::any_of(all, [](auto* p) { return p->lost_calls() > 0; });
   std::vector<Column> columns{
       column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
       column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
@@ -100,7 +99,7 @@ Page process_list_of(const v1::Report& report) {
       column_of(all, "WALL", Kind::kExtra, wall_text),
       column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
       column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
-      column_of(all, "LOST", has_lost ? Kind::kNumber : Kind::kExtra,
+      column_of(all, "LOST", Kind::kNumber,
                 [](Process p) { return std::to_string(p.lost_calls()); }),
   };
   // Its last part names the unit or the container.

@@ -172,7 +172,9 @@ static inline struct opstat_process_* opstat_make_process_(int small) {
   }
   process->link = (struct opstat_link_*)(void*)memory;
   process->catalog = memory + OPSTAT_PAGE_ + OPSTAT_PAGE_;
-  process->small_catalog = small_catalog;
+  /* Release: a thread that finds the process by its anchor has synchronised only through the
+   * kernel, which ThreadSanitizer cannot see. */
+  __atomic_store_n(&process->small_catalog, small_catalog, __ATOMIC_RELEASE);
   return process;
 }
 
@@ -194,7 +196,7 @@ OPSTAT_SLOW_ struct opstat_process_* opstat_locate_process_(void) {
     __atomic_store_n(&impossible, 1, __ATOMIC_RELAXED);
     return NULL;
   }
-  if (!__atomic_load_n(&search.process->small_catalog, __ATOMIC_RELAXED))
+  if (!__atomic_load_n(&search.process->small_catalog, __ATOMIC_ACQUIRE))
     opstat_search_slots_(&search, OPSTAT_FULL_SLOT_);
   opstat_search_slots_(&search, OPSTAT_ANY_SLOT_);
   if (made == search.process) {
