@@ -389,9 +389,10 @@ int run_main(int argc, char** argv) {
   if (const auto exit_code = parse_command_line(app, {argv, argv + argc})) return *exit_code;
   if (run->parsed()) return run_command(run_options, query);
   if (ps->parsed()) return ps_command(remote, query);
-  if (top->parsed()) return top_command(ProcessChoice(pids), watch_options, query);
-  if (watch->parsed()) return watch_command(ProcessChoice(pids), watch_options, query);
-  if (report->parsed()) return report_command(capture, ProcessChoice(pids), remote, query);
+  const ProcessChoice chosen(pids, !is_for_people(query.format));
+  if (top->parsed()) return top_command(chosen, watch_options, query);
+  if (watch->parsed()) return watch_command(chosen, watch_options, query);
+  if (report->parsed()) return report_command(capture, chosen, remote, query);
   if (record->parsed()) return record_command(pid, record_options);
   if (calls->parsed()) return calls_command(capture, query.format);
   if (diff->parsed()) return diff_command(diff_options, query);

@@ -97,6 +97,8 @@ std::string what_happened(const Input& in) {
       return "is idle";
     case kUsage:
       return fmt::format("has used {} faults and {} ns", in.usage().faults, in.usage().cpu_ns);
+    case kUnmarkedWorkers:
+      return "expects unmarked workers";
     case kTokens:
       return fmt::format("processes {} tokens", in.tokens());
     case kRequest:

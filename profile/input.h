@@ -105,6 +105,7 @@ enum class InputKind : uint8_t {
   kWork,
   kUsage,
   kTokens,
+  kUnmarkedWorkers,
   kRequest,
 
   // What a thread has reported afterwards, at the time when it happened.
@@ -197,14 +198,15 @@ struct Input {
   }
   bool preempted() const { return first != 0; }
 
-  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, for kTokens their number, and
+  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, for kTokens as in the ring, and
   // for the begins of inferences an opstat_iteration_kind.
   static Input with_argument(uint64_t time, uint32_t tid, Kind kind, uint32_t argument) {
     return {time, tid, kind, argument};
   }
   uint32_t ticket() const { return first; }
   LabelId phase() const { return first; }
-  uint32_t tokens() const { return first; }
+  uint32_t tokens() const { return first >> 1; }
+  bool has_adapters_tokens() const { return (first & 1) != 0; }
   uint32_t inference_kind() const { return first; }
 
   // The first marker in a ring. A ring `resumes` if it goes on where the thread's last one ended.

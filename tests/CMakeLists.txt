@@ -5,7 +5,8 @@ add_subdirectory(fuzz)
 add_library(compiled-elsewhere OBJECT EXCLUDE_FROM_ALL ../python/opstat/markers.c
   runtimes/programs/decode.cpp runtimes/programs/embed.cpp runtimes/programs/pools.cpp
   runtimes/programs/convolve.cpp runtimes/programs/micro_profilers.cpp
-  runtimes/programs/script.cpp browser/steps.c compatibility/annotated.c
+  runtimes/programs/script.cpp runtimes/programs/tbb_tasks.cpp
+  browser/steps.c compatibility/annotated.c
   compatibility/mixed.c)
 target_compile_options(compiled-elsewhere PRIVATE -fopenmp -idirafter/usr/include/eigen3)
 target_include_directories(compiled-elsewhere PRIVATE runtimes/programs/stand_in)

@@ -102,6 +102,8 @@ int on_backend(int (*original)(void*, void*), void* backend, void* graph) {
     const Tensor& node = *graphs.node(graph, index);
     GraphView one = graphs.view(graph, index, index + 1);
     const opstat_scope scope(ggml::is_view(node) ? 0 : ggml::op_of(node, nullptr, thread.model));
+    // It converts the weights on new threads, and the BLAS may have a pool of its own.
+    if (!ggml::is_view(node)) opstat_expect_unmarked_workers();
     status = original(backend, &one);
   }
   return status;
@@ -144,7 +146,7 @@ int on_batch(int (*original)(void*, const Batch&), void* context, const Batch& b
   const Model* outer = std::exchange(thread.model, &model);
   opstat_phase(is_prefill(batch) ? "prefill" : "decode");
   opstat_inference_begin(model.starts());
-  opstat_tokens(static_cast<uint32_t>(std::max(batch.tokens, 0)));
+  opstat_inference_tokens(static_cast<uint32_t>(std::max(batch.tokens, 0)));
   const int status = original(context, batch);
   opstat_inference_end();
   opstat_phase("");

@@ -14,7 +14,6 @@ const char* (*type_name)(int);
 size_t (*bytes_of)(const Tensor*);
 Memo memo;
 bool uses_openmp = false;
-bool uses_own_threads = false;
 
 // "blk.7.ffn_up.weight" is the ffn_up of layer 7.
 struct Weight {
@@ -62,7 +61,7 @@ opstat_op define(const Tensor& node, const Tensor* fused, const Model* model) {
   if (weight.tensor && kind.starts_with("MUL_MAT")) type.add(" ", weight.part);
   const opstat_op op =
       opstat_define(Text<>(model ? model->prefix : "", node.name).c_str(), type.c_str());
-  if (uses_openmp && !uses_own_threads) opstat_set_marked_pool(op);
+  if (uses_openmp) opstat_set_marked_pool(op);
 
   const std::string_view layer = weight.layer.empty() ? layer_in(node.name) : weight.layer;
   if (!layer.empty()) opstat_detail(op, "Layer", Text<>(layer).c_str());
@@ -108,7 +107,6 @@ bool learn_tensors(const Module& module) {
 
 void learn_pools(const Module& module) {
   if (module.is_called("libggml-cpu")) uses_openmp = starts_openmp_regions(module);
-  if (module.is_called("libggml")) uses_own_threads = uses_own_threads || has_unmarked_blas(module);
 }
 
 opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model) {

@@ -67,6 +67,7 @@ OPSTAT_EXPORT void opstat_python_inference_begin(int models_first) {
 OPSTAT_EXPORT void opstat_python_inference_end() { opstat_inference_end(); }
 OPSTAT_EXPORT void opstat_python_phase(const char* name) { opstat_phase(name); }
 OPSTAT_EXPORT void opstat_python_request(const char* id) { opstat_request(id); }
-OPSTAT_EXPORT void opstat_python_tokens(uint32_t count) { opstat_tokens(count); }
+OPSTAT_EXPORT void opstat_python_tokens(uint32_t count) { opstat_inference_tokens(count); }
+OPSTAT_EXPORT void opstat_python_note(const char* text) { opstat_note(text); }
 OPSTAT_EXPORT int opstat_python_in_call() { return opstat_in_call(); }
 OPSTAT_EXPORT int opstat_python_in_phase() { return opstat_in_phase(); }

@@ -12,14 +12,13 @@ Result<> prepare_watching(ProcessChoice& chosen, const WatchOptions& options, co
         query.by->name);
   }
   const bool is_private = options.daemon.private_daemon || options.daemon.sudo;
-  if (!is_private) find_workers(options.daemon.remote, chosen);
   const CountingOptions& counting = options.counting;
   const bool changes_counting = !counting.events.empty() || !counting.mode.empty() ||
                                 !counting.scope.empty() || counting.every > 0;
+  if (!is_private && !changes_counting) find_workers(options.daemon.remote, chosen);
   if (chosen.is_of_several() && (changes_counting || is_private)) {
     return fail(
-        "-e, --mode, --scope, --every, --private and --sudo take one process, and --pid stands for "
-        "{}; choose one from `opstat ps`",
+        "-e, --mode, --scope, --every, --private and --sudo take one process, and --pid names {}",
         chosen.pids().size());
   }
   return check_choices(query);

@@ -167,12 +167,17 @@ std::vector<std::string> block_names(const std::vector<LayerName>& layers) {
       twins[key.append(cut.is_serial ? layer.shape : "")].push_back(names.size());
     names.emplace_back(layer.name);
   }
+  std::map<std::pair<std::string, std::string_view>, int> sets_named;
   for (const auto& [key, members] : twins) {
     const std::vector<std::string_view>& first = pieces[members[0]].all;
     std::string shared;
     for (size_t piece = 0; piece < first.size(); ++piece) {
       const auto differs = [&](size_t twin) { return pieces[twin].all.at(piece) != first[piece]; };
       shared += std::ranges::any_of(members, differs) ? "*" : first[piece];
+    }
+    if (pieces[members[0]].is_serial && members.size() > 1) {
+      const int sets = ++sets_named[{shared, layers[members[0]].type}];
+      if (sets > 1) shared += " #" + std::to_string(sets);
     }
     for (const size_t twin : members) names[twin] = shared;
   }

@@ -30,6 +30,8 @@ void ProcessChoice::find_workers(const v1::Report& report) {
   for (const v1::Process& process : report.processes()) {
     const uint32_t parent = process.parent_pid();
     if (!pids_.contains(parent) || !process.has_markers()) continue;
+    const auto listed = std::ranges::find(report.processes(), parent, &v1::Process::pid);
+    if (is_for_scripts_ && listed != report.processes().end() && !listed->has_markers()) continue;
     const Activity of_parent = activity_of(report, parent);
     if (of_parent == Activity::kNone ||
         (of_parent == Activity::kCalls && activity_of(process) == Activity::kSteadyInferences))

@@ -12,7 +12,9 @@ namespace opstat::client {
 class ProcessChoice {
  public:
   // Without pids it is of all processes.
-  explicit ProcessChoice(const std::vector<uint32_t>& pids) : pids_(pids.begin(), pids.end()) {}
+  // For scripts, a process without markers that is being counted stands only for itself.
+  ProcessChoice(const std::vector<uint32_t>& pids, bool is_for_scripts)
+      : pids_(pids.begin(), pids.end()), is_for_scripts_(is_for_scripts) {}
 
   // Whether a pid may be a master's, as far as a report with that pid's process, if any, tells.
   static bool may_be_master(const v1::Report& report, uint32_t pid);
@@ -32,6 +34,7 @@ class ProcessChoice {
  private:
   std::set<uint32_t> pids_;
   std::set<uint32_t> masters_;
+  bool is_for_scripts_;
 };
 
 }  // namespace opstat::client

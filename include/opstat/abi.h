@@ -206,9 +206,11 @@ enum opstat_marker_kind {
   /* Nothing. It has no reading, but two uint64_t: the thread's faults and nanoseconds of CPU time.
    */
   OPSTAT_MARK_USAGE = 25,
-  OPSTAT_MARK_TOKENS = 26, /* a number of tokens, for the thread's inference in its phase */
+  /* Twice a number of tokens, for the thread's inference in its phase; plus 1 from an adapter. */
+  OPSTAT_MARK_TOKENS = 26,
   /* The bytes of a request's id. It has no reading, but that id, for the thread's inference. */
-  OPSTAT_MARK_REQUEST = 27
+  OPSTAT_MARK_REQUEST = 27,
+  OPSTAT_MARK_UNMARKED_WORKERS = 28 /* the innermost call has some, whatever its op says */
 };
 
 enum opstat_iteration_kind {

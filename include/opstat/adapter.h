@@ -35,6 +35,9 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role);
 static inline void opstat_inference_begin(int models_first);
 static inline void opstat_inference_end(void);
 
+/* Like opstat_tokens, but it gives way to the tokens that the program states itself. */
+static inline void opstat_inference_tokens(uint32_t count);
+
 /* Whether this thread has a phase, such as one that the program has given it. */
 static inline int opstat_in_phase(void);
 
@@ -72,6 +75,8 @@ static inline void opstat_begin_earlier(opstat_op op);
 /* Says that every thread that works for this op marks its help. Threads without markers, such as a
  * server's network threads, are then not charged to the op. */
 static inline void opstat_set_marked_pool(opstat_op op);
+/* Makes an exception for this thread's innermost open call. */
+static inline void opstat_expect_unmarked_workers(void);
 
 /* As opstat_help_begin and opstat_help_end, for a worker that knows the op but has no handle of the
  * call. The help goes to the call with this op and shape that another thread has open when the help

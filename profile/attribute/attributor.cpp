@@ -29,6 +29,7 @@ void Attributor::consume(const Input& input, const Reading* reading) {
     case kWaitEnd:
     case kIdle:
     case kTokens:
+    case kUnmarkedWorkers:
       return apply(arrive_at_marker(input, reading), input);
     case kSpanBegin:
     case kSpanEnd:
@@ -144,8 +145,12 @@ void Attributor::apply(Thread& thread, const Input& marker) {
     case kPhase:
       change_phase(thread, marker);
       break;
+    case kUnmarkedWorkers:
+      ledger_.charge_running_threads();
+      if (!thread.stack.empty()) thread.stack.top().has_unmarked_workers = true;
+      break;
     case kTokens:
-      Inferences::add_tokens(thread, marker.tokens());
+      Inferences::add_tokens(thread, marker.tokens(), marker.has_adapters_tokens());
       break;
     case kInferenceBegin:
       begin_inference(thread, marker);

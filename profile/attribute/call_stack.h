@@ -41,15 +41,16 @@ struct Frame {
 
   Kind kind = Kind::kCall;
   bool waiting = false;
-  bool by_op = false;          // help whose call is looked for when it ends
-  uint64_t repeats = 1;        // calls with no name share a frame
-  uint64_t serial = 0;         // of the call, or of the one it helps
-  uint32_t ticket = 0;         // the first that named it
-  uint32_t record_losses = 0;  // how many there had been when it began
-  InferenceId inference = 0;   // that its counts go to now; the call keeps the one it began in
-  std::shared_ptr<Cut> cut;    // none until it is open at the boundary of an inference
-  uint64_t switches = 0;       // to a thread that works for it
-  uint64_t unseen_ns = 0;      // for which such threads may have run before their records began
+  bool has_unmarked_workers = false;  // though its op has a marked pool
+  bool by_op = false;                 // help whose call is looked for when it ends
+  uint64_t repeats = 1;               // calls with no name share a frame
+  uint64_t serial = 0;                // of the call, or of the one it helps
+  uint32_t ticket = 0;                // the first that named it
+  uint32_t record_losses = 0;         // how many there had been when it began
+  InferenceId inference = 0;  // that its counts go to now; the call keeps the one it began in
+  std::shared_ptr<Cut> cut;   // none until it is open at the boundary of an inference
+  uint64_t switches = 0;      // to a thread that works for it
+  uint64_t unseen_ns = 0;     // for which such threads may have run before their records began
   Coverage own;
   Coverage of_nested;
   Call call;  // so far

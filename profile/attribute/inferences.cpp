@@ -77,8 +77,12 @@ void Inferences::change_phase(Thread& thread, LabelId phase, uint64_t time) {
   context_.sink.on_phase(thread.inference->id, phase);
 }
 
-void Inferences::add_tokens(Thread& thread, uint32_t tokens) {
-  if (!thread.inference) return;
+void Inferences::add_tokens(Thread& thread, uint32_t tokens, bool from_adapter) {
+  if (!thread.inference || (from_adapter && thread.states_tokens)) return;
+  if (!from_adapter && !std::exchange(thread.states_tokens, true)) {
+    thread.inference->tokens = thread.part.tokens = 0;
+    for (Inference::Part& part : thread.inference->parts) part.tokens = 0;
+  }
   thread.inference->tokens += tokens;
   thread.part.tokens += tokens;
 }

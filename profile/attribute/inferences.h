@@ -29,7 +29,7 @@ class Inferences {
   // `whole` is false if any of its markers is missing. Only release() tells the sink.
   void end(Thread& thread, uint64_t time, bool whole);
   void change_phase(Thread& thread, LabelId phase, uint64_t time);
-  static void add_tokens(Thread& thread, uint32_t tokens);
+  static void add_tokens(Thread& thread, uint32_t tokens, bool from_adapter);
   static void add_to_request(Thread& thread, const std::string& text);
   // An inference waits for a CPU while at least one of its threads does.
   void begin_cpu_wait(InferenceId id);

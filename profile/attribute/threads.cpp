@@ -50,7 +50,9 @@ Destination Threads::destination_of(const Thread& thread) const {
     Frame* followed = nullptr;
     for (const Thread* caller : callers_) {
       Frame& frame = caller->stack.top();
-      if (names.has_marked_pools() && names.op(frame.call.site.op).has_marked_pool) continue;
+      if (names.has_marked_pools() && names.op(frame.call.site.op).has_marked_pool &&
+          !frame.has_unmarked_workers)
+        continue;
       if (std::exchange(followed, &frame)) return {Destination::Kind::kUnattributed};
     }
     return followed ? in_frame(*followed, true, thread.idle) : Destination{};

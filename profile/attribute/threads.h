@@ -24,6 +24,7 @@ struct Thread {
   std::optional<Inference> inference;  // the one that it has begun itself
   bool may_be_in_inference = false;    // whose begin was not seen
   bool inference_was_late = false;     // its first counts had gone elsewhere
+  bool states_tokens = false;          // the program itself does, so an adapter's do not count
   bool begins_inferences = false;      // it has begun one since the load
   Inference::Part part;                // of its inference, since the last change of phase
   uint64_t part_begin_ns = 0;

@@ -103,6 +103,8 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
       return Input::of_usage(time, tid, {});
     case OPSTAT_MARK_REQUEST:
       return Input::request(time, tid, {}, 0);
+    case OPSTAT_MARK_UNMARKED_WORKERS:
+      return Input::with_argument(time, tid, kUnmarkedWorkers, 0);
     case OPSTAT_MARK_TOKENS:
       return Input::with_argument(time, tid, kTokens, argument);
     case OPSTAT_MARK_HELP_BEGIN:

@@ -232,9 +232,11 @@ def test_the_slowest_calls_stand_above_the_ops(tab, steps):
 
 
 def test_a_row_of_some_calls_has_no_spread_of_all(tab):
-    tab.show_run("scenarios", "iterations", view=["--by=shape", "--stage=all"])
+    tab.show_run("scenarios", "iterations", view=["--by=shape", "--stage=all", "--op=attention/qkv"])
     drawn = tab.each("tbody tr", "[it.cells[0].textContent, !!it.querySelector('.sparkline')]")
-    assert sorted(drawn) == [["attention/qkv", False]] * 2 + [["softmax", True]]
+    assert len(drawn) > 1 and all(row == ["attention/qkv", False] for row in drawn)
+    tab.show("report", "capture", "--by=shape", "--phase=prefill")  # where it has one shape
+    assert len(tab.each("tbody tr .sparkline")) == 1
 
 
 def test_the_keyboard_reaches_everything(tab, steps):
@@ -443,6 +445,10 @@ def test_a_click_on_the_timeline_shows_an_inference_and_tables_regroup(machine, 
     assert "req-3" in tab.text(".inference") and "model.layers.7.attn" in tab.text(".inference")
     tab.click(".timeline button")
     assert "req-0" in tab.text(".inference")
-    for grouping, name in (("block", "model.layers.*.attn"), ("type", "Linear"), ("phase", "decode")):
+    for grouping, name in (
+        ("block", "model.layers.*.attn"),
+        ("type", "Linear"),
+        ("phase", "decode"),
+    ):
         tab.click(".groupings button", grouping)
         assert name in tab.each(".groupings + .card tbody td:first-child")

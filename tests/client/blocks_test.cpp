@@ -49,6 +49,11 @@ TEST_CASE("Layers of different types, or an exporter's of different shapes, are 
         Texts{"features.0", "features.1"});
   CHECK(block_names(Layers{{"Conv_0", "", "[8]"}, {"Conv_3", "", "[8]"}, {"Conv_6", "", "[9]"}}) ==
         Texts{"Conv_*", "Conv_*", "Conv_6"});
+  CHECK(block_names(Layers{{"Mul_0", "", "[8]"},
+                           {"Mul_1", "", "[9]"},
+                           {"Mul_2", "", "[8]"},
+                           {"Mul_3", "", "[9]"}}) ==
+        Texts{"Mul_*", "Mul_* #2", "Mul_*", "Mul_* #2"});
 }
 
 TEST_CASE("Folded rows hold every count once, however few they are") {

@@ -67,9 +67,9 @@ class Chaos {
     if (roll < 82) return script.mark(tid, Kind::kPhase, label);
     using enum InputKind;
     constexpr std::array kRarer{
-        kHelpBegin,   kHelpEnd,   kTicket,  kPhase,   kInferenceBegin, kInferenceEnd,
-        kStart,       kGap,       kResume,  kReading, kTrial,          kEndAs,
-        kHelpOpBegin, kWaitBegin, kWaitEnd, kIdle,    kSpanBegin,      kSpanEnd};
+        kHelpBegin, kHelpEnd, kTicket,    kPhase,   kInferenceBegin, kInferenceEnd,   kStart,
+        kGap,       kResume,  kReading,   kTrial,   kEndAs,          kHelpOpBegin,    kWaitBegin,
+        kWaitEnd,   kIdle,    kSpanBegin, kSpanEnd, kTokens,         kUnmarkedWorkers};
     const Kind kind = kRarer[pick(kRarer.size())];
     if (kind == Kind::kEndAs || kind == Kind::kHelpOpBegin || kind == Kind::kSpanBegin)
       return script.mark(tid, kind, op, label);

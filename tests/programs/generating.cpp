@@ -27,6 +27,7 @@ class Model {
     Pages pages(3 * kBlocks * tokens + 12);
     opstat_phase(phase);
     opstat_iteration_begin();
+    opstat_inference_tokens(999);  // an adapter's, which give way
     opstat_tokens(tokens);
     for (size_t block = 0; block < kBlocks; ++block) {
       opstat_begin(attn_[block]);

@@ -32,14 +32,18 @@ const Scenario kFreshWorkers("fresh-workers", [] {
   }
 });
 
-// unrelated-thread HAS_MARKED_POOL: that thread faults all the time, in ops and between them.
+// unrelated-thread WAY: that thread faults all the time, in ops and between them. From way 1 on the
+// op has a marked pool, and in way 2 each call is an exception.
 const Scenario kUnrelatedThread("unrelated-thread", [] {
   if (argument(0, 0)) opstat_set_marked_pool(opstat_define("op", ""));
   const std::jthread other([](const std::stop_token& stop) {
     while (!stop.stop_requested()) Pages(16).touch(16);
   });
   for (int inference = 0; inference < 40; ++inference) {
-    infer([] { usleep(5000); });
+    infer([] {
+      if (argument(0, 0) == 2) opstat_expect_unmarked_workers();
+      usleep(5000);
+    });
     usleep(5000);
   }
 });

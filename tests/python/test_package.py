@@ -150,7 +150,7 @@ def test_decorators_keep_a_functions_type(machine, python):
 
 
 SERVER = """
-import asyncio, opstat
+import asyncio, opstat, threading
 
 def infer(tokens):
     with opstat.iteration():
@@ -166,6 +166,9 @@ async def handle(number):
         await asyncio.create_task(step(number))
         await asyncio.to_thread(infer, number)
         await asyncio.get_running_loop().run_in_executor(None, infer, number)
+        thread = threading.Thread(target=infer, args=[number])
+        thread.start()
+        thread.join()
 
 async def main():
     infer(100)
@@ -186,8 +189,26 @@ print(sorted(rows.tokens), set(rows.inferences))
 """
     single, summed = machine.call(python, "-c", script).stdout.splitlines()
     numbers = range(1, 21)
-    assert single == str([[n, str(n)] for n in numbers for _ in range(4)] + [[100, ""]])
-    assert summed == f"{[4 * n for n in numbers]} {{4}}"
+    assert single == str([[n, str(n)] for n in numbers for _ in range(5)] + [[100, ""]])
+    assert summed == f"{[5 * n for n in numbers]} {{5}}"
+
+
+def test_requests_that_start_each_other_leave_no_ids_behind(machine, python):
+    script = """
+import asyncio, opstat, tracemalloc
+async def handle(number, done):
+    with opstat.request(number):
+        if number == 1000:
+            tracemalloc.start()
+        if number < 20_000:
+            return asyncio.create_task(handle(number + 1, done)) and None
+        done.set_result(tracemalloc.get_traced_memory()[0])
+async def main():
+    await handle(0, done := asyncio.Future())
+    print(await done)
+asyncio.run(main())
+"""
+    assert int(machine.call(python, "-c", script).stdout) < 100_000
 
 
 def test_pandas_takes_the_blocks_of_a_phase(machine, python):

@@ -31,7 +31,7 @@ def check_screen(table, phases):
     for phase in phases:
         heading, *rows = re.search(rf"^{phase} .*\n((?s:.*?)^TOTAL .*)", table, re.M)[1].split("\n")
         end = re.search(r"WALL \S+", heading).end()
-        *parts, total = (float(row[:end].split("  ")[-1] or 0) for row in rows)
+        *parts, total = (float(row[:end].split("  ")[-1].lstrip("<") or 0) for row in rows)
         named = [(row, wall) for row, wall in zip(rows, parts, strict=False) if row[0] != "("]
         print(f"Named rows hold {sum(wall for _, wall in named) / total:.1%} of {phase}")
         assert sum(wall for _, wall in named) >= 0.9 * total
@@ -89,3 +89,26 @@ def test_transformers(machine, model):
     rest_ns = outside["wall_ns"] - outside["after_last_ns"]
     in_phases_ns = sum(phase["time_ns"]["total"] for phase in phases_of(process, "all").values())
     check_close("The sum", in_phases_ns + rest_ns, sum(generate), 0.02)
+
+
+WRAPPED = """
+import sys, torch, transformers
+class Wrapper(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        config = transformers.GPT2Config(n_layer=1, n_embd=32, n_head=2, vocab_size=64)
+        self.inner = transformers.GPT2LMHeadModel(config).eval()
+    def generate(self, **options):
+        ids = torch.arange(10)[None]
+        return self.inner.generate(ids, max_new_tokens=6, pad_token_id=0, **options)
+model = Wrapper()
+for options in ({}, {"num_beams": 3}, {"use_cache": False}):
+    model.generate(**options)
+"""
+
+
+def test_a_wrapped_model_beams_and_no_cache(machine):
+    _, _, process = run(machine, TORCH, "-c", WRAPPED)
+    phases = phases_of(process, "all").items()
+    figures = {name: (phase["iterations"], phase["tokens"]) for name, phase in phases}
+    assert figures == {"prefill": (3, 30), "decode": (15, 15)}

@@ -15,6 +15,7 @@ from tests.runtimes.stock import (
     marking,
     named_share,
 )
+from tests.system.harness import sum_of
 
 VIEWS = ("", "NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE")
 
@@ -65,6 +66,10 @@ def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, promp
     assert process.ops["attn_norm-0"]["type"] == "RMS_NORM+MUL"
     assert process.stage("steady")["iterations"] == 16
     assert named_share(process, leaving_out=idle_spinning(process, printed, threads)) >= 0.95
+
+    # The BLAS back end starts threads to convert the weights, and they work for its nodes.
+    brief = [thread for thread in process["threads"] if thread.get("marks") is False]
+    assert prompt < 32 or sum(sum_of(thread["ops"], "task-clock") for thread in brief) > 0
 
     phases = {phase["name"]: phase["calls"] for phase in process["phases"]}
     assert phases == {"prefill": process["calls"] // 17, "decode": process["calls"] // 17 * 16}

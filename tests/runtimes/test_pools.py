@@ -1,4 +1,4 @@
-"""Waiting, from samples in the spin loops of the distribution's thread pools."""
+"""The distribution's thread pools: waiting from samples in their spin loops, and TBB's tasks."""
 
 import subprocess
 
@@ -36,3 +36,14 @@ def test_spinning_is_waiting_and_work_is_not(machine, pools, pool):
         found[op] = cpu["waiting"] / (cpu["self"] - work)
     # TBB spends about half of it in the kernel, yielding.
     assert found["lopsided"] > (0.2 if pool == "tbb" else 0.5)
+
+
+@pytest.mark.parametrize(("flags", "second"), [([], "graph"), (["-DPIPELINE"], "pipeline")])
+def test_each_of_tbbs_tasks_counts_for_its_own_op(machine, flags, second):
+    source = PROGRAMS / "tbb_tasks.cpp"
+    machine.call("g++", "-std=c++20", f"-I{SOURCE}/include", *flags, source, "-ltbb", "-o", "tasks")
+    (process,) = machine.run_all("./tasks")
+    assert process.mishaps == (0, 0, 0)
+    for op in ("loop", second):
+        faults = process.ops[op]["counters"]["page-faults"]
+        assert 10_000 <= faults["self"] - faults["waiting"] < 10_500  # TBB's start faults too

@@ -43,7 +43,9 @@ def test_a_run_and_its_capture_put_the_stall_first(machine):
     captured = machine.call("opstat", "report", "capture", *by).stdout
     for text in (run[run.index("{") :], captured):
         check_stall(listed(text), started)
-    faults = {(each["phase"], each["counters"]["page-faults"]["total"]) for each in listed(captured)}
+    faults = {
+        (each["phase"], each["counters"]["page-faults"]["total"]) for each in listed(captured)
+    }
     assert faults == {("prefill", 600), ("decode", 60)}
 
     def report(*options):

@@ -49,3 +49,4 @@ def test_a_bystander_gets_a_note_unless_the_pool_is_known(machine):
     known = machine.run("unrelated-thread", 1)
     assert known.count("op")[2] == known.count("op", "task-clock")[2] == 0
     assert known["caveats"] == []
+    assert machine.run("unrelated-thread", 2).count("op")[2] > 0

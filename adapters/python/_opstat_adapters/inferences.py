@@ -11,17 +11,48 @@ import threading
 from typing import Any
 
 from . import native
-from .module_names import Known
+from .module_names import Known, known
 
 INPUTS = ("decoder_input_ids", "decoder_inputs_embeds", "input_ids", "inputs_embeds")
 
 
+class Generation:
+    """One call of transformers' generate()."""
+
+    def __init__(self, model: Any, options: dict[str, Any]) -> None:
+        self.model = model
+        self.steps = 0
+        settings = options.get("generation_config") or getattr(model, "generation_config", None)
+        self.beams, self.chunk = (
+            options.get(key) or getattr(settings, key, None)
+            for key in ("num_beams", "prefill_chunk_size")
+        )
+
+    def describe_step(self, sequences: int, tokens: int, has_cache: bool) -> tuple[bytes, int]:
+        self.steps += 1
+        if isinstance(self.beams, int) and self.beams > 1:
+            sequences //= self.beams
+        if self.steps == 1 or (self.chunk and tokens > 1):
+            return b"prefill", sequences * tokens
+        if not has_cache:  # each step gets all the tokens again
+            return b"decode", sequences
+        if tokens > 1:
+            native.note("The tokens of decode include guessed ones that were then rejected.")
+        return b"decode", sequences * tokens
+
+
 class Thread(threading.local):
     phase = b""  # that this adapter has set
-    steps: int | None = None  # of the innermost generate() so far
+    generation: Generation | None = None  # the innermost
 
 
 thread = Thread()
+
+
+def note_generating_model() -> None:
+    """What generate() steps is a model, even if it is a part of another, as under PEFT."""
+    if thread.generation and (module := known.get(id(thread.generation.model))):
+        module.is_model = True
 
 
 def size_of(kwargs: dict[str, Any]) -> tuple[int, int]:
@@ -40,19 +71,17 @@ def size_of(kwargs: dict[str, Any]) -> tuple[int, int]:
 def describe_step(kwargs: dict[str, Any]) -> tuple[bytes, int]:
     """The phase and the tokens of a model's call."""
     sequences, tokens = size_of(kwargs)
-    is_first = thread.steps == 0
-    if thread.steps is not None:
-        thread.steps += 1
-    elif not tokens or "past_key_values" not in kwargs:
+    if thread.generation:
+        has_cache = kwargs.get("past_key_values") is not None
+        return thread.generation.describe_step(sequences, tokens, has_cache)
+    if not tokens or "past_key_values" not in kwargs:
         return b"", sequences * tokens
-    if kwargs.get("past_key_values") is None and thread.steps is not None and not is_first:
-        return b"decode", sequences  # with no cache, each step gets all the tokens again
-    return b"prefill" if is_first or tokens > 1 else b"decode", sequences * tokens
+    return b"prefill" if tokens > 1 else b"decode", sequences * tokens
 
 
 def begin(module: Known, kwargs: dict[str, Any]) -> bytes | None:
     """For a model or an encoder. Unless it returns None, end() must get what it returns."""
-    if not module.is_model and native.in_call() and thread.steps is None:
+    if not module.is_model and native.in_call() and not thread.generation:
         return None
     outer = thread.phase
     if module.is_model:
@@ -78,4 +107,7 @@ def end(outer: bytes) -> None:
 
 
 # What runs around a model, and is not for torch.compile to compile.
-OWN_FUNCTIONS = (size_of, describe_step, begin, end, native.follow_request)
+OWN_FUNCTIONS = (
+    *(note_generating_model, size_of, describe_step, Generation.describe_step, begin, end),
+    *(native.follow_request, native.note, native.encoded),
+)

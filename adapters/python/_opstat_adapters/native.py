@@ -41,11 +41,15 @@ def detail(op: int, key: str, value: str) -> None:
     library.opstat_python_detail(op, encoded(key), encoded(value))
 
 
+def note(text: str) -> None:
+    library.opstat_python_note(encoded(text))
+
+
 def follow_request() -> None:
     """Before an inference: gives the thread the id that opstat.request has given its task."""
     requests = sys.modules.get("opstat._requests")
     if requests is not None and requests.in_use:
-        library.opstat_python_request(requests.innermost.get().id)
+        library.opstat_python_request(requests.labels.get()[0].id)
 
 
 def runtime(name: str, version: str) -> None:

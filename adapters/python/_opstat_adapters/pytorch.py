@@ -33,6 +33,7 @@ def mark_modules(torch: Any) -> None:
                     module = learn(self, base, sys._getframe().f_code)
             if module is None:
                 return original(self, *args, **kwargs)
+            inferences.note_generating_model()
         outer = inferences.begin(module, kwargs) if module.is_model or module.is_encoder else None
         begin(module.op, args[0]._cdata if args and type(args[0]) is tensor else 0)
         try:
@@ -66,11 +67,12 @@ def mark_generation(module: Any) -> None:
 
     @functools.wraps(original)
     def generate(self: Any, *args: Any, **kwargs: Any) -> Any:
-        outer, thread.steps = thread.steps, 0
+        outer, thread.generation = thread.generation, inferences.Generation(self, kwargs)
+        inferences.note_generating_model()
         try:
             return original(self, *args, **kwargs)
         finally:
-            thread.steps = outer
+            thread.generation = outer
 
     module.GenerationMixin.generate = generate
 

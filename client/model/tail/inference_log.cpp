@@ -136,8 +136,11 @@ void InferenceLog::on_inference_end(const profile::Inference& inference, bool wh
   constexpr size_t kMostKinds = 64;
   const auto ended = open_.extract(inference.id);
   const InferenceSums::Kind kind{inference.longest_part().phase, inference.first};
+  const auto is_chosen = [&](const profile::Inference::Part& part) {
+    return !query_.phase || is_phase(track_.names.label(part.phase), *query_.phase);
+  };
   if (!ended || !whole ||
-      (query_.phase && !is_phase(track_.names.label(kind.first), *query_.phase)))
+      !(is_chosen(inference.longest_part()) || std::ranges::any_of(inference.parts, is_chosen)))
     return;
   InferenceSums made = sums_of(inference, ended.mapped());
   if (kept_.kinds.size() >= kMostKinds && !kept_.kinds.contains(kind))

@@ -90,10 +90,12 @@ Page outside_heading(const v1::Process& process, const v1::Summary& part, const 
   if (!wall.empty() && after_ns > part.time_ns().total() / 20)
     wall += fmt::format(", {} of it after the last", time_text(after_ns));
   const v1::Balance* cpu = cpu_balance(process, part);
-  return title_of({"outside inferences", wall,
-                   !ops.empty()              ? ops
-                   : cpu && cpu->total() > 0 ? time_text(cpu->total()) + " of CPU time"
-                                             : ""});
+  return title_of(
+      {process.every() > 1 ? "outside inferences, or skipped by --every" : "outside inferences",
+       wall,
+       !ops.empty()              ? ops
+       : cpu && cpu->total() > 0 ? time_text(cpu->total()) + " of CPU time"
+                                 : ""});
 }
 
 const v1::Balance* cpu_balance(const v1::Process& process, const v1::Summary& summary) {

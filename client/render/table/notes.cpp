@@ -27,7 +27,8 @@ Page stages_left_out(const v1::Process& process, const LeftOut& stages) {
 
 Page coverage(const v1::Process& process) {
   const v1::Coverage& covered = process.coverage();
-  if (covered.cpu_ns() == 0 || covered.is_small() || !process.has_markers()) return {};
+  if (covered.cpu_ns() == 0 || covered.is_small() || !process.has_markers() || process.every() > 1)
+    return {};
   return Page::footnote(fmt::format("Ops cover {} of the CPU time.",
                                     share_text(covered.in_ops_ns(), covered.cpu_ns())));
 }

@@ -14,6 +14,8 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role) { (void)
 static inline void opstat_inference_begin(int models_first) { (void)models_first; }
 static inline void opstat_inference_end(void) {}
 static inline void opstat_set_marked_pool(opstat_op op) { (void)op; }
+static inline void opstat_inference_tokens(uint32_t count) { (void)count; }
+static inline void opstat_expect_unmarked_workers(void) {}
 static inline int opstat_in_phase(void) { return 0; }
 static inline int opstat_in_call(void) { return 0; }
 static inline void opstat_end_as(opstat_op op) { (void)op; }

@@ -49,6 +49,14 @@ static inline void opstat_inference_end(void) {
   opstat_iteration_end();
 }
 
+static inline void opstat_expect_unmarked_workers(void) {
+  opstat_mark_(OPSTAT_MARK_UNMARKED_WORKERS, 0, 0);
+}
+
+static inline void opstat_inference_tokens(uint32_t count) {
+  if (count) opstat_mark_(OPSTAT_MARK_TOKENS, count << 1 | 1, 0);
+}
+
 static inline int opstat_in_phase(void) {
   const struct opstat_thread_* thread = opstat_find_thread_();
   return thread && thread->phase;

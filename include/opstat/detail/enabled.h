@@ -86,7 +86,7 @@ static inline void opstat_write_request_(struct opstat_thread_* thread) {
 }
 
 static inline void opstat_tokens(uint32_t count) {
-  if (count) opstat_mark_(OPSTAT_MARK_TOKENS, count, 0);
+  if (count) opstat_mark_(OPSTAT_MARK_TOKENS, count << 1, 0);
 }
 
 static inline int opstat_skips_iteration_(struct opstat_thread_* thread) {

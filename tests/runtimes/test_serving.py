@@ -34,7 +34,9 @@ def check_own_work(process, truth, is_chosen=lambda name: True):
     whole = truth["cpu_ns"]
     between = sum_of(own, "task-clock") - sum(sum_of(each["ops"], "task-clock") for each in own)
     counted = cpu_ns_in(process, is_chosen)
-    print(f"The ops have {counted / whole:.1%} of its threads' time, and none {between / whole:.1%}")
+    print(
+        f"The ops have {counted / whole:.1%} of its threads' time, and none {between / whole:.1%}"
+    )
     assert counted == pytest.approx(whole - between, rel=0.05)
     assert between < 0.2 * whole
 
