@@ -232,11 +232,10 @@ def test_the_slowest_calls_stand_above_the_ops(tab, steps):
 
 
 def test_a_row_of_some_calls_has_no_spread_of_all(tab):
-    tab.show_run("scenarios", "iterations", view=["--by=shape", "--stage=all", "--op=attention/qkv"])
-    drawn = tab.each("tbody tr", "[it.cells[0].textContent, !!it.querySelector('.sparkline')]")
-    assert len(drawn) > 1 and all(row == ["attention/qkv", False] for row in drawn)
-    tab.show("report", "capture", "--by=shape", "--phase=prefill")  # where it has one shape
-    assert len(tab.each("tbody tr .sparkline")) == 1
+    tab.show_run("scenarios", "iterations", view=["--by=shape", "--stage=all"])
+    cells = "[it.cells[0].textContent, !!it.querySelector('.sparkline')]"
+    drawn = tab.each("tbody tr:not(.inference *)", cells)
+    assert sorted(drawn) == [["attention/qkv", False]] * 2 + [["load", False], ["softmax", True]]
 
 
 def test_the_keyboard_reaches_everything(tab, steps):

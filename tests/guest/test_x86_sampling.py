@@ -8,7 +8,7 @@ from tests.system.harness import processes_in
 # PMU, instructions a call, on a pool. With SLOWNESS they are calls of 50 us and 100 ms.
 NEIGHBOURS = {"short": ("", 6250, 0), "long-on-a-pool": ("intel=1", 12_500_000, 1)}
 SLOWNESS = 3
-SCRIPT = """
+FUNCTIONS = """
 run() { # NAME SCENARIO
   as_user "opstat run --mode sampled --format json --report $1.json -- scenarios $2" >$1.txt
 }
@@ -17,7 +17,12 @@ served() { # the same for a program that the service only finds
   wait $!
   as_user "opstat report --format json" >$1.json
 }
-{neighbours}
+"""
+NEIGHBOURS_SCRIPT = "\n".join(
+    f"pmu {pmu}; run {name} 'neighbours 1 {call} 750000000 {pool}'"
+    for name, (pmu, call, pool) in NEIGHBOURS.items()
+)
+SCRIPT = """
 pmu counters=1
 run multiplexed 'neighbours 1 125000 250000000 0'
 pmu
@@ -30,20 +35,23 @@ run one-stays 'one-stays 25'
 sysctl -w kernel.perf_event_max_sample_rate=500
 sleep 1
 run limited 'neighbours 1 125000 250000000 0'
-""".replace(
-    "{neighbours}",
-    "\n".join(
-        f"pmu {pmu}; run {name} 'neighbours 1 {call} 750000000 {pool}'"
-        for name, (pmu, call, pool) in NEIGHBOURS.items()
-    ),
-)
+"""
+
+
+def results_of(kernel, script):
+    files = Guest(kernel, slowness=SLOWNESS).run(FUNCTIONS + script)
+    print(files["log"])
+    return files
+
+
+@pytest.fixture(scope="module")
+def neighbours(kernel):
+    return results_of(kernel, NEIGHBOURS_SCRIPT)
 
 
 @pytest.fixture(scope="module")
 def results(kernel):
-    files = Guest(kernel, slowness=SLOWNESS).run(SCRIPT)
-    print(files["log"])
-    return files
+    return results_of(kernel, SCRIPT)
 
 
 def truths_of(results, name):
@@ -63,14 +71,16 @@ def check_neighbours(results, name):
 
 
 @pytest.mark.parametrize("name", NEIGHBOURS)
-def test_a_quiet_op_beside_a_heavy_one_after_a_burst(results, name):
-    assert check_neighbours(results, name)["quiet"] <= 0.15
+def test_a_quiet_op_beside_a_heavy_one_after_a_burst(neighbours, name):
+    assert check_neighbours(neighbours, name)["quiet"] <= 0.15
 
 
+@pytest.mark.release
 def test_a_count_that_is_sampled_and_multiplexed_has_its_interval(results):
     assert check_neighbours(results, "multiplexed")["heavy"] < 0.25
 
 
+@pytest.mark.release
 def test_a_low_limit_on_samples_leaves_the_totals_whole_or_marked(results):
     (limited,) = processes_in(results["limited.json"])
     for op, truth in truths_of(results, "limited"):
@@ -89,6 +99,7 @@ def test_a_low_limit_on_samples_leaves_the_totals_whole_or_marked(results):
     )
 
 
+@pytest.mark.release
 def test_a_thread_for_each_request(results):
     """Under the service they do not wait for counters, so their misses are few and say so."""
     (process,) = (each for each in processes_in(results["thread-each.json"]) if "parse" in each.ops)
@@ -103,6 +114,7 @@ def test_a_thread_for_each_request(results):
         assert exact.count(op, "cache-misses")[0] == pytest.approx(100_000 * times, rel=0.05)
 
 
+@pytest.mark.release
 def test_workers_too_brief_to_sample_get_a_note(results):
     (process,) = processes_in(results["helped.json"])
     assert any("ended too soon to be sampled" in note for note in process["notes"])
@@ -110,6 +122,7 @@ def test_workers_too_brief_to_sample_get_a_note(results):
     assert not misses or "partial_calls" in misses or misses["self"] + misses["error"] >= 90_000
 
 
+@pytest.mark.release
 def test_a_thread_that_stays_after_brief_ones_is_sampled(results):
     (process,) = processes_in(results["one-stays.json"])
     misses = process.ops["100000"]["counters"]["cache-misses"]
