@@ -22,7 +22,8 @@ opstat_program(opstat
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp
           launch/quiet_run.cpp launch/renderdoc_layer.cpp launch/simulation.cpp
-  HEADERS adapters/registry.h adapters/renderdoc/exchange.h
+          launch/simulation_progress.cpp
+  HEADERS adapters/callgrind/progress.h adapters/registry.h adapters/renderdoc/exchange.h
   USES opstat_callgrind opstat_capture_file opstat_checks opstat_cli opstat_grpc opstat_render
        opstat_tls opstat_top)
 opstat_glue(opstat)

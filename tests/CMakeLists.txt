@@ -47,15 +47,17 @@ opstat_unit_tests(unit-tests
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
           client/doctor_test.cpp client/exports_test.cpp
           client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp
+          collectors/callgrind_test.cpp
           profile/inferences_test.cpp daemon/viewers_test.cpp
-  USES opstat_broker opstat_capture_file opstat_checks opstat_counting opstat_render opstat_top)
+  USES opstat_broker opstat_callgrind opstat_capture_file opstat_checks opstat_counting opstat_render opstat_top)
 opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_markers)
 set_tests_properties(ring-tests PROPERTIES LABELS threads)
 
 # The real programs, driven from outside. The slow ones need what `scripts/test --all` installs.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+set(chosen -m "not release")
 if(OPSTAT_SANITIZE)
-  set(chosen -m "not bulk")
+  set(chosen -m "not release and not bulk")
 endif()
 foreach(suite ${suites})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${suite})

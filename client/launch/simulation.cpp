@@ -10,6 +10,7 @@
 #include "client/launch/adapters.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
+#include "client/launch/simulation_progress.h"
 #include "collectors/callgrind/options.h"
 #include "collectors/callgrind/replay.h"
 #include "collectors/events/describe.h"
@@ -31,6 +32,8 @@ struct Simulation {
   profile::EventLayout layout;
   bool follow_workers = true;
   profile::Bounds bounds{};
+  bool has_window = false;
+  uint32_t root = 0;  // the command's pid
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
 };
@@ -83,7 +86,10 @@ v1::Process describe_process(const Simulation& simulation, const CallgrindReplay
     thread.set_marks(marking.contains(tid));
   }
   describe_events(simulation, replay, out);
-  if (!has_markers) add_caveat(out, profile::Caveat::Kind::kStaticProgram);
+  const bool is_hooked =
+      access(fmt::format("{}/hooked.{}", simulation.folder, pid).c_str(), F_OK) == 0;
+  if (!has_markers && !is_hooked && pid == simulation.root)
+    add_caveat(out, profile::Caveat::Kind::kStaticProgram);
   return out;
 }
 
@@ -129,34 +135,49 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
   };
   if (auto read = replay.read(fmt::format("{}/dumps.{}", simulation.folder, pid)); !read)
     return read;
-  if (replay.threads() == 0) return fail("Callgrind wrote no counts");
+  if (!replay.has_counts()) return fail("Callgrind wrote no counts");
   profile.finish();
   write(true);
   return {};
 }
 
-Result<> record_all(const Simulation& simulation, uint32_t root, Capture& capture) {
+Result<> record_all(const Simulation& simulation, bool has_failed, Capture& capture) {
+  const uint32_t root = simulation.root;
   const auto log = os::read_file(fmt::format("{}/log.{}", simulation.folder, root));
   if (!log) return fail("the command did not start under Valgrind");
+  if (const std::string_view why = collectors::why_valgrind_failed(*log); !why.empty())
+    return fail("{}", why);
   v1::Report machine;
   collectors::describe_window(simulation.start_ns, simulation.start_ns, machine);
   capture.add(profile::start_record(machine, simulation.start_ns));
-  if (const auto added = record_process(simulation, 0, root, capture); !added)
-    return fail("{}{}{}", added.error().message, log->empty() ? "" : ":\n", *log);
   std::set<uint32_t> children;
   for (const std::string& name : os::list_folder(simulation.folder)) {
-    if (name.starts_with("dumps."))
-      children.insert(static_cast<uint32_t>(os::parse_number(name.substr(6)).value_or(root)));
+    // Only a process with markers can come to a window.
+    if (name.starts_with(simulation.has_window ? "session." : "dumps.")) {
+      children.insert(
+          static_cast<uint32_t>(os::parse_number(name.substr(name.find('.') + 1)).value_or(root)));
+    }
   }
-  children.erase(root);
+  uint32_t number = 0;
+  if (!simulation.has_window) {
+    children.erase(root);
+    if (const auto added = record_process(simulation, number++, root, capture); !added)
+      return fail("{}{}{}", added.error().message, log->empty() ? "" : ":\n", *log);
+  }
   std::vector<profile::Caveat> caveats;
-  for (uint32_t number = 0; const uint32_t pid : children) {
-    if (record_process(simulation, ++number, pid, capture)) continue;
-    capture.add(profile::forgotten_record(number));
+  for (const uint32_t pid : children) {
+    if (record_process(simulation, number++, pid, capture)) continue;
+    capture.add(profile::forgotten_record(number - 1));
     caveats.emplace_back(profile::Caveat::Kind::kChildNotSimulated, pid);
   }
+  if (simulation.has_window && caveats.size() == children.size()) {
+    return fail(
+        "nothing was simulated, because the program ended before the inferences that --warmup and "
+        "--iterations choose; without those options all of it is simulated{}{}",
+        log->empty() ? "" : ":\n", *log);
+  }
   // Valgrind's own complaints explain most deaths under it, such as one by an AVX-512 instruction.
-  if (log->find("unhandled instruction") != std::string::npos) {
+  if (has_failed && log->find("unhandled instruction") != std::string::npos) {
     caveats.emplace_back(profile::Caveat::Kind::kUnknownInstruction);
   }
   capture.add(profile::end_record(caveats));
@@ -169,8 +190,13 @@ RunOutcome simulate_in(Simulation& simulation, const RunOptions& options, Captur
   environment.set("OPSTAT_SIMULATION", simulation.folder);
   // A pool that spins would hold up the one thread that Valgrind runs, and count for it.
   environment.set("OMP_WAIT_POLICY", "passive");
+  const auto page = share_progress(simulation.folder, simulation.bounds);
+  if (!page) return {fail(page.error()), {}};
+  const auto& progress = page->header<adapters::SimulationProgress>();
+  simulation.has_window = progress.has_window;
   auto child = collectors::cache_options(options.cache).and_then([&](const auto& caches) {
-    std::vector<std::string> command = collectors::callgrind_command(simulation.folder, caches);
+    std::vector<std::string> command =
+        collectors::callgrind_command(simulation.folder, caches, simulation.has_window);
     command.insert(command.end(), options.command.begin(), options.command.end());
     return environment.preload("callgrind")
         .and_then([&] { return add_adapters(environment, options.adapter); })
@@ -178,16 +204,16 @@ RunOutcome simulate_in(Simulation& simulation, const RunOptions& options, Captur
   });
   if (!child) return {fail(child.error()), {}};
   simulation.start_ns = os::now_ns();
+  simulation.root = static_cast<uint32_t>(child->pid());
+  std::jthread showing = show_progress(progress);
   const Result<int> status = child->run();
+  showing = {};
   simulation.end_ns = os::now_ns();
   if (!status)
     return {fail("--simulate needs Valgrind ({}); install the package valgrind",
                  status.error().message),
             {}};
-  return {record_all(simulation, static_cast<uint32_t>(child->pid()), capture).map([] {
-            return v1::Report();
-          }),
-          status};
+  return {record_all(simulation, *status != 0, capture).map([] { return v1::Report(); }), status};
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include "collectors/callgrind/options.h"
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <map>
 
+#include "os/procfs.h"
 #include "os/text.h"
 
 namespace opstat::collectors {
@@ -48,8 +50,31 @@ Result<Cache> parse_cache(std::string_view text, uint64_t usual_ways) {
 
 }  // namespace
 
+std::string caches_in(const std::string& folder) {
+  std::map<std::string, std::string> found{{"ll", "8M"}};
+  for (int index = 0; index < 8; ++index) {
+    const auto read = [&](const char* name) {
+      const auto text = os::read_file(fmt::format("{}/cache/index{}/{}", folder, index, name));
+      return std::string(os::trim(text.value_or("")));
+    };
+    const std::string size = read("size");
+    const uint64_t lines =
+        os::parse_number(size.substr(0, size.find('K'))).value_or(0) * 1024 / kLineBytes;
+    const uint64_t ways = os::parse_number(read("ways_of_associativity")).value_or(0);
+    if (lines < 64) continue;
+    const uint64_t sets = std::bit_floor(lines / std::clamp<uint64_t>(ways ? ways : 16, 1, 32));
+    const char* level = read("level") != "1" ? "ll" : read("type") == "Instruction" ? "l1i" : "l1";
+    found[level] = fmt::format("{}/{}", lines / sets * sets * kLineBytes, lines / sets);
+  }
+  std::string caches;
+  for (const auto& [level, cache] : found)
+    caches += fmt::format("{}{}={}", caches.empty() ? "" : ",", level, cache);
+  return caches;
+}
+
 Result<std::vector<std::string>> cache_options(std::string_view caches) {
-  if (os::trim(caches).empty()) return {};
+  // Valgrind's own guess may be a whole socket's cache with one way, or on arm64 a fixed 256 KB.
+  if (os::trim(caches).empty()) return cache_options(caches_in("/sys/devices/system/cpu/cpu0"));
   // What is not named is fixed too, so that the result is the same on every machine.
   std::map<std::string, Cache> chosen{
       {"I1", {32 << 10, 8}}, {"D1", {32 << 10, 8}}, {"LL", {8 << 20, 16}}};
@@ -73,16 +98,29 @@ Result<std::vector<std::string>> cache_options(std::string_view caches) {
 }
 
 std::vector<std::string> callgrind_command(const std::string& folder,
-                                           const std::vector<std::string>& cache_options) {
+                                           const std::vector<std::string>& cache_options,
+                                           bool starts_off) {
+  std::string pattern;  // in which % is Valgrind's
+  for (const char each : folder) pattern.append(each == '%' ? 2 : 1, each);
   std::vector<std::string> command{
       "valgrind", "--command-line-only=yes", "--tool=callgrind", "--quiet", "--vgdb=no",
-      "--trace-children=yes", "--fair-sched=yes", "--cache-sim=yes",
+      "--trace-children=yes", "--fair-sched=yes", "--cache-sim=yes", "--sigill-diagnostics=yes",
+      "--max-threads=4096", starts_off ? "--instr-atstart=no" : "--instr-atstart=yes",
       // Or else Valgrind drops a load whose value is never used.
       "--px-default=allregs-at-each-insn", "--px-file-backed=allregs-at-each-insn",
       "--separate-threads=yes", "--combine-dumps=yes", "--dump-line=no",
-      "--callgrind-out-file=" + folder + "/dumps.%p", "--log-file=" + folder + "/log.%p"};
+      "--callgrind-out-file=" + pattern + "/dumps.%p", "--log-file=" + pattern + "/log.%p"};
   command.insert(command.end(), cache_options.begin(), cache_options.end());
   return command;
+}
+
+std::string_view why_valgrind_failed(std::string_view log) {
+  const auto has = [&](std::string_view words) { return log.find(words) != log.npos; };
+  if (has("debuginfo reader"))
+    return "this Valgrind cannot read the program's debug information, such as Clang's DWARF 5; "
+           "build with -gdwarf-4, strip the program, or install Valgrind 3.20 or later";
+  if (has("threads is too low")) return "the program has over 4,096 threads at once; use fewer";
+  return "";
 }
 
 }  // namespace opstat::collectors

@@ -1,6 +1,7 @@
 #include "collectors/callgrind/replay.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
 #include "os/text.h"
@@ -34,6 +35,17 @@ profile::EventMask simulated(const std::vector<Event>& events) {
   for (size_t index = 0; index < events.size(); ++index)
     mask |= events[index].unavailable ? 0 : profile::bit(index);
   return mask;
+}
+
+// Callgrind does not quote a path that has spaces.
+std::string_view program_in(std::string_view command) {
+  std::error_code ignored;
+  for (size_t end = 0; end != std::string_view::npos;) {
+    end = command.find(' ', end + 1);
+    if (std::filesystem::is_regular_file(command.substr(0, end), ignored))
+      return command.substr(0, end);
+  }
+  return command.substr(0, command.find(' '));
 }
 
 uint64_t hex(std::string_view digits) {
@@ -76,7 +88,7 @@ void CallgrindReplay::read_line(std::string_view line) {
   const std::string_view key = line.substr(0, colon);
   const std::string_view value = os::trim(line.substr(colon + 1));
   if (key == "cmd") {
-    command_ = os::valid_utf8(os::split(os::split(value, ' ').front(), '/').back());
+    command_ = os::valid_utf8(os::split(program_in(value), '/').back());
   } else if (key == "part" && value != dump_) {
     end_dump();
     dump_ = value;
@@ -94,16 +106,31 @@ void CallgrindReplay::read_line(std::string_view line) {
   }
 }
 
+// What the thread has counted there before its first marker stays an unmarked thread's.
+void CallgrindReplay::take_slot(uint64_t kernels_id) {
+  const auto early = threads_.extract(kEarlySlots + kernels_id);
+  if (!early) return;
+  if (const auto unmarked = threads_.find(slot_); unmarked != threads_.end())
+    push({now_, unmarked->second.tid, InputKind::kThreadExit});
+  threads_[slot_] = early.mapped();
+}
+
 void CallgrindReplay::add_counts(std::string_view totals) {
-  if (totals == "0") return;
+  const bool is_early = trigger_.starts_with("Client Request: opstat-before ");
+  const bool introduces = is_early || trigger_.starts_with("Client Request: opstat-thread ");
+  if (totals == "0" && !introduces) return;
+  has_counts_ = has_counts_ || totals != "0";
+  const uint64_t kernels_id = introduces ? hex(os::split(trigger_, ' ').back()) : 0;
+  if (is_early) slot_ = kEarlySlots + kernels_id;
+  if (introduces && !is_early) take_slot(kernels_id);
   Thread& thread = threads_[slot_];
   if (!thread.tid) {
     thread.tid = ++last_tid_;
     thread.reading.events = simulated(events_);
     push(profile::Input::sampling(now_, thread.tid, thread.reading.events, 0));
   }
-  if (trigger_.starts_with("Client Request: opstat-thread ")) {
-    slots_[hex(os::split(trigger_, ' ').back())] = slot_;
+  if (introduces) {
+    slots_[kernels_id] = slot_;
     target_.on_marking_thread(thread.tid);
   }
   const auto values = os::split(totals, ' ');  // without the zeros at its end

@@ -33,6 +33,7 @@ class CallgrindReplay {
   const std::map<std::string, std::string>& caches() const { return caches_; }
   // Threads are numbered from 1, in the order in which they appear.
   uint32_t threads() const { return last_tid_; }
+  bool has_counts() const { return has_counts_; }
 
  private:
   struct Thread {
@@ -41,7 +42,11 @@ class CallgrindReplay {
     profile::Reading reading;
   };
 
+  // A thread that marks before the simulation starts has this plus the kernel's id as its slot.
+  static constexpr uint64_t kEarlySlots = uint64_t{1} << 32;
+
   void read_line(std::string_view line);
+  void take_slot(uint64_t kernels_id);
   void add_counts(std::string_view totals);
   void end_dump();
   void push(profile::Input input, const profile::Reading* reading = nullptr);
@@ -58,6 +63,7 @@ class CallgrindReplay {
   std::map<uint64_t, Thread> threads_;  // by slot
   std::map<uint64_t, uint64_t> slots_;  // by the kernel's id, for those that mark
   uint32_t last_tid_ = 0;
+  bool has_counts_ = false;
 };
 
 }  // namespace opstat::collectors

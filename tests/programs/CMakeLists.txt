@@ -2,7 +2,7 @@
 # sanitized builds of them, and checks their calls.
 add_executable(scenarios scenario.cpp adapting.cpp comparing.cpp cpu_time.cpp faults.cpp generating.cpp
   hostile.cpp instructions.cpp lifecycle.cpp inferences.cpp misses.cpp misuse.cpp sampling.cpp
-  scale.cpp servers.cpp serving.cpp troubled.cpp)
+  scale.cpp servers.cpp serving.cpp simulated.cpp troubled.cpp)
 target_compile_options(scenarios PRIVATE -O2)
 target_link_options(scenarios PRIVATE LINKER:-z,now)
 add_executable(scenarios-unoptimised scenario.cpp instructions.cpp)

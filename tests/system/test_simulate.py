@@ -1,5 +1,9 @@
 """`opstat run --simulate`, against arithmetic."""
 
+import platform
+import shutil
+import signal
+
 import pytest
 
 SIMULATE = ["--simulate", "--cache", "L1 = 32KB, ll=1m"]
@@ -82,3 +86,64 @@ def test_call_that_began_earlier_has_all_since(machine):
     process = machine.run("hindsight", 100_000, options=["--simulate"])
     assert process.calls == {"delegate": 3}
     assert process.count("delegate", "instructions")[0] == pytest.approx(1_200_000, rel=0.02)
+
+
+def test_only_the_chosen_inferences_are_simulated_after_one_that_warms_the_caches(machine):
+    def counts(*window, command=("scenarios", "long-load", 1_000_000)):
+        (process,) = machine.run_all(*command, options=[*SIMULATE, *window])
+        assert machine.output == "ended\n" and process.mishaps == (0, 0, 0)
+        misses, instructions = (
+            process.count("read", e)[0] for e in ("cache-misses", "instructions")
+        )
+        return process.calls["read"], misses, instructions
+
+    calls, misses, first = counts("--iterations=1")
+    assert calls == 1 and misses == pytest.approx(1024, abs=30)
+    calls, misses, third = counts("--warmup=2", "--iterations=1")
+    assert calls == 1 and misses < 30
+    turn = (third - first) / 20_000  # each inference has 10,000 more
+    assert turn == pytest.approx(round(turn), abs=0.1) and 2 <= round(turn) <= 4
+    assert counts("--warmup=2", command=("sh", "-c", "scenarios long-load; true"))[0] == 3
+
+
+@pytest.mark.bulk
+def test_workers_that_began_before_the_window_are_counted_in_it(machine):
+    machine.env["OMP_NUM_THREADS"] = "2"
+
+    def misses(*window):
+        (process,) = machine.run_all("resnet", 3, 8, options=[*SIMULATE, *window])
+        calls = process.calls["layer3.1.conv1"]
+        return [count / calls for count in process.count("layer3.1.conv1", "cache-misses")]
+
+    assert misses("--warmup=2") == pytest.approx(misses(), rel=0.02)
+
+
+def test_a_window_that_never_opens_is_no_table_of_zeros(machine):
+    for scenario in ("long-load", "nested"):
+        run = ("opstat", "run", "--simulate", "--warmup=9", "scenarios", scenario)
+        assert "nothing was simulated" in machine.call(*run, status=125).stderr
+
+
+def test_an_interrupted_simulation_adds_up_and_blames_nothing_else(machine):
+    for inference in (0, 2):
+        run = {"options": SIMULATE, "status": -signal.SIGTERM}
+        process = machine.run("long-load", 3_000_000, 5, inference, **run)
+        assert "static-program" not in [caveat["kind"] for caveat in process["caveats"]]
+        assert process["total"]["instructions"] >= 6_000_000
+    assert process.count("read", "instructions")[0] < process["total"]["instructions"] / 100
+
+
+@pytest.mark.bulk
+def test_many_threads_and_odd_paths(machine):
+    folder = machine.folder / "100% a folder"
+    folder.mkdir()
+    machine.env["TMPDIR"] = str(folder)
+    program = shutil.copy(machine.installed / "test-bin/scenarios", folder)
+    (process,) = machine.run_all(program, "crowd-of-threads", options=SIMULATE)
+    assert (process.calls, process["command"]) == ({"op": 1}, "scenarios")
+
+
+@pytest.mark.parametrize("cause", ["AVX-512"] * (platform.machine() == "x86_64"))
+def test_an_unknown_instruction_is_named(machine, cause):
+    process = machine.run("wide-vectors", options=SIMULATE, status=-signal.SIGILL)
+    assert any(cause in note for note in process["notes"])

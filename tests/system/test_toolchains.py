@@ -1,5 +1,6 @@
 """The header under other compilers, standards, linkers and sanitizers."""
 
+import subprocess
 import sys
 
 import pytest
@@ -99,3 +100,11 @@ def test_header_under_sanitizers(machine, sanitizers):
         options = ["-e", "page-faults" if scenario == "flood" else "minor-faults"]
         processes = machine.run_all("./program", *scenario.split(), options=options, input="")
         assert sum(each["calls"] + each["lost_calls"] for each in processes) == calls
+
+
+def test_debug_information_that_valgrind_cannot_read_is_named(machine):
+    machine.call("clang", "-gdwarf-5", "-O1", *COMMON, *SOURCES)
+    done = subprocess.run(
+        ["opstat", "run", "--simulate", "./program"], capture_output=True, **machine.options({})
+    )
+    assert ("-gdwarf-4" if done.returncode else "stem/conv1 ") in done.stderr
