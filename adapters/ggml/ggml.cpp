@@ -77,6 +77,15 @@ int on_schedule(int (*original)(void*, void*), void* scheduler, void* graph) {
   return status;
 }
 
+int on_llamas_schedule(int (*original)(void*, void*), void* scheduler, void* graph) {
+  if (!thread.model) {
+    opstat_note(
+        "llama.cpp ran graphs past the hook on its decode. Each such graph counts as an inference "
+        "with no phase or tokens, and several models share their rows.");
+  }
+  return on_schedule(original, scheduler, graph);
+}
+
 // Room for a struct ggml_cgraph.
 struct GraphView {
   void* words[32];
@@ -178,7 +187,8 @@ bool install(const Module& module, const Import& import) {
     return ggml::learn_tensors(module) && Hook<on_fused_nodes>::install(module, import);
   if (name == "ggml_graph_compute") return Hook<on_graph>::install(module, import);
   if (name == "ggml_backend_sched_graph_compute_async")
-    return Hook<on_schedule>::install(module, import);
+    return module.is_called("libllama") ? Hook<on_llamas_schedule>::install(module, import)
+                                        : Hook<on_schedule>::install(module, import);
   if (name == "ggml_backend_graph_compute_async")
     return ggml::learn_tensors(module) && learn_graphs(module) &&
            Hook<on_backend>::install(module, import);

@@ -111,9 +111,14 @@ template <typename... Rest>
 Status* on_run(Status* (*original)(void*, const void*, Rest...), void* session, const void* options,
                Rest... rest) {
   static std::atomic<void*> usual = nullptr;
-  if (options || sessions_are_profiled) return original(session, options, rest...);
-  if (void* made = nullptr; !usual && succeeds(kCreateRunOptions(api, &made))) usual = made;
-  return original(session, usual, rest...);
+  if (!options && !sessions_are_profiled) {
+    if (void* made = nullptr; !usual && succeeds(kCreateRunOptions(api, &made))) usual = made;
+    options = usual;
+  }
+  const size_t depth = opstat_onnxruntime_depth();
+  Status* status = original(session, options, rest...);
+  opstat_onnxruntime_unwind(depth);
+  return status;
 }
 
 bool is_new_enough(std::string_view version) {

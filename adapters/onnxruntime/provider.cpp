@@ -75,9 +75,16 @@ struct Factory {
 enum class Kind : uint8_t { kOther, kRun, kExecutor, kNode };
 
 struct Thread {
-  Kind top() const { return depth > 0 && depth <= open.size() ? open[depth - 1] : Kind::kOther; }
-  void push(Kind kind) {
-    if (depth++ < open.size()) open[depth - 1] = kind;
+  struct Event {
+    Kind kind;
+    Provider* provider;
+  };
+
+  Kind top() const {
+    return depth > 0 && depth <= open.size() ? open[depth - 1].kind : Kind::kOther;
+  }
+  void push(Kind kind, Provider* provider) {
+    if (depth++ < open.size()) open[depth - 1] = {kind, provider};
   }
   Kind pop() {
     const Kind kind = top();
@@ -85,8 +92,9 @@ struct Thread {
     return kind;
   }
 
-  std::array<Kind, 64> open{};
+  std::array<Event, 64> open{};
   size_t depth = 0;
+  uint64_t nodes_in_run = 0;
   uint64_t next_model = 0;
   std::array<char, 80> next_name{};
 };
@@ -104,11 +112,21 @@ Status* start_event(Profiler* profiler, uint64_t /*id*/) {
   // A run that is parallel has its nodes on other threads than its first event.
   const bool for_another =
       profiler->has_events.exchange(true) && profiler->provider->runs > 0 && thread.depth == 0;
+  // The event of a run that is rejected never stops, so none outside a run may be kept.
+  if (thread.depth == 0 && !for_another) return nullptr;
   const Kind outer = thread.top();
   thread.push(outer == Kind::kExecutor || for_another ? Kind::kNode
               : outer == Kind::kOther                 ? Kind::kOther
-                                                      : Kind::kExecutor);
-  if (thread.top() == Kind::kNode) opstat_begin(unnamed_node());
+                                                      : Kind::kExecutor,
+              profiler->provider);
+  if (thread.top() != Kind::kNode) return nullptr;
+  opstat_begin(unnamed_node());
+  constexpr uint64_t kManyNodes = 20'000;
+  if (thread.depth > 1 && ++thread.nodes_in_run == kManyNodes) {
+    opstat_note(
+        "A run has over 20,000 calls. ONNX Runtime's profiler, which marks them, holds 2.5 kB for "
+        "each until the run ends.");
+  }
   return nullptr;
 }
 
@@ -138,10 +156,11 @@ Status* stop_event(Profiler* profiler, uint64_t /*id*/, const void* event) {
 Status* on_run_start(Provider* provider, const void* /*options*/) {
   if (thread.top() ==
       Kind::kNode) {  // the run's own event, taken for a node of another thread's run
-    thread.open[thread.depth - 1] = Kind::kOther;
+    thread.open[thread.depth - 1].kind = Kind::kOther;
     opstat_end_as(opstat_define("model_run", ""));
   }
-  thread.push(Kind::kRun);
+  thread.push(Kind::kRun, provider);
+  thread.nodes_in_run = 0;
   ++provider->runs;
   opstat_inference_begin(provider->model->starts());
   return nullptr;
@@ -261,6 +280,19 @@ OPSTAT_EXPORT void opstat_onnxruntime_profile(void* run_options) {
 }  // namespace opstat::adapters::ort
 
 namespace opstat::adapters {
+
+size_t opstat_onnxruntime_depth() { return ort::thread.depth; }
+
+void opstat_onnxruntime_unwind(size_t depth) {
+  using ort::Kind;
+  while (ort::thread.depth > depth) {
+    if (ort::thread.top() == Kind::kRun) {
+      ort::on_run_end(ort::thread.open[ort::thread.depth - 1].provider, nullptr, false);
+    } else if (ort::thread.pop() == Kind::kNode) {
+      opstat_end_as(opstat_define("model_run", ""));
+    }
+  }
+}
 
 void opstat_onnxruntime_expect(const char* path, const char* contents, size_t bytes) {
   constexpr size_t kEnough = size_t{1} << 20;

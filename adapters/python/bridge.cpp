@@ -16,16 +16,20 @@ opstat_op op_in(void* number) {
   return static_cast<opstat_op>(reinterpret_cast<uintptr_t>(long_as_pointer(number)));
 }
 
-// begin(op[, the address of its input's c10::TensorImpl])
+// In words; 0 while it is not known.
+size_t tensor_word = 0;
+
+// begin(op[, its input, which is a plain tensor or None])
 void* begin(void* self, void* const* arguments, ptrdiff_t count) {
-  opstat::adapters::begin_module(op_in(arguments[0]),
-                                 count > 1 ? long_as_pointer(arguments[1]) : nullptr);
+  const bool has_input = count > 1 && arguments[1] != self && tensor_word;
+  opstat::adapters::begin_module(
+      op_in(arguments[0]), has_input ? static_cast<void**>(arguments[1])[tensor_word] : nullptr);
   add_reference(self);
   return self;
 }
 
 void* end(void* self, void* const* arguments, ptrdiff_t /*count*/) {
-  opstat_end(op_in(arguments[0]));
+  opstat::adapters::end_module(op_in(arguments[0]));
   add_reference(self);
   return self;
 }
@@ -47,6 +51,11 @@ OPSTAT_EXPORT const void* opstat_python_method(int ends, decltype(long_as_pointe
   add_reference = refer;
   return ends ? &kEnd : &kBegin;
 }
+
+OPSTAT_EXPORT int opstat_python_marks_pytorchs_ops() {
+  return opstat::adapters::marks_pytorchs_ops();
+}
+OPSTAT_EXPORT void opstat_python_tensor_word(size_t word) { tensor_word = word; }
 
 OPSTAT_EXPORT opstat_op opstat_python_define(const char* name, const char* type, opstat_role role) {
   const opstat_op op = opstat_define(name, type);

@@ -35,6 +35,14 @@ uint64_t from_end(const Tensor& of, size_t axis) {
   return axis <= of.sizes.size() ? static_cast<uint64_t>(of.sizes[of.sizes.size() - axis]) : 1;
 }
 
+// The product of their axes before the last two, which broadcast.
+uint64_t batch_of(const Tensor& first, const Tensor& second) {
+  uint64_t batch = 1;
+  for (size_t axis = 3; axis <= std::max(first.sizes.size(), second.sizes.size()); ++axis)
+    batch *= from_end(first, axis) == 1 ? from_end(second, axis) : from_end(first, axis);
+  return batch;
+}
+
 std::optional<Work> convolution(const Convolution& signature, Values inputs, Text<>& shape) {
   const auto image = tensor(inputs, 0);
   const auto weight = tensor(inputs, 1);
@@ -92,8 +100,7 @@ std::optional<Work> matrix_product(Values inputs, size_t first, bool second_is_t
   if (!left || !right) return std::nullopt;
   uint64_t outputs = from_end(*left, 2);
   if (right->sizes.size() > 1) outputs *= from_end(*right, second_is_transposed ? 2 : 1);
-  for (size_t axis = 3; axis <= std::max(left->sizes.size(), right->sizes.size()); ++axis)
-    outputs *= std::max(from_end(*left, axis), from_end(*right, axis));
+  outputs *= batch_of(*left, *right);
   return Work{2 * outputs * from_end(*left, 1),
               bytes_read(inputs) + outputs * left->element_bytes()};
 }
@@ -103,7 +110,7 @@ std::optional<Work> attention(Values inputs) {
   const auto query = tensor(inputs, 0);
   const auto value = tensor(inputs, 2);
   if (!query || !value || query->sizes.empty()) return std::nullopt;
-  const uint64_t rows = product(query->sizes.first(query->sizes.size() - 1));
+  const uint64_t rows = batch_of(*query, *value) * from_end(*query, 2);
   return Work{2 * rows * from_end(*value, 2) * (from_end(*query, 1) + from_end(*value, 1)),
               bytes_read(inputs) + rows * from_end(*value, 1) * query->element_bytes()};
 }

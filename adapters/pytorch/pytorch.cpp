@@ -10,6 +10,7 @@
 #include "adapters/common/memo.h"
 #include "adapters/pools/known.h"
 #include "adapters/pytorch/arithmetic.h"
+#include "adapters/pytorch/script_calls.h"
 #include "adapters/registry.h"
 
 namespace opstat::adapters {
@@ -67,7 +68,8 @@ void for_each_tensor(Values inputs, Visit&& visit) {
 }
 
 void add_to(Hash& hash, const Tensor& tensor) {
-  hash.number(tensor.sizes.size() << 16 | tensor.scalar_type);
+  hash.number(tensor.sizes.size() << 17 | size_t{tensor.is_on_cpu} << 16 | tensor.scalar_type);
+  hash.number(reinterpret_cast<uintptr_t>(tensor.functions));
   for (const int64_t size : tensor.sizes) hash.number(size);
 }
 
@@ -79,10 +81,17 @@ opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
   opstat_set_role(op, compiled ? OPSTAT_OPAQUE : role);
   if (compiled || runs_on_marked_pool(text)) describe_pool(op);
   Text<> shape;
-  for_each_tensor(inputs,
-                  [&](const Tensor& tensor) { add_sizes(shape, tensor.type(), tensor.sizes); });
+  bool is_ordinary = true;
+  for_each_tensor(inputs, [&](const Tensor& tensor) {
+    add_sizes(shape, tensor.type(), tensor.sizes);
+    is_ordinary = is_ordinary && tensor.is_dense() && tensor.is_on_cpu;
+  });
   if (shape.empty()) return op;
-  const std::optional<Work> work = describe_arithmetic(name, inputs, shape);
+  std::optional<Work> work = describe_arithmetic(name, inputs, shape);
+  if (work && !is_ordinary) {
+    shape.add(" special");  // so that it is kept apart from the same sizes with work
+    work.reset();
+  }
   const opstat_op shaped = opstat_shaped(op, shape.c_str());
   if (work && shaped != op) opstat_work(shaped, work->flops, work->bytes);
   return shaped;
@@ -105,19 +114,15 @@ NoContext on_start(const RecordFunction& function) {
 
 void on_end(const RecordFunction& function, void* /*context*/) { opstat_end(op_of(function)); }
 
-// A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
-bool is_forward(const RecordFunction& function) {
-  return std::string_view(name_of(&function)) == "forward";
-}
-
 NoContext on_script_start(const RecordFunction& function) {
-  if (is_forward(function)) opstat_inference_begin(0);
+  // A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
+  const bool is_forward = std::string_view(name_of(&function)) == "forward";
+  if (!script_calls().enter(&function, op_of(function), is_forward)) return {};
   return on_start<OPSTAT_LAYER>(function);
 }
 
-void on_script_end(const RecordFunction& function, void* context) {
-  on_end(function, context);
-  if (is_forward(function)) opstat_inference_end();
+void on_script_end(const RecordFunction& function, void* /*context*/) {
+  script_calls().leave(&function);
 }
 
 void name_runtime(const Module& library) {
@@ -156,11 +161,14 @@ void hook_pytorch(const Module& library) {
   for (const Callback& callback : {ops, blocks, scripts}) add_callback(callback);
 }
 
+bool marks_pytorchs_ops() { return name_of != nullptr; }
+
 void describe_pool(opstat_op op) {
   if (uses_only_openmp) opstat_set_marked_pool(op);
 }
 
 void begin_module(opstat_op module, const void* input) {
+  script_calls().enter_module();
   const std::optional<Tensor> tensor = tensor_at(input);
   if (!tensor) return opstat_begin(module);
   Hash hash = Hash().number(module);
@@ -170,6 +178,11 @@ void begin_module(opstat_op module, const void* input) {
     add_sizes(shape, tensor->type(), tensor->sizes);
     return opstat_shaped(module, shape.c_str());
   }));
+}
+
+void end_module(opstat_op module) {
+  script_calls().leave_module();
+  opstat_end(module);
 }
 
 }  // namespace opstat::adapters

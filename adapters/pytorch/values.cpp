@@ -32,6 +32,12 @@ struct Geometry {
   int64_t storage_offset;
   int64_t elements;
   uint16_t scalar_type;
+  // An optional of the device's type and index. Its flag is first in 2.1, and last since.
+  std::array<uint8_t, 3> device;
+
+  bool is_on_cpu() const {
+    return device[0] == 0 || (device[0] == 1 && device[1] == 0 && device[2] != 1);
+  }
 };
 
 // In words; 0 while unknown.
@@ -105,6 +111,13 @@ uint64_t Tensor::element_bytes() const {
   return scalar_type < kTypes.size() ? kTypes[scalar_type].second : 1;
 }
 
+bool Tensor::is_dense() const {
+  // The name in the class's std::type_info.
+  const std::string_view name = static_cast<const char* const*>(functions[-1])[1];
+  return name == "N3c1010TensorImplE" || name.find("OpaqueTensorImpl") != std::string_view::npos ||
+         name.find("QTensorImpl") != std::string_view::npos;
+}
+
 bool learn_layouts(const Module& library) {
   constexpr const char* kUndefined = "_ZN3c1019UndefinedTensorImpl10_singletonE";
   // A program that names this object has the one that is in use.
@@ -131,7 +144,10 @@ std::optional<Tensor> tensor_at(const void* implementation) {
   const Geometry& geometry = geometry_at(implementation, geometry_offset);
   const int64_t* sizes = geometry.sizes_and_strides.data();
   if (geometry.rank > Geometry::kInlineRank) sizes = reinterpret_cast<const int64_t*>(*sizes);
-  const Tensor tensor{{sizes, geometry.rank}, geometry.scalar_type};
+  const Tensor tensor{{sizes, geometry.rank},
+                      geometry.scalar_type,
+                      geometry.is_on_cpu(),
+                      *static_cast<const void* const* const*>(implementation)};
   // A nested or symbolic tensor keeps its sizes elsewhere.
   if (product(tensor.sizes) != static_cast<uint64_t>(geometry.elements)) return std::nullopt;
   return tensor;

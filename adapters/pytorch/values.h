@@ -25,9 +25,13 @@ struct Tensor {
   std::string_view type() const;
   uint64_t element_bytes() const;
   uint64_t bytes() const { return product(sizes) * element_bytes(); }
+  // Whether its sizes tell its elements, as those of a sparse, nested or vmapped tensor do not.
+  bool is_dense() const;
 
   Sizes sizes;
   uint16_t scalar_type = 0;
+  bool is_on_cpu = true;
+  const void* const* functions = nullptr;  // the virtual ones of its class
 };
 
 // Until this has returned true, no op has inputs and nothing is a tensor.

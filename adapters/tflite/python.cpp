@@ -47,14 +47,15 @@ OPSTAT_EXPORT void* opstat_tflite_find(const void* in_runtime) {
 
 // Python knows only the first subgraph's nodes.
 OPSTAT_EXPORT void opstat_tflite_profile(void* add_profiler, void* interpreter,
-                                         const char* const* outputs, int nodes) {
+                                         const char* const* outputs, int nodes,
+                                         const char* tensors) {
   auto describe = [names = std::vector<std::string>(outputs, outputs + nodes)](size_t subgraph,
                                                                                int node) {
     const auto index = static_cast<size_t>(node);
     return TfLiteNodeText{subgraph == 0 && index < names.size() ? names[index] : "", ""};
   };
   reinterpret_cast<AddProfiler>(add_profiler)(
-      interpreter, std::make_unique<TfLiteProfiler<Profiler>>(std::move(describe), nodes));
+      interpreter, std::make_unique<TfLiteProfiler<Profiler>>(std::move(describe), nodes, tensors));
 }
 
 }  // namespace opstat::adapters

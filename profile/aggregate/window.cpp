@@ -78,7 +78,7 @@ void Window::end_load(uint64_t time, const CallLog& pieces,
   sums.pieces.add(pieces);
   all.wall_ns.add(minus_or_zero(time, options.start_ns));
   load = std::move(all);
-  outside_ns = 0;
+  outside_ns = empty_inferences = 0;
 }
 
 void Window::add(const Inference& inference, bool whole, const InferenceCalls& calls) {
@@ -91,6 +91,9 @@ void Window::add(const Inference& inference, bool whole, const InferenceCalls& c
     if (part.pieces.size()) sums.pieces.add(part.pieces);
   }
   if (!whole) return void(outside_ns += inference.wall_ns());
+  empty_inferences += std::ranges::none_of(calls.parts, [](const InferenceCalls::Part& part) {
+    return part.has_calls || part.pieces.size() > 0;
+  });
 
   Histogram ns;
   ns.add(inference.wall_ns());
@@ -135,6 +138,7 @@ void Window::add(Window later) {
   unmatched_markers += later.unmatched_markers;
   incomplete_calls += later.incomplete_calls;
   spoiled_inferences += later.spoiled_inferences;
+  empty_inferences += later.empty_inferences;
   for (const auto& [key, count] : later.misuses) misuses[key] += count;
 }
 

@@ -84,6 +84,7 @@ struct Window {
   uint64_t unmatched_markers = 0;
   uint64_t incomplete_calls = 0;
   uint64_t spoiled_inferences = 0;
+  uint64_t empty_inferences = 0;  // that are whole, and have no call
   std::map<std::pair<MarkerError::Misuse, OpId>, uint64_t> misuses;
 };
 

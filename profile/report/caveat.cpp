@@ -110,6 +110,10 @@ std::optional<Wording> of_program_and_viewers(Caveat::Kind kind) {
     case kSpoiledInferences:
       return Wording{"spoiled-inferences",
                      "Inferences that did not end or that lost calls are in no mean: {}."};
+    case kEmptyInferences:
+      return Wording{"empty-inferences",
+                     "Inferences in which the adapter saw no op are in the means too: {}. They "
+                     "failed at once, or ran in a way that it does not hook."};
     case kBusyBetweenOps:
       return Wording{
           "busy-between-ops",

@@ -36,6 +36,7 @@ struct Caveat {
     kBrokenProtocol,
     kNamesOverflowed,
     kSpoiledInferences,
+    kEmptyInferences,
     kBusyBetweenOps,
     kFromAdapter,
     kEvery,

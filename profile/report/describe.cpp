@@ -220,6 +220,8 @@ void describe(const Snapshot& snapshot, const ReportContext& context, v1::Proces
   using enum Caveat::Kind;
   for (const std::string& note : names.notes()) add_caveat(out, kFromAdapter, note);
   if (window.spoiled_inferences) add_caveat(out, kSpoiledInferences, window.spoiled_inferences);
+  if (window.empty_inferences && !out.runtimes().empty())
+    add_caveat(out, kEmptyInferences, window.empty_inferences);
   if (names.overflowed()) add_caveat(out, kNamesOverflowed);
   describer.add_all_rows();
 }

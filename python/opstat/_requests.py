@@ -66,7 +66,7 @@ def follow_into_executors() -> None:
     """A ThreadPoolExecutor does not pass context variables on, nor does run_in_executor."""
     from concurrent.futures import ThreadPoolExecutor
 
-    original = ThreadPoolExecutor.submit
+    original: Any = ThreadPoolExecutor.submit
 
     def in_request(id: bytes, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with Request(id):
@@ -79,7 +79,7 @@ def follow_into_executors() -> None:
             function = functools.partial(in_request, labels.get()[0].id, function)
         return original(self, function, *args, **kwargs)
 
-    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
 
 
 def follow_into_threads() -> None:

@@ -102,6 +102,15 @@ def test_two_models_are_two_rows(machine, decode):
     assert process.stage("first")["iterations"] == 2
 
 
+@pytest.mark.parametrize(("mode", "told"), [("errors", "saw no op"), ("bypass", "past the hook")])
+def test_refused_batches_and_a_way_past_the_hook_get_a_note(machine, decode, mode, told):
+    command = (decode[0], ROOT / "models/stump.gguf", 4, 3, 2, mode)
+    process = marking(machine, *command)
+    assert json.loads(machine.output)["output"] == answer(machine, *command)["output"]
+    assert process.calls["ffn_up-0"] == 4
+    assert [told in note for note in process["notes"]] == [True]
+
+
 def test_loaded_late_beside_another_library_and_forked(machine):
     library = compile_decoder(machine.folder / "decode.so", "-shared", "-fPIC")
     words = [b"", bytes(SMOLLM2), b"2", b"3", b"2", b"fork"]

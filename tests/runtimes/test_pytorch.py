@@ -189,6 +189,22 @@ def test_shapes_and_flops(machine, python):
 
 
 @VERSIONS
+def test_flops_of_odd_tensors_are_right_or_absent(machine, python):
+    process = marking(machine, python, CASES, "odd_tensors")
+    flops = {row["name"]: row.get("work", {}).get("flops") for row in process["layers"]}
+    assert (flops["dense"], flops["broadcast"]) == (2 * 8 * 32 * 16, 2 * 8 * 5 * 7 * 32)
+    assert (flops["sparse"], flops["meta"]) == (None, None)
+    for name, truth in (("mapped", 2 * 64 * 32 * 16), ("nested", 2 * 8 * 32 * 16), ("empty", 0)):
+        assert flops[name] in (truth, None)
+
+
+def test_a_replaced_preload_gets_a_note(machine):
+    process = marking(machine, "env", "LD_PRELOAD=libm.so.6", TORCH, CASES, "same_names")
+    assert any("replaced LD_PRELOAD" in note for note in process["notes"])
+    assert marking(machine, TORCH, CASES, "same_names")["notes"] == []
+
+
+@VERSIONS
 def test_two_models_with_the_same_names_are_two_rows(machine, python):
     process = marking(machine, python, CASES, "same_names")
     convolutions = {op["name"]: op["calls"] for op in process["ops"] if op["type"] == "Conv2d"}
@@ -242,3 +258,17 @@ def test_forked_workers(machine):
     processes = [each for each in machine.run_all(TORCH, CASES, "forked") if each["calls"]]
     assert [each.calls["0"] for each in processes] == [1, 5, 5]
     assert [each.stage("steady")["iterations"] for each in processes[1:]] == [4, 4]
+
+
+@pytest.mark.release
+@pytest.mark.patient
+def test_simulated_misses_of_one_token_are_the_weights(machine):
+    window = ["--simulate", "--cache=ll=16M", "--warmup=2", "--iterations=1"]
+    process = marking(machine, *MODELS, "gpt", 4, options=window)
+    linear = [row for row in process["layers"] if row["type"] in ("addmm", "linear")]
+    assert len(linear) == 6 * 4 + 1
+    for row in linear:
+        lines = row["work"]["flops"] / 2 * 4 / 64  # each weight is used once
+        misses = row["counters"]["cache-misses"]["self"]
+        print(f"{row['name']} is off by {misses / lines - 1:+.1%}")
+        assert misses == pytest.approx(lines, rel=0.05)

@@ -75,3 +75,9 @@ def test_subgraphs_nest(machine):
     assert calls == {name: 2 for name, _ in nodes} | inner
     assert [nodes[1][0], "subgraph 2/ADD:1"] in [row["path"] for row in process["paths"]]
     assert process.stage("steady")["iterations"] == 1
+
+
+def test_two_widths_of_one_architecture_have_their_own_rows(machine):
+    process, nodes = checked(machine, "builtin", 1, 3, "classifier", "wide", "classifier")
+    for name, _ in nodes:
+        assert (process.calls[name], process.calls[f"model#2/{name}"]) == (6, 3)

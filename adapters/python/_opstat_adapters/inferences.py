@@ -61,7 +61,7 @@ def size_of(kwargs: dict[str, Any]) -> tuple[int, int]:
         given: Any = kwargs.get(key)
         # A subclass would see the question, and a nested tensor has no shape.
         is_plain = type(given) is sys.modules["torch"].Tensor and not given.is_nested
-        shape = given.shape if is_plain else ()
+        shape: Any = given.shape if is_plain else ()
         # A tracer's sizes are no plain numbers.
         if len(shape) > 1 and type(shape[0]) is type(shape[1]) is int:
             return shape[0], shape[1]
@@ -104,10 +104,3 @@ def end(outer: bytes) -> None:
     if thread.phase != outer:
         thread.phase = outer
         native.phase(outer)
-
-
-# What runs around a model, and is not for torch.compile to compile.
-OWN_FUNCTIONS = (
-    *(note_generating_model, size_of, describe_step, Generation.describe_step, begin, end),
-    *(native.follow_request, native.note, native.encoded),
-)

@@ -76,7 +76,9 @@ def without_wrapper(path: str) -> str:
 
 def claim(root: Any, title: str, paths: list[str]) -> Model:
     """A model whose paths another has taken gets a prefix, unless it is that one loaded again."""
-    structure = hash((title, *paths, *(tuple(each.shape) for each in root.parameters())))
+    lazy = sys.modules["torch"].nn.UninitializedParameter  # which has no shape until its first call
+    shapes = (tuple(each.shape) for each in root.parameters() if not isinstance(each, lazy))
+    structure = hash((title, *paths, *shapes))
     for model in models:
         if model.structure == structure and model.root() is None:
             model.root = weakref.ref(root)
@@ -90,7 +92,7 @@ def claim(root: Any, title: str, paths: list[str]) -> Model:
 
 
 def learn_model(root: Any) -> None:
-    inner = vars(root).get("_modules", {}).get("_orig_mod", root)
+    inner = root._modules["_orig_mod"] if kind_of(root) == "OptimizedModule" else root
     title, is_model = kind_of(inner), has_state(inner)
     if id(inner) in known and inner is not root:  # it has run before it was compiled
         known[id(root)] = Known(root, known[id(inner)].name, root, is_model)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from typing import Callable
+from typing import Any, Callable
 
 PATH = os.path.normpath(os.path.join(__file__, "../../../libopstat-adapters.so"))
 LAYER, KERNEL, OPAQUE = range(3)
@@ -27,6 +27,17 @@ def built_in(ends: bool) -> Callable[..., None]:
 
 
 begin, end = built_in(False), built_in(True)
+knows_tensor_objects = False
+
+
+def learn_tensor_objects(tensor: Any) -> None:
+    """Finds the word of a tensor's object that points to its c10::TensorImpl, for begin()."""
+    global knows_tensor_objects
+    if not knows_tensor_objects:
+        knows_tensor_objects = True
+        words = list((ctypes.c_size_t * 6).from_address(id(tensor)))
+        if tensor._cdata in words:
+            library.opstat_python_tensor_word(words.index(tensor._cdata))
 
 
 def encoded(text: str) -> bytes:

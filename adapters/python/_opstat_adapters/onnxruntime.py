@@ -88,12 +88,22 @@ class Adapter:
             return original(session, providers, options, *more)
         return original(session, [*providers, PROVIDER], [*options, {}], *more)
 
+    def end_profiling(self, original: Any, session: Any) -> Any:
+        """The program's own profile is over, so later runs need ours."""
+        self.sessions_to_profile.add(session)
+        return original(session)
+
     def run(self, place: int, original: Any, session: Any, *args: Any) -> Any:
         native.follow_request()
         if session in self.sessions_to_profile and place < len(args):
             options = self.profiled(self.usual_options if args[place] is None else args[place])
             args = (*args[:place], options, *args[place + 1 :])
-        return original(session, *args)
+        depth = native.library.opstat_onnxruntime_depth()
+        try:
+            return original(session, *args)
+        except BaseException:
+            native.library.opstat_onnxruntime_unwind(ctypes.c_size_t(depth))
+            raise
 
 
 def mark_sessions(runtime: Any) -> None:
@@ -105,6 +115,7 @@ def mark_sessions(runtime: Any) -> None:
     session = runtime.capi._pybind_state.InferenceSession
     wrap(runtime.InferenceSession, "_create_inference_session", adapter.create)
     wrap(session, "initialize_session", adapter.initialize)
+    wrap(session, "end_profiling", adapter.end_profiling)
     for name, place in RUNS.items():
         wrap(session, name, functools.partial(adapter.run, place))
     # Programs compare these with what they asked for, and pass them back.

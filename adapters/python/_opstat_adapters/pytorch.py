@@ -6,13 +6,12 @@ ones are traced into compiled graphs.
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 from typing import Any, Callable
 
 from . import inferences, native
-from .module_names import known, learn
+from .module_names import Known, known, learn
 
 
 def mark_modules(torch: Any) -> None:
@@ -22,29 +21,57 @@ def mark_modules(torch: Any) -> None:
         raise RuntimeError(f"it is {torch.__version__}, and module names need 2.1 or later")
     original = base.__call__
     begin, end = native.begin, native.end
+    set_compiler = torch._C._dynamo.eval_frame.set_eval_frame
+    if not native.library.opstat_python_marks_pytorchs_ops():
+        native.note(
+            "PyTorch's ops, shapes and workers are not marked. If a script has replaced "
+            "LD_PRELOAD, let it add to that instead, as in LD_PRELOAD=$LD_PRELOAD:libjemalloc.so."
+        )
+
+    def prepare(self: Any, args: Any, kwargs: Any) -> tuple[Known | None, bytes | None]:
+        """For a new module, a model or an encoder."""
+        module = known.get(id(self))
+        with torch._C.DisableTorchFunction():  # or the program's modes would see what we read
+            # PyTorch reports a module that is not initialised. A tracer would record our reads.
+            if module is None and "_modules" in vars(self) and not torch._C._get_tracing_state():
+                try:
+                    module = learn(self, base, sys._getframe(1).f_code)
+                except Exception as error:  # the program must run on
+                    kind = type(self).__name__
+                    native.note(f"A module {kind} is not marked, for {type(error).__name__}.")
+                inferences.note_generating_model()
+            if args and type(args[0]) is tensor:
+                native.learn_tensor_objects(args[0])
+            is_inference = module and (module.is_model or module.is_encoder)
+            return module, inferences.begin(module, kwargs) if module and is_inference else None
 
     @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        module = known.get(id(self))
-        if module is None:
-            # It may not be initialised, which PyTorch reports. A tracer would record what we ask.
-            with contextlib.suppress(Exception):
-                if not torch._C._get_tracing_state():
-                    module = learn(self, base, sys._getframe().f_code)
+        module, outer = known.get(id(self)), None
+        if module is None or module.is_model or module.is_encoder:
+            # torch.compile skips this function, but would compile any that it calls.
+            compiler = set_compiler(None)
+            try:
+                module, outer = prepare(self, args, kwargs)
+            finally:
+                set_compiler(compiler)
             if module is None:
                 return original(self, *args, **kwargs)
-            inferences.note_generating_model()
-        outer = inferences.begin(module, kwargs) if module.is_model or module.is_encoder else None
-        begin(module.op, args[0]._cdata if args and type(args[0]) is tensor else 0)
+        begin(module.op, args[0] if args and type(args[0]) is tensor else None)
         try:
             return original(self, *args, **kwargs)
         finally:
             end(module.op)
             if outer is not None:
+                compiler = set_compiler(None)
                 inferences.end(outer)
+                set_compiler(compiler)
 
-    call._torchdynamo_inline = original  # type: ignore[attr-defined]
-    base.__call__ = call
+    # A warning's stacklevel passes over a frame only if its file is named as the importer's is.
+    hidden: Any = call
+    hidden.__code__ = hidden.__code__.replace(co_filename="<opstat, like importlib._bootstrap>")
+    hidden._torchdynamo_inline = original
+    base.__call__ = hidden
     if "torch._dynamo.eval_frame" in sys.modules:
         hide_from_compiler(sys.modules["torch._dynamo.eval_frame"])
 
@@ -57,8 +84,7 @@ def hide_from_compiler(eval_frame: Any) -> None:
             getattr(eval_frame, "skip_code", None)
             or sys.modules["torch"]._C._dynamo.eval_frame.skip_code
         )
-        for function in (call, *inferences.OWN_FUNCTIONS):
-            skip(function.__code__)
+        skip(call.__code__)
 
 
 def mark_generation(module: Any) -> None:

@@ -25,6 +25,14 @@ def output_names(interpreter: Any) -> list[bytes]:
     ]
 
 
+def tensors_of(interpreter: Any) -> bytes:
+    """They tell two widths or precisions of one architecture apart."""
+    inner = interpreter._interpreter
+    inputs = (int(each) for node in range(inner.NumNodes()) for each in inner.NodeInputs(node))
+    found = [(inner.TensorType(n, 0), inner.TensorSize(n, 0).tolist()) for n in inputs if n >= 0]
+    return repr(found).encode()
+
+
 def mark_interpreters(module: Any) -> None:
     library = ctypes.PyDLL(PATH)
     library.opstat_tflite_find.restype = pointer = ctypes.c_void_p
@@ -43,6 +51,7 @@ def mark_interpreters(module: Any) -> None:
                 pointer(interpreter._native_handle()),
                 (ctypes.c_char_p * len(names))(*names),
                 len(names),
+                tensors_of(interpreter),
             )
         except Exception as error:  # the program must run on, whatever this model is like
             print(f"opstat: this interpreter's nodes are not marked: {error}", file=sys.stderr)

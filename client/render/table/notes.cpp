@@ -76,8 +76,9 @@ std::string overhead(const View& view) {
   if (balance == balances.end() || balance->total() == 0) return "";
   const double percent = 100.0 * static_cast<double>(balance->marker_overhead()) /
                          static_cast<double>(balance->total());
-  if (percent < 0.1) return "Markers cost <0.1%.";
-  return fmt::format("Markers cost about {}%.", fixed_text(percent, percent < 10 ? 1 : 0));
+  return fmt::format("Markers cost {}%{}.",
+                     percent < 0.1 ? "<0.1" : "about " + fixed_text(percent, percent < 10 ? 1 : 0),
+                     view.process.runtimes().empty() ? "" : ", hooks more");
 }
 
 Page order(const View& view, const Query& query) {

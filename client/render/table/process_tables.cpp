@@ -136,6 +136,7 @@ class ProcessTables {
                                ? cpu && all && cpu->total() > all->total() / 4
                                : ops_ns > least_ns;
     if (has_table) return add_part(*part, outside_heading(process_, *part), 0.5);
+    if (!has_times(process_) && ops_ns == 0) return;
     std::string ops;
     if (longest && ops_ns > part->time_ns().total() / 100 && has_times(process_)) {
       ops = fmt::format("{} in ops, most in {}", duration_text(static_cast<double>(ops_ns)),

@@ -29,11 +29,14 @@ class TfLiteProfiler final : public Profiler {
   using Type = typename Profiler::EventType;
   using Describe = std::function<TfLiteNodeText(size_t subgraph, int node)>;
 
-  /* The `nodes` of the first subgraph tell one model from another. */
-  TfLiteProfiler(Describe describe, int nodes) : describe_(std::move(describe)) {
-    std::string names;
-    for (int node = 0; node < nodes; ++node) names += describe_(0, node).outputs + '\n';
-    prefix_ = prefix_of(std::hash<std::string>()(names));
+  /* The `nodes` of the first subgraph tell one model from another, with `more` of their tensors. */
+  TfLiteProfiler(Describe describe, int nodes, std::string more = "")
+      : describe_(std::move(describe)) {
+    for (int node = 0; node < nodes; ++node) {
+      const TfLiteNodeText text = describe_(0, node);
+      more += text.outputs + text.shape + '\n';
+    }
+    prefix_ = prefix_of(std::hash<std::string>()(more));
     opstat_runtime("TFLite", "");
   }
 

@@ -1,10 +1,12 @@
-// decode MODEL PROMPT_TOKENS NEW_TOKENS THREADS [graph|profile|fork|twice]: greedy decoding by
-// llama.cpp.
+// decode MODEL PROMPT_TOKENS NEW_TOKENS THREADS [graph|profile|fork|twice|errors|bypass]: greedy
+// decoding by llama.cpp.
 //
 // It prints a digest of the logits, the time of each step, this thread's task-clock in the steps
 // after the first, and with `graph` or `profile` the nodes that the scheduler's callback saw.
 // `profile` has each node run alone, as timing it by that callback takes. `fork` decodes in a
-// child, and `twice` with two models.
+// child, and `twice` with two models. `errors` has a batch refused before each step, and
+// `bypass` enters llama.cpp past opstat's hook, as a later version may.
+#include <dlfcn.h>
 #include <llama.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +31,14 @@ bool on_node(ggml_tensor* node, bool asking, void* /*data*/) {
   return mode == "profile";
 }
 
+int run_batch(llama_context* context, const llama_batch& batch) {
+  llama_token unknown = -5;
+  if (mode == "errors" && llama_decode(context, llama_batch_get_one(&unknown, 1)) == 0) return 1;
+  if (mode != "bypass") return llama_decode(context, batch);
+  void* inner = dlsym(RTLD_DEFAULT, "_ZN13llama_context6decodeERK11llama_batch");
+  return reinterpret_cast<int (*)(llama_context*, const llama_batch&)>(inner)(context, batch);
+}
+
 void decode(llama_model* model, int prompt, int steps, int threads) {
   llama_context_params parameters = llama_context_default_params();
   parameters.n_ctx = 512;
@@ -46,8 +56,8 @@ void decode(llama_model* model, int prompt, int steps, int threads) {
   for (int step = 0; step <= steps; ++step) {
     const auto start = std::chrono::steady_clock::now();
     const long cpu_ns = read_task_clock(counter);
-    if (llama_decode(context,
-                     llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()))) != 0)
+    if (run_batch(context, llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()))) !=
+        0)
       _exit(1);
     if (step > 0) steady_cpu_ns += read_task_clock(counter) - cpu_ns;
     const float* logits = llama_get_logits_ith(context, -1);

@@ -130,6 +130,39 @@ def arithmetic():
     print(json.dumps(flops))
 
 
+def odd_tensors():
+    """Each layer has a product whose sizes do not tell its work, or have an odd batch."""
+
+    class Layer(nn.Module):
+        def __init__(self, function, *inputs):
+            super().__init__()
+            self.run = lambda: function(*inputs)
+
+        def forward(self):
+            return self.run()
+
+    ones, functional, weight = torch.ones, nn.functional, torch.ones(16, 32)
+    keys = ones(4, 2, 7, 16)
+    layers = nn.ModuleDict(
+        {
+            "sparse": Layer(torch.sparse.mm, torch.eye(200).to_sparse(), ones(200, 16)),
+            "mapped": Layer(torch.vmap(lambda row: functional.linear(row, weight)), ones(64, 32)),
+            "broadcast": Layer(
+                functional.scaled_dot_product_attention, ones(1, 2, 5, 16), keys, keys
+            ),
+            "nested": Layer(
+                functional.linear, torch.nested.nested_tensor([ones(3, 32), ones(5, 32)]), weight
+            ),
+            "meta": Layer(functional.linear, ones(8, 32, device="meta"), weight.to("meta")),
+            "empty": Layer(torch.matmul, ones(0, 4, 5), ones(5, 6)),
+            "dense": Layer(functional.linear, ones(8, 32), weight),
+            "weights": nn.Linear(1, 1),
+        }
+    )
+    layers.forward = lambda: [layer() for layer in layers.values() if isinstance(layer, Layer)]
+    layers()
+
+
 def fused():
     layer = nn.TransformerEncoderLayer(64, 4, 128, batch_first=True).eval()
     with torch.inference_mode():

@@ -1,0 +1,65 @@
+// The TorchScript functions that are open on one thread. One that waits for a torch.jit.fork goes
+// on on another thread, and ends there. Its own thread must then end its call at the next chance.
+#pragma once
+
+#include <opstat/adapter.h>
+
+#include <array>
+#include <atomic>
+
+namespace opstat::adapters::pytorch {
+
+class ScriptCalls {
+ public:
+  // Unless it returns false, the caller must begin the call.
+  bool enter(const void* function, opstat_op op, bool is_inference) {
+    if (is_inference && modules_ == 0 && have_moved_ && depth_ > 0) {
+      opstat_note(
+          "A TorchScript forward that waits for a fork lasts until the next one begins, unless it "
+          "is called from Python.");
+      while (depth_ > 0) end_innermost();
+    }
+    if (depth_ == open_.size()) return false;
+    open_[depth_++] = {function, op, modules_, is_inference};
+    if (is_inference) opstat_inference_begin(0);
+    return true;
+  }
+
+  void leave(const void* function) {
+    if (depth_ > 0 && open_[depth_ - 1].function == function) return end_innermost();
+    if (depth_ < open_.size()) have_moved_ = true;
+  }
+
+  // For the modules of Python, which wait until the functions that they call have ended.
+  void enter_module() { ++modules_; }
+  void leave_module() {
+    while (depth_ > 0 && open_[depth_ - 1].modules >= modules_) end_innermost();
+    --modules_;
+  }
+
+ private:
+  struct Open {
+    const void* function;
+    opstat_op op;
+    uint32_t modules;  // around it
+    bool is_inference;
+  };
+
+  void end_innermost() {
+    const Open& call = open_[--depth_];
+    opstat_end(call.op);
+    if (call.is_inference) opstat_inference_end();
+  }
+
+  static inline std::atomic<bool> have_moved_ = false;
+  std::array<Open, 32> open_{};
+  size_t depth_ = 0;
+  uint32_t modules_ = 0;
+};
+
+inline ScriptCalls& script_calls() {
+  thread_local ScriptCalls calls;
+  return calls;
+}
+
+}  // namespace opstat::adapters::pytorch
