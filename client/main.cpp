@@ -233,11 +233,11 @@ void add_pids(CLI::App& command, std::vector<uint32_t>& pids, const std::string&
           "--pid", take,
           wrapped_help(help + ". A table sums several, or a pre-fork master's workers"))
       ->allow_extra_args(false)
-      ->type_name("N,...");
+      ->type_name("N");
 }
 
 void add_watching(CLI::App& command, std::vector<uint32_t>& pids, WatchOptions& options) {
-  add_pids(command, pids, "Only this process, with or without markers");
+  add_pids(command, pids, "Only these processes, with or without markers");
   cli::add_duration(command, "--interval", options.interval_ns, "24h",
                     "Such as 250ms, 5s or 1m (1s)");
   add_number(command, "--count", options.count, 1, "End after so many intervals");
@@ -359,7 +359,7 @@ int run_main(int argc, char** argv) {
 
   CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
   add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
-  add_pids(*report->footer(kReportExamples), pids, "Only this process, of those in `opstat ps`");
+  add_pids(*report->footer(kReportExamples), pids, "Only these processes, of those in `opstat ps`");
   add_host(*report, remote);
   add_any_format(*report, query);
   add_view(*report, query);

@@ -68,12 +68,15 @@ void introduce(opstat_thread_& thread) {
   errno = saved;
 }
 
+void count_anew() {
+  begun = open_inferences = 0;
+  is_past_window = false;
+  if (is_simulating == progress->has_window) simulate(!is_simulating);
+}
+
 // Callgrind's instrumentation is on only in the window. Each change empties its caches.
 void begin_inference(uint32_t kind) {
-  if (kind == OPSTAT_ITERATION_PROGRAMS_FIRST) {  // the earlier ones count as load
-    begun = open_inferences = 0;
-    if (progress->has_window && progress->first > 0) simulate(false);
-  }
+  if (kind == OPSTAT_ITERATION_PROGRAMS_FIRST) count_anew();  // the earlier ones count as load
   is_past_window = progress->end && begun >= progress->end && open_inferences == 0;
   if (is_past_window) return;
   if (progress->has_window && begun == progress->first) simulate(true);
@@ -106,6 +109,12 @@ void on_marker(uint32_t kind, uint32_t argument) {
   if (kind == OPSTAT_MARK_ITERATION_END) end_inference();
 }
 
+// A child counts its own inferences.
+void start_child() {
+  is_known = false;
+  count_anew();
+}
+
 // It also leaves a file that says that this process is no static program.
 bool map_progress() {
   char path[PATH_MAX];
@@ -128,6 +137,7 @@ __attribute__((constructor)) void install() {
       pthread_key_create(&exit_key, [](void*) { on_marker(0, 0); }) != 0)
     return;
   is_simulating = !progress->has_window;
+  pthread_atfork(nullptr, nullptr, start_child);
   thread->tid = 0;  // an earlier library's constructor may have had markers
   thread->idle_second = 0;
   opstat_find_process_()->hook = on_marker;

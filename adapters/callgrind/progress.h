@@ -9,7 +9,7 @@ namespace opstat::adapters {
 struct SimulationProgress {
   static constexpr const char* kFile = "progress";
 
-  // The command's wish. Without a window all is simulated.
+  // The command's wish. Without a window the simulation starts with the program.
   bool has_window = false;
   uint32_t first = 0;  // the inference, from 0, at whose begin the simulation starts
   uint32_t end = 0;    // the one before which it stops; 0 for none

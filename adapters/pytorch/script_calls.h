@@ -4,8 +4,10 @@
 
 #include <opstat/adapter.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <span>
 
 namespace opstat::adapters::pytorch {
 
@@ -13,7 +15,7 @@ class ScriptCalls {
  public:
   // Unless it returns false, the caller must begin the call.
   bool enter(const void* function, opstat_op op, bool is_inference) {
-    if (is_inference && modules_ == 0 && have_moved_ && depth_ > 0) {
+    if (is_inference && modules_ == 0 && depth_ > 0 && has_moved(open_[0].function)) {
       opstat_note(
           "A TorchScript forward that waits for a fork lasts until the next one begins, unless it "
           "is called from Python.");
@@ -25,9 +27,13 @@ class ScriptCalls {
     return true;
   }
 
+  // When an exception unwinds them, the outermost ends first.
   void leave(const void* function) {
-    if (depth_ > 0 && open_[depth_ - 1].function == function) return end_innermost();
-    if (depth_ < open_.size()) have_moved_ = true;
+    const auto calls = std::span(open_).first(depth_);
+    const auto call = std::ranges::find(calls, function, &Open::function);
+    if (call == calls.end()) return moved_[moves_++ % moved_.size()].store(function);
+    call->function = nullptr;
+    while (depth_ > 0 && !open_[depth_ - 1].function) end_innermost();
   }
 
   // For the modules of Python, which wait until the functions that they call have ended.
@@ -39,7 +45,7 @@ class ScriptCalls {
 
  private:
   struct Open {
-    const void* function;
+    const void* function;  // null once it has ended
     opstat_op op;
     uint32_t modules;  // around it
     bool is_inference;
@@ -51,7 +57,16 @@ class ScriptCalls {
     if (call.is_inference) opstat_inference_end();
   }
 
-  static inline std::atomic<bool> have_moved_ = false;
+  static bool has_moved(const void* function) {
+    return std::ranges::any_of(moved_, [&](std::atomic<const void*>& each) {
+      const void* expected = function;
+      return each.compare_exchange_strong(expected, nullptr);
+    });
+  }
+
+  // The latest functions that have ended on another thread than their own.
+  static inline std::array<std::atomic<const void*>, 64> moved_{};
+  static inline std::atomic<size_t> moves_ = 0;
   std::array<Open, 32> open_{};
   size_t depth_ = 0;
   uint32_t modules_ = 0;

@@ -93,8 +93,9 @@ v1::Process describe_process(const Simulation& simulation, const CallgrindReplay
   return out;
 }
 
-Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t pid,
-                        Capture& capture) {
+// Returns whether it has come to the window, if there is one.
+Result<bool> record_process(const Simulation& simulation, uint32_t number, uint32_t pid,
+                            Capture& capture) {
   constexpr profile::ViewerId kRecorder = 1;
   profile::Profile profile(simulation.layout, simulation.follow_workers, simulation.start_ns);
   auto session =
@@ -134,11 +135,12 @@ Result<> record_process(const Simulation& simulation, uint32_t number, uint32_t 
     for (const std::string& record : records) capture.add(record);
   };
   if (auto read = replay.read(fmt::format("{}/dumps.{}", simulation.folder, pid)); !read)
-    return read;
-  if (!replay.has_counts()) return fail("Callgrind wrote no counts");
+    return fail(read.error());
+  if (replay.threads() == 0) return fail("Callgrind wrote no counts");
+  if (simulation.has_window && replay.inferences() <= simulation.bounds.warmup) return false;
   profile.finish();
   write(true);
-  return {};
+  return true;
 }
 
 Result<> record_all(const Simulation& simulation, bool has_failed, Capture& capture) {
@@ -165,16 +167,18 @@ Result<> record_all(const Simulation& simulation, bool has_failed, Capture& capt
       return fail("{}{}{}", added.error().message, log->empty() ? "" : ":\n", *log);
   }
   std::vector<profile::Caveat> caveats;
+  bool has_counts = !simulation.has_window;
   for (const uint32_t pid : children) {
-    if (record_process(simulation, number++, pid, capture)) continue;
-    capture.add(profile::forgotten_record(number - 1));
-    caveats.emplace_back(profile::Caveat::Kind::kChildNotSimulated, pid);
+    const Result<bool> added = record_process(simulation, number++, pid, capture);
+    has_counts = has_counts || added.value_or(false);
+    if (!added.value_or(false)) capture.add(profile::forgotten_record(number - 1));
+    if (!added) caveats.emplace_back(profile::Caveat::Kind::kChildNotSimulated, pid);
   }
-  if (simulation.has_window && caveats.size() == children.size()) {
+  if (!has_counts) {
     return fail(
-        "nothing was simulated, because the program ended before the inferences that --warmup and "
-        "--iterations choose; without those options all of it is simulated{}{}",
-        log->empty() ? "" : ":\n", *log);
+        "nothing was simulated, because the program marked no inference after the {} of --warmup; "
+        "without that option it is simulated from its start{}{}",
+        simulation.bounds.warmup, log->empty() ? "" : ":\n", *log);
   }
   // Valgrind's own complaints explain most deaths under it, such as one by an AVX-512 instruction.
   if (has_failed && log->find("unhandled instruction") != std::string::npos) {

@@ -17,7 +17,7 @@ Result<os::Mapping> share_progress(const std::string& folder, const profile::Bou
   const std::string path = folder + "/" + SimulationProgress::kFile;
   const os::Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   const SimulationProgress wish{
-      .has_window = bounds.warmup > 0 || bounds.inferences > 0,
+      .has_window = bounds.warmup > 0,
       .first = bounds.warmup - (bounds.warmup > 0),
       .end = bounds.inferences ? static_cast<uint32_t>(std::min<uint64_t>(
                                      uint64_t{bounds.warmup} + bounds.inferences, UINT32_MAX))

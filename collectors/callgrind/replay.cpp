@@ -119,7 +119,6 @@ void CallgrindReplay::add_counts(std::string_view totals) {
   const bool is_early = trigger_.starts_with("Client Request: opstat-before ");
   const bool introduces = is_early || trigger_.starts_with("Client Request: opstat-thread ");
   if (totals == "0" && !introduces) return;
-  has_counts_ = has_counts_ || totals != "0";
   const uint64_t kernels_id = introduces ? hex(os::split(trigger_, ' ').back()) : 0;
   if (is_early) slot_ = kEarlySlots + kernels_id;
   if (introduces && !is_early) take_slot(kernels_id);
@@ -163,6 +162,8 @@ void CallgrindReplay::end_dump() {
   // The hook marks a thread's exit with a kind that no ring has.
   profile::Input input = target_.session->decode(marker, now_, thread.tid)
                              .value_or(profile::Input{now_, thread.tid, InputKind::kThreadExit});
+  if (marker.kind == OPSTAT_MARK_ITERATION_BEGIN)
+    inferences_ = marker.argument == OPSTAT_ITERATION_PROGRAMS_FIRST ? 1 : inferences_ + 1;
   const bool ends = input.kind == InputKind::kThreadExit;
   if (marker.kind == OPSTAT_MARK_BEGIN_EARLIER) {  // all since the marker before is its own
     push(profile::Input::of_op(now_, thread.tid, InputKind::kEarlierBegin, input.op(),

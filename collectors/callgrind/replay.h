@@ -33,7 +33,7 @@ class CallgrindReplay {
   const std::map<std::string, std::string>& caches() const { return caches_; }
   // Threads are numbered from 1, in the order in which they appear.
   uint32_t threads() const { return last_tid_; }
-  bool has_counts() const { return has_counts_; }
+  uint64_t inferences() const { return inferences_; }  // that have begun since the load
 
  private:
   struct Thread {
@@ -63,7 +63,7 @@ class CallgrindReplay {
   std::map<uint64_t, Thread> threads_;  // by slot
   std::map<uint64_t, uint64_t> slots_;  // by the kernel's id, for those that mark
   uint32_t last_tid_ = 0;
-  bool has_counts_ = false;
+  uint64_t inferences_ = 0;
 };
 
 }  // namespace opstat::collectors

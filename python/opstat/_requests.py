@@ -94,7 +94,8 @@ def follow_into_threads() -> None:
             labels.set((label,))
             run()
 
-        if label.id and "run" not in vars(self):
+        home = getattr(getattr(self, "_target", None), "__module__", None)
+        if label.id and "run" not in vars(self) and home != "concurrent.futures.thread":
             self.run = run_in_request
         original(self)
 

@@ -10,7 +10,7 @@ int main(void) {
   opstat_detail(op, "Input 0", "f32[1,3,224,224]");
   opstat_work(op, 236027904, 3851008);
   opstat_phase("decode");
-  opstat_request(opstat_in_phase() ? "id" : NULL);
+  opstat_request(opstat_in_phase() ? "id" : "");
   opstat_tokens(1);
   opstat_inference_tokens(1);
   opstat_set_marked_pool(0);

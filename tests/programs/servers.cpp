@@ -7,7 +7,7 @@
 namespace {
 
 template <typename Work>
-void infer(Work work) {
+void in_op(Work work) {
   opstat_iteration_begin();
   {
     OPSTAT_SCOPE("op");
@@ -19,7 +19,7 @@ void infer(Work work) {
 // Each call starts two threads without markers, which work for 2 ms each, and joins them.
 const Scenario kFreshWorkers("fresh-workers", [] {
   for (int inference = 0; inference < 50; ++inference) {
-    infer([] {
+    in_op([] {
       std::barrier both(2);
       const auto work = [&] {
         spin_for_cpu_ns(100'000);
@@ -40,7 +40,7 @@ const Scenario kUnrelatedThread("unrelated-thread", [] {
     while (!stop.stop_requested()) Pages(16).touch(16);
   });
   for (int inference = 0; inference < 40; ++inference) {
-    infer([] {
+    in_op([] {
       if (argument(0, 0) == 2) opstat_expect_unmarked_workers();
       usleep(5000);
     });
@@ -72,7 +72,7 @@ const Scenario kPreFork("pre-fork", [] {
     if (fork() != 0) continue;
     warm_stack();
     Pages pages(1100 * worker);
-    for (int inference = 0; inference < 11; ++inference) infer([&] { pages.touch(100 * worker); });
+    for (int inference = 0; inference < 11; ++inference) in_op([&] { pages.touch(100 * worker); });
     pause_at("served " + std::to_string(getpid()));
     _exit(0);
   }

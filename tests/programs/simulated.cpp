@@ -32,7 +32,7 @@ const Scenario kLongLoad("long-load", [] {
   say("ended");
 });
 
-const Scenario kCrowd("crowd-of-threads", [] {
+const Scenario kCrowdOfThreads("crowd-of-threads", [] {
   Pool pool(600);
   OPSTAT_SCOPE("op");
 });

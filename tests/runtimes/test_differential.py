@@ -53,6 +53,7 @@ def test_pytorch(machine):
     assert inferences_in(cases["unprofiled_fork"]) == cases["unprofiled_fork"].calls["Forked"] == 20
     assert {name: process["notes"] for name, process in cases.items() if process["notes"]} == {}
     assert inferences_in(cases["wrong_shapes"]) == 71
+    assert cases["called_by_keyword"].ops["1"]["shape"] == "f32[3,8]"
     lazy = cases["lazy_modules"]
     assert (inferences_in(lazy), lazy.calls["0"], lazy.calls["1"]) == (3, 3, 3)
 

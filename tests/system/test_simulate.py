@@ -3,6 +3,7 @@
 import platform
 import shutil
 import signal
+import subprocess
 
 import pytest
 
@@ -120,8 +121,17 @@ def test_workers_that_began_before_the_window_are_counted_in_it(machine):
 
 def test_a_window_that_never_opens_is_no_table_of_zeros(machine):
     for scenario in ("long-load", "nested"):
-        run = ("opstat", "run", "--simulate", "--warmup=9", "scenarios", scenario)
+        run = ("opstat", "run", "--simulate", "--warmup=5", "scenarios", scenario)
         assert "nothing was simulated" in machine.call(*run, status=125).stderr
+    assert machine.run("nested", options=[*SIMULATE, "--iterations=2"]).calls["inner"] == 10
+
+
+def test_each_forked_worker_has_its_own_window(machine):
+    window = [*SIMULATE, "--warmup=2", "--iterations=3"]
+    workers = machine.run_all("scenarios", "pre-fork", options=window, stdin=subprocess.DEVNULL)
+    assert [worker.calls for worker in workers] == [{"op": 3}] * 3
+    misses = sorted(worker.count("op", "cache-misses")[0] for worker in workers)
+    assert misses == pytest.approx([300, 600, 900], abs=20)
 
 
 def test_an_interrupted_simulation_adds_up_and_blames_nothing_else(machine):

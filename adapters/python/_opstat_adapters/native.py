@@ -33,11 +33,10 @@ knows_tensor_objects = False
 def learn_tensor_objects(tensor: Any) -> None:
     """Finds the word of a tensor's object that points to its c10::TensorImpl, for begin()."""
     global knows_tensor_objects
-    if not knows_tensor_objects:
-        knows_tensor_objects = True
-        words = list((ctypes.c_size_t * 6).from_address(id(tensor)))
-        if tensor._cdata in words:
-            library.opstat_python_tensor_word(words.index(tensor._cdata))
+    knows_tensor_objects = True
+    words = list((ctypes.c_size_t * 6).from_address(id(tensor)))
+    if tensor._cdata in words:
+        library.opstat_python_tensor_word(words.index(tensor._cdata))
 
 
 def encoded(text: str) -> bytes:

@@ -7,6 +7,7 @@ ones are traced into compiled graphs.
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from typing import Any, Callable
 
@@ -40,8 +41,12 @@ def mark_modules(torch: Any) -> None:
                     kind = type(self).__name__
                     native.note(f"A module {kind} is not marked, for {type(error).__name__}.")
                 inferences.note_generating_model()
-            if args and type(args[0]) is tensor:
-                native.learn_tensor_objects(args[0])
+            if not native.knows_tensor_objects:
+                weights = self.parameters() if module else ()
+                for each in itertools.chain(args, kwargs.values(), weights):
+                    if type(each) in (tensor, torch.nn.Parameter):
+                        native.learn_tensor_objects(each)
+                        break
             is_inference = module and (module.is_model or module.is_encoder)
             return module, inferences.begin(module, kwargs) if module and is_inference else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -29,7 +30,11 @@ def tensors_of(interpreter: Any) -> bytes:
     """They tell two widths or precisions of one architecture apart."""
     inner = interpreter._interpreter
     inputs = (int(each) for node in range(inner.NumNodes()) for each in inner.NodeInputs(node))
-    found = [(inner.TensorType(n, 0), inner.TensorSize(n, 0).tolist()) for n in inputs if n >= 0]
+    found = []
+    for index in (each for each in inputs if each >= 0):
+        found.append(inner.TensorSize(index, 0).tolist())
+        with contextlib.suppress(ValueError):  # NumPy has no bfloat16
+            found.append(inner.TensorType(index, 0))
     return repr(found).encode()
 
 

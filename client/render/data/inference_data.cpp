@@ -1,5 +1,7 @@
 #include "client/render/data/inference_data.h"
 
+#include <cmath>
+
 #include "client/model/numbers.h"
 #include "client/model/view.h"
 #include "client/render/data/csv_cells.h"
@@ -45,6 +47,7 @@ nlohmann::ordered_json means_json(const v1::Process& process, const v1::Tail::Ca
   for (const v1::Tail::Mean& mean : calls.counts()) {
     auto& counter = counters[process.events(static_cast<int>(mean.event())).name()];
     counter = {{key, mean.value()}, {"method", word_for(v1::Method_Name(mean.method()))}};
+    if (std::string_view(key) == "total") counter[key] = std::llround(std::min(mean.value(), 1e18));
     if (mean.error() > 0) counter["error"] = mean.error();
   }
   return counters;

@@ -15,6 +15,7 @@
 namespace opstat::client {
 namespace {
 
+using Kind = Column::Kind;
 using Inference = const v1::Inference&;
 
 std::string leading_layer(Inference inference) {
@@ -68,7 +69,6 @@ std::string extra_text(int64_t ns) {
 }
 
 Page inference_table(const v1::Process& process, const Query& query) {
-  using Kind = Column::Kind;
   const v1::SingleInferences& all = process.single_inferences();
   const bool of_requests = query.by == kByRequest;
   const auto& listed = of_requests ? all.slowest_requests() : all.slowest();

@@ -6,9 +6,13 @@
 #include "client/render/table/headings.h"
 
 namespace opstat::client {
+namespace {
+
+using Kind = Column::Kind;
+
+}  // namespace
 
 Page phase_table(const v1::Process& process, v1::Stage stage) {
-  using Kind = Column::Kind;
   using Part = const v1::Summary&;
   const std::vector<const v1::Summary*> parts = phases_in(process, stage);
   if (parts.empty()) return {};

@@ -108,7 +108,7 @@ Page process_list_of(const v1::Report& report) {
     Column& cgroups = columns.emplace_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
       return os::printable(p.cgroup().substr(p.cgroup().rfind('/') + 1));
     }));
-    cgroups.cells = shortened_apart(cgroups.cells, 20);
+    cgroups.cells = shortened_apart(cgroups.cells, 32);
   }
   return Page::table(std::move(columns));
 }

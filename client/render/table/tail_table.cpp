@@ -122,8 +122,9 @@ Page tail_notes(const v1::Process& process, const Tails& tails, const Query& que
   const bool leaves_out = query.stage != v1::STAGE_ALL && find_summary(process, v1::STAGE_FIRST) &&
                           find_summary(process, v1::STAGE_STEADY);
   Page text = Page::note(fmt::format(
-      "Each row is a mean call, with the ops nested in it and without spinning.{} Lost {}.",
-      leaves_out ? " Load and first inference are left out." : "", process.lost_calls()));
+      "Each row is a mean call, with the ops nested in it and without spinning.{}{}",
+      leaves_out ? " Load and first inference are left out." : "",
+      process.lost_calls() ? fmt::format(" {} lost.", plural(process.lost_calls(), "call")) : ""));
   if (phases_in(process, v1::STAGE_ALL).size() > 1)
     text += Page::note("These calls are of all phases; --phase compares like with like.");
   if (any([](const v1::Tail* tail) {

@@ -70,6 +70,11 @@ def fused_transformer():
 
 
 @case
+def called_by_keyword():
+    return small()(input=randn(3, 8))
+
+
+@case
 def lazy_modules():
     model = nn.Sequential(nn.LazyLinear(4), nn.Linear(4, 2))
     return [model(randn(8)) for _ in range(3)]
