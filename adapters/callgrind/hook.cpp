@@ -8,7 +8,6 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #include "adapters/callgrind/progress.h"
 
@@ -60,8 +59,9 @@ void introduce(opstat_thread_& thread) {
   const int saved = errno;
   open_session(*opstat_find_process_());
   pthread_setspecific(exit_key, &thread);
-  char text[] = "opstat-thread TTTTTTTT";
-  if (!is_simulating) std::memcpy(text + 7, "before", 6);
+  char known[] = "opstat-thread TTTTTTTT";
+  char early[] = "opstat-before TTTTTTTT";
+  char* text = is_simulating ? known : early;
   is_known = is_simulating;
   put_hex(text + 14, 8, thread.tid);
   CALLGRIND_DUMP_STATS_AT(text);

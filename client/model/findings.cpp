@@ -319,11 +319,9 @@ std::vector<Finding> find_findings(const v1::Process& process, const Query& quer
   // One view at a time, since each may be large.
   std::optional<View> view(view_by(kByOp));
   apply_rules(*view, false);
-  if (auto found = over_quota(*view)) {
-    findings.push_back(std::move(*found));
-  } else if (found = waits_for_cpu(*view); found && judges_ops) {
-    findings.push_back(std::move(*found));
-  }
+  std::optional<Finding> lacks_cpus = over_quota(*view);
+  if (!lacks_cpus && judges_ops) lacks_cpus = waits_for_cpu(*view);
+  if (lacks_cpus) findings.push_back(std::move(*lacks_cpus));
   if (query.by != kByOp) {
     view.reset();
     keep(odd_block(view.emplace(view_by(kByLayer))));

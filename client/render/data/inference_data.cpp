@@ -9,11 +9,12 @@
 namespace opstat::client {
 namespace {
 
-nlohmann::ordered_json inference_json(const v1::Process& process, const v1::Inference& inference,
-                                      bool is_request) {
-  nlohmann::ordered_json json{{"start", iso_time(inference.start_unix_ns())},
-                              {"wall_ns", inference.wall_ns()},
-                              {"request", inference.request()}};
+using Json = nlohmann::ordered_json;
+
+Json inference_json(const v1::Process& process, const v1::Inference& inference, bool is_request) {
+  Json json{{"start", iso_time(inference.start_unix_ns())},
+            {"wall_ns", inference.wall_ns()},
+            {"request", inference.request()}};
   if (is_request) {
     json["inferences"] = inference.inferences();
     json["span_ns"] = inference.span_ns();
@@ -29,7 +30,7 @@ nlohmann::ordered_json inference_json(const v1::Process& process, const v1::Infe
     json["off_cpu_ns"] = static_cast<uint64_t>(std::min(inference.sums().off_cpu_ns(), 1e19));
   json["reason"] = word_for(v1::Tail::Reason_Name(inference.reason()));
   json["counters"] = means_json(process, inference.sums(), "total");
-  json["layers"] = nlohmann::ordered_json::array();
+  json["layers"] = Json::array();
   for (const v1::Inference::Layer& layer : inference.layers()) {
     json["layers"].push_back({{"name", layer.name()},
                               {"type", layer.type()},
@@ -41,9 +42,8 @@ nlohmann::ordered_json inference_json(const v1::Process& process, const v1::Infe
 
 }  // namespace
 
-nlohmann::ordered_json means_json(const v1::Process& process, const v1::Tail::Calls& calls,
-                                  const char* key) {
-  auto counters = nlohmann::ordered_json::object();
+Json means_json(const v1::Process& process, const v1::Tail::Calls& calls, const char* key) {
+  auto counters = Json::object();
   for (const v1::Tail::Mean& mean : calls.counts()) {
     auto& counter = counters[process.events(static_cast<int>(mean.event())).name()];
     counter = {{key, mean.value()}, {"method", word_for(v1::Method_Name(mean.method()))}};
@@ -53,16 +53,15 @@ nlohmann::ordered_json means_json(const v1::Process& process, const v1::Tail::Ca
   return counters;
 }
 
-nlohmann::ordered_json inferences_json(const v1::Process& process, bool of_requests) {
+Json inferences_json(const v1::Process& process, bool of_requests) {
   const v1::SingleInferences& all = process.single_inferences();
-  auto rows = nlohmann::ordered_json::array();
+  auto rows = Json::array();
   for (const v1::Inference& inference : of_requests ? all.slowest_requests() : all.slowest())
     rows.push_back(inference_json(process, inference, of_requests));
   return rows;
 }
 
 std::pair<std::string, std::string> inferences_csv(const v1::Report& report, bool of_requests) {
-  using Json = nlohmann::ordered_json;
   std::vector<std::pair<std::string, Json::json_pointer>> columns;
   for (const std::string key :
        {"start", "pid", "command", "request", of_requests ? "inferences" : "phase", "tokens",

@@ -56,9 +56,10 @@ std::vector<std::string> shortened_apart(const std::vector<std::string>& names, 
         const std::string start = from ? "…" : "";
         const std::string number = tries < kTries ? "" : fmt::format(" ({})", changed.size() + 1);
         const size_t room = width - std::min(width - 2, (from > 0) + number.size());
-        changed[name] = os::display_width(name) <= width
-                            ? std::string(name)
-                            : start + os::shorten(name.substr(from), room) + number;
+        changed[name] =
+            os::display_width(name) <= width
+                ? std::string(name)
+                : fmt::format("{}{}{}", start, os::shorten(name.substr(from), room), number);
       }
     }
     if (changed.empty()) break;
