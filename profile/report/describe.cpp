@@ -115,7 +115,7 @@ class Outline {
 
   void add_coverage(v1::Process& out) {
     const std::optional<size_t> cpu_time = context_.sampling.cpu_time;
-    if (!cpu_time || !has(context_.available, *cpu_time)) return;
+    if (!cpu_time || *cpu_time >= kMaxEvents || !has(context_.available, *cpu_time)) return;
     CoveredTime time{all_, all_ns()};
     if (has_inferences()) {
       const Section section = Section::of({&window_.first, &window_.steady, &window_.outside});
