@@ -38,7 +38,8 @@ def test_ordinary_user_watches_a_loop_of_known_length(results, way):
     assert [thread["read_by"] for thread in process["threads"] if thread["tid"]] == [way]
     assert instructions == pytest.approx(100_000, abs=500)
     assert cycles == pytest.approx(200_000, abs=1000)
-    assert all(word in results[f"{way}.txt"] for word in ("INSTR", "CYCLES", f"by {way}"))
+    words = results[f"{way}.txt"].split()
+    assert {"INSTR", "CYCLES"} <= set(words) and ("read()." in words) == (way == "read")
 
 
 def test_the_service_samples_again_and_names_another_users_code(results):

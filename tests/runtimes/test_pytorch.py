@@ -99,6 +99,7 @@ def test_exports_have_each_convolution_once_with_its_parameters(machine):
     assert conv["Weights 0"]["Shape"] == "[64,3,7,7]"
 
 
+@pytest.mark.release
 @pytest.mark.patient
 def test_compare_gives_each_layer_a_verdict_on_channels_last(machine):
     old = f"{TORCH} {SOURCE}/examples/infer.py"
@@ -133,6 +134,7 @@ def test_two_requests_each_get_their_own_workers(machine):
         assert 0.2 < cpu["workers"] / cpu["self"] < 0.8
 
 
+@pytest.mark.release
 @pytest.mark.patient
 def test_compiled_kernels_have_names_and_the_rest_is_opaque(machine):
     machine.env["TORCHINDUCTOR_CACHE_DIR"] = str(machine.folder / "inductor")
