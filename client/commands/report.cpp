@@ -4,6 +4,7 @@
 #include "client/commands/output.h"
 #include "client/connect/connection.h"
 #include "client/connect/gather.h"
+#include "client/model/view.h"
 #include "client/render/formatting.h"
 #include "os/clock.h"
 
