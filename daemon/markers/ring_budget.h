@@ -27,4 +27,10 @@ inline size_t first_ring_bytes(const Account& account, size_t earlier_rings, boo
   return lets_rings_grow(account, bytes) ? bytes : kLeast;
 }
 
+// What such a ring may grow to while the daemon is held up, and so cannot make an offer.
+inline size_t spare_ring_bytes(const Account& account, size_t bytes, bool launched) {
+  const bool is_one_step = 4 * bytes == kLargestRing;
+  return launched && is_one_step && lets_rings_grow(account, kLargestRing) ? kLargestRing : 0;
+}
+
 }  // namespace opstat::daemon

@@ -64,14 +64,20 @@ RingReader::RingReader(os::Mapping memory, std::shared_ptr<Session> session, Set
       setup_(std::move(setup)),
       stream_(setup_.tid),
       size_(setup_.bytes),
-      lap_start_(0, os::now_ns()) {}
+      lap_start_(0, os::now_ns()) {
+  if (setup_.spare_bytes) header().spare_bytes = static_cast<uint32_t>(setup_.spare_bytes);
+}
+
+size_t RingReader::most_unasked_bytes() const {
+  return is_pooled() ? kLargestUnaskedRing : setup_.spare_bytes;
+}
 
 Result<RingReader::Seen> RingReader::look(uint64_t now) {
   // A ring should outlast the time for which a busy machine may keep the daemon waiting.
   constexpr uint64_t kShortestLapNs = 100 * os::kMillisecond;
   // Acquire: pairs with the release in opstat_commit_. It also makes the handles' entries visible.
   const uint64_t head = __atomic_load_n(&header().head, __ATOMIC_ACQUIRE);
-  if (head - tail_ > std::max<uint64_t>({size_, offered_, is_pooled() ? kLargestUnaskedRing : 0}))
+  if (head - tail_ > std::max<uint64_t>({size_, offered_, most_unasked_bytes()}))
     return fail("its ring's head is at an impossible place");
   head_ = head;
   const Seen seen{profile::take_rise(header().lost_calls, lost_calls_),
@@ -98,7 +104,7 @@ void RingReader::offer_more() {
 }
 
 Result<> RingReader::move_to_larger_area(uint32_t bytes) {
-  if (bytes != larger(size_) || !(offered_ || (is_pooled() && bytes <= kLargestUnaskedRing)))
+  if (bytes != larger(size_) || !(offered_ || bytes <= most_unasked_bytes()))
     return fail("its ring has grown unasked");
   if (!offered_)
     offered_lease_ = setup_.account->take(Resource::kRingMemory, bytes).value_or(nullptr);

@@ -28,6 +28,7 @@ class RingReader : public std::enable_shared_from_this<RingReader> {
     uint64_t ticks_ahead = 0;    // of the daemon's, in a time namespace
     // Only a pooled ring has this. It gets a new owner's id as a hello has it, and returns ours.
     std::function<uint32_t(RingReader&, uint32_t own_tid, uint64_t time)> take_over{};
+    size_t spare_bytes = 0;  // that it may grow to unasked, in one step
     Lease thread_lease{};
     Lease memory_lease{};
   };
@@ -78,6 +79,7 @@ class RingReader : public std::enable_shared_from_this<RingReader> {
   Result<> read_any(opstat_marker marker, const uint64_t* rest, uint64_t before,
                     profile::Timeline& timeline, profile::Timeline::Stream& stream);
   void change_owner(uint32_t own_tid);
+  size_t most_unasked_bytes() const;
   void offer_more();
   Result<> move_to_larger_area(uint32_t bytes);
 

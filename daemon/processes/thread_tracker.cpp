@@ -103,7 +103,11 @@ Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, ui
   if (!bytes) bytes = first_ring_bytes(account_, rings_given_++, launched_);
   Grant grant{{}, bytes, may_read() ? groups_.counters().fds(*tid) : std::vector<int>()};
   auto ring = rings_.add(
-      {*tid, bytes, grant.counters.empty() ? nullptr : &plan.groups, hello.iterations != 0},
+      {.tid = *tid,
+       .bytes = bytes,
+       .groups = grant.counters.empty() ? nullptr : &plan.groups,
+       .after_inferences = hello.iterations != 0,
+       .spare_bytes = spare_ring_bytes(account_, bytes, launched_)},
       session);
   if (!ring) return fail(ring.error());
   grant.ring = std::move(*ring);

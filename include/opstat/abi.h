@@ -170,7 +170,8 @@ struct opstat_ring {
   uint32_t stale; /* ask for a new ring; in a pooled one, the id of the thread that is to */
   uint32_t wanted_bytes;
   uint32_t recorded; /* the id of its thread, once the daemon has the kernel's records of that */
-  uint32_t daemon_reserved[27];
+  uint32_t spare_bytes; /* a size that it may grow to unasked, once it is half full */
+  uint32_t daemon_reserved[26];
 };
 
 /* Each with what its argument is. */

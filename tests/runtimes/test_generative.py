@@ -18,7 +18,7 @@ def run(machine, *command):
     done = machine.call(*FAVOURED, "opstat", "run", *options, "--", *command)
     report = machine.call("opstat", "report", "capture", "--format=json").stdout
     (process,) = (each for each in processes_in(report) if each["calls"])
-    assert process.mishaps == (0, 0, 0)
+    assert process.mishaps == (0, 0, 0), process["notes"]
     return done, (machine.folder / "table").read_text(), process
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import FAVOURED, ordinary_user, wait_until
+from tests.system.harness import FAVOURED, ordinary_user, processes_in, wait_until
 
 
 def descriptors_and_mappings(pid, only=""):
@@ -91,6 +91,19 @@ def test_frozen_daemon_holds_nobody_up_and_losses_add_up(machine, thaw):
     assert process["lost_calls"] > 0
     assert process.count("heavy")[0] == 10 * process.calls["heavy"]
     assert process.count("empty")[0] == 0
+
+
+def test_a_commands_ring_grows_while_the_daemon_is_held_up(machine):
+    daemon = machine.start_daemon()
+    run = machine.start("opstat", "run", "--format=json", "--report=out", "scenarios", "flood")
+    run.expect("attached")
+    with daemon.frozen():
+        run.go_on()
+        run.expect("done")
+    run.finish()
+    (process,) = processes_in((machine.folder / "out").read_text())
+    assert sum(process.calls.values()) + process["lost_calls"] == 10_000_000
+    assert process.calls["empty"] > 0.85 * (16 << 20) / 32
 
 
 @pytest.mark.bulk

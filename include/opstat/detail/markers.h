@@ -140,13 +140,15 @@ static inline void opstat_begin_gap_(struct opstat_thread_* thread) {
   thread->dropping = 1;
 }
 
-/* The daemon's offer, or for a pooled ring that is half full, the next size. */
+/* The daemon's offer, or for a ring that is half full, a size that it may take unasked. */
 static inline uint32_t opstat_wanted_bytes_(const struct opstat_thread_* thread) {
   const uint64_t size = thread->mask + 1;
-  if (opstat_has_pooled_ring_(thread) &&
-      thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_RELAXED) > size / 2 &&
-      8 * size <= __atomic_load_n(&thread->link->session->most_pooled_bytes, __ATOMIC_RELAXED)) {
-    return (uint32_t)(8 * size);
+  if (thread->head - __atomic_load_n(&thread->ring->tail, __ATOMIC_RELAXED) > size / 2) {
+    const uint32_t spare = __atomic_load_n(&thread->ring->spare_bytes, __ATOMIC_RELAXED);
+    if (spare > size) return spare;
+    if (opstat_has_pooled_ring_(thread) &&
+        8 * size <= __atomic_load_n(&thread->link->session->most_pooled_bytes, __ATOMIC_RELAXED))
+      return (uint32_t)(8 * size);
   }
   return __atomic_load_n(&thread->ring->wanted_bytes, __ATOMIC_RELAXED);
 }
