@@ -17,14 +17,14 @@ function(opstat_preloaded library)
 endfunction()
 
 opstat_preloaded(opstat-adapters
-  common/models.cpp loader/module.cpp loader/preload.cpp
+  common/budget.cpp common/hook_cost.cpp common/models.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ggml/ggml.cpp ggml/node.cpp
   iree/dispatches.cpp iree/flags.cpp iree/iree.cpp iree/profile.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/pool.cpp onnxruntime/provider.cpp
-  openmp/openmp.cpp python/bridge.cpp
-  pytorch/arithmetic.cpp pytorch/pytorch.cpp pytorch/values.cpp
+  openmp/openmp.cpp python/bridge.cpp python/missing_part.cpp
+  pytorch/arithmetic.cpp pytorch/callbacks.cpp pytorch/pytorch.cpp pytorch/values.cpp
   tbb/tbb.cpp)
 opstat_preloaded(opstat-callgrind callgrind/hook.cpp)
 opstat_preloaded(opstat-tflite tflite/python.cpp loader/hidden_symbol.cpp)

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
+#include <charconv>
+
 #include "cli/self_description.h"
 #include "os/text.h"
 
@@ -52,6 +54,22 @@ inline CLI::Option* add_duration(CLI::App& app, const std::string& name, uint64_
     ns = static_cast<uint64_t>(*given);
   };
   return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
+
+// With or without its %.
+inline void add_percent(CLI::App& app, const std::string& name, double& percent,
+                        const std::string& help) {
+  const auto take = [&percent, name](const std::string& text) {
+    std::string_view number = os::trim(text);
+    if (number.ends_with('%')) number = os::trim(number.substr(0, number.size() - 1));
+    const char* end = number.data() + number.size();
+    if (std::from_chars(number.data(), end, percent).ptr != end ||
+        !(percent >= 0.01 && percent <= 100)) {
+      throw CLI::ValidationError(
+          name, fmt::format("'{}' is not a percentage from 0.01 to 100, such as 1%", text));
+    }
+  };
+  app.add_option_function<std::string>(name, take, help)->type_name("PERCENT");
 }
 
 inline CLI::Option* add_path(CLI::App& app, const std::string& name, std::string& path,

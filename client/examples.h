@@ -89,7 +89,7 @@ inline constexpr const char* kEventsExamples = R"(Examples:
 
 inline constexpr const char* kEnvExamples = R"text(Examples:
   eval "$(opstat env --export)"           for all that this shell starts
-  opstat env --adapter ggml > opstat.env  for a unit's EnvironmentFile=
+  opstat env --overhead 1% > opstat.env   for a server's unit, as its EnvironmentFile=
 
 A list such as PYTHONPATH keeps what it has here. The opstat service does the counting.)text";
 

@@ -382,6 +382,10 @@ int run_main(int argc, char** argv) {
              "json adds the CPU's details and every known answer (table)");
   CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
   add_adapter(*env->footer(kEnvExamples), run_options.adapter);
+  double overhead_percent = 0;
+  cli::add_percent(
+      *env, "--overhead", overhead_percent,
+      "Have adapters mark ops in only as many inferences as this share of time allows");
   env->add_flag("--export", exported, "As commands for a shell");
   app.add_subcommand("self-test")->group("")->callback(run_self_test);
   app.add_subcommand("sampled-self-test")->group("")->callback(run_sampled_self_test);
@@ -399,7 +403,7 @@ int run_main(int argc, char** argv) {
   if (compare->parsed()) return compare_command(diff_options, run_options, query);
   if (events->parsed()) return events_command(run_options.daemon);
   if (doctor->parsed()) return doctor_command(run_options.daemon, query.format);
-  if (env->parsed()) return env_command(run_options.adapter, exported);
+  if (env->parsed()) return env_command(run_options.adapter, overhead_percent, exported);
   if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;

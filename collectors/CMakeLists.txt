@@ -14,10 +14,10 @@ opstat_library(opstat_events
 target_include_directories(opstat_events PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 opstat_library(opstat_perf
-  SOURCES perf/each_thread.cpp perf/opener.cpp perf/record.cpp perf/record_ring.cpp perf/sample.cpp
+  SOURCES perf/each_thread.cpp perf/opener.cpp perf/prices.cpp perf/record.cpp perf/record_ring.cpp perf/sample.cpp
           perf/sample_period.cpp perf/sampler.cpp perf/tap.cpp perf/thread_counters.cpp
           perf/totals.cpp perf/tracer.cpp
-  USES opstat_events)
+  USES opstat_events Threads::Threads)
 
 opstat_library(opstat_symbols
   SOURCES symbols/address_space.cpp symbols/binaries.cpp symbols/binary.cpp symbols/elf_file.cpp

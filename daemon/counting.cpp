@@ -3,6 +3,16 @@
 #include "daemon/loop/log.h"
 
 namespace opstat::daemon {
+namespace {
+
+std::optional<collectors::RecordPrices> record_prices(Counting& counting) {
+  const TimeSlice slice(counting.scheduler, counting.accounts.of(geteuid()));
+  const auto prices = collectors::measure_record_prices(counting.opener);
+  if (!prices) log::debug("the cost of records is not known: " + prices.error().message);
+  return prices ? std::optional(*prices) : std::nullopt;
+}
+
+}  // namespace
 
 Counting::Counting(const Options& options, CountingOptions defaults, os::Fd broker_socket,
                    os::Fd markers)
@@ -14,7 +24,7 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
       flight_budget(options.flight_recorder_mb << 20),
       binaries([this](const os::FileRequest& file) { return opener.open_file(file); }),
       registry({loop, background, opener, clock, accounts, scheduler, flight_budget, binaries,
-                open_file, options.inherit_cpus},
+                open_file, options.inherit_cpus, record_prices(*this)},
                std::move(defaults)),
       marker_server(std::move(markers), registry) {
   registry.set_listener([this](const std::shared_ptr<Process>& process) {

@@ -11,7 +11,7 @@ opstat_library(opstat_attribute
 opstat_library(opstat_profile
   SOURCES aggregate/aggregator.cpp aggregate/call_log.cpp aggregate/histogram.cpp
           aggregate/op_shapes.cpp aggregate/row.cpp aggregate/shape_range.cpp aggregate/tables.cpp
-          aggregate/window.cpp
+          aggregate/stand_ins.cpp aggregate/window.cpp
           report/caveat.cpp report/coverage.cpp report/describe.cpp report/describer.cpp
           report/profile.cpp
   USES opstat_attribute opstat_proto)

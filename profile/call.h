@@ -151,6 +151,29 @@ struct Sample {
   uint64_t amount = 0;
 };
 
+// What being counted has cost the program, beyond its markers.
+struct Cost {
+  static void each(auto& cost, const auto& visit) {
+    for (const auto part : {&Cost::hook_ns, &Cost::hook_around_ns, &Cost::attach_ns,
+                            &Cost::fault_records, &Cost::samples, &Cost::switches})
+      visit(cost.*part, part);
+  }
+  Cost& operator+=(const Cost& other) {
+    each(*this, [&](uint64_t& sum, auto part) { sum += other.*part; });
+    return *this;
+  }
+  bool operator==(const Cost&) const = default;
+
+  // As opstat_cost_kind has them.
+  uint64_t hook_ns = 0;
+  uint64_t hook_around_ns = 0;
+  uint64_t attach_ns = 0;
+  // How many the kernel has recorded.
+  uint64_t fault_records = 0;
+  uint64_t samples = 0;
+  uint64_t switches = 0;
+};
+
 // What a thread counted that went to no call.
 struct Remainder {
   uint32_t tid = 0;
@@ -161,6 +184,7 @@ struct Remainder {
   Counts unattributed;
   Coverage coverage;                         // of the time outside ops
   std::array<float, kMaxEvents> variance{};  // of the samples outside ops
+  Cost cost;
 };
 
 // How a process has been sampled so far.
@@ -194,6 +218,7 @@ struct Inference {
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
   LabelId phase = kNoLabel;  // of its thread, when it began
+  Series series{};
 
   // These are known only at its end.
   std::string request{};

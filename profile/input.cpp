@@ -101,6 +101,8 @@ std::string what_happened(const Input& in) {
       return "expects unmarked workers";
     case kTokens:
       return fmt::format("processes {} tokens", in.tokens());
+    case kCost:
+      return fmt::format("has lost {} ns to opstat", in.cost_ns());
     case kRequest:
       return "names its request " + in.request_text();
     case kWork:

@@ -81,6 +81,12 @@ struct Usage {
   uint64_t cpu_ns = 0;
 };
 
+// Of an inference whose adapter marks ops in only some, as opstat_iteration_series has it.
+struct Series {
+  uint8_t number = 0;  // 0 if the inference stands only for itself
+  bool is_unmarked = false;
+};
+
 // The factories and accessors of Input say what each kind carries.
 enum class InputKind : uint8_t {
   // The markers of <opstat/abi.h>.
@@ -107,6 +113,7 @@ enum class InputKind : uint8_t {
   kTokens,
   kUnmarkedWorkers,
   kRequest,
+  kCost,
 
   // What a thread has reported afterwards, at the time when it happened.
   kSpanBegin,
@@ -198,8 +205,8 @@ struct Input {
   }
   bool preempted() const { return first != 0; }
 
-  // For kTicket and kHelpBegin it is a ticket, for kPhase a label, for kTokens as in the ring, and
-  // for the begins of inferences an opstat_iteration_kind.
+  // For kTicket and kHelpBegin it is a ticket, and for kPhase a label. For kTokens, kCost and the
+  // begins of inferences it is as in the ring.
   static Input with_argument(uint64_t time, uint32_t tid, Kind kind, uint32_t argument) {
     return {time, tid, kind, argument};
   }
@@ -207,7 +214,10 @@ struct Input {
   LabelId phase() const { return first; }
   uint32_t tokens() const { return first >> 1; }
   bool has_adapters_tokens() const { return (first & 1) != 0; }
-  uint32_t inference_kind() const { return first; }
+  uint32_t inference_kind() const { return first & 0x7f; }
+  Series series() const { return {static_cast<uint8_t>(first >> 8), (first & 0x80) != 0}; }
+  uint32_t cost_kind() const { return first & 3; }
+  uint32_t cost_ns() const { return first >> 2; }
 
   // The first marker in a ring. A ring `resumes` if it goes on where the thread's last one ended.
   static Input start(uint64_t time, uint32_t tid, uint32_t open_calls, bool may_be_in_inference,

@@ -5,8 +5,9 @@
 // nodes is not used, because it splits the graph and so turns fusion off.
 #include <opstat/adapter.h>
 
+#include "adapters/common/budget.h"
 #include "adapters/common/choice.h"
-#include "adapters/common/memo.h"
+#include "adapters/common/hook_cost.h"
 #include "adapters/ggml/node.h"
 #include "adapters/loader/hook.h"
 #include "adapters/pools/region.h"
@@ -34,9 +35,11 @@ void end_node() {
 
 void begin_node(const Tensor& node, const Tensor* fused) {
   if (thread.part == Part::kOutside) return;
+  if (thread.part == Part::kCaller) hook_cost.start();  // the workers' hooks run at the same time
   end_node();
   thread.node = ggml::op_of(node, fused, thread.model);
   thread.part == Part::kWorker ? opstat_help_op_begin(thread.node) : opstat_begin(thread.node);
+  hook_cost.stop();
 }
 
 bool on_node(bool (*original)(void*, Tensor*), void* parameters, Tensor* node) {
@@ -51,6 +54,7 @@ void on_fused_nodes(void (*original)(void*, Tensor*, Tensor*), void* parameters,
 }
 
 int on_graph(int (*original)(void*, void*), void* graph, void* plan) {
+  if (!marks_ops) return original(graph, plan);
   const Thread outer = std::exchange(thread, {Part::kCaller, 0, thread.model});
   const auto enter = [](const void* model) {
     thread = {Part::kWorker, 0, static_cast<const Model*>(model)};
@@ -60,10 +64,10 @@ int on_graph(int (*original)(void*, void*), void* graph, void* plan) {
     thread = {};
   };
   const WorkerHooks before = Region::set_worker_hooks({enter, leave, thread.model});
-  opstat_inference_begin(0);
+  begin_inference({}, false);
   const int status = original(graph, plan);
   end_node();
-  opstat_inference_end();
+  end_inference();
   Region::set_worker_hooks(before);
   thread = outer;
   return status;
@@ -71,9 +75,9 @@ int on_graph(int (*original)(void*, void*), void* graph, void* plan) {
 
 // For ggml's other users, such as whisper.cpp: a graph is an inference, however it is split.
 int on_schedule(int (*original)(void*, void*), void* scheduler, void* graph) {
-  opstat_inference_begin(0);
+  begin_inference(plan_inference({}), false);
   const int status = original(scheduler, graph);
-  opstat_inference_end();
+  end_inference();
   return status;
 }
 
@@ -101,8 +105,8 @@ struct {
 // The BLAS back end runs its nodes in turn and fuses none, so it can be given one at a time.
 int on_backend(int (*original)(void*, void*), void* backend, void* graph) {
   const std::string_view name = graphs.backend_name(backend);
-  if (name != "BLAS") {
-    if (name != "CPU")
+  if (name != "BLAS" || !marks_ops) {
+    if (name != "CPU" && name != "BLAS")
       opstat_note(Text<>("Nodes on ggml's back end ", name, " are not marked.").c_str());
     return original(backend, graph);
   }
@@ -153,11 +157,14 @@ Model& model_of(void* context) {
 int on_batch(int (*original)(void*, const Batch&), void* context, const Batch& batch) {
   Model& model = model_of(context);
   const Model* outer = std::exchange(thread.model, &model);
-  opstat_phase(is_prefill(batch) ? "prefill" : "decode");
-  opstat_inference_begin(model.starts());
-  opstat_inference_tokens(static_cast<uint32_t>(std::max(batch.tokens, 0)));
+  const bool prefills = is_prefill(batch);
+  const auto tokens = static_cast<uint32_t>(std::max(batch.tokens, 0));
+  opstat_phase(prefills ? "prefill" : "decode");
+  begin_inference(plan_inference({Hash().number(model.identity), tokens, prefills}),
+                  model.starts());
+  opstat_inference_tokens(tokens);
   const int status = original(context, batch);
-  opstat_inference_end();
+  end_inference();
   opstat_phase("");
   thread.model = outer;
   return status;

@@ -7,8 +7,9 @@
 
 #include <cstdarg>
 
+#include "adapters/common/budget.h"
 #include "adapters/common/choice.h"
-#include "adapters/common/memo.h"
+#include "adapters/common/hook_cost.h"
 #include "adapters/itt/onednn.h"
 #include "adapters/itt/openvino.h"
 
@@ -137,13 +138,21 @@ void begin_task(const Domain* domain, Id /*id*/, Id /*parent*/, const String* na
   ++thread.depth;
   Task* task = thread.top();
   if (!task) return;
-  *task = domain && name ? start(domain, name->text) : Task{};
+  *task = {};
+  if (!domain || !name || !marks_ops) return;
+  hook_cost.start();
+  *task = start(domain, name->text);
   opstat_begin(task->op);
+  hook_cost.stop();
 }
 
 void end_task(const Domain* /*domain*/) {
-  if (const Task* task = thread.top())
-    task->is_inference ? opstat_inference_end() : opstat_end_as(task->op);
+  const Task* task = thread.top();
+  if (task && task->is_inference) end_inference();
+  if (task && task->op) {
+    const TimedHook timed;
+    opstat_end_as(task->op);
+  }
   thread.depth -= thread.depth > 0;
 }
 
@@ -164,8 +173,10 @@ void describe_task(const Domain* domain, const String* format, ...) {
                          [&] { return shaped_primitive(task->op, line); });
 }
 
-void begin_frame(const Domain* /*domain*/, const Id* /*id*/) { opstat_inference_begin(0); }
-void end_frame(const Domain* /*domain*/, const Id* /*id*/) { opstat_inference_end(); }
+void begin_frame(const Domain* /*domain*/, const Id* /*id*/) {
+  begin_inference({0, marks_ops}, false);
+}
+void end_frame(const Domain* /*domain*/, const Id* /*id*/) { end_inference(); }
 
 void* function_for(std::string_view name) {
   const auto address = [](auto function) { return reinterpret_cast<void*>(function); };

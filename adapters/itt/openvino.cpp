@@ -2,7 +2,7 @@
 
 #include <opstat/adapter.h>
 
-#include "adapters/common/memo.h"
+#include "adapters/common/budget.h"
 #include "adapters/common/models.h"
 #include "adapters/common/text.h"
 #include "adapters/pools/known.h"
@@ -25,7 +25,7 @@ void begin_inference(const char* task) {
     opstat_runtime("OpenVINO", "");
   }
   model = its;
-  opstat_inference_begin(its->starts());
+  adapters::begin_inference(plan_inference({Hash().number(identity)}), its->starts());
 }
 
 // As in "FullyConnected::execute".

@@ -9,6 +9,7 @@
 
 #include "adapters/common/choice.h"
 #include "adapters/loader/module.h"
+#include "adapters/python/missing_part.h"
 #include "adapters/registry.h"
 
 namespace opstat::adapters {
@@ -31,6 +32,7 @@ void on_load(const void* address) {
   hook_awaited_libraries();
   const std::optional<Module> module = Module::at(address);
   if (!module) return;
+  check_python_part(*module);
   for (size_t index = 0; index < kAdapters.size(); ++index) {
     const Adapter& adapter = kAdapters[index];
     if (!adapter.hook || !module->is_called(adapter.library) || !is_wanted(adapter.name)) continue;

@@ -107,17 +107,17 @@ Status* on_no_run_profiling(Status* (*original)(void*), void* options) {
   return sessions_are_profiled ? original(options) : kEnableRunProfiling(api, options, kNoFile);
 }
 
-template <typename... Rest>
+template <bool kIsAsynchronous, typename... Rest>
 Status* on_run(Status* (*original)(void*, const void*, Rest...), void* session, const void* options,
                Rest... rest) {
   static std::atomic<void*> usual = nullptr;
-  if (!options && !sessions_are_profiled) {
+  const bool is_ours = !options && !sessions_are_profiled;
+  if (opstat_onnxruntime_enter(session, 0, is_ours && !kIsAsynchronous) && is_ours) {
     if (void* made = nullptr; !usual && succeeds(kCreateRunOptions(api, &made))) usual = made;
     options = usual;
   }
-  const size_t depth = opstat_onnxruntime_depth();
   Status* status = original(session, options, rest...);
-  opstat_onnxruntime_unwind(depth);
+  opstat_onnxruntime_leave();
   return status;
 }
 
@@ -155,9 +155,9 @@ void hook_onnxruntime(const Module& library) {
   replace<on_session_profiling>(library, kEnableSessionProfiling);
   replace<on_new_run_options>(library, kCreateRunOptions.slot);
   replace<on_no_run_profiling>(library, kDisableRunProfiling);
-  replace<on_run<Word>>(library, kRunWithBinding);
-  replace<on_run<Word, Word, Word, Word, Word, Word>>(library, kRun);
-  replace<on_run<Word, Word, Word, Word, Word, Word, Word, Word>>(library, kRunAsync);
+  replace<on_run<false, Word>>(library, kRunWithBinding);
+  replace<on_run<false, Word, Word, Word, Word, Word, Word>>(library, kRun);
+  replace<on_run<true, Word, Word, Word, Word, Word, Word, Word, Word>>(library, kRunAsync);
 }
 
 }  // namespace opstat::adapters

@@ -4,10 +4,10 @@
 
 #include <new>
 
-#include "adapters/common/memo.h"
 #include "adapters/onnxruntime/api.h"
 #include "adapters/onnxruntime/node.h"
 #include "adapters/onnxruntime/pool.h"
+#include "adapters/onnxruntime/profiler_cost.h"
 
 namespace opstat::adapters::ort {
 namespace {
@@ -94,6 +94,11 @@ struct Thread {
 
   std::array<Event, 64> open{};
   size_t depth = 0;
+  // The depths at which runs were entered. A run that fails may leave events open above its own.
+  std::array<uint8_t, 8> entered_at{};
+  size_t entered = 0;
+  InferencePlan plan;  // for the next run
+  ProfilerCost cost;
   uint64_t nodes_in_run = 0;
   uint64_t next_model = 0;
   std::array<char, 80> next_name{};
@@ -120,6 +125,7 @@ Status* start_event(Profiler* profiler, uint64_t /*id*/) {
                                                       : Kind::kExecutor,
               profiler->provider);
   if (thread.top() != Kind::kNode) return nullptr;
+  thread.cost.begin_node();
   opstat_begin(unnamed_node());
   constexpr uint64_t kManyNodes = 20'000;
   if (thread.depth > 1 && ++thread.nodes_in_run == kManyNodes) {
@@ -132,6 +138,7 @@ Status* start_event(Profiler* profiler, uint64_t /*id*/) {
 
 Status* stop_event(Profiler* profiler, uint64_t /*id*/, const void* event) {
   if (thread.pop() != Kind::kNode) return nullptr;
+  thread.cost.end_node();
   const Factory& factory = *profiler->provider->factory;
   const auto read = [&](const char* key) -> std::string_view {
     const char* text = nullptr;
@@ -162,12 +169,14 @@ Status* on_run_start(Provider* provider, const void* /*options*/) {
   thread.push(Kind::kRun, provider);
   thread.nodes_in_run = 0;
   ++provider->runs;
-  opstat_inference_begin(provider->model->starts());
+  thread.cost.begin_run();
+  begin_inference(std::exchange(thread.plan, {}), provider->model->starts());
   return nullptr;
 }
 
 Status* on_run_end(Provider* provider, const void* /*options*/, bool /*synchronise*/) {
-  opstat_inference_end();
+  thread.cost.end_run();
+  end_inference();
   --provider->runs;
   thread.pop();
   return nullptr;
@@ -281,10 +290,27 @@ OPSTAT_EXPORT void opstat_onnxruntime_profile(void* run_options) {
 
 namespace opstat::adapters {
 
-size_t opstat_onnxruntime_depth() { return ort::thread.depth; }
+int opstat_onnxruntime_enter(const void* session, size_t size, int may_skip) {
+  ort::Thread& thread = ort::thread;
+  if (thread.entered++ < thread.entered_at.size())
+    thread.entered_at[thread.entered - 1] = static_cast<uint8_t>(thread.depth);
+  if (!may_skip && has_budget()) {
+    opstat_note(
+        "--overhead does not hold for ONNX Runtime runs that are asynchronous, profiled, or given "
+        "RunOptions. All their nodes are marked.");
+  }
+  thread.plan = may_skip
+                    ? plan_inference({Hash().number(reinterpret_cast<uintptr_t>(session)), size})
+                    : InferencePlan{};
+  return thread.plan.marks_ops;
+}
 
-void opstat_onnxruntime_unwind(size_t depth) {
+void opstat_onnxruntime_leave() {
   using ort::Kind;
+  ort::thread.cost.end_profile();
+  ort::thread.plan = {};
+  if (--ort::thread.entered >= ort::thread.entered_at.size()) return;
+  const size_t depth = ort::thread.entered_at[ort::thread.entered];
   while (ort::thread.depth > depth) {
     if (ort::thread.top() == Kind::kRun) {
       ort::on_run_end(ort::thread.open[ort::thread.depth - 1].provider, nullptr, false);

@@ -11,8 +11,9 @@ namespace opstat::adapters {
 // Says which model this thread's next session is of: by its path, or with null by its contents.
 OPSTAT_EXPORT void opstat_onnxruntime_expect(const char* path, const char* contents, size_t bytes);
 
-// A run that fails may leave events open. Those are closed down to the depth from before the run.
-OPSTAT_EXPORT size_t opstat_onnxruntime_depth();
-OPSTAT_EXPORT void opstat_onnxruntime_unwind(size_t depth);
+// These enclose a run on its caller's thread. The first returns 0 if the run is not to be profiled,
+// which it does only if it `may_skip`. `size` is that of the inputs, or 0.
+OPSTAT_EXPORT int opstat_onnxruntime_enter(const void* session, size_t size, int may_skip);
+OPSTAT_EXPORT void opstat_onnxruntime_leave();
 
 }  // namespace opstat::adapters

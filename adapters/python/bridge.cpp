@@ -2,6 +2,8 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/choice.h"
+#include "adapters/common/hook_cost.h"
+#include "adapters/pytorch/callbacks.h"
 #include "adapters/pytorch/pytorch.h"
 
 namespace {
@@ -70,13 +72,24 @@ OPSTAT_EXPORT void opstat_python_detail(opstat_op op, const char* key, const cha
 OPSTAT_EXPORT void opstat_python_runtime(const char* name, const char* version) {
   opstat_runtime(name, version);
 }
-OPSTAT_EXPORT void opstat_python_inference_begin(int models_first) {
-  opstat_inference_begin(models_first);
+// Returns whether its ops are to be marked.
+OPSTAT_EXPORT int opstat_python_inference_begin(opstat_op model, const char* phase, uint32_t tokens,
+                                                uint32_t size, int models_first) {
+  using namespace opstat::adapters;
+  const std::string_view name = phase;
+  pytorch::begin_torch_inference(
+      {Hash().number(model).text(name), size, name == "prefill" || name == "encoder"},
+      models_first);
+  opstat_inference_tokens(tokens);
+  return marks_ops;
 }
-OPSTAT_EXPORT void opstat_python_inference_end() { opstat_inference_end(); }
+OPSTAT_EXPORT void opstat_python_inference_end(int has_returned) {
+  if (has_returned) opstat::adapters::check_that_ops_came();
+  opstat::adapters::pytorch::end_torch_inference();
+}
+OPSTAT_EXPORT int opstat_python_has_budget() { return opstat::adapters::has_budget(); }
 OPSTAT_EXPORT void opstat_python_phase(const char* name) { opstat_phase(name); }
 OPSTAT_EXPORT void opstat_python_request(const char* id) { opstat_request(id); }
-OPSTAT_EXPORT void opstat_python_tokens(uint32_t count) { opstat_inference_tokens(count); }
 OPSTAT_EXPORT void opstat_python_note(const char* text) { opstat_note(text); }
 OPSTAT_EXPORT int opstat_python_in_call() { return opstat_in_call(); }
 OPSTAT_EXPORT int opstat_python_in_phase() { return opstat_in_phase(); }

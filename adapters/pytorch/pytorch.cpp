@@ -7,7 +7,7 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/choice.h"
-#include "adapters/common/memo.h"
+#include "adapters/common/hook_cost.h"
 #include "adapters/pools/known.h"
 #include "adapters/pytorch/arithmetic.h"
 #include "adapters/pytorch/script_calls.h"
@@ -17,25 +17,6 @@ namespace opstat::adapters {
 namespace {
 
 using namespace pytorch;
-
-// An empty std::unique_ptr<at::ObserverContext>. Its destructor makes it be returned as one is.
-struct NoContext {
-  void* pointer = nullptr;
-  ~NoContext() {}  // NOLINT(modernize-use-equals-default): it must not be trivial
-};
-
-// at::RecordFunctionCallback
-struct Callback {
-  NoContext (*start)(const RecordFunction&);
-  void (*end)(const RecordFunction&, void*);
-  double sampling_probability;
-  bool scopes[10];
-  bool needs_inputs;
-  bool more[29];  // beyond its end, in case a later version's is longer
-};
-
-constexpr size_t kTorchScriptScope = 2;
-constexpr size_t kUserScope = 7;  // of torch.profiler.record_function
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
 Memo memo;
@@ -109,6 +90,8 @@ NoContext on_start(const RecordFunction& function) {
     for (const Value& each : ints_of(input)) hash.number(each.payload);
   }
   opstat_begin(memo.find(hash, [&] { return define_shaped(name, kRole, inputs); }));
+  has_seen_op = true;
+  hook_cost.stop();
   return {};
 }
 
@@ -117,8 +100,10 @@ void on_end(const RecordFunction& function, void* /*context*/) { opstat_end(op_o
 NoContext on_script_start(const RecordFunction& function) {
   // A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
   const bool is_forward = std::string_view(name_of(&function)) == "forward";
-  if (!script_calls().enter(&function, op_of(function), is_forward)) return {};
-  return on_start<OPSTAT_LAYER>(function);
+  if (script_calls().enter(&function, op_of(function), is_forward))
+    return on_start<OPSTAT_LAYER>(function);
+  hook_cost.stop();
+  return {};
 }
 
 void on_script_end(const RecordFunction& function, void* /*context*/) {
@@ -135,10 +120,8 @@ void name_runtime(const Module& library) {
 }  // namespace
 
 void hook_pytorch(const Module& library) {
-  uint64_t (*add_callback)(Callback) = nullptr;
   if (name_of) return;
-  if (!library.find("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add_callback) ||
-      !library.find("_ZNK2at14RecordFunction4nameEv", name_of)) {
+  if (!can_add_callbacks(library) || !library.find("_ZNK2at14RecordFunction4nameEv", name_of)) {
     return complain(library.path(),
                     " lacks the profiling hooks of PyTorch 2.1 and later; its ops are not marked");
   }
@@ -149,16 +132,10 @@ void hook_pytorch(const Module& library) {
   if (!has_shapes)
     opstat_note("opstat does not understand this PyTorch's tensors, so ops have no shapes.");
 
-  Callback ops{on_start<OPSTAT_KERNEL>, on_end, 1.0, {}, has_shapes, {}};
-  Callback blocks{on_start<OPSTAT_LAYER>, on_end, 1.0, {}, has_shapes, {}};
-  Callback scripts{on_script_start, on_script_end, 1.0, {}, has_shapes, {}};
-  for (size_t scope = 0; scope < std::size(ops.scopes); ++scope) {
-    (scope == kUserScope          ? blocks
-     : scope == kTorchScriptScope ? scripts
-                                  : ops)
-        .scopes[scope] = true;
-  }
-  for (const Callback& callback : {ops, blocks, scripts}) add_callback(callback);
+  add_callbacks(library, {{on_start<OPSTAT_KERNEL>, on_end},
+                          {on_start<OPSTAT_LAYER>, on_end},
+                          {on_script_start, on_script_end},
+                          has_shapes});
 }
 
 bool marks_pytorchs_ops() { return name_of != nullptr; }
@@ -167,8 +144,18 @@ void describe_pool(opstat_op op) {
   if (uses_only_openmp) opstat_set_marked_pool(op);
 }
 
+void check_that_ops_came() {
+  if (marks_ops && name_of && !has_seen_op) {
+    opstat_note(
+        "In some inferences PyTorch told of no op, so their modules have no kernels or shapes. A "
+        "program can switch its RecordFunction callbacks off.");
+  }
+}
+
 void begin_module(opstat_op module, const void* input) {
   script_calls().enter_module();
+  if (!marks_ops) return;
+  const TimedHook timed;
   const std::optional<Tensor> tensor = tensor_at(input);
   if (!tensor) return opstat_begin(module);
   Hash hash = Hash().number(module);
@@ -182,7 +169,7 @@ void begin_module(opstat_op module, const void* input) {
 
 void end_module(opstat_op module) {
   script_calls().leave_module();
-  opstat_end(module);
+  if (marks_ops) opstat_end(module);
 }
 
 }  // namespace opstat::adapters

@@ -9,6 +9,8 @@
 #include <atomic>
 #include <span>
 
+#include "adapters/pytorch/callbacks.h"
+
 namespace opstat::adapters::pytorch {
 
 class ScriptCalls {
@@ -22,9 +24,9 @@ class ScriptCalls {
       while (depth_ > 0) end_innermost();
     }
     if (depth_ == open_.size()) return false;
-    open_[depth_++] = {function, op, modules_, is_inference};
-    if (is_inference) opstat_inference_begin(0);
-    return true;
+    if (is_inference) begin_torch_inference({}, false);
+    open_[depth_++] = {function, marks_ops ? op : 0, modules_, is_inference};
+    return marks_ops;
   }
 
   // When an exception unwinds them, the outermost ends first.
@@ -54,7 +56,7 @@ class ScriptCalls {
   void end_innermost() {
     const Open& call = open_[--depth_];
     opstat_end(call.op);
-    if (call.is_inference) opstat_inference_end();
+    if (call.is_inference) end_torch_inference();
   }
 
   static bool has_moved(const void* function) {

@@ -44,7 +44,8 @@ struct DiffOptions {
 int run_command(RunOptions options, Query query);
 int events_command(const DaemonOptions& options);
 int doctor_command(const DaemonOptions& options, Format format);
-int env_command(const std::string& adapters, bool exported);
+// An overhead of 0 is no budget.
+int env_command(const std::string& adapters, double overhead_percent, bool exported);
 int ps_command(const Endpoint& remote, const Query& query);
 int record_command(uint32_t pid, const RecordOptions& options);
 int calls_command(const std::string& path, Format format);

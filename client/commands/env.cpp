@@ -20,12 +20,14 @@ std::string quoted(const std::string& value) {
 
 }  // namespace
 
-int env_command(const std::string& adapters, bool exported) {
+int env_command(const std::string& adapters, double overhead_percent, bool exported) {
   Environment environment;
   if (const auto folder = environment.get("OPSTAT_DIR"); folder && !folder->empty())
     environment.use_daemon(*folder);
   if (const auto added = add_adapters(environment, adapters); !added)
     return complain(added.error(), kFailed);
+  if (overhead_percent > 0)
+    environment.set("OPSTAT_OVERHEAD", fmt::format("{}%", overhead_percent));
   std::string text;
   for (const auto& [name, value] : environment.changes())
     text += fmt::format("{}{}={}\n", exported ? "export " : "", name, quoted(value));

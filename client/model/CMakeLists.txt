@@ -1,6 +1,6 @@
 # What a report says. It knows nothing of how render/ shows that.
 opstat_library(opstat_model
-  SOURCES blocks.cpp breakdowns.cpp findings.cpp hot_code.cpp known_events.cpp layers.cpp metric_inputs.cpp
+  SOURCES blocks.cpp breakdowns.cpp cost.cpp findings.cpp hot_code.cpp known_events.cpp layers.cpp metric_inputs.cpp
           metrics.cpp numbers.cpp parallel.cpp phases.cpp process_choice.cpp process_sum.cpp
           quantity.cpp quantity_text.cpp query.cpp ranking.cpp report_row.cpp sort_key.cpp
           soundness.cpp stated_work.cpp thread_shares.cpp top_down.cpp trace.cpp view.cpp

@@ -107,7 +107,7 @@ class LayerFolder {
     for (const v1::Row* source : sources) {
       ReportRow part(process_, *source);
       if (is_inside_kernel(process_, *source)) {
-        part.calls = 0;
+        part.calls = part.estimated_calls = 0;
       } else {
         shapes.merge(profile::ShapeRange(source->shape()));
         row.source = ++outermost_sources == 1 ? source : nullptr;
@@ -137,6 +137,7 @@ class LayerFolder {
       if (row.shape.empty()) row.shape = kernel.shape;
     }
     row.calls = own.calls();
+    row.estimated_calls = own.estimated_calls();
     finish_work(row);
     return row;
   }

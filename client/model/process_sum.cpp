@@ -39,6 +39,15 @@ void add_balance(const v1::Balance& added, v1::Balance& sum) {
   sum.set_partial(sum.partial() || added.partial());
 }
 
+void add_cost(const v1::Cost& added, v1::Cost& sum) {
+  sum.set_hook_ns(sum.hook_ns() + added.hook_ns());
+  sum.set_hook_around_ns(sum.hook_around_ns() + added.hook_around_ns());
+  sum.set_attach_ns(sum.attach_ns() + added.attach_ns());
+  sum.set_fault_records(sum.fault_records() + added.fault_records());
+  sum.set_samples(sum.samples() + added.samples());
+  sum.set_switches(sum.switches() + added.switches());
+}
+
 // Returns its index.
 uint32_t add_summary(const v1::Summary& added, Summaries& all) {
   const auto sum = std::ranges::find_if(all, [&](const v1::Summary& each) {
@@ -55,6 +64,8 @@ uint32_t add_summary(const v1::Summary& added, Summaries& all) {
   // The processes run side by side.
   if (added.iterations() == 0) sum->mutable_time_ns()->set_total(longer_ns);
   sum->set_iterations(sum->iterations() + added.iterations());
+  sum->set_unmarked_iterations(sum->unmarked_iterations() + added.unmarked_iterations());
+  add_cost(added.cost(), *sum->mutable_cost());
   sum->set_tokens(sum->tokens() + added.tokens());
   for (const v1::Balance& balance : added.balances()) {
     v1::Balance* known = find_event(*sum->mutable_balances(), balance.event());
@@ -96,6 +107,7 @@ void add_row(v1::Row added, v1::Row& sum) {
     sum.clear_work();
   }
   sum.set_calls(sum.calls() + added.calls());
+  sum.set_estimated_calls(sum.estimated_calls() + added.estimated_calls());
   sum.set_cpu_wait_ns(sum.cpu_wait_ns() + added.cpu_wait_ns());
   add_times(added.time_ns(), *sum.mutable_time_ns());
   sum.clear_distribution();
@@ -114,6 +126,7 @@ class ProcessSum {
     *sum.mutable_events() = first.events();
     *sum.mutable_runtimes() = first.runtimes();
     if (first.has_top_down()) *sum.mutable_top_down() = first.top_down();
+    if (first.has_record_prices()) *sum.mutable_record_prices() = first.record_prices();
     if (first.has_quota()) *sum.mutable_quota() = first.quota();
   }
 
@@ -168,9 +181,10 @@ class ProcessSum {
     if (row.breakdown() == v1::BREAKDOWN_CODE)
       row.set_code(row.code() + static_cast<uint32_t>(sum.code_size()));
     v1::Row key = row;
-    for (const auto clear : {&v1::Row::clear_calls, &v1::Row::clear_time_ns, &v1::Row::clear_counts,
-                             &v1::Row::clear_shape, &v1::Row::clear_work,
-                             &v1::Row::clear_distribution, &v1::Row::clear_cpu_wait_ns})
+    for (const auto clear :
+         {&v1::Row::clear_calls, &v1::Row::clear_time_ns, &v1::Row::clear_counts,
+          &v1::Row::clear_shape, &v1::Row::clear_work, &v1::Row::clear_distribution,
+          &v1::Row::clear_cpu_wait_ns, &v1::Row::clear_estimated_calls})
       (key.*clear)();
     v1::Row*& known = rows_[{&rows, key.SerializeAsString()}];
     if (known) return add_row(std::move(row), *known);

@@ -85,6 +85,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
   source = &of;
   tid = of.tid();
   calls = of.calls();
+  estimated_calls = of.estimated_calls();
   self_ns = of.time_ns().self();
   total_ns = of.time_ns().total();
   cpu_wait_ns = of.cpu_wait_ns();
@@ -119,6 +120,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
 
 void ReportRow::add(const ReportRow& other) {
   calls += other.calls;
+  estimated_calls += other.estimated_calls;
   self_ns += other.self_ns;
   cpu_wait_ns += other.cpu_wait_ns;
   total_ns = self_ns;  // totals overlap where ops nest, so they have no sum

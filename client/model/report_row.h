@@ -92,6 +92,7 @@ struct ReportRow {
   uint32_t tid = 0;
   size_t depth = 0;
   uint64_t calls = 0;
+  uint64_t estimated_calls = 0;  // of those
   uint64_t self_ns = 0;
   uint64_t total_ns = 0;
   uint64_t cpu_wait_ns = 0;  // a part of `self_ns`

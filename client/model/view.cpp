@@ -298,7 +298,10 @@ ReportRow total_row(const View& view) {
     sum->waiting = of_ops.waiting;
     sum->waiting_error = of_ops.waiting_error;
     const Sum of_timed = timed.counts[event].value_or(Sum{});
+    const bool balance_is_exact = !sum->is_estimate();
     sum->method = weaker(sum->method, of_timed.method);
+    // The ops' estimates come out of the counts between ops, and leave the total as it is.
+    if (view.summary.unmarked_iterations() && balance_is_exact) sum->error = 0;
     sum->partial_calls += of_timed.partial_calls;
     if (of_timed.is_lower_bound()) sum->error.reset();
   }

@@ -29,6 +29,7 @@ CountingOptions combine(const CountingOptions& service,
                           all.mode.value_or(service.mode),
                           all.follow_workers.value_or(service.follow_workers),
                           all.every.value_or(service.every),
+                          all.every == 1U || service.marks_all,
                           all.for_hot_code || service.for_hot_code,
                           all.keeps_counters};
   std::vector<Event>& events = options.events;

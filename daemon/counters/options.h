@@ -16,6 +16,7 @@ struct CountingOptions {
   Mode mode = Mode::kExact;
   bool follow_workers = true;
   uint32_t every = 1;
+  bool marks_all = false;       // whatever budget the adapters have
   bool for_hot_code = false;    // worth more of the timer's samples
   bool keeps_counters = false;  // from the threads, whose user may have no right to kernel mode
 

@@ -93,6 +93,11 @@ void add_series(const SeriesKey& key, const Series& series, Families& out) {
   Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
   switch (key.kind) {
     case Kind::kInference:
+      if (series.estimated_calls) {
+        out.add(MetricType::Counter, "opstat_unmarked_inferences_total",
+                "Steady inferences whose ops were not marked, to keep within a budget.", labels,
+                static_cast<double>(series.estimated_calls));
+      }
       return out.add_histogram("opstat_inference_duration_seconds",
                                "Wall time of steady inferences.", labels, series);
     case Kind::kPhase:
@@ -110,6 +115,11 @@ void add_series(const SeriesKey& key, const Series& series, Families& out) {
       labels.insert(labels.end(), {{"op", key.op}, {"type", key.type}});
       out.add_histogram("opstat_op_duration_seconds",
                         "Wall time of an op's calls, with the ops nested in them.", labels, series);
+      if (series.estimated_calls) {
+        out.add(MetricType::Counter, "opstat_op_estimated_calls_total",
+                "Those of an op's calls that are estimates for unmarked inferences.", labels,
+                static_cast<double>(series.estimated_calls));
+      }
       return add_counts(
           series, labels,
           {"opstat_op_cpu_seconds_total", "CPU time of an op and its workers, without nested ops."},

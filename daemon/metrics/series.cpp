@@ -29,6 +29,7 @@ void add_rise(Number now, Number& taken, Number& sum) {
 
 void add_rises(const Series& now, Series& taken, Series& sum) {
   add_rise(now.calls, taken.calls, sum.calls);
+  add_rise(now.estimated_calls, taken.estimated_calls, sum.estimated_calls);
   add_rise(now.wall_ns, taken.wall_ns, sum.wall_ns);
   add_rise(now.tokens, taken.tokens, sum.tokens);
   for (size_t index = 0; index < kBucketsNs.size(); ++index)
@@ -120,6 +121,7 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
   Series& outside = sum_of(SeriesKind::kOutsideOps);
   Series& unattributed = sum_of(SeriesKind::kUnattributed);
   add_times(snapshot.sums.window.steady.wall_ns, sum_of(SeriesKind::kInference));
+  sum_of(SeriesKind::kInference).estimated_calls += snapshot.sums.window.steady.unmarked;
   // Before the ops, which may use up the user's series.
   for (const auto& [label, phase] : snapshot.sums.window.steady.phases) {
     if (label == profile::kNoLabel) continue;
@@ -131,6 +133,7 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
     const v1::Op& op = described.ops(static_cast<int>(row.op()));
     Series& sum = sum_of(SeriesKind::kOp, op.name(), op.type());
     add_times(wall_ns, sum);
+    sum.estimated_calls += row.estimated_calls();
     for (const v1::Count& count : row.counts()) {
       const double deviation = static_cast<double>(count.error()) / profile::kSigmas;
       add_count(count.event(), count.method(),

@@ -44,7 +44,8 @@ struct Series {
     uint64_t partial_calls = 0;
   };
 
-  uint64_t calls = 0;  // the lost ones, for kUnattributed
+  uint64_t calls = 0;            // the lost ones, for kUnattributed
+  uint64_t estimated_calls = 0;  // for kInference, those whose ops were not marked
   uint64_t wall_ns = 0;
   uint64_t tokens = 0;
   std::array<uint64_t, kBucketsNs.size()> calls_up_to{};

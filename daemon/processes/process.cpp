@@ -132,6 +132,7 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
 
 void Process::instruct_program() const {
   rings_.for_each_session([&](Session& session) {
+    session.set_takes_series(!plan().options.marks_all);
     session.set_every(plan().options.every);
     session.set_new_threads(threads_.new_threads_flags());
   });

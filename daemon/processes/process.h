@@ -40,6 +40,7 @@ class Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
+  const auto& record_prices() const { return services_.record_prices; }
   uint32_t pid() const { return setup_.pid; }
   // The pid and the start time, which stay unique when a pid is reused.
   const std::string& id() const { return id_; }

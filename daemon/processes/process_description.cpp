@@ -127,6 +127,12 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   out.set_thread_count(static_cast<uint32_t>(process.gone() ? process.threads().size()
                                                             : os::thread_count(process.pid())));
 
+  if (const auto& prices = process.record_prices()) {
+    out.mutable_record_prices()->set_fault_ns(prices->fault_ns);
+    out.mutable_record_prices()->set_sample_ns(prices->sample_ns);
+    out.mutable_record_prices()->set_switch_ns(prices->switch_ns);
+  }
+
   profile::ReportContext context;
   context.end_ns = process.finished_ns().value_or(now);
   const profile::EventMask asked_for = indices_of(options.events, plan.options.events);

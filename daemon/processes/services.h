@@ -1,16 +1,13 @@
 // What every process is counted with.
 #pragma once
 
+#include "collectors/perf/prices.h"
 #include "collectors/symbols/naming.h"
 #include "daemon/loop/background.h"
 #include "daemon/markers/tick_clock.h"
 #include "daemon/processes/flight_recorder.h"
 #include "daemon/trust/identity.h"
 #include "daemon/trust/scheduler.h"
-
-namespace opstat::collectors {
-class EventOpener;
-}
 
 namespace opstat::daemon {
 
@@ -25,6 +22,7 @@ struct Services {
   collectors::Binaries& binaries;
   const FileOpener& open_file;  // for what is closed again at once
   size_t inherit_cpus;          // the most for which threads inherit their events
+  std::optional<collectors::RecordPrices> record_prices{};
 };
 
 }  // namespace opstat::daemon

@@ -32,7 +32,7 @@ Result<Started> Runs::start(const Caller& caller, const v1::RunRequest& request)
   auto family = registry_.add_family(
       {pid, *owner, &services.accounts.of(owner->payer()), true, request.command()},
       {wanted->events, wanted->mode.value_or(Mode::kExact), wanted->follow_workers.value_or(true),
-       wanted->every.value_or(1), with_code});
+       wanted->every.value_or(1), wanted->every == 1U, with_code});
   if (!family) return fail(family.error());
   if (!is_callers()) {  // again, now that its events are open
     registry_.forget(**family);

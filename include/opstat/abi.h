@@ -124,7 +124,8 @@ struct opstat_session {
   uint32_t new_threads;       /* opstat_new_threads_flags */
   uint32_t most_pooled_rings; /* that may be taken */
   uint32_t most_pooled_bytes; /* that one may grow to unasked */
-  uint32_t daemon_reserved[27];
+  uint32_t takes_series;      /* whether an inference may have an opstat_iteration_series */
+  uint32_t daemon_reserved[26];
 };
 
 enum opstat_entry_kind {
@@ -169,7 +170,7 @@ struct opstat_ring {
   uint64_t tail;
   uint32_t stale; /* ask for a new ring; in a pooled one, the id of the thread that is to */
   uint32_t wanted_bytes;
-  uint32_t recorded; /* the id of its thread, once the daemon has the kernel's records of that */
+  uint32_t recorded;    /* the id of its thread, once the daemon has the kernel's records of that */
   uint32_t spare_bytes; /* a size that it may grow to unasked, once it is half full */
   uint32_t daemon_reserved[26];
 };
@@ -182,7 +183,7 @@ enum opstat_marker_kind {
   OPSTAT_MARK_HELP_END = 4,        /* a ticket */
   OPSTAT_MARK_TICKET = 5,          /* a new ticket, which from now on names the innermost call */
   OPSTAT_MARK_PHASE = 6,           /* a phase's handle, or 0 */
-  OPSTAT_MARK_ITERATION_BEGIN = 7, /* an opstat_iteration_kind */
+  OPSTAT_MARK_ITERATION_BEGIN = 7, /* an opstat_iteration_kind, and perhaps its series */
   OPSTAT_MARK_ITERATION_END = 8,   /* nothing */
   OPSTAT_MARK_START = 9,           /* first in a ring: how many calls are open already */
   OPSTAT_MARK_GAP = 10,            /* nothing */
@@ -211,7 +212,16 @@ enum opstat_marker_kind {
   OPSTAT_MARK_TOKENS = 26,
   /* The bytes of a request's id. It has no reading, but that id, for the thread's inference. */
   OPSTAT_MARK_REQUEST = 27,
-  OPSTAT_MARK_UNMARKED_WORKERS = 28 /* the innermost call has some, whatever its op says */
+  OPSTAT_MARK_UNMARKED_WORKERS = 28, /* the innermost call has some, whatever its op says */
+  /* Four times a number of nanoseconds, plus an opstat_cost_kind. It has no reading. */
+  OPSTAT_MARK_COST = 29
+};
+
+/* What opstat has cost a thread, as the thread itself has measured. */
+enum opstat_cost_kind {
+  OPSTAT_COST_HOOK = 0,        /* a runtime's hook and its adapter */
+  OPSTAT_COST_HOOK_AROUND = 1, /* the same, but just before or after an inference */
+  OPSTAT_COST_ATTACH = 2
 };
 
 enum opstat_iteration_kind {
@@ -219,6 +229,13 @@ enum opstat_iteration_kind {
   OPSTAT_ITERATION_STEADY = 1,
   OPSTAT_ITERATION_MODELS_FIRST = 2,  /* of a further model */
   OPSTAT_ITERATION_PROGRAMS_FIRST = 3 /* the earlier ones were an adapter's, and count as load */
+};
+
+/* Added to OPSTAT_ITERATION_STEADY. The latest inference of a series whose ops were marked stands
+ * in for the later ones whose ops are not. */
+enum opstat_iteration_series {
+  OPSTAT_OPS_UNMARKED = 0x80,
+  OPSTAT_SERIES_SHIFT = 8 /* of its number, from 1 to 255 */
 };
 
 enum opstat_marker_flag {

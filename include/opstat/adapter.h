@@ -35,6 +35,23 @@ static inline void opstat_set_role(opstat_op op, enum opstat_role role);
 static inline void opstat_inference_begin(int models_first);
 static inline void opstat_inference_end(void);
 
+/* For an adapter that marks ops in only some inferences, to keep its cost down. */
+enum opstat_leave {
+  OPSTAT_MUST_MARK = 0, /* a viewer wants every inference, or the daemon is too old */
+  OPSTAT_MAY_SKIP = 1,  /* the next inference may be one of a series */
+  OPSTAT_NOBODY_COUNTS = 2,
+  OPSTAT_NOT_OUTERMOST = 3 /* it must be marked: the program has a call or an iteration around it */
+};
+static inline enum opstat_leave opstat_leave_to_skip(void);
+/* As opstat_inference_begin, for an inference that is like the others of its series (1 to 255).
+ * Unless it is `marked`, the series' latest marked inference stands in for its ops. Choose the
+ * marked ones at random, and whatever their inputs are. */
+static inline void opstat_series_inference_begin(uint8_t series, int marked);
+
+/* Reports time that the hook and the adapter have taken on this thread, for the report's footer:
+ * in the open inference, and just outside it or an earlier one. */
+static inline void opstat_hook_cost(uint64_t inside_ns, uint64_t around_ns);
+
 /* Like opstat_tokens, but it gives way to the tokens that the program states itself. */
 static inline void opstat_inference_tokens(uint32_t count);
 

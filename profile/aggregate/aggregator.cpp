@@ -59,6 +59,29 @@ InferenceCalls* Aggregator::add(InferenceId inference, const auto& write) {
   return &open->second;
 }
 
+InferenceCalls* Aggregator::add_repeatable(InferenceId inference, const auto& write) {
+  InferenceCalls* calls = add(inference, write);
+  if (!calls || !calls->series.number || calls->is_too_long_to_repeat) return calls;
+  CallLog& log = calls->current().to_repeat;
+  write(log);
+  calls->is_too_long_to_repeat = log.size() * calls->parts.size() >
+                                 StandIns::kMostEntries / std::min<size_t>(open_.size(), 16);
+  return calls;
+}
+
+bool Aggregator::is_unmarked(InferenceId inference) const {
+  const auto open = open_.find(inference);
+  return open != open_.end() && open->second.series.is_unmarked;
+}
+
+void Aggregator::add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times) {
+  life_.add_again(calls, before, times);
+  for (auto& [wanted, audience] : audiences_) {
+    audience.for_windows_of(owed_for_,
+                            [&](Window& window) { window.add_again(calls, before, times); });
+  }
+}
+
 void Aggregator::flush() {
   if (unstaged_.size()) life_.unstaged.add(unstaged_);
   if (outside_.size()) life_.sums_of(life_.outside).tables.add(outside_);
@@ -80,7 +103,14 @@ void Aggregator::add_time_outside(uint64_t until_ns) {
 void Aggregator::on_call(const Call& call) {
   const auto write = [&](CallLog& log) { log.add(call, events_, shapes_); };
   if (call.was_cut) return add_unstaged(write);
-  if (InferenceCalls* calls = add(call.inference, write))
+  // The stand-in has the calls that the program marks itself, too.
+  if (is_unmarked(call.inference)) {
+    Remainder rest;
+    rest.inference = call.inference;
+    rest.outside_ops = call.self;
+    return on_remainder(rest);
+  }
+  if (InferenceCalls* calls = add_repeatable(call.inference, write))
     note_calls(*calls, call.site.phase, minus_or_zero(call.wall_ns, call.nested_wall_ns));
 }
 
@@ -101,7 +131,9 @@ void Aggregator::on_piece(const Call& piece) {
 }
 
 void Aggregator::on_plain_calls(const PlainCalls& calls) {
-  InferenceCalls* open = add(calls.inference, [&](CallLog& log) { log.add(calls, shapes_); });
+  if (is_unmarked(calls.inference)) return CallSink::on_plain_calls(calls);
+  InferenceCalls* open =
+      add_repeatable(calls.inference, [&](CallLog& log) { log.add(calls, shapes_); });
   if (!open) return;
   uint64_t own_wall_ns = 0;
   if (calls.context.phase != open->current().phase) {
@@ -111,12 +143,15 @@ void Aggregator::on_plain_calls(const PlainCalls& calls) {
 }
 
 void Aggregator::on_remainder(const Remainder& remainder) {
-  add(remainder.inference, [&](CallLog& log) { log.add(remainder, events_); });
+  // The stand-in's calls have their threads' shares of an unmarked inference.
+  const uint32_t tid = is_unmarked(remainder.inference) ? 0 : remainder.tid;
+  add(remainder.inference, [&](CallLog& log) { log.add(remainder, tid, events_); });
   if (open_.empty()) after_inferences_ += remainder.outside_ops;
 }
 
 void Aggregator::on_sample(const Sample& sample) {
-  add(sample.inference, [&](CallLog& log) { log.add(sample); });
+  if (!is_unmarked(sample.inference))
+    add_repeatable(sample.inference, [&](CallLog& log) { log.add(sample); });
 }
 
 void Aggregator::on_inference_begin(const Inference& inference) {
@@ -124,6 +159,7 @@ void Aggregator::on_inference_begin(const Inference& inference) {
   after_inferences_ = {};
   if (inference.ends_load) {
     flush();
+    stand_ins_.finish();
     std::vector<const InferenceCalls*> open;
     open.reserve(open_.size());
     for (const auto& [id, calls] : open_) open.push_back(&calls);
@@ -137,7 +173,9 @@ void Aggregator::on_inference_begin(const Inference& inference) {
     open_.clear();
   }
   last_begun_ = inference.id;
-  (open_[inference.id] = std::exchange(spare_, {})).restart(inference.phase);
+  InferenceCalls& calls = open_[inference.id] = std::exchange(spare_, {});
+  calls.restart(inference.phase);
+  calls.series = inference.series.number && !inference.first ? inference.series : Series{};
 }
 
 void Aggregator::on_phase(InferenceId inference, LabelId phase) {
@@ -151,19 +189,36 @@ void Aggregator::on_inference_end(const Inference& inference, bool whole) {
   if (!ended) return;
   spare_ = std::move(ended.mapped());
   life_.add(inference, whole, spare_);
-  const auto saw_it_begin = [&](const auto& entry) {
-    return entry.second.first_inference <= inference.id;
-  };
-  for (auto& [wanted, audience] : audiences_) {
-    if (std::ranges::all_of(audience.viewers, saw_it_begin)) {
-      audience.latest.add(inference, whole, spare_);
-      continue;
-    }
-    for (auto& entry : audience.viewers) {
-      if (saw_it_begin(entry)) entry.second.earlier.add(inference, whole, spare_);
-    }
-  }
+  for (auto& [wanted, audience] : audiences_)
+    audience.for_windows_of(inference.id,
+                            [&](Window& each) { each.add(inference, whole, spare_); });
+  if (whole && spare_.series.number) end_in_series(inference);
   spare_.restart(kNoLabel);
+}
+
+void Aggregator::end_in_series(const Inference& inference) {
+  const uint8_t series = spare_.series.number;
+  if (!spare_.series.is_unmarked) {
+    if (!spare_.is_too_long_to_repeat) stand_ins_.replace(series, spare_.take_stand_in(inference));
+    return;
+  }
+  if (inference.id >= first_seen_by_all_) return stand_ins_.add_unmarked(series);
+  stand_ins_.flush();
+  stand_ins_.add_unmarked(series);
+  owed_for_ = inference.id;
+  stand_ins_.flush();
+  owed_for_ = UINT64_MAX;
+}
+
+void Aggregator::Audience::for_windows_of(InferenceId inference,
+                                          const std::function<void(Window&)>& visit) {
+  const auto saw_it_begin = [&](const auto& entry) {
+    return entry.second.first_inference <= inference;
+  };
+  if (std::ranges::all_of(viewers, saw_it_begin)) return visit(latest);
+  for (auto& entry : viewers) {
+    if (saw_it_begin(entry)) visit(entry.second.earlier);
+  }
 }
 
 void Aggregator::on_marker_error(const MarkerError& error) {
@@ -179,6 +234,8 @@ void Aggregator::Audience::hand_out() {
 
 void Aggregator::add_viewer(ViewerId id, uint64_t start_ns, BreakdownMask wanted) {
   flush();
+  stand_ins_.flush();
+  first_seen_by_all_ = last_begun_ + 1;
   add_time_outside(start_ns);
   const Window empty({start_ns, true, wanted, &budget_});
   Audience& audience = audiences_.try_emplace(wanted, Audience{empty, {}}).first->second;
@@ -194,6 +251,7 @@ void Aggregator::remove_viewer(ViewerId id) {
 
 Snapshot Aggregator::take(ViewerId id, uint64_t now_ns) {
   flush();
+  stand_ins_.flush();
   add_time_outside(now_ns);
   const uint64_t after_ns = open_.empty() ? minus_or_zero(now_ns, last_end_ns_) : 0;
   for (auto& [wanted, audience] : audiences_) {
@@ -203,9 +261,16 @@ Snapshot Aggregator::take(ViewerId id, uint64_t now_ns) {
     Window& window = found->second.earlier;
     Window::Options next = window.options;
     next.start_ns = now_ns;
-    return {std::exchange(window, Window(next)), {}, shapes_.entries(), names_, after_ns};
+    return {std::exchange(window, Window(next)),
+            {},
+            shapes_.entries(),
+            names_,
+            after_ns,
+            {},
+            stand_ins_.lacking()};
   }
-  Snapshot snapshot{life_, {}, shapes_.entries(), names_, after_ns, after_inferences_};
+  Snapshot snapshot{
+      life_, {}, shapes_.entries(), names_, after_ns, after_inferences_, stand_ins_.lacking()};
   for (const auto& [inference, calls] : open_) snapshot.open.push_back(calls);
   return snapshot;
 }
@@ -223,6 +288,7 @@ bool Aggregator::merge_some() {
 
 void Aggregator::finish() {
   flush();
+  stand_ins_.finish();
   spare_ = {};
   for (CallLog* log : {&unstaged_, &latest_, &outside_, &item_}) *log = {};
 }

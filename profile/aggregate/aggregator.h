@@ -4,7 +4,7 @@
 // call costs the same for thirty viewers as for one.
 #pragma once
 
-#include "profile/aggregate/window.h"
+#include "profile/aggregate/stand_ins.h"
 
 namespace opstat::profile {
 
@@ -21,6 +21,7 @@ struct Snapshot {
   // Since the last inference ended, unless one is open: the wall time, and what went to no op.
   uint64_t after_inferences_ns = 0;
   Counts after_inferences{};
+  uint64_t without_stand_in = 0;  // inferences whose ops are not known at all
 };
 
 class Aggregator final : public CallSink {
@@ -62,6 +63,8 @@ class Aggregator final : public CallSink {
   };
   struct Audience {
     void hand_out();
+    // Those of the viewers that saw the inference begin.
+    void for_windows_of(InferenceId inference, const std::function<void(Window&)>& visit);
 
     Window latest;
     std::map<ViewerId, Viewer> viewers;
@@ -69,11 +72,16 @@ class Aggregator final : public CallSink {
 
   // `write` adds something of that inference to a log. Returns the inference, if it is open.
   InferenceCalls* add(InferenceId inference, const auto& write);
+  // The same for a call or a sample, which a stand-in repeats.
+  InferenceCalls* add_repeatable(InferenceId inference, const auto& write);
+  bool is_unmarked(InferenceId inference) const;
   // The same for what no stage gets.
   void add_unstaged(const auto& write);
   // `write` adds to the log, and for the intervals to `latest_` too.
   void write_to(CallLog& log, const auto& write);
   void flush();
+  void end_in_series(const Inference& inference);
+  void add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times);
   void add_time_outside(uint64_t until_ns);
 
   size_t events_;
@@ -93,6 +101,10 @@ class Aggregator final : public CallSink {
   uint64_t last_end_ns_;
   uint64_t outside_since_ns_;  // the windows have the time outside inferences until then
   Counts after_inferences_;
+  StandIns stand_ins_{&budget_, std::bind_front(&Aggregator::add_stand_in, this)};
+  // A viewer gets no stand-in for an inference that was under way when it came.
+  InferenceId first_seen_by_all_ = 0;
+  InferenceId owed_for_ = UINT64_MAX;
   InferenceCalls spare_;  // empty, with the memory of one that has ended
 };
 

@@ -188,10 +188,10 @@ void CallLog::add(const PlainCalls& calls, OpShapes& shapes) {
   }
 }
 
-void CallLog::add(const Remainder& remainder, size_t events) {
+void CallLog::add(const Remainder& remainder, uint32_t tid, size_t events) {
   (rest_ ? *rest_ : rest_.emplace()).add(remainder);
   Writer out(*this, 1, 3 * events);
-  out.begin_entry({.op = CellKey::kNoOp}, remainder.tid, kOfWorker);
+  out.begin_entry({.op = CellKey::kNoOp}, tid, kOfWorker);
   EventMask sampled = 0;
   for (size_t event = 0; event < events; ++event) {
     out.add_term(Number::kPartialCalls, event, has(remainder.coverage.gaps, event));

@@ -20,6 +20,7 @@ struct RemainderSum {
     from_samples += part.from_samples;
     unattributed += part.unattributed;
     coverage += part.coverage;
+    cost += part.cost;
     for (size_t event = 0; event < kMaxEvents; ++event) variance[event] += part.variance[event];
   }
 
@@ -29,6 +30,7 @@ struct RemainderSum {
   Counts unattributed;
   Coverage coverage;
   std::array<double, kMaxEvents> variance{};
+  Cost cost;
 };
 
 class CallLog {
@@ -49,7 +51,8 @@ class CallLog {
 
   void add(const Call& call, size_t events, OpShapes& shapes);
   void add(const PlainCalls& calls, OpShapes& shapes);
-  void add(const Remainder& remainder, size_t events);
+  // Among the rows by thread, it is that of `tid`.
+  void add(const Remainder& remainder, uint32_t tid, size_t events);
   void add(const Sample& sample) { samples_.push_back(sample); }
   void append(const CallLog& later);
   // It keeps its memory.

@@ -1,6 +1,6 @@
 // The sum of some calls, as it is kept while they come.
 //
-// A row of a report has 12 numbers for each of 16 events, and nearly all of them stay 0. So a call
+// A row of a report has 15 numbers for each of 16 events, and nearly all of them stay 0. So a call
 // adds only the numbers that it has, and a cell has room only for those that its table has seen.
 #pragma once
 
@@ -30,11 +30,14 @@ enum class Number : uint8_t {
   kRecursed,
   kPartialCalls,
   kCallsWithAny,
+  kStoodIn,
   // and these are the bits of doubles.
   kMissedCalls,
   kSquares,
   kVariance,
   kWorkersVariance,
+  kExcessSum,
+  kExcessSquares,
   // Of the row. They are filed under event 0.
   kNestedWall,
   kPiecesWall,
@@ -44,8 +47,10 @@ enum class Number : uint8_t {
   kFlops,
   kBytes,
   kCallsWithWork,
+  kEstimatedCalls,
+  kExcess,
 };
-inline constexpr size_t kNumbers = 20;
+inline constexpr size_t kNumbers = 25;
 
 // A number together with its event.
 struct NumberId {
@@ -53,7 +58,8 @@ struct NumberId {
   bool is_fraction() const {
     constexpr auto kBit = [](Number each) { return 1U << static_cast<unsigned>(each); };
     constexpr unsigned kFractions = kBit(Number::kMissedCalls) | kBit(Number::kSquares) |
-                                    kBit(Number::kVariance) | kBit(Number::kWorkersVariance);
+                                    kBit(Number::kVariance) | kBit(Number::kWorkersVariance) |
+                                    kBit(Number::kExcessSum) | kBit(Number::kExcessSquares);
     return (kBit(number) & kFractions) != 0;
   }
 

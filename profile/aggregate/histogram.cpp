@@ -103,6 +103,13 @@ void QuickHistogram::add_outlier(uint64_t index) {
   ++common_[index - first_];
 }
 
+void QuickHistogram::add(uint64_t value, uint64_t times) {
+  rest_.add_to_bucket(Histogram::index_of(value), times);
+  rest_.add_to_sums(value);
+  rest_.count_ += times - 1;
+  rest_.sum_ += (times - 1) * value;
+}
+
 void QuickHistogram::add_to(Histogram& sum) const {
   for (size_t offset = 0; offset < common_.size(); ++offset) {
     if (common_[offset]) sum.add_to_bucket(first_ + offset, common_[offset]);

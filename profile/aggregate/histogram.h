@@ -75,6 +75,7 @@ class QuickHistogram {
     if (offset >= common_.size()) return add_outlier(index);
     if (++common_[offset] == 0) rest_.add_to_bucket(index, 256);
   }
+  void add(uint64_t value, uint64_t times);
   void merge(const QuickHistogram& other) { other.add_to(rest_); }
   void add_to(Histogram& sum) const;
   // Only the count, the sum and the extremes.

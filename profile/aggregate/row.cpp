@@ -31,6 +31,11 @@ void add_to_row(NumberId id, uint64_t value, Row& row) {
     case Number::kSquares: sums.squares += fraction; break;
     case Number::kVariance: sums.variance += fraction; break;
     case Number::kWorkersVariance: sums.workers_variance += fraction; break;
+    case Number::kStoodIn: sums.stood_in += value; break;
+    case Number::kExcessSum: sums.excess_sum += fraction; break;
+    case Number::kExcessSquares: sums.excess_squares += fraction; break;
+    case Number::kEstimatedCalls: row.estimated_calls += value; break;
+    case Number::kExcess: row.excess += value; break;
     case Number::kNestedWall: row.nested_wall_ns += value; break;
     case Number::kPiecesWall: row.pieces_wall_ns += value; break;
     case Number::kRecursedWall: row.recursed_wall_ns += value; break;

@@ -20,6 +20,11 @@ struct EventSums {
   double squares = 0;   // of each call's estimate of `self`, weighed in the same way
   double variance = 0;  // of `self`
   double workers_variance = 0;
+  // The part of `self` that stands in for inferences whose ops were not marked.
+  uint64_t stood_in = 0;
+  // Of each call's `self`, weighed by its Row::excess.
+  double excess_sum = 0;
+  double excess_squares = 0;
 };
 
 struct Row {
@@ -36,6 +41,10 @@ struct Row {
   ShapeSet shapes;
   Work work;  // of the calls that have their own, or whose shapes have
   uint64_t calls_with_work = 0;
+  uint64_t estimated_calls = 0;  // that were not marked, and that marked ones stand in for
+  // A call that counts n times has n * n times the variance, which is n * (n - 1) more than that of
+  // n calls. This is the sum of those numbers.
+  uint64_t excess = 0;
   std::array<EventSums, kMaxEvents> sums;
 };
 

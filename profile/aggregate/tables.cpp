@@ -109,6 +109,43 @@ CellKey with_other_labels(const CellKey& key) {
   if (log.rest()) rest_.add(*log.rest());
 }
 
+void Tables::add_again(const CallLog& log, uint64_t before, uint64_t times) {
+  was_refused_ = false;
+  column_of_.resize(kNumbers * kMaxEvents);
+  const uint64_t excess = times * (2 * before + times - 1);
+  const auto real = [](uint64_t number) { return static_cast<double>(number); };
+  const auto bits = [](double number) { return std::bit_cast<uint64_t>(number); };
+  std::span<const CallLog::Term> left = log.terms();
+  std::vector<CallLog::Term> terms;
+  for (const CallLog::Entry& entry : log.entries()) {
+    terms = {{excess, {Number::kExcess}}, {entry.is_call ? times : 0, {Number::kEstimatedCalls}}};
+    for (const auto [value, id] : left.first(entry.terms)) {
+      terms.push_back(
+          {id.is_fraction() ? bits(std::bit_cast<double>(value) * real(times)) : value * times,
+           id});
+      if (id.number != Number::kSelf) continue;
+      terms.push_back({value * times, {Number::kStoodIn, id.event}});
+      terms.push_back({bits(real(excess) * real(value)), {Number::kExcessSum, id.event}});
+      terms.push_back(
+          {bits(real(excess) * real(value) * real(value)), {Number::kExcessSquares, id.event}});
+    }
+    left = left.subspan(entry.terms);
+    place(entry.key, [&](Cell& cell) {
+      cell.sampled |= entry.sampled;
+      cell.scaled |= entry.scaled;
+      if (entry.is_call) cell.wall_ns.add(entry.wall_ns, times);
+      if (entry.shape) cell.shapes.add(entry.shape);
+      add_terms(cell, terms);
+    });
+  }
+  for (const Sample& sample : log.samples()) {
+    const double amount = real(sample.amount);
+    merge({{sample.path, sample.code, sample.event},
+           sample.amount * times,
+           amount * (real(times) * (amount - 1) + real(excess) * amount)});
+  }
+}
+
 void Tables::merge(const Cell& added, const std::vector<NumberId>& columns) {
   place(added.key, [&](Cell& cell) {
     cell.sampled |= added.sampled;

@@ -43,6 +43,8 @@ class Tables {
       : wanted_(wanted | bit(Breakdown::kOp)), budget_(budget) {}
 
   void add(const CallLog& log);
+  // Adds the calls and samples of a log so many `times` more, after it has been added `before`.
+  void add_again(const CallLog& log, uint64_t before, uint64_t times);
   // It takes a moment only: large tables are kept as they are, until merge_some() has come to them.
   void add(Tables other);
   // Returns whether there is more to merge.

@@ -40,12 +40,21 @@ void InferenceCalls::restart(LabelId phase) {
   parts.resize(1);
   current_index = 0;
   mislabelled_ns = 0;
+  is_too_long_to_repeat = false;
   Part& part = parts.front();
   part.phase = phase;
   part.has_calls = false;
   part.log.clear();
   part.earlier.reset();
   part.pieces.clear();
+  part.to_repeat.clear();
+}
+
+PhaseLogs InferenceCalls::take_stand_in(const Inference& inference) {
+  PhaseLogs logs;
+  for (Part& part : parts)
+    logs.emplace_back(phase_for(part.phase, inference, *this), std::exchange(part.to_repeat, {}));
+  return logs;
 }
 
 void Stage::add_time(LabelId first_phase, const Histogram& ns) {
@@ -91,9 +100,12 @@ void Window::add(const Inference& inference, bool whole, const InferenceCalls& c
     if (part.pieces.size()) sums.pieces.add(part.pieces);
   }
   if (!whole) return void(outside_ns += inference.wall_ns());
-  empty_inferences += std::ranges::none_of(calls.parts, [](const InferenceCalls::Part& part) {
-    return part.has_calls || part.pieces.size() > 0;
-  });
+  const bool is_unmarked = calls.series.is_unmarked;
+  stage.unmarked += is_unmarked;
+  empty_inferences +=
+      !is_unmarked && std::ranges::none_of(calls.parts, [](const InferenceCalls::Part& part) {
+        return part.has_calls || part.pieces.size() > 0;
+      });
 
   Histogram ns;
   ns.add(inference.wall_ns());
@@ -102,6 +114,7 @@ void Window::add(const Inference& inference, bool whole, const InferenceCalls& c
     PhaseSums& sums = sums_of(stage, phase_for(inference.phase, inference, calls));
     sums.wall_ns.add(inference.wall_ns());
     sums.tokens += inference.tokens;
+    sums.unmarked += is_unmarked;
     return;
   }
   std::map<PhaseSums*, uint64_t> wall_ns;
@@ -110,7 +123,17 @@ void Window::add(const Inference& inference, bool whole, const InferenceCalls& c
     wall_ns[&sums] += part.wall_ns;
     sums.tokens += part.tokens;
   }
-  for (const auto& [sums, each_ns] : wall_ns) sums->wall_ns.add(each_ns);
+  for (const auto& [sums, each_ns] : wall_ns) {
+    sums->wall_ns.add(each_ns);
+    sums->unmarked += is_unmarked;
+  }
+}
+
+void Window::add_again(const PhaseLogs& calls, uint64_t before, uint64_t times) {
+  for (const auto& [phase, log] : calls) {
+    sums_of(steady, phase).tables.add_again(log, before, times);
+    if (options.is_interval) unstaged.add_again(log, before, times);
+  }
 }
 
 void Window::add(const MarkerError& error) {
@@ -129,7 +152,9 @@ void Window::add(Window later) {
       sums.pieces.add(std::move(added.pieces));
       sums.wall_ns.merge(added.wall_ns);
       sums.tokens += added.tokens;
+      sums.unmarked += added.unmarked;
     }
+    (this->*stage).unmarked += (later.*stage).unmarked;
     for (const auto& [phase, ns] : (later.*stage).wall_ns_by_first_phase)
       (this->*stage).add_time(phase, ns);
   }

@@ -7,6 +7,9 @@
 
 namespace opstat::profile {
 
+// The calls of one inference, by the phase whose table gets them.
+using PhaseLogs = std::vector<std::pair<LabelId, CallLog>>;
+
 // The calls of one inference, which are kept aside until it ends, so that a mean for an inference
 // is over whole ones. Most ops have one call in it, so a log is cheaper than sums until it is long.
 struct InferenceCalls {
@@ -18,7 +21,8 @@ struct InferenceCalls {
     bool has_calls = false;
     CallLog log{};
     std::optional<Tables> earlier{};
-    CallLog pieces{};  // at most two for each call that is open at one of the inference's ends
+    CallLog pieces{};     // at most two for each call that is open at one of the inference's ends
+    CallLog to_repeat{};  // all its calls and samples, if it is to stand in for others
   };
 
   Part& current() { return parts[current_index]; }
@@ -26,6 +30,11 @@ struct InferenceCalls {
   // For a new inference. It keeps the memory of the first part.
   void restart(LabelId phase);
 
+  // Once it has ended.
+  PhaseLogs take_stand_in(const Inference& inference);
+
+  Series series;
+  bool is_too_long_to_repeat = false;
   std::vector<Part> parts;
   size_t current_index = 0;
   uint64_t mislabelled_ns = 0;  // the own wall time of calls of another phase than their part's
@@ -37,6 +46,7 @@ struct PhaseSums {
   Tables pieces;        // of the calls that are cut; the sums over all calls have those whole
   Histogram wall_ns{};  // one entry an inference
   uint64_t tokens = 0;
+  uint64_t unmarked = 0;  // of the inferences
 };
 
 struct Stage {
@@ -45,6 +55,7 @@ struct Stage {
   std::map<LabelId, PhaseSums> phases;  // the load and the time outside inferences have kNoLabel
   Histogram wall_ns;                    // one entry an inference; for the load, its length
   std::map<LabelId, Histogram> wall_ns_by_first_phase;
+  uint64_t unmarked = 0;  // of the inferences
 };
 
 struct Window {
@@ -64,6 +75,8 @@ struct Window {
   // All that it has, and the calls of the inferences that are `open`, become the load.
   void end_load(uint64_t time, const CallLog& pieces, std::span<const InferenceCalls* const> open);
   void add(const Inference& inference, bool whole, const InferenceCalls& calls);
+  // As Tables::add_again, for steady inferences that it has been given without their calls.
+  void add_again(const PhaseLogs& calls, uint64_t before, uint64_t times);
   void add(const MarkerError& error);
   // One that has no load.
   void add(Window later);

@@ -40,6 +40,8 @@ void Attributor::consume(const Input& input, const Reading* reading) {
       return work_.set(input.tid, input.op(), input.shape(), input.work());
     case kRequest:
       return Inferences::add_to_request(marking_thread(input.tid), input.request_text());
+    case kCost:
+      return ledger_.add_stated_cost(marking_thread(input.tid), input);
     case kUsage:
       return late_.take_usage(marking_thread(input.tid), input);
     case kLateBegin:
@@ -196,16 +198,20 @@ void Attributor::observe(Thread& thread, const Input& input, const Reading* read
   switch (input.kind) {
     case kFault:
       thread.recorded.faults += input.amount;
+      ++ledger_.remainder_of(thread).cost.fault_records;
       if (context_.layout.faults) samples_.charge_sample(thread, input, *context_.layout.faults);
       return;
     case kTimer:
+      ++ledger_.remainder_of(thread).cost.samples;
       return samples_.note_timer(thread, input);
     case kSample:
+      ++ledger_.remainder_of(thread).cost.samples;
       return samples_.charge_sample(thread, input, input.event());
     case kSwitchIn:
       switches_.switch_in(thread);
       return threads_.start_running(thread);
     case kSwitchOut:
+      ++ledger_.remainder_of(thread).cost.switches;
       ledger_.charge_cpu_time(thread);
       switches_.switch_out(thread, input.preempted() && !losses_.is_losing_records());
       return threads_.stop_running(thread);
@@ -234,7 +240,7 @@ void Attributor::begin_inference(Thread& thread, const Input& marker) {
   ledger_.charge_running_threads();
   ledger_.flush_remainders();
   if (inferences_.would_end_load(marker.inference_kind())) cutter_.cut_off_load(marker.time);
-  inferences_.begin(thread, marker.inference_kind(), marker.time);
+  inferences_.begin(thread, marker);
   cutter_.cut_at_boundary(marker.time);
   inferences_.release();
 }

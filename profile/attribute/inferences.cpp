@@ -37,8 +37,10 @@ bool Inferences::would_end_load(uint32_t kind) const {
          !has(loads_ended_, kind);
 }
 
-void Inferences::begin(Thread& thread, uint32_t kind, uint64_t time) {
+void Inferences::begin(Thread& thread, const Input& marker) {
   OPSTAT_CHECK(!thread.inference);
+  const uint32_t kind = marker.inference_kind();
+  const uint64_t time = marker.time;
   const bool ends_load = would_end_load(kind);
   if (ends_load) {
     loads_ended_ |= bit(kind);
@@ -51,7 +53,8 @@ void Inferences::begin(Thread& thread, uint32_t kind, uint64_t time) {
                       .first = ends_load || kind == OPSTAT_ITERATION_MODELS_FIRST,
                       .ends_load = ends_load,
                       .begin_ns = time,
-                      .phase = thread.phase};
+                      .phase = thread.phase,
+                      .series = marker.series()};
   open_.push_back({thread.inference->id});
   context_.sink.on_inference_begin(*thread.inference);
 }

@@ -23,9 +23,10 @@ class Inferences {
   // Of a call that stands on so many of the thread's frames. Inside help, it is that of the help.
   InferenceId of_call(const Thread& thread, size_t depth) const;
 
+  bool has_begun_any() const { return next_id_ > 1; }
   // Whether an inference of this opstat_iteration_kind would make all before it the load.
   bool would_end_load(uint32_t kind) const;
-  void begin(Thread& thread, uint32_t kind, uint64_t time);
+  void begin(Thread& thread, const Input& marker);
   // `whole` is false if any of its markers is missing. Only release() tells the sink.
   void end(Thread& thread, uint64_t time, bool whole);
   void change_phase(Thread& thread, LabelId phase, uint64_t time);

@@ -1,5 +1,7 @@
 #include "profile/attribute/ledger.h"
 
+#include <opstat/abi.h>
+
 #include <utility>
 
 namespace opstat::profile {
@@ -40,6 +42,14 @@ void Ledger::charge_overhead(Thread& thread, size_t event, uint64_t amount) {
   Remainder& remainder = remainder_of(thread);
   remainder.outside_ops[event] += amount;
   remainder.marker_overhead[event] += amount;
+}
+
+void Ledger::add_stated_cost(Thread& thread, const Input& marker) {
+  Cost& cost = remainder_of(thread).cost;
+  if (marker.cost_kind() == OPSTAT_COST_HOOK) cost.hook_ns += marker.cost_ns();
+  if (marker.cost_kind() == OPSTAT_COST_HOOK_AROUND) cost.hook_around_ns += marker.cost_ns();
+  // A thread attaches at its first marker, which is often the begin of an inference.
+  if (marker.cost_kind() == OPSTAT_COST_ATTACH) thread.attach_ns += marker.cost_ns();
 }
 
 void Ledger::charge_reading(Thread& thread, const Input& marker, const Reading* reading) {
@@ -116,6 +126,8 @@ void Ledger::flush_remainders() {
       context_.sink.on_remainder(of_none);
     }
     thread->remainder.inference = inferences_.of_thread(*thread);
+    if (thread->remainder.inference || !inferences_.has_begun_any())
+      thread->remainder.cost.attach_ns = std::exchange(thread->attach_ns, 0);
     context_.sink.on_remainder(thread->remainder);
     thread->remainder = {};
     thread->has_remainder = false;

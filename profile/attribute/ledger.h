@@ -17,6 +17,7 @@ class Ledger {
   void charge(Thread& thread, size_t event, uint64_t amount, bool spins = false);
   void charge_unattributed(Thread& thread, size_t event, uint64_t amount);
   void charge_overhead(Thread& thread, size_t event, uint64_t amount);
+  void add_stated_cost(Thread& thread, const Input& marker);
   // For counts that the caller hands to the sink itself.
   void add_counted(size_t event, uint64_t amount) { counted_[event] += amount; }
 

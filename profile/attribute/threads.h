@@ -49,6 +49,7 @@ struct Thread {
 
   Remainder remainder;
   bool has_remainder = false;
+  uint64_t attach_ns = 0;  // that no remainder has had yet
 
   // Threads keeps lists and sums of these, so only it changes them.
   bool marks = false;

@@ -27,6 +27,8 @@ class Decoder {
         call_work_(span_of(block.call_work())),
         cpu_waits_(span_of(block.cpu_waits())),
         phase_changes_(span_of(block.phase_changes())),
+        costs_(span_of(block.costs())),
+        series_(span_of(block.series())),
         facts_(block.inference_facts()),
         names_(names),
         sink_(sink),
@@ -74,7 +76,8 @@ class Decoder {
   bool is_used_up() const {
     return sound_ && layout_.empty() && times_.empty() && counts_.empty() && fractions_.empty() &&
            cut_calls_.empty() && piece_positions_.empty() && call_work_.empty() &&
-           cpu_waits_.empty() && phase_changes_.empty() && next_facts_ == facts_.size();
+           cpu_waits_.empty() && phase_changes_.empty() && costs_.empty() && series_.empty() &&
+           next_facts_ == facts_.size();
   }
 
   // Whether the list's next entry names the item at hand.
@@ -176,6 +179,8 @@ class Decoder {
     remainder.tid = context_.tid;
     remainder.inference = context_.inference;
     code_remainder(*this, remainder);
+    if (take_if_here(costs_))
+      Cost::each(remainder.cost, [&](uint64_t& number, auto) { number = next(costs_); });
     if (sound_) sink_.on_remainder(remainder);
   }
 
@@ -196,7 +201,9 @@ class Decoder {
     uint64_t wall_ns = 0;
     uint64_t nested_ns = 0;
     span(inference.begin_ns, wall_ns, nested_ns, false);
-    if (!require(inference.id != 0)) return;
+    const uint64_t series = take_if_here(series_) ? next(series_) : 0;
+    inference.series = {static_cast<uint8_t>(series / 2), series % 2 != 0};
+    if (!require(inference.id != 0 && series / 2 <= UINT8_MAX)) return;
     if (!ends) return sink_.on_inference_begin(inference);
     inference.end_ns = inference.begin_ns + wall_ns;
     if (next_facts_ < facts_.size() && facts_[next_facts_].item() == item_)
@@ -245,6 +252,8 @@ class Decoder {
   std::span<const uint64_t> call_work_;
   std::span<const uint64_t> cpu_waits_;
   std::span<const uint64_t> phase_changes_;
+  std::span<const uint64_t> costs_;
+  std::span<const uint64_t> series_;
   const google::protobuf::RepeatedPtrField<v1::Record::InferenceFacts>& facts_;
   int next_facts_ = 0;
   const Names& names_;

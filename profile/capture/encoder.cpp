@@ -77,7 +77,19 @@ class Encoder::Columns {
       block.add_call_work(number);
   }
 
-  // For the item before.
+  // These three are for the item before.
+  void add_cost(const Cost& cost) {
+    if (cost == Cost{}) return;
+    block.add_costs(items - 1);
+    Cost::each(cost, [&](uint64_t number, auto) { block.add_costs(number); });
+  }
+
+  void add_series(Series series) {
+    if (!series.number) return;
+    block.add_series(items - 1);
+    block.add_series(2U * series.number + series.is_unmarked);
+  }
+
   void add_facts(const Inference& inference) {
     if (inference.request.empty() && !inference.tokens && !inference.cpu_wait_ns &&
         inference.parts.empty())
@@ -96,7 +108,8 @@ class Encoder::Columns {
 
   int numbers() const {
     return block.layout_size() + block.times_size() + block.counts_size() +
-           block.phase_changes_size() + text_bytes_ / 4 + (pieces ? pieces->numbers() : 0);
+           block.phase_changes_size() + block.costs_size() + text_bytes_ / 4 +
+           (pieces ? pieces->numbers() : 0);
   }
 
   v1::Record record;
@@ -176,7 +189,9 @@ void Encoder::on_plain_calls(const PlainCalls& calls) {
 void Encoder::on_remainder(const Remainder& remainder) {
   ItemContext context = context_in(remainder.inference);
   context.tid = remainder.tid;
-  code_remainder(begin_item(Item::kRemainder, context), remainder);
+  Columns& out = begin_item(Item::kRemainder, context);
+  code_remainder(out, remainder);
+  out.add_cost(remainder.cost);
   seal_if_due(0);
 }
 
@@ -194,6 +209,7 @@ void Encoder::on_inference_begin(const Inference& inference) {
       begin_item(Item::kInferenceBegin, {context_in(0).tid, inference.phase, inference.id});
   out.field(uint32_t{inference.first} + 2 * uint32_t{inference.ends_load});
   out.span(inference.begin_ns, 0, std::nullopt);
+  out.add_series(inference.series);
 }
 
 void Encoder::on_phase(InferenceId inference, LabelId phase) {
@@ -208,6 +224,7 @@ void Encoder::on_inference_end(const Inference& inference, bool whole) {
       begin_item(Item::kInferenceEnd, {context_in(0).tid, inference.phase, inference.id});
   out.field(uint32_t{inference.first} + 2 * uint32_t{!whole});
   out.span(inference.begin_ns, inference.wall_ns(), std::nullopt);
+  out.add_series(inference.series);
   out.add_facts(inference);
   seal_if_due(inference.end_ns);
 }

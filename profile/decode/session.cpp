@@ -105,6 +105,8 @@ std::optional<Input> Session::decode(opstat_marker marker, uint64_t time, uint32
       return Input::request(time, tid, {}, 0);
     case OPSTAT_MARK_UNMARKED_WORKERS:
       return Input::with_argument(time, tid, kUnmarkedWorkers, 0);
+    case OPSTAT_MARK_COST:
+      return Input::with_argument(time, tid, kCost, argument);
     case OPSTAT_MARK_TOKENS:
       return Input::with_argument(time, tid, kTokens, argument);
     case OPSTAT_MARK_HELP_BEGIN:

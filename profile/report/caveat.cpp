@@ -114,6 +114,15 @@ std::optional<Wording> of_program_and_viewers(Caveat::Kind kind) {
       return Wording{"empty-inferences",
                      "Inferences in which the adapter saw no op are in the means too: {}. They "
                      "failed at once, or ran in a way that it does not hook."};
+    case kBudget:
+      return Wording{
+          "budget",
+          "To keep within --overhead, ops were marked in {} of {} steady inferences, and "
+          "their figures are estimates for all. `--every 1` marks every inference."};
+    case kNoStandIn:
+      return Wording{"no-stand-in",
+                     "The ops' figures are too low. Inferences whose ops were not marked, and for "
+                     "which no marked one could stand in: {}."};
     case kBusyBetweenOps:
       return Wording{
           "busy-between-ops",

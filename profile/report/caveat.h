@@ -37,6 +37,8 @@ struct Caveat {
     kNamesOverflowed,
     kSpoiledInferences,
     kEmptyInferences,
+    kBudget,
+    kNoStandIn,
     kBusyBetweenOps,
     kFromAdapter,
     kEvery,

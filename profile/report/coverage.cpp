@@ -74,13 +74,16 @@ void describe_coverage(const CoveredTime& time, size_t cpu_time, v1::Process& ou
   constexpr uint64_t kLeastToJudgeNs = 100 * os::kMillisecond;
   uint64_t in_ops_ns = 0;
   uint64_t workers_ns = 0;
+  uint64_t stood_in_ns = 0;
   const auto add = [&](RowKey, const Row& row) {
+    stood_in_ns += row.sums[cpu_time].stood_in;
     in_ops_ns += row.sums[cpu_time].self;
     workers_ns += row.sums[cpu_time].workers;
   };
   for_each_row(time.tables, Breakdown::kOp, add, RowDetail::kSums);
   RemainderSum rest;
   for (const Tables* each : time.tables) rest.add(each->rest());
+  rest.outside_ops[cpu_time] = minus_or_zero(rest.outside_ops[cpu_time], stood_in_ns);
   v1::Coverage& coverage = *out.mutable_coverage();
   coverage.set_in_ops_ns(in_ops_ns);
   coverage.set_cpu_ns(in_ops_ns + rest.outside_ops[cpu_time] + rest.unattributed[cpu_time]);

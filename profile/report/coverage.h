@@ -1,4 +1,4 @@
-// Judges how much of a process's CPU time its ops explain. docs/reports.md has the rules.
+// Judges how much of a process's CPU time its ops explain. docs/phases.md has the rules.
 #pragma once
 
 #include "profile/report/describer.h"

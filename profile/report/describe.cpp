@@ -31,6 +31,7 @@ struct Section {
     tables.insert(tables.end(), {&sums.tables, &sums.pieces});
     wall_ns.merge(sums.wall_ns);
     tokens += sums.tokens;
+    unmarked += sums.unmarked;
   }
   static Section of(std::initializer_list<const Stage*> stages) {
     Section section;
@@ -43,6 +44,7 @@ struct Section {
   AllTables tables;
   Histogram wall_ns;
   uint64_t tokens = 0;
+  uint64_t unmarked = 0;
 };
 
 // Chooses the stages and parts of a report, and which of them have rows.
@@ -77,6 +79,7 @@ class Outline {
       describe_times(stage->wall_ns, *summary.mutable_time_ns());
       if (id != v1::STAGE_LOAD) summary.set_iterations(stage->wall_ns.count());
       summary.set_tokens(section.tokens);
+      summary.set_unmarked_iterations(stage->unmarked);
       for (const auto& [phase, wall_ns] : stage->wall_ns_by_first_phase) {
         v1::Summary::Phase& described = *summary.add_phases();
         described.set_name(snapshot_.names.label(phase));
@@ -162,6 +165,7 @@ class Outline {
     summary.set_phase(snapshot_.names.label(phase));
     summary.set_iterations(section.wall_ns.count());
     summary.set_tokens(section.tokens);
+    summary.set_unmarked_iterations(section.unmarked);
     describe_times(section.wall_ns, *summary.mutable_time_ns());
   }
 
@@ -222,6 +226,9 @@ void describe(const Snapshot& snapshot, const ReportContext& context, v1::Proces
   if (window.spoiled_inferences) add_caveat(out, kSpoiledInferences, window.spoiled_inferences);
   if (window.empty_inferences && !out.runtimes().empty())
     add_caveat(out, kEmptyInferences, window.empty_inferences);
+  if (const uint64_t all = window.steady.wall_ns.count(); window.steady.unmarked)
+    add_caveat(out, kBudget, all - window.steady.unmarked, all);
+  if (snapshot.without_stand_in) add_caveat(out, kNoStandIn, snapshot.without_stand_in);
   if (names.overflowed()) add_caveat(out, kNamesOverflowed);
   describer.add_all_rows();
 }

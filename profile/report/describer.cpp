@@ -46,6 +46,28 @@ double variance_for_all_calls(const Row& row, size_t event) {
          spread * calls * tally.missed_calls / std::max(counted - 1, 0.5) + doubt * doubt;
 }
 
+// What the calls that stand in for unmarked inferences add to the variance of `self`.
+double stand_in_variance(const Row& row, size_t event) {
+  const EventSums& tally = row.sums[event];
+  const auto calls = static_cast<double>(row.wall_ns.count());
+  const double marked = calls - static_cast<double>(row.estimated_calls);
+  if (row.estimated_calls == 0) return 0;
+  const double mean = static_cast<double>(tally.self) / calls;
+  const double spread = tally.excess_squares - 2 * mean * tally.excess_sum +
+                        mean * mean * static_cast<double>(row.excess);
+  const double doubt = static_cast<double>(tally.stood_in) / std::max(marked, 1.0) / kSigmas;
+  return std::max(spread, 0.0) + doubt * doubt;
+}
+
+void describe_cost(const Cost& cost, v1::Cost& out) {
+  out.set_hook_ns(cost.hook_ns);
+  out.set_hook_around_ns(cost.hook_around_ns);
+  out.set_attach_ns(cost.attach_ns);
+  out.set_fault_records(cost.fault_records);
+  out.set_samples(cost.samples);
+  out.set_switches(cost.switches);
+}
+
 // One or two calls that got a few of the kernel's turns may have had most of their counts in the
 // others.
 bool can_judge_scaling(const Row& row, size_t event) {
@@ -88,12 +110,16 @@ struct Describer::OpsTotal {
   void add(const Row& row, size_t event) {
     count += for_all_calls(row, event, row.sums[event].self);
     variance += variance_for_all_calls(row, event);
+    stood_in += for_all_calls(row, event, row.sums[event].stood_in);
+    stood_in_variance += stand_in_variance(row, event);
     is_sampled = is_sampled || has(row.sampled, event);
     is_scaled = is_scaled || has(row.scaled, event) || row.sums[event].missed_calls > 0;
   }
 
   uint64_t count = 0;
   double variance = 0;
+  uint64_t stood_in = 0;
+  double stood_in_variance = 0;
   bool is_sampled = false;
   bool is_scaled = false;
 };
@@ -130,6 +156,7 @@ void Describer::summarise(Section section, v1::Summary& summary) {
   RemainderSum rest;
   for (const Tables* each : section_.tables) rest.add(each->rest());
   add_balances(ops, rest, section_.is_whole() && context_.balanced, summary);
+  if (rest.cost != Cost{}) describe_cost(rest.cost, *summary.mutable_cost());
   if (context_.take_op && section_.is_whole()) give_ops();
   if (!context_.brief) to_list_.push_back(section_);
 }
@@ -218,8 +245,10 @@ v1::Row& Describer::add_code_row(const CodeKey& key) {
 }
 // It makes the threads' rows add up to the total.
 void Describer::add_row_of_no_thread(Row& row) {
-  for (size_t event = 0; event < kMaxEvents && section_.is_whole(); ++event) {
-    row.sums[event].self += context_.outside_ops[event] + context_.unattributed[event];
+  for (size_t event = 0; event < kMaxEvents; ++event) {
+    uint64_t& self = row.sums[event].self;
+    if (section_.is_whole()) self += context_.outside_ops[event] + context_.unattributed[event];
+    self = minus_or_zero(self, section_.stood_in[event]);
   }
   add_row(Breakdown::kThread, kNoThread, row);
 }
@@ -235,16 +264,23 @@ void Describer::add_balances(const std::array<OpsTotal, kMaxEvents>& ops, const 
     balance.set_outside_ops(scaled(rest.outside_ops[event] - rest.from_samples[event]) +
                             rest.from_samples[event] + (closes ? context_.outside_ops[event] : 0));
     balance.set_marker_overhead(scaled(rest.marker_overhead[event]));
+    // All that unmarked inferences have counted is outside ops, until the stand-ins take their
+    // part.
+    const uint64_t available = minus_or_zero(balance.outside_ops(), balance.marker_overhead());
+    const bool is_overdrawn = ops[event].stood_in > available;
+    section_.stood_in[event] = std::min(ops[event].stood_in, available);
+    balance.set_outside_ops(balance.outside_ops() - section_.stood_in[event]);
     balance.set_unattributed(rest.unattributed[event] +
                              (closes ? context_.unattributed[event] : 0));
     const uint64_t total = balance.outside_ops() + balance.unattributed() + ops[event].count;
-    const bool is_scaled =
-        has(rest.coverage.gaps | context_.multiplexed, event) || ops[event].is_scaled;
+    const bool is_scaled = has(rest.coverage.gaps | context_.multiplexed, event) ||
+                           ops[event].is_scaled || is_overdrawn;
     // No calls say how evenly the time outside ops counts, so all that is made up is in doubt.
     const uint64_t read = rest.outside_ops[event] - rest.from_samples[event];
     const double doubt = static_cast<double>(scaled(read) - read) / kSigmas;
     const double outside_variance = rest.variance[event] + doubt * doubt;
-    const double variance = outside_variance + ops[event].variance;
+    const double variance =
+        outside_variance + ops[event].variance + (is_overdrawn ? ops[event].stood_in_variance : 0);
     bool is_sampled = rest.variance[event] > 0 || ops[event].is_sampled;
     balance.set_total(total);
     if (closes) unsampled_[event] = balance.unattributed() + context_.outside_ops[event];
@@ -253,7 +289,8 @@ void Describer::add_balances(const std::array<OpsTotal, kMaxEvents>& ops, const 
     const auto error = [&](double of) {
       return is_sampled ? sampling_error(event, of) : error_of(of);
     };
-    if (is_sampled || is_scaled) balance.set_outside_ops_error(error(outside_variance));
+    if (is_sampled || is_scaled || ops[event].stood_in)
+      balance.set_outside_ops_error(error(outside_variance + ops[event].stood_in_variance));
     if (variance > 0 && is_scaled) balance.set_total_error(error(variance));
     if (is_sampled && !closes) balance.set_total_error(error(variance));
     balance.set_partial(section_.is_whole() && context_.throttled[event] > total / 1000);
@@ -298,8 +335,11 @@ void Describer::add_count(const Row& row, size_t event, Breakdown by, v1::Row& o
     count.set_calls_with_any(tally.calls_with_any);
   if (context_.simulated) return count.set_method(v1::METHOD_SIMULATED);
   const bool scaled = has(row.scaled, event) || tally.missed_calls > 0;
-  count.set_method(scaled ? v1::METHOD_SCALED : sampled ? v1::METHOD_SAMPLED : v1::METHOD_EXACT);
-  const double variance = variance_for_all_calls(row, event);
+  count.set_method(scaled || row.excess ? v1::METHOD_SCALED
+                   : sampled            ? v1::METHOD_SAMPLED
+                                        : v1::METHOD_EXACT);
+  if (row.excess && by == Breakdown::kThread) return;  // how its share varies is not known
+  const double variance = variance_for_all_calls(row, event) + stand_in_variance(row, event);
   // A server's months of calls do not lose their interval to one change of events.
   if (sampled && context_.sampling.size[event] > 0 && partial_calls <= calls / 1000) {
     count.set_error(sampling_error(event, variance));
@@ -334,6 +374,7 @@ void Describer::add_row(Breakdown by, RowKey key, const Row& row) {
   // Each level of a recursion has a path of its own, so there nothing is counted twice.
   const bool once = by != Breakdown::kPath;
   out.set_calls(row.wall_ns.count());
+  out.set_estimated_calls(row.estimated_calls);
   out.set_cpu_wait_ns(row.cpu_wait_ns);
   v1::Times& times = *out.mutable_time_ns();
   describe_times(row.wall_ns, times);

@@ -39,7 +39,8 @@ class Describer {
     std::optional<uint32_t> part;
     AllTables tables;
     Rows rows;
-    Counts most{};  // that one of its counts can be
+    Counts most{};      // that one of its counts can be
+    Counts stood_in{};  // what the ops' estimates have taken from the counts outside ops
   };
 
   void summarise(Section section, v1::Summary& summary);

@@ -44,6 +44,8 @@ class Generation:
 class Thread(threading.local):
     phase = b""  # that this adapter has set
     generation: Generation | None = None  # the innermost
+    depth = 0  # of inferences
+    skips_ops = False  # in this one, to keep within a budget
 
 
 thread = Thread()
@@ -68,6 +70,11 @@ def size_of(kwargs: dict[str, Any]) -> tuple[int, int]:
     return 0, 0
 
 
+def elements_of(given: Any) -> int:
+    size = given.numel() if type(given) is sys.modules["torch"].Tensor else 0
+    return size if type(size) is int else 0
+
+
 def describe_step(kwargs: dict[str, Any]) -> tuple[bytes, int]:
     """The phase and the tokens of a model's call."""
     sequences, tokens = size_of(kwargs)
@@ -79,7 +86,7 @@ def describe_step(kwargs: dict[str, Any]) -> tuple[bytes, int]:
     return b"prefill" if tokens > 1 else b"decode", sequences * tokens
 
 
-def begin(module: Known, kwargs: dict[str, Any]) -> bytes | None:
+def begin(module: Known, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes | None:
     """For a model or an encoder. Unless it returns None, end() must get what it returns."""
     if not module.is_model and native.in_call() and not thread.generation:
         return None
@@ -93,14 +100,17 @@ def begin(module: Known, kwargs: dict[str, Any]) -> bytes | None:
         thread.phase = phase
         native.phase(phase)
     native.follow_request()
-    native.inference_begin(not module.has_run)
+    size = tokens or (elements_of(args[0]) if args and native.has_budget else 0)
+    thread.skips_ops = not native.inference_begin(module.op, phase, tokens, size, not module.has_run)
+    thread.depth += 1
     module.has_run = True
-    native.tokens(tokens)
     return outer
 
 
-def end(outer: bytes) -> None:
-    native.inference_end()
+def end(outer: bytes, has_returned: bool) -> None:
+    thread.depth -= 1
+    thread.skips_ops = thread.skips_ops and thread.depth > 0
+    native.inference_end(has_returned and thread.depth == 0)
     if thread.phase != outer:
         thread.phase = outer
         native.phase(outer)

@@ -13,7 +13,8 @@ LAYER, KERNEL, OPAQUE = range(3)
 library = ctypes.PyDLL(PATH)
 inference_begin = library.opstat_python_inference_begin
 inference_end = library.opstat_python_inference_end
-phase, tokens = library.opstat_python_phase, library.opstat_python_tokens
+phase = library.opstat_python_phase
+has_budget = bool(library.opstat_python_has_budget())
 in_call, in_phase = library.opstat_python_in_call, library.opstat_python_in_phase
 
 

@@ -23,6 +23,15 @@ RUNS = {
     "run_with_ortvaluevector": 0,
 }
 
+enter, leave = native.library.opstat_onnxruntime_enter, native.library.opstat_onnxruntime_leave
+enter.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def size_of(feed: Any) -> int:
+    """Of its first input, if that is a NumPy array."""
+    first: Any = next(iter(feed.values()), None) if type(feed) is dict else None
+    return int(first.size) if type(first).__name__ == "ndarray" else 0
+
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """The wrapper gets the original method, and then its arguments."""
@@ -93,17 +102,26 @@ class Adapter:
         self.sessions_to_profile.add(session)
         return original(session)
 
-    def run(self, place: int, original: Any, session: Any, *args: Any) -> Any:
-        native.follow_request()
-        if session in self.sessions_to_profile and place < len(args):
-            options = self.profiled(self.usual_options if args[place] is None else args[place])
-            args = (*args[:place], options, *args[place + 1 :])
-        depth = native.library.opstat_onnxruntime_depth()
-        try:
-            return original(session, *args)
-        except BaseException:
-            native.library.opstat_onnxruntime_unwind(ctypes.c_size_t(depth))
-            raise
+    def wrap_run(self, owner: Any, name: str) -> None:
+        """It runs for every inference, also under a budget, so it calls as little as it can."""
+        original, place, can_skip = getattr(owner, name), RUNS[name], name != "run_async"
+        reads_size = native.has_budget and name == "run"
+
+        @functools.wraps(original)
+        def run(session: Any, *args: Any) -> Any:
+            native.follow_request()
+            is_ours = session in self.sessions_to_profile and place < len(args)
+            may_skip = is_ours and can_skip and args[place] is None
+            size = size_of(args[1]) if may_skip and reads_size else 0
+            try:
+                if enter(id(session), size, may_skip) and is_ours:
+                    given = self.usual_options if args[place] is None else args[place]
+                    args = (*args[:place], self.profiled(given), *args[place + 1 :])
+                return original(session, *args)
+            finally:
+                leave()
+
+        setattr(owner, name, run)
 
 
 def mark_sessions(runtime: Any) -> None:
@@ -116,8 +134,8 @@ def mark_sessions(runtime: Any) -> None:
     wrap(runtime.InferenceSession, "_create_inference_session", adapter.create)
     wrap(session, "initialize_session", adapter.initialize)
     wrap(session, "end_profiling", adapter.end_profiling)
-    for name, place in RUNS.items():
-        wrap(session, name, functools.partial(adapter.run, place))
+    for name in RUNS:
+        adapter.wrap_run(session, name)
     # Programs compare these with what they asked for, and pass them back.
     for owner in (runtime, runtime.capi._pybind_state):
         wrap(

@@ -22,6 +22,7 @@ def mark_modules(torch: Any) -> None:
         raise RuntimeError(f"it is {torch.__version__}, and module names need 2.1 or later")
     original = base.__call__
     begin, end = native.begin, native.end
+    has_budget, thread = native.has_budget, inferences.thread
     set_compiler = torch._C._dynamo.eval_frame.set_eval_frame
     if not native.library.opstat_python_marks_pytorchs_ops():
         native.note(
@@ -48,7 +49,8 @@ def mark_modules(torch: Any) -> None:
                         native.learn_tensor_objects(each)
                         break
             is_inference = module and (module.is_model or module.is_encoder)
-            return module, inferences.begin(module, kwargs) if module and is_inference else None
+            outer = inferences.begin(module, args, kwargs) if module and is_inference else None
+            return module, outer
 
     @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -62,14 +64,17 @@ def mark_modules(torch: Any) -> None:
                 set_compiler(compiler)
             if module is None:
                 return original(self, *args, **kwargs)
-        begin(module.op, args[0] if args and type(args[0]) is tensor else None)
-        try:
+        elif has_budget and thread.skips_ops:
             return original(self, *args, **kwargs)
+        begin(module.op, args[0] if args and type(args[0]) is tensor else None)
+        result = None
+        try:
+            return (result := original(self, *args, **kwargs))
         finally:
             end(module.op)
             if outer is not None:
                 compiler = set_compiler(None)
-                inferences.end(outer)
+                inferences.end(outer, result is not None)
                 set_compiler(compiler)
 
     # A warning's stacklevel passes over a frame only if its file is named as the importer's is.

@@ -16,6 +16,7 @@ void InferenceSums::add(const InferenceSums& later) {
   end_ns = std::max(end_ns, later.end_ns);
   wall_ns += later.wall_ns;
   tokens += later.tokens;
+  unmarked += later.unmarked;
   cpu_wait_ns += later.cpu_wait_ns;
   for (const auto& [kind, count] : later.kinds) kinds[kind] += count;
   counts.add(later.counts, 1);
@@ -112,6 +113,8 @@ InferenceSums InferenceLog::sums_of(const profile::Inference& inference, const O
                      {},
                      {open.layers_ns.begin(), open.layers_ns.end()}};
   std::ranges::sort(sums.layers_ns);
+  sums.unmarked = inference.series.is_unmarked;
+  if (sums.unmarked) sums.layers_ns.clear();
   CallGroup& group = sums.counts;
   group.calls = 1;
   group.wall_ns = static_cast<double>(sums.wall_ns);
@@ -132,7 +135,6 @@ InferenceSums InferenceLog::sums_of(const profile::Inference& inference, const O
 }
 
 void InferenceLog::on_inference_end(const profile::Inference& inference, bool whole) {
-  constexpr size_t kSampled = 101;
   constexpr size_t kMostKinds = 64;
   const auto ended = open_.extract(inference.id);
   const InferenceSums::Kind kind{inference.longest_part().phase, inference.first};
@@ -149,17 +151,21 @@ void InferenceLog::on_inference_end(const profile::Inference& inference, bool wh
 
   OfKind& of_kind =
       kept_.kinds.try_emplace(sums->kinds.begin()->first, OfKind{Slowest(most_)}).first->second;
-  if (const uint64_t before = of_kind.seen++; before < kSampled) {
-    of_kind.sample.push_back(sums);
-  } else if (const uint64_t place = std::uniform_int_distribution<uint64_t>(0, before)(random_);
-             place < kSampled) {
-    of_kind.sample[place] = sums;
-  }
+  add_to_sample(sums, of_kind.seen++, of_kind.sample);
+  if (!sums->unmarked) add_to_sample(sums, of_kind.marked_seen++, of_kind.marked_sample);
   // With --tail or a page, the filter is for ops.
   if (query_.breakdown().is_of_inferences() && !matches(sums->request, query_.filter)) return;
   of_kind.slowest.add(sums);
   if (query_.format == Format::kHtml) add_to_timeline(sums);
   if (query_.by == kByRequest && !sums->request.empty()) add_to_request(*sums);
+}
+
+void InferenceLog::add_to_sample(const SharedSums& sums, uint64_t before,
+                                 std::vector<SharedSums>& sample) {
+  constexpr size_t kSampled = 101;
+  if (before < kSampled) return sample.push_back(sums);
+  const uint64_t place = std::uniform_int_distribution<uint64_t>(0, before)(random_);
+  if (place < kSampled) sample[place] = sums;
 }
 
 void InferenceLog::add_to_timeline(const SharedSums& sums) {

@@ -29,6 +29,7 @@ struct InferenceSums {
   std::map<Kind, uint64_t> kinds;                             // how many of each
   CallGroup counts;                                           // as one call
   std::vector<std::pair<profile::OpId, uint64_t>> layers_ns;  // sorted, and without nested layers
+  uint64_t unmarked = 0;  // of its inferences, which have no layers
 };
 using SharedSums = std::shared_ptr<const InferenceSums>;
 
@@ -58,6 +59,8 @@ class InferenceLog final : public profile::CallSink {
     Slowest slowest;
     std::vector<SharedSums> sample{};
     uint64_t seen = 0;
+    std::vector<SharedSums> marked_sample{};  // of those that have layers
+    uint64_t marked_seen = 0;
   };
 
   // It keeps so many of the slowest. The query chooses the phase and the requests.
@@ -104,6 +107,7 @@ class InferenceLog final : public profile::CallSink {
   profile::OpId layer_of(const profile::Site& site);
   void add_call(const profile::Call& call);
   InferenceSums sums_of(const profile::Inference& inference, const Open& open) const;
+  void add_to_sample(const SharedSums& sums, uint64_t before, std::vector<SharedSums>& sample);
   void add_to_timeline(const SharedSums& sums);
   void add_to_request(const InferenceSums& sums);
 

@@ -24,19 +24,19 @@ size_t most_listed(const Query& query) {
 }
 
 // The middle inference of a sample, but with each layer's own median.
-InferenceSums median_of(std::vector<SharedSums> sample) {
-  const size_t middle = (sample.size() - 1) / 2;
+InferenceSums median_of(const InferenceLog::OfKind& kind) {
+  std::vector<SharedSums> sample = kind.sample;
   std::ranges::sort(sample, {}, [](const SharedSums& sums) { return sums->wall_ns; });
   std::map<profile::OpId, std::vector<uint64_t>> layers;
-  for (const SharedSums& sums : sample) {
+  for (const SharedSums& sums : kind.marked_sample) {
     for (const auto& [layer, ns] : sums->layers_ns) layers[layer].push_back(ns);
   }
-  InferenceSums median = *sample[middle];
+  InferenceSums median = *sample[(sample.size() - 1) / 2];
   median.layers_ns.clear();
   for (auto& [layer, times] : layers) {
-    times.resize(sample.size());
+    times.resize(kind.marked_sample.size());
     std::ranges::sort(times);
-    median.layers_ns.emplace_back(layer, times[middle]);
+    median.layers_ns.emplace_back(layer, times[(times.size() - 1) / 2]);
   }
   return median;
 }
@@ -52,7 +52,7 @@ class InferenceLister {
   InferenceLister(const profile::Replay& replay, const profile::Replay::Track& track,
                   const InferenceLog& log, const v1::Process& process)
       : replay_(replay), track_(track), log_(log), known_(process) {
-    for (const auto& [kind, each] : log.kinds()) medians_[kind] = median_of(each.sample);
+    for (const auto& [kind, each] : log.kinds()) medians_[kind] = median_of(each);
   }
 
   void add_inferences(const Query& query, v1::SingleInferences& out) const {
@@ -162,6 +162,8 @@ class InferenceLister {
     out.set_cpu_wait_ns(sums.cpu_wait_ns);
     *out.mutable_sums() = describe_calls(sums.counts.as_one(), track_);
     out.set_reason(reason_of(sums, usual));
+    out.set_unmarked(sums.unmarked);
+    if (sums.unmarked) return out;  // a part of a request's layers would mislead
     for (const auto& [id, ns] : sums.layers_ns) {
       v1::Inference::Layer& layer = *out.add_layers();
       layer.set_name(track_.names.op(id).name);

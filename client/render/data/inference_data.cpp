@@ -22,6 +22,7 @@ Json inference_json(const v1::Process& process, const v1::Inference& inference, 
     json["phase"] = inference.phase();
   }
   if (inference.tokens()) json["tokens"] = inference.tokens();
+  if (inference.unmarked()) json["unmarked"] = inference.unmarked();
   json["shape"] = inference.shape();
   json["first"] = inference.first();
   json["median_ns"] = inference.median_ns();

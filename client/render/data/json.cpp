@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "client/model/cost.h"
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
 #include "client/model/phases.h"
@@ -59,6 +60,7 @@ Json row_json(const View& view, const ReportRow& row) {
     json["work"] = {{"flops", row.work.flops / row.calls}, {"bytes", row.work.bytes / row.calls}};
   }
   json["calls"] = row.calls;
+  if (row.estimated_calls) json["estimated_calls"] = row.estimated_calls;
   json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
   json["time_ns"]["self"] = row.self_ns;  // a layer's has its kernels' in it
   if (row.cpu_wait_ns) json["cpu_wait_ns"] = row.cpu_wait_ns;
@@ -67,7 +69,16 @@ Json row_json(const View& view, const ReportRow& row) {
   return json;
 }
 
+void add_slowdown(const Slowdown& slowdown, Json& json) {
+  Json& parts = json["slowdown"] = {{"total", slowdown.total()},
+                                    {"markers", slowdown.markers},
+                                    {"attaching", slowdown.attaching}};
+  if (slowdown.hooks) parts["hooks"] = *slowdown.hooks;
+  if (slowdown.records) parts["records"] = *slowdown.records;
+}
+
 void add_balances(const v1::Process& process, const v1::Summary& summary, Json& json) {
+  if (const auto slowdown = slowdown_of(process, summary)) add_slowdown(*slowdown, json);
   for (const char* key : {"total", "outside_ops", "marker_overhead", "unattributed", "total_method",
                           "total_error", "outside_ops_error"})
     json[key] = Json::object();
@@ -261,6 +272,7 @@ class RowArrays {
 // The figures of a stage or a part that need no rows.
 Json summary_json(const v1::Process& process, const v1::Summary& summary, Json json) {
   json["iterations"] = summary.iterations();
+  if (summary.unmarked_iterations()) json["unmarked_iterations"] = summary.unmarked_iterations();
   json["time_ns"] = times_of(summary.time_ns());
   json["time_ns"].erase("self");
   if (summary.tokens()) json["tokens"] = summary.tokens();

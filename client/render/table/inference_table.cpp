@@ -19,6 +19,7 @@ using Kind = Column::Kind;
 using Inference = const v1::Inference&;
 
 std::string leading_layer(Inference inference) {
+  if (inference.unmarked()) return "(not marked)";
   const std::vector<v1::Inference::Layer> layers = leading_layers(inference, 1);
   return layers.empty() || !is_slow(inference) ? "" : layers[0].name();
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "client/model/cost.h"
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
 #include "client/model/phases.h"
@@ -69,16 +70,27 @@ Page losses(const v1::Process& process) {
 }
 
 std::string overhead(const View& view) {
-  const auto event = view.known.cpu_time ? view.known.cpu_time : view.known.find("cycles");
-  const auto& balances = view.summary.balances();
-  const auto balance = std::find_if(balances.begin(), balances.end(),
-                                    [&](const v1::Balance& each) { return each.event() == event; });
-  if (balance == balances.end() || balance->total() == 0) return "";
-  const double percent = 100.0 * static_cast<double>(balance->marker_overhead()) /
-                         static_cast<double>(balance->total());
-  return fmt::format("Markers cost {}%{}.",
-                     percent < 0.1 ? "<0.1" : "about " + fixed_text(percent, percent < 10 ? 1 : 0),
-                     view.process.runtimes().empty() ? "" : ", hooks more");
+  const std::optional<Slowdown> slowdown = slowdown_of(view.process, view.summary);
+  if (!slowdown) return "";
+  const double percent = 100 * slowdown->total();
+  const char* unmeasured = !slowdown->hooks && !slowdown->records ? ", without hooks and records"
+                           : !slowdown->hooks                     ? ", without the runtime's hook"
+                           : !slowdown->records                   ? ", without the kernel's records"
+                                                                  : "";
+  return fmt::format("Counting cost {}%{}.",
+                     percent < 0.1 ? "<0.1" : fixed_text(percent, percent < 10 ? 1 : 0),
+                     unmeasured);
+}
+
+// What the hook costs is in the ops of a marked inference, but hardly in the mean inference.
+Page ops_beyond_total(const View& view) {
+  const uint64_t all_ns = view.summary.time_ns().total();
+  if (!view.summary.unmarked_iterations() || view.all_ops.self_ns <= all_ns + all_ns / 20)
+    return {};
+  return Page::note(fmt::format(
+      "The ops add up to {} of the inferences' time: the marked inferences were slower, as the "
+      "hook's own work makes them.",
+      share_text(view.all_ops.self_ns, all_ns)));
 }
 
 Page order(const View& view, const Query& query) {
@@ -112,7 +124,9 @@ Page inexact_counts(const View& view) {
                "--mode sampled."
              : ""));
   }
-  if (events.contains(v1::METHOD_SCALED)) {
+  if (events.contains(v1::METHOD_SCALED) && view.summary.unmarked_iterations()) {
+    text += Page::footnote("~ is an estimate: within 5% or the ± shown, at 95% confidence.");
+  } else if (events.contains(v1::METHOD_SCALED)) {
     text += Page::note(
         fmt::format("~ is scaled, for {}: counted in a part of the calls or of the time.",
                     fmt::join(events[v1::METHOD_SCALED], ", ")));
@@ -224,7 +238,7 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
   }
   return text + unknown_op(process, query) + order(view, query) + inexact_counts(view) +
          throttled(view) + top_down_turns(view) + teams(view) + misuses(process) +
-         process_notes(process) + findings_under(process, query);
+         process_notes(process) + ops_beyond_total(view) + findings_under(process, query);
 }
 
 std::string order_in_words(const View& view) {

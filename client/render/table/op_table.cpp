@@ -195,7 +195,9 @@ class OpTable {
       const bool shown = has_times(view_.process) && entry.has_wall &&
                          (entry.row.calls > 0 || entry.row.total_ns > 0 || !entry.has_calls);
       const double ns = static_cast<double>(view_.wall_ns(entry.row)) / view_.inferences();
-      return shown ? Figure{unit_.text(ns), ns} : Figure{};
+      const std::string text = unit_.text(ns);
+      const bool is_estimate = entry.has_calls && entry.row.estimated_calls > 0 && text[0] != '<';
+      return shown ? Figure{(is_estimate ? "~" : "") + text, ns} : Figure{};
     });
     if (const CallTime* time = view_.order.key.time) {
       mark_if_sorted_by(SortKey::of(*time));

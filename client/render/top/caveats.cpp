@@ -64,6 +64,8 @@ std::string caveats_of(const Listing& listing) {
   }
   text += marks_of(listing) + fallback_of(listing);
   if (process.every() > 1) text += fmt::format("Ops are of 1 inference in {}. ", process.every());
+  if (std::ranges::any_of(process.summaries(), &v1::Summary::unmarked_iterations))
+    text += "Ops are estimated from some inferences. ";
   const auto unavailable = static_cast<uint64_t>(
       std::count_if(process.events().begin(), process.events().end(),
                     [](const v1::Event& event) { return !event.available(); }));

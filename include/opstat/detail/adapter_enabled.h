@@ -31,15 +31,45 @@ static inline void opstat_set_marked_pool(opstat_op op) {
   if (op) opstat_intern_text_(OPSTAT_ENTRY_MARKED_POOL, op, "", "");
 }
 
-static inline void opstat_inference_begin(int models_first) {
+static inline void opstat_enter_inference_(uint32_t kind) {
   struct opstat_thread_* thread = opstat_find_thread_();
   if (!thread || thread->inferences++ ||
       __atomic_load_n(&thread->link->program_iterates, __ATOMIC_RELAXED)) {
     return;
   }
   thread->in_inference = 1;
-  opstat_start_iteration_(thread,
-                          models_first ? OPSTAT_ITERATION_MODELS_FIRST : OPSTAT_ITERATION_STEADY);
+  opstat_start_iteration_(thread, kind);
+}
+
+static inline void opstat_inference_begin(int models_first) {
+  opstat_enter_inference_(models_first ? OPSTAT_ITERATION_MODELS_FIRST : OPSTAT_ITERATION_STEADY);
+}
+
+static inline enum opstat_leave opstat_leave_to_skip(void) {
+  const struct opstat_thread_* thread = opstat_find_thread_();
+  const struct opstat_link_* link = thread ? thread->link : NULL;
+  if (!thread || opstat_find_process_()->hook) return OPSTAT_MUST_MARK;
+  if (thread->depth || __atomic_load_n(&link->program_iterates, __ATOMIC_RELAXED))
+    return OPSTAT_NOT_OUTERMOST;
+  if (!__atomic_load_n(&link->iterations, __ATOMIC_RELAXED)) return OPSTAT_MUST_MARK;
+  /* Acquire: pairs with the release in opstat_set_state_. */
+  if (__atomic_load_n(&link->state, __ATOMIC_ACQUIRE) != OPSTAT_LINKED_)
+    return OPSTAT_NOBODY_COUNTS;
+  return __atomic_load_n(&link->session->takes_series, __ATOMIC_RELAXED) ? OPSTAT_MAY_SKIP
+                                                                         : OPSTAT_MUST_MARK;
+}
+
+static inline void opstat_series_inference_begin(uint8_t series, int marked) {
+  opstat_enter_inference_(OPSTAT_ITERATION_STEADY | (uint32_t)series << OPSTAT_SERIES_SHIFT |
+                          (marked ? 0 : (uint32_t)OPSTAT_OPS_UNMARKED));
+}
+
+static inline void opstat_hook_cost(uint64_t inside_ns, uint64_t around_ns) {
+  struct opstat_thread_* thread = opstat_find_thread_();
+  if (!thread || !thread->ring) return;
+  if (thread->head >= thread->limit) opstat_mark_(OPSTAT_MARK_READING, 0, 0); /* makes room */
+  opstat_write_cost_(thread, OPSTAT_COST_HOOK, inside_ns);
+  opstat_write_cost_(thread, OPSTAT_COST_HOOK_AROUND, around_ns);
 }
 
 static inline void opstat_inference_end(void) {

@@ -108,17 +108,20 @@ static inline void opstat_announce_iteration_(uint32_t kind, uint32_t argument) 
 
 static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32_t kind) {
   struct opstat_link_* link = thread->link;
+  uint32_t series = kind & ~(uint32_t)(OPSTAT_OPS_UNMARKED - 1);
+  kind -= series;
   if (!__atomic_load_n(&link->iterations, __ATOMIC_RELAXED) &&
       !__atomic_exchange_n(&link->iterations, 1, __ATOMIC_RELAXED)) {
     kind = OPSTAT_ITERATION_FIRST;
+    series = 0;
   }
   opstat_announce_iteration_(OPSTAT_MARK_ITERATION_BEGIN, kind);
   thread->skipping = 0;
   if (kind == OPSTAT_ITERATION_STEADY && opstat_skips_iteration_(thread)) return;
-  opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind, 0);
+  opstat_mark_(OPSTAT_MARK_ITERATION_BEGIN, kind | series, 0);
   opstat_write_request_(thread);
   /* The first has no others to stand in for it, so there the kernel multiplexes all the groups. */
-  if (kind != OPSTAT_ITERATION_FIRST && thread->counters.turns) {
+  if (kind != OPSTAT_ITERATION_FIRST && !(series & OPSTAT_OPS_UNMARKED) && thread->counters.turns) {
     opstat_take_turn_(thread, kind == OPSTAT_ITERATION_STEADY
                                   ? 1 + thread->iterations++ % thread->counters.turns
                                   : 0);

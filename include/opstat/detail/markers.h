@@ -101,6 +101,16 @@ static inline void opstat_note_(struct opstat_thread_* thread, uint32_t kind, ui
   opstat_write_(thread, kind, argument, 0);
 }
 
+/* The caller has made sure of the room. */
+static inline void opstat_write_cost_(struct opstat_thread_* thread, uint32_t kind, uint64_t ns) {
+  const uint32_t most_ns = (1U << 30) - 1;
+  if (!ns || !thread->ring || thread->dropping) return;
+  opstat_commit_(
+      thread, opstat_next_marker_(thread),
+      opstat_word_(OPSTAT_MARK_COST, 0, 16, (ns < most_ns ? (uint32_t)ns : most_ns) << 2 | kind),
+      opstat_ticks_(thread));
+}
+
 static inline void opstat_wake_daemon_(struct opstat_link_* link) {
   char bell = 0;
   if (__atomic_load_n(&link->session->parked, __ATOMIC_RELAXED) &&
@@ -289,7 +299,7 @@ OPSTAT_SLOW_ void opstat_run_trials_(void) {
   }
 }
 
-static inline void opstat_start_ring_(struct opstat_thread_* thread) {
+static inline void opstat_start_ring_(struct opstat_thread_* thread, uint64_t asked_ns) {
   if (!thread->head)
     opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
   thread->next_flags = 0;
@@ -303,6 +313,7 @@ static inline void opstat_start_ring_(struct opstat_thread_* thread) {
   if (opstat_has_pooled_ring_(thread) &&
       __atomic_load_n(&thread->link->session->new_threads, __ATOMIC_RELAXED) & OPSTAT_REPORT_USAGE)
     thread->usages_left = 16384;
+  opstat_write_cost_(thread, OPSTAT_COST_ATTACH, opstat_kernel_ns_() - asked_ns);
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
   thread->next_flags = thread->counters.readable ? (uint32_t)OPSTAT_AFTER_OWN_WORK : 0;
 }
@@ -344,9 +355,11 @@ static __attribute__((noinline)) void opstat_mark_slowly_(uint32_t kind, uint32_
   } else {
     due = (step >= 0 || !thread->depth) && thread->ringless_second != opstat_second_();
   }
-  if (due && opstat_check_thread_(
-                 thread, kind == OPSTAT_MARK_HELP_BEGIN || kind == OPSTAT_MARK_HELP_OP_BEGIN))
-    opstat_start_ring_(thread);
+  if (due) {
+    const uint64_t now_ns = opstat_kernel_ns_();
+    const int helps = kind == OPSTAT_MARK_HELP_BEGIN || kind == OPSTAT_MARK_HELP_OP_BEGIN;
+    if (opstat_check_thread_(thread, helps, now_ns)) opstat_start_ring_(thread, now_ns);
+  }
   if (thread->head >= thread->limit && !(thread->ring && opstat_make_room_(thread))) {
     opstat_drop_(thread, kind, step);
     opstat_step_(thread, step);

@@ -133,10 +133,10 @@ static inline void opstat_attach_thread_(struct opstat_process_* process,
 
 /* Runs at a thread's first marker and then once a second. Returns 1 if the thread has a new ring.
  */
-OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps) {
+OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps, uint64_t now_ns) {
   struct opstat_process_* process = opstat_find_process_();
   struct opstat_link_* link = thread->link;
-  const uint64_t deadline = opstat_kernel_ns_() + OPSTAT_ATTACH_WAIT_NS_;
+  const uint64_t deadline = now_ns + OPSTAT_ATTACH_WAIT_NS_;
   const int64_t second = opstat_second_();
   int fresh = 0;
   int wanted = 0;

@@ -1,0 +1,95 @@
+#include "adapters/pytorch/callbacks.h"
+
+#include <opstat/adapter.h>
+
+#include <utility>
+
+#include "adapters/common/hook_cost.h"
+#include "adapters/loader/hook.h"
+
+namespace opstat::adapters::pytorch {
+namespace {
+
+// at::RecordFunctionCallback
+struct Callback {
+  Observer observer;
+  double sampling_probability;
+  bool scopes[10];
+  bool needs_inputs;
+  bool more[29];  // beyond its end, in case a later version's is longer
+};
+
+constexpr size_t kTorchScriptScope = 2;
+constexpr size_t kUserScope = 7;
+
+uint64_t (*add_global)(Callback) = nullptr;
+uint64_t (*add_local)(Callback) = nullptr;
+void (*remove_callback)(uint64_t) = nullptr;
+std::array<Callback, 2> of_ops{};
+std::atomic<uint64_t> global_ops = 0;
+
+struct InferenceState {
+  uint32_t depth = 0;
+  std::array<uint64_t, 2> local{};  // the handles of its callbacks
+};
+thread_local InferenceState inferences;
+
+// The hook's work for an op lasts from here to the end of the start callback,
+void on_new_record(void (*original)(void*, void*), void* record, void* callbacks) {
+  hook_cost.start();
+  original(record, callbacks);
+}
+
+// and for as long as this, which calls the end callback.
+void on_record_end(void (*original)(void*), void* record) {
+  if (!marks_ops) return original(record);
+  const TimedHook timed;
+  original(record);
+}
+
+}  // namespace
+
+bool can_add_callbacks(const Module& library) {
+  return library.find("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add_global) &&
+         library.find("_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE", add_local) &&
+         library.find("_ZN2at14removeCallbackEm", remove_callback);
+}
+
+void add_callbacks(const Module& library, const Observers& observers) {
+  Callback scripts{observers.scripts, 1.0, {}, observers.need_inputs, {}};
+  auto& [ops, blocks] = of_ops = {scripts, scripts};
+  ops.observer = observers.ops;
+  blocks.observer = observers.blocks;
+  for (size_t scope = 0; scope < std::size(ops.scopes); ++scope)
+    (scope == kUserScope          ? blocks
+     : scope == kTorchScriptScope ? scripts
+                                  : ops)
+        .scopes[scope] = true;
+  global_ops = add_global(ops);
+  if (!has_budget()) add_global(blocks);  // one around the inferences would have them all marked
+  add_global(scripts);
+  library.for_each_import([&](const Import& import) {
+    if (import.name == "_ZN2at14RecordFunctionC1EONS_13StepCallbacksE")
+      Hook<on_new_record>::install(library, import);
+    if (import.name == "_ZN2at14RecordFunctionD1Ev") Hook<on_record_end>::install(library, import);
+  });
+}
+
+void begin_torch_inference(const InferenceKind& kind, bool models_first) {
+  begin_inference(plan_inference(kind), models_first);
+  if (inferences.depth++ > 0) return;
+  has_seen_op = false;
+  if (!add_local || !has_budget()) return;
+  if (const uint64_t handle = global_ops ? global_ops.exchange(0) : 0) remove_callback(handle);
+  if (marks_ops) inferences.local = {add_local(of_ops[0]), add_local(of_ops[1])};
+}
+
+void end_torch_inference() {
+  if (inferences.depth > 0 && --inferences.depth == 0) {
+    if (inferences.local[0])
+      std::ranges::for_each(std::exchange(inferences.local, {}), remove_callback);
+  }
+  end_inference();
+}
+
+}  // namespace opstat::adapters::pytorch

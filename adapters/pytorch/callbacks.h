@@ -1,0 +1,39 @@
+// Registers the adapter's callbacks with PyTorch, and switches those for ops off and on.
+#pragma once
+
+#include "adapters/common/budget.h"
+#include "adapters/loader/module.h"
+#include "adapters/pytorch/values.h"
+
+namespace opstat::adapters::pytorch {
+
+// An empty std::unique_ptr<at::ObserverContext>. Its destructor makes it be returned as one is.
+struct NoContext {
+  void* pointer = nullptr;
+  ~NoContext() {}  // NOLINT(modernize-use-equals-default): it must not be trivial
+};
+
+struct Observer {
+  NoContext (*start)(const RecordFunction&);
+  void (*end)(const RecordFunction&, void*);
+};
+
+struct Observers {
+  Observer ops;
+  Observer blocks;   // of torch.profiler.record_function
+  Observer scripts;  // TorchScript's functions
+  bool need_inputs = false;
+};
+
+bool can_add_callbacks(const Module& library);
+void add_callbacks(const Module& library, const Observers& observers);
+
+// As those of common/budget.h. Under a budget, the first inference takes the callbacks for ops away
+// from all threads, and a thread then has them only in a marked inference.
+void begin_torch_inference(const InferenceKind& kind, bool models_first);
+void end_torch_inference();
+
+// Whether the thread has seen an op in its inference.
+inline thread_local constinit bool has_seen_op = false;
+
+}  // namespace opstat::adapters::pytorch
