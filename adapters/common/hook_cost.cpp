@@ -27,10 +27,9 @@ void HookCost::start_timing() {
 
 void HookCost::stop_timing() {
   constexpr uint64_t kWorthReportingNs = 500'000;
-  const uint64_t end_ns = now_ns();
-  const uint64_t clocks_ns = now_ns() - end_ns;
-  const uint64_t ns = end_ns - std::exchange(since_ns_, 0);
-  if (ns > clocks_ns && ns < kLongestNs) ns_ += kOneIn * (ns - clocks_ns);
+  // One reading of the clock stays in it. That is about what the way into and out of a hook costs.
+  const uint64_t ns = now_ns() - std::exchange(since_ns_, 0);
+  if (ns < kLongestNs) ns_ += kOneIn * ns;
   if (!is_in_inference && ns_ >= kWorthReportingNs) report();
 }
 

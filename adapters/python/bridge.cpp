@@ -87,6 +87,9 @@ OPSTAT_EXPORT void opstat_python_inference_end(int has_returned) {
   if (has_returned) opstat::adapters::check_that_ops_came();
   opstat::adapters::pytorch::end_torch_inference();
 }
+OPSTAT_EXPORT void opstat_python_module_costs(uint32_t marked_ns, uint32_t unmarked_ns) {
+  opstat::adapters::pytorch::set_module_costs(marked_ns, unmarked_ns);
+}
 OPSTAT_EXPORT int opstat_python_has_budget() { return opstat::adapters::has_budget(); }
 OPSTAT_EXPORT void opstat_python_phase(const char* name) { opstat_phase(name); }
 OPSTAT_EXPORT void opstat_python_request(const char* id) { opstat_request(id); }

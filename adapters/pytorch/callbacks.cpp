@@ -30,9 +30,16 @@ std::atomic<uint64_t> global_ops = 0;
 
 struct InferenceState {
   uint32_t depth = 0;
+  uint8_t series = 0;
+  uint32_t modules = 0;
   std::array<uint64_t, 2> local{};  // the handles of its callbacks
 };
 thread_local InferenceState inferences;
+
+uint32_t marked_module_ns = 0;
+uint32_t unmarked_module_ns = 0;
+// In the latest marked inference. Nothing counts them in the others.
+std::array<std::atomic<uint32_t>, UINT8_MAX + 1> modules_of_series{};
 
 // The hook's work for an op lasts from here to the end of the start callback,
 void on_new_record(void (*original)(void*, void*), void* record, void* callbacks) {
@@ -75,9 +82,22 @@ void add_callbacks(const Module& library, const Observers& observers) {
   });
 }
 
+void set_module_costs(uint32_t marked_ns, uint32_t unmarked_ns) {
+  marked_module_ns = marked_ns;
+  unmarked_module_ns = unmarked_ns;
+}
+
+void add_module_cost() {
+  ++inferences.modules;
+  hook_cost.add(marked_module_ns);
+}
+
 void begin_torch_inference(const InferenceKind& kind, bool models_first) {
-  begin_inference(plan_inference(kind), models_first);
+  const InferencePlan plan = plan_inference(kind);
+  begin_inference(plan, models_first);
   if (inferences.depth++ > 0) return;
+  inferences.series = plan.series;
+  inferences.modules = 0;
   has_seen_op = false;
   if (!add_local || !has_budget()) return;
   if (const uint64_t handle = global_ops ? global_ops.exchange(0) : 0) remove_callback(handle);
@@ -86,6 +106,9 @@ void begin_torch_inference(const InferenceKind& kind, bool models_first) {
 
 void end_torch_inference() {
   if (inferences.depth > 0 && --inferences.depth == 0) {
+    std::atomic<uint32_t>& modules = modules_of_series[inferences.series];
+    if (marks_ops && inferences.series) modules = inferences.modules;
+    if (!marks_ops) hook_cost.add(uint64_t{modules} * unmarked_module_ns);
     if (inferences.local[0])
       std::ranges::for_each(std::exchange(inferences.local, {}), remove_callback);
   }

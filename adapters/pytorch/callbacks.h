@@ -33,6 +33,11 @@ void add_callbacks(const Module& library, const Observers& observers);
 void begin_torch_inference(const InferenceKind& kind, bool models_first);
 void end_torch_inference();
 
+// What Python's wrapper costs the call of a module, in a marked inference and in another.
+void set_module_costs(uint32_t marked_ns, uint32_t unmarked_ns);
+// For each module's call that is marked.
+void add_module_cost();
+
 // Whether the thread has seen an op in its inference.
 inline thread_local constinit bool has_seen_op = false;
 

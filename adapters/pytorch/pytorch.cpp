@@ -6,6 +6,8 @@
 
 #include <opstat/adapter.h>
 
+#include <utility>
+
 #include "adapters/common/choice.h"
 #include "adapters/common/hook_cost.h"
 #include "adapters/pools/known.h"
@@ -78,6 +80,13 @@ opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
   return shaped;
 }
 
+// So that an op's end need not look its name up, unless it comes out of order or on another thread.
+struct OpenOps {
+  std::array<std::pair<const RecordFunction*, opstat_op>, 32> latest{};
+  size_t depth = 0;
+};
+thread_local OpenOps open_ops;
+
 template <opstat_role kRole>
 NoContext on_start(const RecordFunction& function) {
   const char* name = name_of(&function);
@@ -89,19 +98,28 @@ NoContext on_start(const RecordFunction& function) {
     if (input.is_int()) hash.number(input.payload);
     for (const Value& each : ints_of(input)) hash.number(each.payload);
   }
-  opstat_begin(memo.find(hash, [&] { return define_shaped(name, kRole, inputs); }));
+  const opstat_op op = memo.find(hash, [&] { return define_shaped(name, kRole, inputs); });
+  opstat_begin(op);
+  OpenOps& open = open_ops;
+  open.latest[open.depth++ % open.latest.size()] = {&function, op};
   has_seen_op = true;
   hook_cost.stop();
   return {};
 }
 
-void on_end(const RecordFunction& function, void* /*context*/) { opstat_end(op_of(function)); }
+void on_end(const RecordFunction& function, void* /*context*/) {
+  OpenOps& open = open_ops;
+  const auto [latest, op] = std::exchange(open.latest[--open.depth % open.latest.size()], {});
+  opstat_end(latest == &function ? op : op_of(function));
+}
 
 NoContext on_script_start(const RecordFunction& function) {
   // A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
   const bool is_forward = std::string_view(name_of(&function)) == "forward";
-  if (script_calls().enter(&function, op_of(function), is_forward))
-    return on_start<OPSTAT_LAYER>(function);
+  if (script_calls().enter(&function, op_of(function), is_forward)) {
+    on_start<OPSTAT_LAYER>(function);
+    open_ops.latest[--open_ops.depth % open_ops.latest.size()] = {};  // ScriptCalls ends it
+  }
   hook_cost.stop();
   return {};
 }
@@ -155,6 +173,7 @@ void check_that_ops_came() {
 void begin_module(opstat_op module, const void* input) {
   script_calls().enter_module();
   if (!marks_ops) return;
+  add_module_cost();
   const TimedHook timed;
   const std::optional<Tensor> tensor = tensor_at(input);
   if (!tensor) return opstat_begin(module);

@@ -45,10 +45,12 @@ class Thread(threading.local):
     phase = b""  # that this adapter has set
     generation: Generation | None = None  # the innermost
     depth = 0  # of inferences
-    skips_ops = False  # in this one, to keep within a budget
+    outermost: Known | None = None
 
 
 thread = Thread()
+# The threads whose modules' calls need nothing at all, since their inference is to have no ops.
+skipping: set[int] = set()
 
 
 def note_generating_model() -> None:
@@ -101,15 +103,21 @@ def begin(module: Known, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes
         native.phase(phase)
     native.follow_request()
     size = tokens or (elements_of(args[0]) if args and native.has_budget else 0)
-    thread.skips_ops = not native.inference_begin(module.op, phase, tokens, size, not module.has_run)
+    marks_ops = native.inference_begin(module.op, phase, tokens, size, not module.has_run)
     thread.depth += 1
+    if thread.depth == 1:
+        thread.outermost = module
+        if not marks_ops and not module.has_telling_parts:
+            skipping.add(threading.get_ident())
+    elif thread.outermost and (tokens or phase != outer):
+        thread.outermost.has_telling_parts = True
     module.has_run = True
     return outer
 
 
 def end(outer: bytes, has_returned: bool) -> None:
     thread.depth -= 1
-    thread.skips_ops = thread.skips_ops and thread.depth > 0
+    skipping.discard(threading.get_ident())
     native.inference_end(has_returned and thread.depth == 0)
     if thread.phase != outer:
         thread.phase = outer

@@ -19,7 +19,16 @@ PARAMETERS_OF_SIZE = ("in_channels", "out_channels", "in_features", "out_feature
 
 
 class Known:
-    __slots__ = ("has_run", "is_encoder", "is_model", "name", "op", "reference", "root")
+    __slots__ = (
+        "has_run",
+        "has_telling_parts",
+        "is_encoder",
+        "is_model",
+        "name",
+        "op",
+        "reference",
+        "root",
+    )
 
     def __init__(self, module: Any, name: str, root: Any, is_model: bool = False) -> None:
         kind = kind_of(module)
@@ -31,6 +40,7 @@ class Known:
         self.is_model = is_model
         self.is_encoder = module is not root and name.lower().endswith("encoder")
         self.has_run = False
+        self.has_telling_parts = False  # which give its inferences a phase or their tokens
         # Called as the module dies, before its id can be another's.
         self.reference = weakref.ref(module, functools.partial(known.pop, id(module)))
         for key in PARAMETERS_OF_SIZE + PARAMETERS:
