@@ -123,7 +123,7 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case ENODEV:
     case EOPNOTSUPP:
       if (has_pmu) return "this CPU has no such counter (see `opstat events`)";
-      return "this machine has no PMU; `opstat run --simulate` works, 50+ times slower";
+      return "this machine has no PMU; `opstat run --simulate` works, 50 to 2,000 times slower";
     case EMFILE:
     case ENFILE:
       return "opstatd has run out of file descriptors; raise `ulimit -n`, or LimitNOFILE in its "

@@ -83,6 +83,8 @@ TEST_CASE("A replayed report is the live one, for random markers, readings and l
       const LabelId shape = step % 200 ? kNoLabel : names.intern_label(std::to_string(step));
       names.set_work(op, shape, {step, seed});
       chaos.script.mark(1, InputKind::kBegin, op, shape);
+      chaos.script.mark(1, InputKind::kCost, step + seed);
+      chaos.script.mark(2, InputKind::kInferenceBegin, step % 400 ? 0x181 : 0x101);
       taped.take();
     }
     chaos.stop();

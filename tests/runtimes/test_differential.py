@@ -58,6 +58,23 @@ def test_pytorch(machine):
     assert (inferences_in(lazy), lazy.calls["0"], lazy.calls["1"]) == (3, 3, 3)
 
 
+@pytest.mark.release
+@pytest.mark.parametrize(
+    ("python", "program"), [(TORCH, "torch_programs.py"), (WHEELS, "onnx_programs.py")]
+)
+def test_a_budget_changes_no_result(machine, python, program):
+    plain = cases_in(machine.call(python, PROGRAMS / program).stdout)
+    machine.env["OPSTAT_OVERHEAD"] = "1%"
+    processes = machine.run_all(python, PROGRAMS / program)
+    assert {process.mishaps for process in processes} == {(0, 0, 0)}
+    assert any(stage.get("unmarked_iterations") for each in processes for stage in each["stages"])
+    for name, case in cases_in(machine.output).items():
+        assert (case["result"], case["warnings"]) == (
+            plain[name]["result"],
+            plain[name]["warnings"],
+        )
+
+
 def test_onnxruntime(machine):
     cases = compare(machine, WHEELS, "onnx_programs.py", lambda name: name != "model_run")
     assert cases["rejected_shapes"].calls == {"product": 5}

@@ -109,3 +109,25 @@ def test_unknown_python_module_gets_a_message_and_runs_on(machine, module, messa
     assert done.stdout == "1.2.3 SourceFileLoader\n"
     assert f"opstat: {module} is not marked in full" in done.stderr
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(("typed", "variable"), [("1%", "1%"), (" 0.5 % ", "0.5%"), ("2", "2%")])
+def test_env_takes_a_budget(machine, typed, variable):
+    assert (
+        f"OPSTAT_OVERHEAD={variable}\n" in machine.call("opstat", "env", "--overhead", typed).stdout
+    )
+    assert "OPSTAT_OVERHEAD" not in machine.call("opstat", "env").stdout
+
+
+@pytest.mark.parametrize("typed", ["0", "101%", "nan", "1,5%", "%", "one"])
+def test_env_refuses_what_is_no_percentage(machine, typed):
+    errors = machine.call("opstat", "env", "--overhead", typed, status=2).stderr
+    assert f"'{typed}' is not a percentage" in errors
+
+
+def test_the_footers_cost_has_the_kernels_records(machine):
+    process = machine.run("storm", input="")
+    assert process["slowdown"]["total"] == pytest.approx(
+        sum(process["slowdown"][part] for part in ("markers", "hooks", "attaching", "records"))
+    )
+    assert process["slowdown"]["records"] > 0 and process["slowdown"]["attaching"] > 0
