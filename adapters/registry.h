@@ -33,6 +33,8 @@ struct Adapter {
 
 // Each is defined in its adapter's folder.
 void hook_armnn(const Module& module);
+void hook_ctranslate2(const Module& library);
+void hook_executorch(const Module& module);
 void hook_ggml(const Module& module);
 void hook_iree(const Module& module);
 void hook_onnxruntime(const Module& library);
@@ -63,6 +65,11 @@ inline constexpr std::array kAdapters{
     Adapter{.name = "tflite", .other_names = "litert", .uses_python = true},
     Adapter{.name = "armnn", .hook = hook_armnn},
     Adapter{.name = "iree", .hook = hook_iree},
+    Adapter{.name = "ctranslate2",
+            .other_names = "ct2,faster-whisper",
+            .hook = hook_ctranslate2,
+            .library = "libctranslate2"},
+    Adapter{.name = "executorch", .hook = hook_executorch},
     Adapter{.name = "openmp", .other_names = "omp", .always_chosen = true, .hook = hook_openmp},
     Adapter{.name = "tbb", .other_names = "onetbb", .always_chosen = true, .hook = hook_tbb},
 };
