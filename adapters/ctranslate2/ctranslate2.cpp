@@ -20,7 +20,8 @@ namespace opstat::adapters {
 namespace ctranslate2 {
 namespace {
 
-// An integer, a pointer or a reference. Passing a function more than it takes does no harm.
+// An integer, a pointer or a reference. Passing a function more than it takes does no harm, and
+// nor does passing on the result of one that has none.
 using Word = const void*;
 
 struct Arguments {
@@ -51,7 +52,7 @@ struct Thread {
 };
 thread_local Thread thread;
 
-void on_call(Hooked& hook, const Arguments& arguments);
+Word on_call(Hooked& hook, const Arguments& arguments);
 
 template <size_t>
 using WordAt = Word;
@@ -62,16 +63,16 @@ struct Signature;
 template <size_t... kAt>
 struct Signature<std::index_sequence<kAt...>> {
   template <size_t kHook>
-  static void stub(WordAt<kAt>... words, double a, double b, double c, double d) {
-    enter(words..., &hooks[kHook], a, b, c, d);
+  static Word stub(WordAt<kAt>... words, double a, double b, double c, double d) {
+    return enter(words..., &hooks[kHook], a, b, c, d);
   }
-  __attribute__((noinline)) static void enter(WordAt<kAt>... words, Hooked* hook, double a,
+  __attribute__((noinline)) static Word enter(WordAt<kAt>... words, Hooked* hook, double a,
                                               double b, double c, double d) {
-    on_call(*hook, {{words...}, {a, b, c, d}});
+    return on_call(*hook, {{words...}, {a, b, c, d}});
   }
-  static void pass_on(const Hooked& hook, const Arguments& arguments) {
+  static Word pass_on(const Hooked& hook, const Arguments& arguments) {
     const auto [a, b, c, d] = arguments.reals;
-    reinterpret_cast<decltype(&stub<0>)>(hook.original)(arguments.words[kAt]..., a, b, c, d);
+    return reinterpret_cast<decltype(&stub<0>)>(hook.original)(arguments.words[kAt]..., a, b, c, d);
   }
 };
 using Any = Signature<std::make_index_sequence<std::tuple_size_v<decltype(Arguments::words)>>>;
@@ -94,7 +95,7 @@ opstat_op op_of_class(Hooked& hook) {
   return hook.op = op;
 }
 
-void mark(const Hooked& hook, const Arguments& arguments, opstat_op op) {
+Word mark(const Hooked& hook, const Arguments& arguments, opstat_op op) {
   if (hook.takes_tensor) {
     op = hook.function->kind == Kind::kProduct
              ? with_factors(op, arguments.tensor(1), arguments.tensor(2))
@@ -102,15 +103,15 @@ void mark(const Hooked& hook, const Arguments& arguments, opstat_op op) {
   }
   const Function* outer = std::exchange(thread.open, hook.function);
   opstat_begin(op);
-  finally([&] { Any::pass_on(hook, arguments); },
-          [&] {
-            opstat_end(op);
-            thread.open = outer;
-          });
+  return finally([&] { return Any::pass_on(hook, arguments); },
+                 [&] {
+                   opstat_end(op);
+                   thread.open = outer;
+                 });
 }
 
 // Every inference begins and ends here.
-void infer(const Hooked& hook, const Arguments& arguments, const Layer& layer) {
+Word infer(const Hooked& hook, const Arguments& arguments, const Layer& layer) {
   const char* phase = "encoder";
   uint64_t tokens = 0;
   const uint64_t beams = std::exchange(thread.beams, 1);
@@ -122,23 +123,23 @@ void infer(const Hooked& hook, const Arguments& arguments, const Layer& layer) {
   opstat_phase(phase);
   opstat_inference_begin(layer.model && layer.model->starts());
   if (tokens > 0) opstat_inference_tokens(static_cast<uint32_t>(tokens));
-  finally([&] { mark(hook, arguments, layer.op); },
-          [] {
-            opstat_inference_end();
-            opstat_phase("");
-          });
+  return finally([&] { return mark(hook, arguments, layer.op); },
+                 [] {
+                   opstat_inference_end();
+                   opstat_phase("");
+                 });
 }
 
-void construct(const Hooked& hook, const Arguments& arguments) {
+Word construct(const Hooked& hook, const Arguments& arguments) {
   const Word object = arguments.words[0];
   // A std::string starts with the address of its text, in both of libstdc++'s layouts.
   const char* path = *static_cast<const char* const*>(arguments.words[2]);
   const opstat_op op = add_layer(object, hook.function->type, arguments.words[1], path);
   if (has_marked_pool) opstat_set_marked_pool(op);
-  Any::pass_on(hook, arguments);
+  return Any::pass_on(hook, arguments);
 }
 
-void on_call(Hooked& hook, const Arguments& arguments) {
+Word on_call(Hooked& hook, const Arguments& arguments) {
   const Function& function = *hook.function;
   if (hook.constructs) return construct(hook, arguments);
   // One overload calls another.
@@ -151,7 +152,7 @@ void on_call(Hooked& hook, const Arguments& arguments) {
   if (is_inference || function.kind == Kind::kLayer)
     layer = find_layer(arguments.words[0], function.type);
   if (!layer.op) layer.op = op_of_class(hook);
-  is_inference ? infer(hook, arguments, layer) : mark(hook, arguments, layer.op);
+  return is_inference ? infer(hook, arguments, layer) : mark(hook, arguments, layer.op);
 }
 
 bool skip(std::string_view& text, std::string_view start) {

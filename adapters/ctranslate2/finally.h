@@ -11,13 +11,21 @@ struct Action {
   const void* context;
 };
 
+template <typename Callable>
+Action action_of(const Callable& callable) {
+  return {[](const void* it) { (*static_cast<const Callable*>(it))(); }, &callable};
+}
+
 void call_finally(Action body, Action last);
 
-// Calls `body` and then `last`. If `body` throws, `last` runs and the exception goes on unchanged.
+// Calls `body` and then `last`, and returns the result of `body`. If `body` throws, `last` runs and
+// the exception goes on unchanged.
 template <typename Body, typename Last>
-void finally(const Body& body, const Last& last) {
-  call_finally({[](const void* it) { (*static_cast<const Body*>(it))(); }, &body},
-               {[](const void* it) { (*static_cast<const Last*>(it))(); }, &last});
+auto finally(const Body& body, const Last& last) {
+  decltype(body()) result{};
+  const auto keep = [&] { result = body(); };
+  call_finally(action_of(keep), action_of(last));
+  return result;
 }
 
 }  // namespace opstat::adapters

@@ -15,8 +15,8 @@ enum class Kind : uint8_t {
   kSearch,   // a part of choosing the next token
 };
 
-// All of its overloads are hooked. Each must return nothing, and take at most 20 integers, pointers
-// and references, and 4 floating-point numbers.
+// All of its overloads are hooked. Each must take at most 20 integers, pointers and references, and
+// 4 floating-point numbers. Its result must be void or an integer, which its name does not tell.
 struct Function {
   Kind kind;
   const char* space;  // inside namespace ctranslate2

@@ -36,6 +36,13 @@ Model& model_of(const void* object) {
   return known ? *known : claim_model(identity, "model");
 }
 
+// Reports would take linear_0 and linear_1 for copies of one layer, as layer_0 and layer_1 are.
+Text<> name_of(const Model& model, std::string_view path) {
+  const auto [module, number] = split_at(path, "/linear_");
+  return number.empty() ? Text<>(model.prefix, path)
+                        : Text<>(model.prefix, module, "/linear", number);
+}
+
 }  // namespace
 
 opstat_op add_layer(const void* object, const char* type, const void* model, const char* path) {
@@ -44,7 +51,7 @@ opstat_op add_layer(const void* object, const char* type, const void* model, con
   Entry* entry = entry_of(key);
   if (!entry) entry = &set.entries[set.added++ % set.entries.size()];
   Model& its = model_of(model);
-  const opstat_op op = opstat_define(Text<>(its.prefix, path).c_str(), type);
+  const opstat_op op = opstat_define(name_of(its, path).c_str(), type);
   entry->key = 0;
   entry->op = op;
   entry->model = &its;

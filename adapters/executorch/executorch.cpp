@@ -67,10 +67,8 @@ Model& model_of(const Method& method) {
 // Every inference begins and ends here.
 Error on_execute(Error (*original)(const Method*), const Method* method) {
   if (!is_marked(*method)) return original(method);
-  Error error = 0;
   opstat_inference_begin(model_of(*method).starts());
-  finally([&] { error = original(method); }, [] { opstat_inference_end(); });
-  return error;
+  return finally([&] { return original(method); }, [] { opstat_inference_end(); });
 }
 
 Error on_instruction(Error (*original)(const Method*), const Method* method) {
@@ -89,16 +87,14 @@ Error on_instruction(Error (*original)(const Method*), const Method* method) {
     return made;
   });
 
-  Error error = 0;
   const char* outer =
       std::exchange(open_delegate, instruction->is_delegate ? name.c_str() : nullptr);
   opstat_begin(op);
-  finally([&] { error = original(method); },
-          [&] {
-            opstat_end(op);
-            open_delegate = outer;
-          });
-  return error;
+  return finally([&] { return original(method); },
+                 [&] {
+                   opstat_end(op);
+                   open_delegate = outer;
+                 });
 }
 
 constexpr std::string_view kExecute = "_ZN10executorch7runtime6Method7executeEv";
