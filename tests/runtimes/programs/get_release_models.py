@@ -1,7 +1,8 @@
 """get_release_models.py FOLDER: makes the models that only `scripts/test --release` needs.
 
-They are whisper-tiny for CTranslate2 and for whisper.cpp, flan-t5-small for CTranslate2,
-all-MiniLM-L6-v2 for sentence-transformers, three programs of ExecuTorch's, and a spoken sentence.
+They are whisper-tiny for CTranslate2 and for whisper.cpp, flan-t5-small and distilgpt2 for
+CTranslate2, all-MiniLM-L6-v2 for sentence-transformers, three programs of ExecuTorch's, and a
+spoken sentence.
 """
 
 import json
@@ -133,6 +134,7 @@ folder.mkdir(parents=True)
 speak(folder / "fox.wav")
 TransformersConverter(WHISPER, copy_files=["tokenizer.json"]).convert(folder / "whisper-tiny")
 TransformersConverter("google/flan-t5-small").convert(folder / "t5", quantization="int8")
+TransformersConverter("distilbert/distilgpt2").convert(folder / "gpt2", quantization="int8")
 convert_for_whisper_cpp(folder / "whisper-tiny.bin")
 files = ["*.json", "vocab.txt", "model.safetensors"]
 minilm = folder / "minilm"
