@@ -3,7 +3,8 @@
 import json
 import sys
 
-sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters need them
+# Only its converters need these, and they take seconds to import.
+sys.modules["torch"] = sys.modules["transformers"] = None  # type: ignore[assignment]
 
 import ctranslate2  # noqa: E402
 

@@ -100,7 +100,7 @@ def convert_for_whisper_cpp(path):
             file.write(values.astype("<f2" if is_half else "<f4").tobytes())
 
 
-class Embedder(torch.nn.Module):
+class Embedder(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, folder):
         super().__init__()
         self.bert = transformers.AutoModel.from_pretrained(folder)
@@ -109,7 +109,7 @@ class Embedder(torch.nn.Module):
         return self.bert(ids).last_hidden_state
 
 
-class Branches(torch.nn.Module):
+class Branches(torch.nn.Module):  # type: ignore[misc]
     """XNNPACK runs its concatenation in three parts, and a row past its table fails."""
 
     def __init__(self):

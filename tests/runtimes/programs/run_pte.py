@@ -14,7 +14,7 @@ import torch
 from executorch.runtime import Runtime
 
 rounds, mode, *paths = sys.argv[1:]
-printed = {"output": [], "errors": [], "seconds": []}
+printed: dict[str, list[object]] = {"output": [], "errors": [], "seconds": []}
 torch.manual_seed(0)
 programs = []
 for path in paths:

@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters need them
+# Only its converters need these, and they take seconds to import.
+sys.modules["torch"] = sys.modules["transformers"] = None  # type: ignore[assignment]
 
 from faster_whisper import WhisperModel  # noqa: E402
 

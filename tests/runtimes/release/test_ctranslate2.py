@@ -117,6 +117,7 @@ def test_an_unknown_version_says_so_and_runs_unmarked(machine):
     library.symlink_to(library.rename(library.with_name("libctranslate2.so.5.0.0")))
     machine.env["PYTHONPATH"] = str(machine.folder)
     command = transcribe("int8", 1, 1)
-    assert not any(process["calls"] for process in machine.run_all(*command))
+    # The oneDNN inside it has an adapter of its own.
+    assert marking(machine, *command)["runtimes"] == ["oneDNN"]
     assert "is not a CTranslate2 that opstat understands" in machine.errors
     assert json.loads(machine.output)["output"] == answer(machine, *command)["output"]
