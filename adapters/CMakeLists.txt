@@ -19,7 +19,7 @@ endfunction()
 opstat_preloaded(opstat-adapters
   common/budget.cpp common/hook_cost.cpp common/models.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
-  ctranslate2/ctranslate2.cpp ctranslate2/finally.cpp ctranslate2/layers.cpp ctranslate2/tensors.cpp
+  ctranslate2/ctranslate2.cpp common/finally.cpp ctranslate2/layers.cpp ctranslate2/tensors.cpp
   executorch/executorch.cpp executorch/plan.cpp executorch/xnnpack.cpp
   ggml/ggml.cpp ggml/node.cpp
   iree/dispatches.cpp iree/flags.cpp iree/iree.cpp iree/profile.cpp

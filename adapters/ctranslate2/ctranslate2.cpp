@@ -8,8 +8,10 @@
 #include <climits>
 #include <utility>
 
+#include "adapters/common/budget.h"
 #include "adapters/common/choice.h"
-#include "adapters/ctranslate2/finally.h"
+#include "adapters/common/finally.h"
+#include "adapters/common/hook_cost.h"
 #include "adapters/ctranslate2/functions.h"
 #include "adapters/ctranslate2/layers.h"
 #include "adapters/ctranslate2/tensors.h"
@@ -102,9 +104,12 @@ Word mark(const Hooked& hook, const Arguments& arguments, opstat_op op) {
              : with_input(op, arguments.tensor(1));
   }
   const Function* outer = std::exchange(thread.open, hook.function);
+  if (!marks_ops) op = 0;
   opstat_begin(op);
+  hook_cost.stop();
   return finally([&] { return Any::pass_on(hook, arguments); },
                  [&] {
+                   const TimedHook timed;
                    opstat_end(op);
                    thread.open = outer;
                  });
@@ -121,11 +126,13 @@ Word infer(const Hooked& hook, const Arguments& arguments, const Layer& layer) {
     tokens = product(sizes) / (sizes.size() > 1 ? 1 : beams);
   }
   opstat_phase(phase);
-  opstat_inference_begin(layer.model && layer.model->starts());
+  const bool is_step = std::string_view(phase) == "decode";
+  begin_inference(plan_inference({Hash().number(layer.op), tokens, !is_step}),
+                  layer.model && layer.model->starts());
   if (tokens > 0) opstat_inference_tokens(static_cast<uint32_t>(tokens));
   return finally([&] { return mark(hook, arguments, layer.op); },
                  [] {
-                   opstat_inference_end();
+                   end_inference();
                    opstat_phase("");
                  });
 }
@@ -148,6 +155,8 @@ Word on_call(Hooked& hook, const Arguments& arguments) {
     thread.beams = std::max<uint64_t>(reinterpret_cast<uintptr_t>(arguments.words[3]), 1);
 
   const bool is_inference = function.kind == Kind::kEncoder || function.kind == Kind::kDecoder;
+  if (!marks_ops) return Any::pass_on(hook, arguments);
+  if (!is_inference) hook_cost.start();
   Layer layer;
   if (is_inference || function.kind == Kind::kLayer)
     layer = find_layer(arguments.words[0], function.type);

@@ -4,10 +4,11 @@
 // only one, and the program may want that for an ETDump.
 #include <opstat/adapter.h>
 
+#include "adapters/common/budget.h"
 #include "adapters/common/choice.h"
-#include "adapters/common/memo.h"
+#include "adapters/common/finally.h"
+#include "adapters/common/hook_cost.h"
 #include "adapters/common/models.h"
-#include "adapters/ctranslate2/finally.h"
 #include "adapters/executorch/plan.h"
 #include "adapters/executorch/xnnpack.h"
 #include "adapters/loader/hook.h"
@@ -67,15 +68,17 @@ Model& model_of(const Method& method) {
 // Every inference begins and ends here.
 Error on_execute(Error (*original)(const Method*), const Method* method) {
   if (!is_marked(*method)) return original(method);
-  opstat_inference_begin(model_of(*method).starts());
-  return finally([&] { return original(method); }, [] { opstat_inference_end(); });
+  Model& model = model_of(*method);
+  begin_inference(plan_inference({Hash().number(model.identity)}), model.starts());
+  return finally([&] { return original(method); }, [] { end_inference(); });
 }
 
 Error on_instruction(Error (*original)(const Method*), const Method* method) {
+  if (!marks_ops || !is_marked(*method)) return original(method);
+  hook_cost.start();
   const std::optional<Instruction> instruction =
-      is_marked(*method) ? instruction_at(method->plan, method->chain, method->instruction)
-                         : std::nullopt;
-  if (!instruction) return original(method);
+      instruction_at(method->plan, method->chain, method->instruction);
+  if (!instruction) return hook_cost.stop(), original(method);
   const Text<256> type(instruction->name, instruction->overload.empty() ? "" : ".",
                        instruction->overload);
   Text<512> name(model_of(*method).prefix, type.c_str(), ":");
@@ -90,6 +93,7 @@ Error on_instruction(Error (*original)(const Method*), const Method* method) {
   const char* outer =
       std::exchange(open_delegate, instruction->is_delegate ? name.c_str() : nullptr);
   opstat_begin(op);
+  hook_cost.stop();
   return finally([&] { return original(method); },
                  [&] {
                    opstat_end(op);

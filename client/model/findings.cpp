@@ -252,7 +252,8 @@ std::optional<WeightedFinding> odd_one_of(std::vector<const ReportRow*> twins,
   const auto call_ns = [](const ReportRow* row) {
     return real(profile::minus_or_zero(row->self_ns, row->cpu_wait_ns)) / real(row->calls);
   };
-  if (twins.size() < 4) return std::nullopt;
+  // As in "Gemm:12", the number is a place in the graph, and only shapes can show a likeness.
+  if (twins.size() < 4 || (block.ends_with(":*") && twins[0]->shape.empty())) return std::nullopt;
   std::ranges::sort(twins, {}, call_ns);
   const ReportRow* odd = twins.back();
   const ReportRow* median = twins[twins.size() / 2];

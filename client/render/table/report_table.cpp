@@ -21,7 +21,8 @@ constexpr size_t kLimitBesideOps =
 
 constexpr const char* kNoOpsText =
     "No ops were marked. Under `opstat run`, adapters mark PyTorch, llama.cpp, ONNX Runtime, "
-    "OpenVINO, Arm NN, IREE's tools and LiteRT in Python. Other programs can mark their own, with "
+    "OpenVINO, CTranslate2, ExecuTorch, Arm NN, IREE's tools and LiteRT in Python. Other programs "
+    "can mark their own, with "
     "opstat.op in Python or opstat_begin in C.";
 
 std::string name_and_pid(const v1::Process& process) {

@@ -121,3 +121,14 @@ def test_an_unknown_version_says_so_and_runs_unmarked(machine):
     assert marking(machine, *command)["runtimes"] == ["oneDNN"]
     assert "is not a CTranslate2 that opstat understands" in machine.errors
     assert json.loads(machine.output)["output"] == answer(machine, *command)["output"]
+
+
+def test_a_budget_marks_every_encoder_and_some_steps(machine):
+    every, printed = marked_and_unchanged(machine, transcribe("int8", 1, 3))
+    machine.env["OPSTAT_OVERHEAD"] = "0.01%"
+    some = marking(machine, *transcribe("int8", 1, 3))
+    assert json.loads(machine.output)["output"] == printed["output"]
+    assert phases_of(some) == phases_of(every)
+    skipping = {each["name"] for each in some["phase_totals"] if "unmarked_iterations" in each}
+    assert skipping == {"decode"}
+    assert some.calls["decoder/layer_0/ffn/linear1"] == every.calls["decoder/layer_0/ffn/linear1"]

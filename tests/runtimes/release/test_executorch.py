@@ -105,3 +105,11 @@ def test_an_unknown_version_says_so_and_runs_unmarked(machine, flags):
     assert not any(process["calls"] for process in processes)
     assert machine.errors.count("is not an ExecuTorch that opstat understands") == 1
     assert machine.output == "6\n"
+
+
+def test_a_budget_leaves_the_calls_as_they_are(machine):
+    every, _ = marked_and_unchanged(machine, 30, "plain", "minilm")
+    machine.env["OPSTAT_OVERHEAD"] = "0.01%"
+    some = marking(machine, PYTHON, PROGRAMS / "run_pte.py", 30, "plain", MODELS / "minilm.pte")
+    assert some.stage("steady")["unmarked_iterations"] > 0
+    assert some.calls == every.calls

@@ -1,6 +1,6 @@
 // An unwinder calls the "personality routine" of each frame that it leaves. That of call_finally
 // runs the last action itself, and so needs no function of the unwinder's.
-#include "adapters/ctranslate2/finally.h"
+#include "adapters/common/finally.h"
 
 #include <unwind.h>
 
