@@ -113,7 +113,7 @@ def test_compare_gives_each_layer_a_verdict_on_channels_last(machine):
 
 
 def test_two_requests_each_get_their_own_workers(machine):
-    process = marking(machine, TORCH, CASES, "two_requests")
+    process = marking(machine, TORCH, CASES, "two_requests", before=FAVOURED)
     steady = process.stage("steady")
     share = steady["unattributed"]["task-clock"] / steady["total"]["task-clock"]
     print(f"{share:.2%} unattributed")

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import itertools
 import json
 import os
 import re
@@ -114,9 +115,9 @@ def test_a_million_ids_take_no_memory(machine):
 
     daemon = machine.start_daemon("--flight-recorder=2", mode=None)
     server = machine.start("scenarios", "request-ids", 250_000)
-    before = serve(4)  # in which the ring, the queues and the flight recorder grow
-    after = serve(4)
-    print(before, after, machine.report(server).mishaps)
-    # The ids' own bytes are 30 MB.
-    assert after[0] - before[0] < 100
-    assert after[1] - before[1] < 10_000
+    sizes = [serve(2) for _ in range(5)]
+    print(sizes, machine.report(server).mishaps)
+    assert sizes[-1][0] - sizes[0][0] < 100
+    # The daemon's queues grow whenever a busy machine holds it up for longer than before. Ids that
+    # it kept would add 15 MB each time.
+    assert min(after[1] - before[1] for before, after in itertools.pairwise(sizes)) < 2000

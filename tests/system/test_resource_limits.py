@@ -28,7 +28,7 @@ def test_a_small_catalog_grows(machine):
 
 
 def test_with_no_room_for_a_ring_the_report_names_the_cause(machine):
-    (process,) = machine.run_all("prlimit", "--as=5000000", "small")
+    (process,) = machine.run_all("prlimit", "--as=5000000", "small", options=["--adapter=none"])
     # If the clock's second changes between its calls, it tries again, and a pooled ring fits.
     assert (process.calls, process["lost_calls"]) in [({}, 2), ({"last": 1}, 1)]
     assert any("ulimit -v" in note for note in process["notes"])

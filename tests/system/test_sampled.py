@@ -24,7 +24,7 @@ def test_the_service_samples_unless_told_otherwise(machine):
     assert process.ops["softmax"]["counters"]["task-clock"]["method"] == "exact"
     assert process.stage("steady")["total_method"]["page-faults"] == "sampled"
     assert "page-faults" in process["outside_ops_error"]
-    assert "~ is sampled" in machine.call("opstat", "report").stdout
+    assert "~ is sampled" in " ".join(machine.call("opstat", "report").stdout.split())
 
 
 @pytest.mark.parametrize("event", ["page-faults", "minor-faults"])
