@@ -16,6 +16,7 @@ from tests.runtimes.stock import (
     marking,
     named_share,
 )
+from tests.system.harness import FAVOURED
 from tests.system.harness import SOURCE
 
 MODELS = [TORCH, PROGRAMS / "torch_models.py"]
