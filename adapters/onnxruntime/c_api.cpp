@@ -112,12 +112,12 @@ Status* on_run(Status* (*original)(void*, const void*, Rest...), void* session, 
                Rest... rest) {
   static std::atomic<void*> usual = nullptr;
   const bool is_ours = !options && !sessions_are_profiled;
-  if (opstat_onnxruntime_enter(session, 0, is_ours && !kIsAsynchronous) && is_ours) {
+  if (enter_onnxruntime_run(session, 0, is_ours && !kIsAsynchronous) && is_ours) {
     if (void* made = nullptr; !usual && succeeds(kCreateRunOptions(api, &made))) usual = made;
     options = usual;
   }
   Status* status = original(session, options, rest...);
-  opstat_onnxruntime_leave();
+  leave_onnxruntime_run();
   return status;
 }
 

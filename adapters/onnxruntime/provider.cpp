@@ -290,7 +290,7 @@ OPSTAT_EXPORT void opstat_onnxruntime_profile(void* run_options) {
 
 namespace opstat::adapters {
 
-int opstat_onnxruntime_enter(const void* session, size_t size, int may_skip) {
+bool enter_onnxruntime_run(const void* session, size_t size, bool may_skip) {
   ort::Thread& thread = ort::thread;
   if (thread.entered++ < thread.entered_at.size())
     thread.entered_at[thread.entered - 1] = static_cast<uint8_t>(thread.depth);
@@ -305,7 +305,7 @@ int opstat_onnxruntime_enter(const void* session, size_t size, int may_skip) {
   return thread.plan.marks_ops;
 }
 
-void opstat_onnxruntime_leave() {
+void leave_onnxruntime_run() {
   using ort::Kind;
   ort::thread.cost.end_profile();
   ort::thread.plan = {};

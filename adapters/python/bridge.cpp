@@ -3,14 +3,14 @@
 
 #include "adapters/common/choice.h"
 #include "adapters/common/hook_cost.h"
+#include "adapters/onnxruntime/provider.h"
 #include "adapters/pytorch/callbacks.h"
 #include "adapters/pytorch/pytorch.h"
 
 namespace {
 
-// Begin and end run for every module, where ctypes would cost several times what they do. So they
-// are built-in functions, by the stable part of Python's C API. They return their `self`, which is
-// None.
+// These run for every module or run, where ctypes would cost several times what they do. So they
+// are built-in functions, by the stable part of Python's C API. Their `self` is None.
 void* (*long_as_pointer)(void* object);
 void (*add_reference)(void* object);
 
@@ -36,6 +36,22 @@ void* end(void* self, void* const* arguments, ptrdiff_t /*count*/) {
   return self;
 }
 
+// enter_run(the session's id, the inputs' size, whether it may skip) returns None to skip.
+void* enter_run(void* self, void* const* arguments, ptrdiff_t /*count*/) {
+  const bool marks = opstat::adapters::enter_onnxruntime_run(
+      long_as_pointer(arguments[0]), reinterpret_cast<size_t>(long_as_pointer(arguments[1])),
+      long_as_pointer(arguments[2]) != nullptr);
+  void* result = marks ? arguments[0] : self;
+  add_reference(result);
+  return result;
+}
+
+void* leave_run(void* self, void* const* /*arguments*/, ptrdiff_t /*count*/) {
+  opstat::adapters::leave_onnxruntime_run();
+  add_reference(self);
+  return self;
+}
+
 struct PyMethodDef {
   const char* name;
   decltype(&begin) function;
@@ -45,13 +61,15 @@ struct PyMethodDef {
 
 }  // namespace
 
-OPSTAT_EXPORT const void* opstat_python_method(int ends, decltype(long_as_pointer) as_pointer,
+OPSTAT_EXPORT const void* opstat_python_method(const char* name,
+                                               decltype(long_as_pointer) as_pointer,
                                                decltype(add_reference) refer) {
-  static constexpr PyMethodDef kBegin{"begin", begin};
-  static constexpr PyMethodDef kEnd{"end", end};
+  static constexpr std::array kMethods{PyMethodDef{"begin", begin}, PyMethodDef{"end", end},
+                                       PyMethodDef{"enter_run", enter_run},
+                                       PyMethodDef{"leave_run", leave_run}};
   long_as_pointer = as_pointer;
   add_reference = refer;
-  return ends ? &kEnd : &kBegin;
+  return std::ranges::find(kMethods, std::string_view(name), &PyMethodDef::name);
 }
 
 OPSTAT_EXPORT int opstat_python_marks_pytorchs_ops() {

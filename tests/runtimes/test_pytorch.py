@@ -16,8 +16,7 @@ from tests.runtimes.stock import (
     marking,
     named_share,
 )
-from tests.system.harness import FAVOURED
-from tests.system.harness import SOURCE
+from tests.system.harness import FAVOURED, SOURCE
 
 MODELS = [TORCH, PROGRAMS / "torch_models.py"]
 CASES = PROGRAMS / "torch_cases.py"

@@ -18,16 +18,16 @@ has_budget = bool(library.opstat_python_has_budget())
 in_call, in_phase = library.opstat_python_in_call, library.opstat_python_in_phase
 
 
-def built_in(ends: bool) -> Callable[..., None]:
+def built_in(name: bytes) -> Callable[..., Any]:
     python, pointer = ctypes.pythonapi, ctypes.c_void_p
     library.opstat_python_method.restype = pointer
-    method = library.opstat_python_method(ends, python.PyLong_AsVoidPtr, python.Py_IncRef)
+    method = library.opstat_python_method(name, python.PyLong_AsVoidPtr, python.Py_IncRef)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
-    function: Callable[..., None] = prototype(("PyCFunction_NewEx", python))(method, None, None)
+    function: Callable[..., Any] = prototype(("PyCFunction_NewEx", python))(method, None, None)
     return function
 
 
-begin, end = built_in(False), built_in(True)
+begin, end = built_in(b"begin"), built_in(b"end")
 knows_tensor_objects = False
 
 

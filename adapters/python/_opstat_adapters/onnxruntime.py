@@ -22,15 +22,16 @@ RUNS = {
     "run_with_ort_values": 2,
     "run_with_ortvaluevector": 0,
 }
+ASYNCHRONOUS = RUNS["run_async"]
 
-enter, leave = native.library.opstat_onnxruntime_enter, native.library.opstat_onnxruntime_leave
-enter.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+enter_run, leave_run = native.built_in(b"enter_run"), native.built_in(b"leave_run")
+# The ids of the sessions that the program does not profile itself.
+to_profile: set[int] = set()
 
 
-def size_of(feed: Any) -> int:
-    """Of its first input, if that is a NumPy array."""
-    first: Any = next(iter(feed.values()), None) if type(feed) is dict else None
-    return int(first.size) if type(first).__name__ == "ndarray" else 0
+def profile_from_now(session: Any) -> None:
+    to_profile.add(id(session))
+    weakref.finalize(session, to_profile.discard, id(session))
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -51,7 +52,6 @@ class Adapter:
         self.creating = threading.local()
         self.usual_options = runtime.RunOptions()
         self.profiled_options: weakref.WeakSet[Any] = weakref.WeakSet()
-        self.sessions_to_profile: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def profiled(self, options: Any) -> Any:
         if isinstance(options, self.runtime.RunOptions) and options not in self.profiled_options:
@@ -92,34 +92,37 @@ class Adapter:
             return original(session, providers, options, *more)
         # A session that the program profiles calls the profiler anyway.
         if not session.session_options.enable_profiling:
-            self.sessions_to_profile.add(session)
+            profile_from_now(session)
         if PROVIDER in providers:
             return original(session, providers, options, *more)
         return original(session, [*providers, PROVIDER], [*options, {}], *more)
 
     def end_profiling(self, original: Any, session: Any) -> Any:
         """The program's own profile is over, so later runs need ours."""
-        self.sessions_to_profile.add(session)
+        profile_from_now(session)
         return original(session)
 
     def wrap_run(self, owner: Any, name: str) -> None:
-        """It runs for every inference, also under a budget, so it calls as little as it can."""
-        original, place, can_skip = getattr(owner, name), RUNS[name], name != "run_async"
-        reads_size = native.has_budget and name == "run"
+        """A run pushes Python's objects out of the caches, so the wrapper touches few of them."""
+        original, place = getattr(owner, name), RUNS[name]
 
         @functools.wraps(original)
         def run(session: Any, *args: Any) -> Any:
             native.follow_request()
-            is_ours = session in self.sessions_to_profile and place < len(args)
-            may_skip = is_ours and can_skip and args[place] is None
-            size = size_of(args[1]) if may_skip and reads_size else 0
+            is_ours = (number := id(session)) in to_profile and place < len(args)
+            may_skip = is_ours and args[place] is None and place != ASYNCHRONOUS
+            size = 0
+            if may_skip and place > 1 and type(args[1]) is dict:
+                for first in args[1].values():
+                    size = first.size if type(first).__name__ == "ndarray" else 0
+                    break
             try:
-                if enter(id(session), size, may_skip) and is_ours:
+                if enter_run(number, size, may_skip) and is_ours:
                     given = self.usual_options if args[place] is None else args[place]
                     args = (*args[:place], self.profiled(given), *args[place + 1 :])
                 return original(session, *args)
             finally:
-                leave()
+                leave_run()
 
         setattr(owner, name, run)
 

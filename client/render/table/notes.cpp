@@ -77,9 +77,12 @@ std::string overhead(const View& view) {
                            : !slowdown->hooks                     ? ", without the runtime's hook"
                            : !slowdown->records                   ? ", without the kernel's records"
                                                                   : "";
-  return fmt::format("Counting cost {}%{}.",
+  // Its hook is spread so finely that it slows the code around it about as much again.
+  const bool is_too_low = std::ranges::any_of(
+      view.process.runtimes(), [](const std::string& name) { return name.starts_with("PyTorch"); });
+  return fmt::format("Counting cost {}%{}{}.",
                      percent < 0.1 ? "<0.1" : fixed_text(percent, percent < 10 ? 1 : 0),
-                     unmeasured);
+                     is_too_low && percent >= 0.1 ? " or more" : "", unmeasured);
 }
 
 // What the hook costs is in the ops of a marked inference, but hardly in the mean inference.
