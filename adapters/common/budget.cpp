@@ -12,7 +12,7 @@ namespace opstat::adapters {
 namespace {
 
 // The rest is for what every inference costs: its own markers, and the kernel's records.
-constexpr double kShareForHooks = 0.3;
+constexpr double kShareForHooks = 0.2;
 constexpr double kMostUnmarked = 2000;  // in a row, on average
 
 // It does not depend on the program's locale, as strtod would.
