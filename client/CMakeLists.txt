@@ -10,12 +10,17 @@ opstat_library(opstat_capture_file
   SOURCES capture/capture.cpp capture/file.cpp capture/progress.cpp
   USES opstat_model PkgConfig::libzstd)
 
+opstat_library(opstat_roofs
+  SOURCES roofs/kernels_arm64.cpp roofs/kernels_x86.cpp roofs/levels.cpp roofs/roofs.cpp
+          roofs/team.cpp roofs/topology.cpp
+  USES opstat_os Threads::Threads)
+
 opstat_program(opstat
   SOURCES event_words.cpp main.cpp
           commands/calls.cpp commands/compare.cpp commands/comparer.cpp commands/diff.cpp
           commands/doctor.cpp commands/env.cpp commands/events.cpp commands/output.cpp
           commands/ps.cpp commands/record.cpp commands/recording.cpp commands/report.cpp
-          commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
+          commands/roofs.cpp commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
           connect/requests.cpp
           doctor/examination.cpp doctor/json.cpp doctor/self_test.cpp
@@ -25,7 +30,7 @@ opstat_program(opstat
           launch/simulation_progress.cpp
   HEADERS adapters/callgrind/progress.h adapters/registry.h adapters/renderdoc/exchange.h
   USES opstat_callgrind opstat_capture_file opstat_checks opstat_cli opstat_grpc opstat_render
-       opstat_tls opstat_top)
+       opstat_roofs opstat_tls opstat_top)
 opstat_glue(opstat)
 install(TARGETS opstat)
 opstat_install_manual(opstat 1)

@@ -93,6 +93,12 @@ inline constexpr const char* kEnvExamples = R"text(Examples:
 
 A list such as PYTHONPATH keeps what it has here. The opstat service does the counting.)text";
 
+inline constexpr const char* kRoofsExamples = R"(Examples:
+  opstat roofs
+  taskset -c 0-7 opstat roofs --format json
+
+It keeps every CPU that it may use busy for a few seconds.)";
+
 inline constexpr const char* kDoctorExamples = R"(Examples:
   opstat doctor
   opstat doctor --sudo

@@ -380,6 +380,9 @@ int run_main(int argc, char** argv) {
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
   add_format(*doctor, query, {Format::kTable, Format::kJson},
              "json adds the CPU's details and every known answer (table)");
+  CLI::App* roofs =
+      app.add_subcommand("roofs", "Measure this machine's limits of arithmetic and memory");
+  add_format(*roofs->footer(kRoofsExamples), query, {Format::kTable, Format::kJson});
   CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
   add_adapter(*env->footer(kEnvExamples), run_options.adapter);
   double overhead_percent = 0;
@@ -403,6 +406,7 @@ int run_main(int argc, char** argv) {
   if (compare->parsed()) return compare_command(diff_options, run_options, query);
   if (events->parsed()) return events_command(run_options.daemon);
   if (doctor->parsed()) return doctor_command(run_options.daemon, query.format);
+  if (roofs->parsed()) return roofs_command(query.format);
   if (env->parsed()) return env_command(run_options.adapter, overhead_percent, exported);
   if (!app.get_subcommands().empty()) return 0;
   fmt::print(stderr, "{}", app.help());

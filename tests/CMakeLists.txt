@@ -45,11 +45,12 @@ opstat_unit_tests(unit-tests
           profile/aggregate_test.cpp profile/attribution_test.cpp profile/conservation_test.cpp
           profile/plain_calls_test.cpp profile/capture_test.cpp client/statistics_test.cpp
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
-          client/doctor_test.cpp client/exports_test.cpp
+          client/doctor_test.cpp client/roofs_test.cpp client/exports_test.cpp
           client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp
           collectors/callgrind_test.cpp
           profile/inferences_test.cpp profile/stand_ins_test.cpp daemon/viewers_test.cpp
-  USES opstat_broker opstat_callgrind opstat_capture_file opstat_checks opstat_counting opstat_render opstat_top)
+  USES opstat_broker opstat_callgrind opstat_capture_file opstat_checks opstat_counting opstat_render
+       opstat_roofs opstat_top)
 opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_markers)
 set_tests_properties(ring-tests PROPERTIES LABELS threads)
 

@@ -43,6 +43,7 @@ struct DiffOptions {
 
 int run_command(RunOptions options, Query query);
 int events_command(const DaemonOptions& options);
+int roofs_command(Format format);
 int doctor_command(const DaemonOptions& options, Format format);
 // An overhead of 0 is no budget.
 int env_command(const std::string& adapters, double overhead_percent, bool exported);
