@@ -14,7 +14,7 @@ import types
 from threading import get_ident
 from typing import Any, Callable
 
-import torch  # type: ignore[import-not-found]
+import torch
 
 from . import inferences, native
 from .inferences import skipping
@@ -77,7 +77,7 @@ def wrapper_of(original: Callable[..., Any]) -> Any:
 
 
 def measure_wrapper() -> None:
-    """Python's share of a module's call cannot be timed from inside, so this times it beforehand."""
+    """Python's share of a module's call cannot be timed from inside, so this times it early."""
 
     def do_nothing(self: Any, *args: Any, **kwargs: Any) -> None:
         pass
