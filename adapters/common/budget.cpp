@@ -59,7 +59,11 @@ class RecentMean {
 // Inferences that are alike.
 struct Series {
   // It draws the next gap before this inference runs, so its weight does not depend on its size.
-  bool marks_next() {
+  bool marks_next(uint32_t now_epoch) {
+    if (epoch.load(std::memory_order_relaxed) != now_epoch) {
+      epoch = now_epoch;
+      unmarked_left = 0;
+    }
     if (unmarked_left.fetch_sub(1, std::memory_order_relaxed) > 0) return false;
     const double own_ns = std::max(cpu_ns.get() - hook_ns.get(), cpu_ns.get() / 50);
     const double gap =
@@ -72,6 +76,7 @@ struct Series {
   }
 
   std::atomic<uint64_t> key = 0;
+  std::atomic<uint32_t> epoch = 0;
   std::atomic<int32_t> unmarked_left = 0;
   // Of its marked inferences.
   RecentMean cpu_ns;
@@ -79,18 +84,22 @@ struct Series {
   RecentMean around_ns;
 };
 std::array<Series, 256> all_series;
+std::atomic<uint32_t> restarts = 0;
 
-// The last one is for all that find no place.
+// 0 if it finds no place.
 uint8_t series_of(const InferenceKind& kind) {
   const uint64_t key = Hash(kind.hash).number(std::bit_width(kind.size)).value() | 1;
   for (uint64_t tries = 0; tries < 16; ++tries) {
-    const auto number = static_cast<uint8_t>(1 + (key / 2 + tries) % (UINT8_MAX - 1));
+    const auto number = static_cast<uint8_t>(1 + (key / 2 + tries) % UINT8_MAX);
     uint64_t found = all_series[number].key.load(std::memory_order_relaxed);
     if (found == key ||
         (!found && (all_series[number].key.compare_exchange_strong(found, key) || found == key)))
       return number;
   }
-  return UINT8_MAX;
+  opstat_note(
+      "--overhead does not hold for some inferences, because the program has too many models, "
+      "phases and sizes. All their ops are marked.");
+  return 0;
 }
 
 struct Thread {
@@ -108,17 +117,21 @@ bool has_budget() { return budget() > 0; }
 
 InferencePlan plan_inference(const InferenceKind& kind) {
   if (own.depth > 0 || !has_budget()) return {0, marks_ops};
-  const opstat_leave leave = opstat_leave_to_skip();
-  if (leave == OPSTAT_NOBODY_COUNTS) return {series_of(kind), false};
+  uint32_t epoch = 0;
+  const opstat_leave leave = opstat_leave_to_skip(&epoch);
+  const bool may_skip =
+      leave == OPSTAT_NOBODY_COUNTS || (leave == OPSTAT_MAY_SKIP && !kind.is_long);
   if (leave == OPSTAT_NOT_OUTERMOST) {
     opstat_note(
         "--overhead does not hold for inferences that run inside a marked call, or in a program "
         "that marks its inferences itself. All their ops are marked.");
   }
-  if (leave != OPSTAT_MAY_SKIP || kind.is_long) return {};
-  const uint8_t series = series_of(kind);
-  return {series, all_series[series].marks_next()};
+  const uint8_t series = may_skip ? series_of(kind) : 0;
+  if (!series) return {};
+  return {series, leave == OPSTAT_MAY_SKIP && all_series[series].marks_next(epoch + 2 * restarts)};
 }
+
+void restart_all_series() { ++restarts; }
 
 void begin_inference(InferencePlan plan, bool models_first) {
   if (own.depth++ > 0) return opstat_inference_begin(models_first);
@@ -127,6 +140,7 @@ void begin_inference(InferencePlan plan, bool models_first) {
   marks_ops = plan.marks_ops || models_first;
   own.measured_series = plan.marks_ops && !models_first ? plan.series : 0;
   if (own.measured_series) own.begin_cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+  if (models_first) all_series[plan.series].unmarked_left = 0;  // it stands in for none
   if (!plan.series || models_first) return opstat_inference_begin(models_first);
   opstat_series_inference_begin(plan.series, marks_ops);
 }

@@ -26,6 +26,8 @@ struct InferencePlan {
 InferencePlan plan_inference(const InferenceKind& kind);
 void begin_inference(InferencePlan plan, bool models_first);
 void end_inference();
+// For a new model that may have the hash of an earlier one: each series' next inference is marked.
+void restart_all_series();
 // For a hook that goes on working after the thread's inference has ended.
 void add_cost_around_inference(uint64_t ns);
 

@@ -73,9 +73,23 @@ int on_graph(int (*original)(void*, void*), void* graph, void* plan) {
   return status;
 }
 
+// Room for a struct ggml_cgraph.
+struct GraphView {
+  void* words[32];
+};
+
+struct {
+  const char* (*backend_name)(void*);
+  int (*node_count)(void*);
+  Tensor* (*node)(void*, int);
+  GraphView (*view)(void*, int, int);
+} graphs;
+
 // For ggml's other users, such as whisper.cpp: a graph is an inference, however it is split.
 int on_schedule(int (*original)(void*, void*), void* scheduler, void* graph) {
-  begin_inference(plan_inference({}), false);
+  // Graphs with as many nodes are taken to be alike.
+  const int nodes = graphs.node_count ? graphs.node_count(graph) : 0;
+  begin_inference(plan_inference({Hash().number(nodes), 0, nodes == 0}), false);
   const int status = original(scheduler, graph);
   end_inference();
   return status;
@@ -89,18 +103,6 @@ int on_llamas_schedule(int (*original)(void*, void*), void* scheduler, void* gra
   }
   return on_schedule(original, scheduler, graph);
 }
-
-// Room for a struct ggml_cgraph.
-struct GraphView {
-  void* words[32];
-};
-
-struct {
-  const char* (*backend_name)(void*);
-  int (*node_count)(void*);
-  Tensor* (*node)(void*, int);
-  GraphView (*view)(void*, int, int);
-} graphs;
 
 // The BLAS back end runs its nodes in turn and fuses none, so it can be given one at a time.
 int on_backend(int (*original)(void*, void*), void* backend, void* graph) {

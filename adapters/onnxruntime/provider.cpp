@@ -119,6 +119,11 @@ Status* start_event(Profiler* profiler, uint64_t /*id*/) {
       profiler->has_events.exchange(true) && profiler->provider->runs > 0 && thread.depth == 0;
   // The event of a run that is rejected never stops, so none outside a run may be kept.
   if (thread.depth == 0 && !for_another) return nullptr;
+  if (for_another && has_budget()) {
+    opstat_note(
+        "--overhead may not hold for ONNX Runtime's parallel execution mode, where the hook's cost "
+        "is not measured in full.");
+  }
   const Kind outer = thread.top();
   thread.push(outer == Kind::kExecutor || for_another ? Kind::kNode
               : outer == Kind::kOther                 ? Kind::kOther
@@ -218,6 +223,7 @@ Status* create_provider(Factory* factory, const void* /*devices*/, const void* /
   provider.on_run_end = on_run_end;
   provider.create_profiler = create_profiler;
   provider.factory = factory;
+  restart_all_series();
   provider.model = &claim_model(thread.next_model, thread.next_name.data());
   return nullptr;
 }

@@ -55,7 +55,8 @@ class TraceBuilder final : public SingleCallSink {
   }
 
   void on_inference_begin(const profile::Inference& inference) override {
-    if (left_out_) return;
+    unmarked_ += inference.series.is_unmarked;
+    if (left_out_ || inference.series.is_unmarked) return;
     if (inference.ends_load) load_end_ns_ = inference.begin_ns;
     open_[inference.id] = inferences_.size();
     inferences_.emplace_back();
@@ -85,6 +86,10 @@ class TraceBuilder final : public SingleCallSink {
     if (lost_)
       trace.notes.push_back(
           fmt::format("It lacks {} that the daemon lost.", plural(lost_, "call")));
+    if (unmarked_) {
+      trace.notes.push_back(fmt::format("It lacks {} whose ops were not marked (--overhead).",
+                                        plural(unmarked_, "inference")));
+    }
     if (left_out_) {
       trace.notes.push_back(
           fmt::format("It lacks the last {}, past the limit of {} for this format; choose fewer "
@@ -158,6 +163,7 @@ class TraceBuilder final : public SingleCallSink {
   std::map<profile::InferenceId, size_t> open_;
   uint64_t load_end_ns_ = 0;
   uint64_t lost_ = 0;
+  uint64_t unmarked_ = 0;
   uint64_t left_out_ = 0;
 };
 

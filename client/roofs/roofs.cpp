@@ -91,6 +91,9 @@ class Measurement {
   // The team of one thread must be the first.
   Result<> add_team(std::span<const Cpu> cpus) {
     Team team(cpus);
+    if (team.size() < cpus.size())
+      return fail("cannot start {} threads; see `ulimit -u` and the cgroup's pids.max",
+                  cpus.size());
     add_peaks(team);
     TeamMemory memory(team, dram_bytes(cpus));
     if (!memory.is_mapped())
@@ -137,7 +140,8 @@ class Measurement {
     std::vector<Speed> speeds;
     for (std::vector<Team::Trial>& each : trials) {
       std::ranges::sort(each, {}, &Team::Trial::rate);
-      speeds.push_back({each.back().rate, each[each.size() / 2].rate, each.back().was_disturbed});
+      speeds.push_back(
+          {each.back().rate, each[(each.size() - 1) / 2].rate, each.back().was_disturbed});
     }
     return speeds;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <system_error>
 
 #include "os/clock.h"
 
@@ -20,14 +21,19 @@ void stay_on(int cpu) {
 }  // namespace
 
 Team::Team(std::span<const Cpu> cpus) : barrier_(std::ssize(cpus) + 1) {
+  const auto work = [this](int cpu, size_t thread) {
+    stay_on(cpu);
+    for (barrier_.arrive_and_wait(); job_; barrier_.arrive_and_wait()) {
+      (*job_)(thread);
+      barrier_.arrive_and_wait();
+    }
+  };
   for (const Cpu& cpu : cpus) {
-    threads_.emplace_back([this, number = cpu.number, thread = threads_.size()] {
-      stay_on(number);
-      for (barrier_.arrive_and_wait(); job_; barrier_.arrive_and_wait()) {
-        (*job_)(thread);
-        barrier_.arrive_and_wait();
-      }
-    });
+    try {
+      threads_.emplace_back(work, cpu.number, threads_.size());
+    } catch (const std::system_error&) {
+      barrier_.arrive_and_drop();
+    }
   }
 }
 

@@ -21,6 +21,7 @@ class Team {
   // Short, so that most trials are over before the scheduler or a neighbour disturbs them.
   static constexpr uint64_t kTrialNs = 2'000'000;
 
+  // It has fewer threads than CPUs if Linux refuses it some.
   explicit Team(std::span<const Cpu> cpus);
   ~Team();
   Team(const Team&) = delete;

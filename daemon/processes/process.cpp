@@ -122,6 +122,7 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
   profile_.configure(plan().layout, options.follow_workers, fresh);
   groups_.counters().set_plan(plan(), fresh);
   limits_.has_skipped = limits_.has_skipped || options.every > 1;
+  planned_ns_ = stopped_ns;
   instruct_program();
   threads_
       .open_all_groups();  // a thread that marks is sampled too, until it comes for its counters
@@ -132,7 +133,7 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
 
 void Process::instruct_program() const {
   rings_.for_each_session([&](Session& session) {
-    session.set_takes_series(!plan().options.marks_all);
+    session.set_series_epoch(plan().options.marks_all ? 0 : static_cast<uint32_t>(planned_ns_) | 1);
     session.set_every(plan().options.every);
     session.set_new_threads(threads_.new_threads_flags());
   });

@@ -134,6 +134,7 @@ class Process {
   QuotaWatch quota_{pid()};  // only once it has markers
 
   uint64_t start_ns_;
+  uint64_t planned_ns_ = start_ns_;  // since when it has been counted as it is now
   std::optional<uint64_t> finished_ns_;
   bool started_ = false;
   bool gone_ = false;

@@ -124,7 +124,9 @@ struct opstat_session {
   uint32_t new_threads;       /* opstat_new_threads_flags */
   uint32_t most_pooled_rings; /* that may be taken */
   uint32_t most_pooled_bytes; /* that one may grow to unasked */
-  uint32_t takes_series;      /* whether an inference may have an opstat_iteration_series */
+  /* Unless it is 0, an inference may have an opstat_iteration_series. A new value says that no
+   * earlier inference can stand in. */
+  uint32_t series_epoch;
   uint32_t daemon_reserved[26];
 };
 

@@ -42,7 +42,8 @@ enum opstat_leave {
   OPSTAT_NOBODY_COUNTS = 2,
   OPSTAT_NOT_OUTERMOST = 3 /* it must be marked: the program has a call or an iteration around it */
 };
-static inline enum opstat_leave opstat_leave_to_skip(void);
+/* With OPSTAT_MAY_SKIP it sets `epoch`. When that changes, mark each series' next inference. */
+static inline enum opstat_leave opstat_leave_to_skip(uint32_t* epoch);
 /* As opstat_inference_begin, for an inference that is like the others of its series (1 to 255).
  * Unless it is `marked`, the series' latest marked inference stands in for its ops. Choose the
  * marked ones at random, and whatever their inputs are. */

@@ -74,8 +74,10 @@ bool Aggregator::is_unmarked(InferenceId inference) const {
   return open != open_.end() && open->second.series.is_unmarked;
 }
 
-void Aggregator::add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times) {
+void Aggregator::add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times,
+                              bool is_late) {
   life_.add_again(calls, before, times);
+  if (is_late) return;
   for (auto& [wanted, audience] : audiences_) {
     audience.for_windows_of(owed_for_,
                             [&](Window& window) { window.add_again(calls, before, times); });
@@ -199,8 +201,8 @@ void Aggregator::on_inference_end(const Inference& inference, bool whole) {
 void Aggregator::end_in_series(const Inference& inference) {
   const uint8_t series = spare_.series.number;
   if (!spare_.series.is_unmarked) {
-    if (!spare_.is_too_long_to_repeat) stand_ins_.replace(series, spare_.take_stand_in(inference));
-    return;
+    if (spare_.is_too_long_to_repeat) return stand_ins_.replace(series, std::nullopt);
+    return stand_ins_.replace(series, spare_.take_stand_in(inference));
   }
   if (inference.id >= first_seen_by_all_) return stand_ins_.add_unmarked(series);
   stand_ins_.flush();

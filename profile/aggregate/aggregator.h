@@ -81,7 +81,7 @@ class Aggregator final : public CallSink {
   void write_to(CallLog& log, const auto& write);
   void flush();
   void end_in_series(const Inference& inference);
-  void add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times);
+  void add_stand_in(const PhaseLogs& calls, uint64_t before, uint64_t times, bool is_late);
   void add_time_outside(uint64_t until_ns);
 
   size_t events_;

@@ -16,11 +16,14 @@ class StandIns {
   static constexpr size_t kMostEntries = 524'288;  // of all series together
 
   // Gets the calls of a stand-in, how often they have counted so far, and how often more they do.
-  using Add = std::function<void(const PhaseLogs& calls, uint64_t before, uint64_t times)>;
+  // `is_late` says that the inferences ended before it came, and so in no viewer's interval.
+  using Add =
+      std::function<void(const PhaseLogs& calls, uint64_t before, uint64_t times, bool is_late)>;
 
   StandIns(const CellBudget* budget, Add add) : budget_(budget), add_(std::move(add)) {}
 
-  void replace(uint8_t series, PhaseLogs calls);
+  // Without calls, the series has no stand-in from now on.
+  void replace(uint8_t series, std::optional<PhaseLogs> calls);
   void add_unmarked(uint8_t series) { ++series_[series].owed; }
   void flush();
   // It flushes, and frees the stand-ins.
@@ -37,7 +40,7 @@ class StandIns {
     uint64_t owed = 0;
   };
 
-  void flush(StandIn& stand_in) const;
+  void flush(StandIn& stand_in, bool is_late = false) const;
 
   const CellBudget* budget_;
   Add add_;

@@ -37,7 +37,7 @@ class Session {
   // Of the handles from 1 that it knows, until the next read_catalog().
   std::span<const Meaning> meanings() const { return meanings_; }
 
-  void set_takes_series(bool takes) { set(header().takes_series, takes); }
+  void set_series_epoch(uint32_t epoch) { set(header().series_epoch, epoch); }
   void set_every(uint32_t inferences) { set(header().every, inferences); }
   // Takes opstat_new_threads_flags.
   void set_new_threads(uint32_t flags) { set(header().new_threads, flags); }

@@ -76,7 +76,9 @@ TEST_CASE("Unmarked inferences wait for a first stand-in, and until then the rep
   Script script;
   for (int count = 0; count < 3; ++count) infer_in_series(script, 1, false, 5);
   CHECK(has_caveat(script.report(), "no-stand-in"));
+  script.profile.add_viewer(1, script.now);
   infer_in_series(script, 1, true, 5);
+  CHECK(row_of(script.report(1), "op1").calls() == 1);
   const v1::Process process = script.report();
   CHECK(!has_caveat(process, "no-stand-in"));
   CHECK(counts_of(process, "op1", kFaults) == Triple{20, 20, 0});

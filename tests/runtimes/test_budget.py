@@ -50,11 +50,20 @@ def test_a_server_on_onnxruntime(machine):
     table = machine.call("opstat", "report", "--pid", server.pid).stdout
     assert re.search(r"ops were marked in \d+ of 299 steady", table)
 
+    # A change of events ends the gaps, since the old stand-ins lack the new event.
+    options = ("-e", "minor-faults", "--interval=100ms", "--format=json")
+    watch = machine.start("opstat", "watch", "--pid", server.pid, *options)
+    processes_in(watch.stdout.readline())
+    server.serve(1)
+    matmul, before = machine.report(server).ops[MATMUL], matmul
+    assert (matmul["calls"], matmul["estimated_calls"]) == (301, before["estimated_calls"])
+    watch.kill()
+
     options = ("--every=1", "--interval=100ms", "--format=json")
     watch = machine.start("opstat", "watch", "--pid", server.pid, *options)
     processes_in(watch.stdout.readline())
     server.serve(35)
-    assert machine.report(server).ops[MATMUL]["calls"] == 330
+    assert machine.report(server).ops[MATMUL]["calls"] == 331
     assert machine.report(server).ops[MATMUL]["estimated_calls"] == matmul["estimated_calls"]
     watch.kill()
 
@@ -123,3 +132,14 @@ model(torch.ones(1, 4))
     missing = "Python has not loaded opstat's part"
     assert missing in marking(machine, TORCH, "-I", "-c", script)["notes"][0]
     assert missing in machine.call("opstat", "run", WHEELS, "-E", "-c", "import onnxruntime").stderr
+
+
+def test_exports_and_comparisons_know_of_the_budget(machine):
+    machine.call("opstat", "run", "-o", "every", "--", *ONNX, input="70\n")
+    use_budget(machine, "5%")
+    process = marking(machine, *ONNX, input="70\n", options=["-o", "some"])
+    unmarked = process.stage("steady")["unmarked_iterations"]
+    done = machine.call("opstat", "report", "some", "--format=tflite")
+    assert f"It lacks {unmarked} inferences" in done.stderr and "estimates" not in done.stderr
+    assert f"count={59 - unmarked} " in done.stdout
+    assert "Only some of the runs" in machine.call("opstat", "diff", "every", "some").stdout

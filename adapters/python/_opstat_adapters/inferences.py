@@ -6,6 +6,7 @@ transformers' generate() runs Whisper or T5 before the first step.
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from typing import Any
@@ -51,6 +52,7 @@ class Thread(threading.local):
 thread = Thread()
 # The threads whose modules' calls need nothing at all, since their inference is to have no ops.
 skipping: set[int] = set()
+os.register_at_fork(after_in_child=skipping.clear)
 
 
 def note_generating_model() -> None:

@@ -59,7 +59,7 @@ void compare_events(const Comparison::Sides& sides, const Runs& runs, Comparison
   if (!runs.front()->has_times) {
     out.missing[kWall] = "a simulation has no times";
   } else {
-    out.metrics.push_back({kWall, {}, true});
+    out.metrics.push_back({kWall, {}, true, is_estimated(runs, kWall)});
   }
   std::set<std::string> seen;
   for (const Run* run : runs) {
@@ -134,6 +134,10 @@ Result<> compare_conditions(const Comparison::Sides& sides, Comparison& out) {
   }
   if (std::any_of(runs.begin(), runs.end(), std::mem_fn(&Run::cut_off)))
     out.mismatches.emplace_back("A capture is cut off.");
+  if (std::ranges::any_of(runs, &Run::lacks_stand_in))
+    out.mismatches.emplace_back("A capture lacks the ops of some inferences (--overhead).");
+  if (std::ranges::any_of(runs, &Run::has_budget) && !std::ranges::all_of(runs, &Run::has_budget))
+    out.mismatches.emplace_back("Only some of the runs had their ops marked in every inference.");
   if (lost_calls)
     out.warnings.push_back(fmt::format("Lost calls, which are in no mean: {}.", lost_calls));
   if (!unstaged.empty()) {

@@ -15,6 +15,7 @@ void add_row(const v1::Process& process, const ReportRow& row, StageSums& stage_
              RowSums& sums) {
   sums.calls += static_cast<double>(row.calls);
   add(sums, kWall, row.self_ns);
+  if (row.estimated_calls) stage_sums.estimated.insert(kWall);
   for (size_t index = 0; const v1::Event& event : process.events()) {
     const std::optional<Sum>& sum = row.counts[index++];
     const bool counted = sum && sum->is_counted_well(row.calls);
@@ -117,7 +118,13 @@ Result<Run> Run::of(const v1::Report& whole, const Query& query) {
   run.ending = report.failure().empty() ? "no failure" : report.failure();
   run.has_times = client::has_times(first);
   run.cut_off = report.cut_off();
-  for (const v1::Process* process : processes) run.lost_calls += process->lost_calls();
+  for (const v1::Process* process : processes) {
+    run.lost_calls += process->lost_calls();
+    for (const v1::Caveat& caveat : process->caveats()) {
+      run.has_budget = run.has_budget || caveat.kind() == "budget";
+      run.lacks_stand_in = run.lacks_stand_in || caveat.kind() == "no-stand-in";
+    }
+  }
   run.all = sum_stage(processes, v1::STAGE_ALL, query).value_or(StageSums{});
   run.staged = sum_stage(processes, query.stage.value_or(v1::STAGE_STEADY), query);
   for (const v1::Process* process : processes) {

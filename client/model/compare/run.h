@@ -48,6 +48,8 @@ struct Run {
   uint64_t lost_calls = 0;
   bool has_times = true;
   bool cut_off = false;
+  bool has_budget = false;
+  bool lacks_stand_in = false;
   StageSums all;
   std::optional<StageSums> staged;  // of --stage, or else the steady inferences
   std::set<std::string> unstaged;   // the processes with calls that it leaves out

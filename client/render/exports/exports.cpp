@@ -32,9 +32,14 @@ Result<Exported> export_report(const Query& query, const v1::Report& report,
     chosen = {&busiest};
   }
   for (const Trace* trace : chosen) {
-    const auto& notes = reported.at(trace->process.id())->notes();
+    const v1::Process& process = *reported.at(trace->process.id());
     made.notes.insert(made.notes.end(), trace->notes.begin(), trace->notes.end());
-    made.notes.insert(made.notes.end(), notes.begin(), notes.end());
+    made.notes.insert(made.notes.end(), process.notes().begin(), process.notes().end());
+    // These formats have no estimates.
+    for (const v1::Caveat& caveat : process.caveats()) {
+      if (caveat.kind() == "budget" || caveat.kind() == "no-stand-in")
+        std::erase(made.notes, caveat.text());
+    }
   }
   return made;
 }

@@ -13,7 +13,10 @@ static inline opstat_op opstat_shaped(opstat_op op, const char* shape) {
 static inline void opstat_set_role(opstat_op op, enum opstat_role role) { (void)op, (void)role; }
 static inline void opstat_inference_begin(int models_first) { (void)models_first; }
 static inline void opstat_inference_end(void) {}
-static inline enum opstat_leave opstat_leave_to_skip(void) { return OPSTAT_NOBODY_COUNTS; }
+static inline enum opstat_leave opstat_leave_to_skip(uint32_t* epoch) {
+  *epoch = 0;
+  return OPSTAT_NOBODY_COUNTS;
+}
 static inline void opstat_series_inference_begin(uint8_t series, int marked) {
   (void)series, (void)marked;
 }

@@ -45,7 +45,7 @@ static inline void opstat_inference_begin(int models_first) {
   opstat_enter_inference_(models_first ? OPSTAT_ITERATION_MODELS_FIRST : OPSTAT_ITERATION_STEADY);
 }
 
-static inline enum opstat_leave opstat_leave_to_skip(void) {
+static inline enum opstat_leave opstat_leave_to_skip(uint32_t* epoch) {
   const struct opstat_thread_* thread = opstat_find_thread_();
   const struct opstat_link_* link = thread ? thread->link : NULL;
   if (!thread || opstat_find_process_()->hook) return OPSTAT_MUST_MARK;
@@ -55,8 +55,8 @@ static inline enum opstat_leave opstat_leave_to_skip(void) {
   /* Acquire: pairs with the release in opstat_set_state_. */
   if (__atomic_load_n(&link->state, __ATOMIC_ACQUIRE) != OPSTAT_LINKED_)
     return OPSTAT_NOBODY_COUNTS;
-  return __atomic_load_n(&link->session->takes_series, __ATOMIC_RELAXED) ? OPSTAT_MAY_SKIP
-                                                                         : OPSTAT_MUST_MARK;
+  *epoch = __atomic_load_n(&link->session->series_epoch, __ATOMIC_RELAXED);
+  return *epoch ? OPSTAT_MAY_SKIP : OPSTAT_MUST_MARK;
 }
 
 static inline void opstat_series_inference_begin(uint8_t series, int marked) {
