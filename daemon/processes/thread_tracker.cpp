@@ -102,13 +102,12 @@ Result<ThreadTracker::Grant> ThreadTracker::attach(const opstat_hello& hello, ui
   size_t bytes = rings_.bytes_of(*tid);
   if (!bytes) bytes = first_ring_bytes(account_, rings_given_++, launched_);
   Grant grant{{}, bytes, may_read() ? groups_.counters().fds(*tid) : std::vector<int>()};
-  auto ring = rings_.add(
-      {.tid = *tid,
-       .bytes = bytes,
-       .groups = grant.counters.empty() ? nullptr : &plan.groups,
-       .after_inferences = hello.iterations != 0,
-       .spare_bytes = spare_ring_bytes(account_, bytes, launched_)},
-      session);
+  auto ring = rings_.add({.tid = *tid,
+                          .bytes = bytes,
+                          .groups = grant.counters.empty() ? nullptr : &plan.groups,
+                          .after_inferences = hello.iterations != 0,
+                          .spare_bytes = spare_ring_bytes(account_, bytes, launched_)},
+                         session);
   if (!ring) return fail(ring.error());
   grant.ring = std::move(*ring);
   // With no records of exits, threads that come and go fast would pile up between two scans.

@@ -48,15 +48,17 @@ class Encoder::Columns {
     last_end_ns_ = end_ns;
   }
 
+  void add_context(const ItemContext& next) {
+    field(static_cast<uint32_t>(Item::kContext));
+    field(next.tid);
+    field(next.phase);
+    block.add_layout(zigzag(next.inference - context.inference));
+    context = next;
+    ++items;
+  }
+
   void begin_item(Item item, const ItemContext& next) {
-    if (next != context) {
-      field(static_cast<uint32_t>(Item::kContext));
-      field(next.tid);
-      field(next.phase);
-      block.add_layout(zigzag(next.inference - context.inference));
-      context = next;
-      ++items;
-    }
+    if (next != context) add_context(next);
     field(static_cast<uint32_t>(item));
     ++items;
   }
@@ -161,6 +163,9 @@ void Encoder::on_call(const Call& call) {
 void Encoder::on_piece(const Call& piece) {
   Columns& out = columns();
   if (!out.pieces) out.pieces = std::make_unique<Columns>();
+  // Before one item, a reader takes the pieces first, and then the changes of phase.
+  const int changes = out.block.phase_changes_size();
+  if (changes && out.block.phase_changes(changes - 3) == out.items) out.add_context(out.context);
   out.block.add_piece_positions(out.items);
   out.pieces->add_call(piece);
   seal_if_due(0);

@@ -67,7 +67,7 @@ void infer(Script& script, uint32_t tid, uint64_t faults, uint32_t kind = 0) {
 }  // namespace
 
 TEST_CASE("A replayed report is the live one, for random markers, readings and losses") {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < 120; ++seed) {
     INFO("seed " << seed);
     Chaos chaos(seed);
     Taped taped(chaos.script);

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.bulk
-
 # By a flag of /proc/cpuinfo.
 KERNELS = {
     "sse2": ("sse", "f32"),
@@ -45,6 +43,7 @@ def test_it_measures_what_the_cpu_has_and_keeps_that(machine):
     assert sizes == sorted(sizes) and sizes[-1] >= 256 << 20
 
 
+@pytest.mark.bulk
 def test_it_stays_on_its_cpus_and_says_when_it_is_disturbed(machine):
     machine.env["XDG_CACHE_HOME"] = "/dev/null"
     for _ in range(3):
