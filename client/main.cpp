@@ -317,6 +317,34 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, Query& query) {
   return &run;
 }
 
+CLI::App* add_report(CLI::App& app, std::string& capture, std::vector<uint32_t>& pids,
+                     Endpoint& remote, Query& query) {
+  CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
+  add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
+  add_pids(*report->footer(kReportExamples), pids, "Only these processes, of those in `opstat ps`");
+  add_host(*report, remote);
+  add_any_format(*report, query);
+  add_view(*report, query);
+  add_tail(*report, query);
+  return report;
+}
+
+CLI::App* add_roofs(CLI::App& app, Query& query) {
+  CLI::App* roofs =
+      app.add_subcommand("roofs", "Measure this machine's limits of arithmetic and memory");
+  add_format(*roofs->footer(kRoofsExamples), query, {Format::kTable, Format::kJson});
+  return roofs;
+}
+
+CLI::App* add_env(CLI::App& app, std::string& adapters, double& overhead_percent, bool& exported) {
+  CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
+  add_adapter(*env->footer(kEnvExamples), adapters);
+  cli::add_percent(*env, "--overhead", overhead_percent,
+                   "Mark ops in only as many inferences as this allows");
+  env->add_flag("--export", exported, "As commands for a shell");
+  return env;
+}
+
 // Returns the exit code if the program should end here.
 std::optional<int> parse_command_line(CLI::App& app, std::span<char*> given) {
   std::vector<std::string> words = with_event_lists_joined(app, given);
@@ -336,6 +364,7 @@ int run_main(int argc, char** argv) {
   std::string capture;
   uint32_t pid = 0;
   std::vector<uint32_t> pids;
+  double overhead_percent = 0;
   bool exported = false;
 
   CLI::App app("Hardware counters per op for ML inference.", "opstat");
@@ -357,14 +386,7 @@ int run_main(int argc, char** argv) {
   add_text_format(*watch, query);
   add_view(*watch, query);
 
-  CLI::App* report = app.add_subcommand("report", "Print the totals so far, or a capture's");
-  add_path(*report, "CAPTURE", capture, "From `run -o` or `record`; - is standard input");
-  add_pids(*report->footer(kReportExamples), pids, "Only these processes, of those in `opstat ps`");
-  add_host(*report, remote);
-  add_any_format(*report, query);
-  add_view(*report, query);
-  add_tail(*report, query);
-
+  const CLI::App* report = add_report(app, capture, pids, remote, query);
   const CLI::App* record = add_record(app, pid, record_options);
   CLI::App* calls = app.add_subcommand("calls", "Print each call of a capture");
   add_path(*calls->footer(kCallsExamples), "CAPTURE", capture, "- is standard input")->required();
@@ -380,16 +402,8 @@ int run_main(int argc, char** argv) {
   add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
   add_format(*doctor, query, {Format::kTable, Format::kJson},
              "json adds the CPU's details and every known answer (table)");
-  CLI::App* roofs =
-      app.add_subcommand("roofs", "Measure this machine's limits of arithmetic and memory");
-  add_format(*roofs->footer(kRoofsExamples), query, {Format::kTable, Format::kJson});
-  CLI::App* env = app.add_subcommand("env", "Print the variables that give a service the adapters");
-  add_adapter(*env->footer(kEnvExamples), run_options.adapter);
-  double overhead_percent = 0;
-  cli::add_percent(
-      *env, "--overhead", overhead_percent,
-      "Have adapters mark ops in only as many inferences as this share of time allows");
-  env->add_flag("--export", exported, "As commands for a shell");
+  const CLI::App* roofs = add_roofs(app, query);
+  const CLI::App* env = add_env(app, run_options.adapter, overhead_percent, exported);
   app.add_subcommand("self-test")->group("")->callback(run_self_test);
   app.add_subcommand("sampled-self-test")->group("")->callback(run_sampled_self_test);
 

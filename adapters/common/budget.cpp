@@ -70,7 +70,7 @@ struct Series {
         own_ns > 0 ? (hook_ns.get() + around_ns.get()) / own_ns / (kShareForHooks * budget()) - 1
                    : 0;
     // From none to twice the mean, so that no cycle of requests is in step with the marking.
-    const auto most = static_cast<uint32_t>(2 * std::clamp(gap, 0.0, kMostUnmarked) + 0.5);
+    const auto most = static_cast<uint32_t>(4 * std::clamp(gap, 0.0, kMostUnmarked) + 1) / 2;
     unmarked_left.store(static_cast<int32_t>(random_below(most + 1)), std::memory_order_relaxed);
     return true;
   }

@@ -33,7 +33,7 @@ std::vector<Cpu> server_with(int count) {
   std::iota(numbers.begin(), numbers.end(), 0);
   for (const int cpu : numbers) {
     const auto write = [&](const std::string& name, const std::string& text) {
-      const std::filesystem::path path = folder + "/cpu" + std::to_string(cpu) + "/" + name;
+      const auto path = std::filesystem::path(folder) / ("cpu" + std::to_string(cpu)) / name;
       std::filesystem::create_directories(path.parent_path());
       std::ofstream(path) << text << '\n';
     };
