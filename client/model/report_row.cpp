@@ -62,9 +62,27 @@ void Sum::add(const Sum& other) {
   error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
 }
 
+Floor Floor::of(const v1::Floor& floor) {
+  Floor copy{floor.ns(), floor.compute_ns(), floor.compute_as_run_ns()};
+  std::copy_n(floor.memory_ns().begin(),
+              std::min<int>(floor.memory_ns_size(), kMemoryLevels.size()), copy.memory_ns.begin());
+  return copy;
+}
+
+void Floor::add(const Floor& other) {
+  ns += other.ns;
+  compute_ns += other.compute_ns;
+  compute_as_run_ns += other.compute_as_run_ns;
+  std::ranges::transform(memory_ns, other.memory_ns, memory_ns.begin(), std::plus());
+}
+
 void WorkSum::add(const WorkSum& other) {
   flops += other.flops;
   bytes += other.bytes;
+  weight_bytes += other.weight_bytes;
+  kv_cache_bytes += other.kv_cache_bytes;
+  activation_bytes += other.activation_bytes;
+  floor.add(other.floor);
   wall_ns += other.wall_ns;
   has_stated = has_stated || other.has_stated;
   has_unstated = has_unstated || other.has_unstated;
@@ -101,11 +119,17 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
         count.waiting(),
         count.has_waiting_error() ? std::optional(count.waiting_error()) : std::nullopt};
   }
+  for (const v1::Multiplies& kind : of.multiplies())
+    multiplies[{kind.isa(), kind.type()}] += kind.cpu_ns();
   if (!of.has_op()) return;
   op = &op_at(process, of.op());
   if (op->role() != v1::Op::ROLE_ESTIMATED) calls_to_count = calls;
   work = {.flops = of.work().flops(),
           .bytes = of.work().bytes(),
+          .weight_bytes = of.work().weight_bytes(),
+          .kv_cache_bytes = of.work().kv_cache_bytes(),
+          .activation_bytes = of.work().activation_bytes(),
+          .floor = Floor::of(of.floor()),
           .wall_ns = of.has_work() ? total_ns : self_ns,
           .has_stated = of.has_work(),
           .has_unstated = !of.has_work() && calls > 0,
@@ -124,6 +148,7 @@ void ReportRow::add(const ReportRow& other) {
   self_ns += other.self_ns;
   cpu_wait_ns += other.cpu_wait_ns;
   total_ns = self_ns;  // totals overlap where ops nest, so they have no sum
+  for (const auto& [kind, cpu_ns] : other.multiplies) multiplies[kind] += cpu_ns;
   add_sums(counts, calls_to_count, other);
 }
 

@@ -3,6 +3,8 @@
 // count was taken and how far it can be trusted, and which carries that along when rows are added.
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +49,22 @@ struct Sum {
 // By event; nothing where it was not counted.
 using Sums = std::vector<std::optional<Sum>>;
 
+inline constexpr std::array kMemoryLevels{"L1", "L2", "L3", "DRAM"};
+
+// As v1::Floor.
+struct Floor {
+  static Floor of(const v1::Floor& floor);
+  void add(const Floor& other);
+
+  double ns = 0;
+  double compute_ns = 0;
+  double compute_as_run_ns = 0;
+  std::array<double, kMemoryLevels.size()> memory_ns{};
+};
+
+// The CPU time that samples stand for, by their multiplications' instruction set and data type.
+using Multiplies = std::map<std::pair<std::string_view, std::string_view>, uint64_t>;
+
 // The FLOPs and bytes that some calls state, and the wall time of those calls.
 struct WorkSum {
   bool is_known() const { return has_stated && !has_unstated; }
@@ -54,6 +72,10 @@ struct WorkSum {
 
   uint64_t flops = 0;
   uint64_t bytes = 0;
+  uint64_t weight_bytes = 0;  // these three are parts of `bytes`
+  uint64_t kv_cache_bytes = 0;
+  uint64_t activation_bytes = 0;
+  Floor floor{};              // if the report has roofs
   uint64_t wall_ns = 0;       // of the calls that state no work too
   bool has_stated = false;    // some of the calls state their work
   bool has_unstated = false;  // some do not, so `flops` and `bytes` are lower bounds
@@ -97,6 +119,7 @@ struct ReportRow {
   uint64_t total_ns = 0;
   uint64_t cpu_wait_ns = 0;  // a part of `self_ns`
   WorkSum work;
+  Multiplies multiplies;
   Sums counts;
   // The calls that `counts` should cover. An estimated op may leave its counts to the op around it.
   uint64_t calls_to_count = 0;

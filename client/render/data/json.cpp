@@ -49,6 +49,19 @@ Json counters_of(const v1::Process& process, const ReportRow& row) {
   return counters;
 }
 
+// Of one call.
+Json work_json(const ReportRow& row) {
+  const WorkSum& work = row.work;
+  Json json{{"flops", work.flops / row.calls}, {"bytes", work.bytes / row.calls}};
+  if (work.weight_bytes + work.kv_cache_bytes + work.activation_bytes > 0) {
+    json["weight_bytes"] = work.weight_bytes / row.calls;
+    json["kv_cache_bytes"] = work.kv_cache_bytes / row.calls;
+    json["activation_bytes"] = work.activation_bytes / row.calls;
+  }
+  if (row.source && row.source->work().types_size()) json["types"] = row.source->work().types();
+  return json;
+}
+
 Json row_json(const View& view, const ReportRow& row) {
   Json json{{"name", row.name}};
   if (row.op || &view.by == kByBlock) {
@@ -56,9 +69,7 @@ Json row_json(const View& view, const ReportRow& row) {
     if (row.op) json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
     json["shape"] = row.shape;
   }
-  if (row.op && row.work.is_known() && row.calls) {
-    json["work"] = {{"flops", row.work.flops / row.calls}, {"bytes", row.work.bytes / row.calls}};
-  }
+  if (row.op && row.work.is_known() && row.calls) json["work"] = work_json(row);
   json["calls"] = row.calls;
   if (row.estimated_calls) json["estimated_calls"] = row.estimated_calls;
   json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
@@ -201,6 +212,8 @@ class RowArrays {
                 {"symbol", place.symbol()},
                 {"file", place.file()}};
       if (query.by == kByAddress) json["address"] = place.address();
+      if (query.by == kByAddress && place.decoded())
+        json["isa"] = {{"name", place.isa()}, {"type", place.type()}};
       if (query.by != kBySymbol && place.line()) {
         json["source_file"] = place.source_file();
         json["line"] = place.line();
