@@ -8,18 +8,18 @@ opstat_glue(opstat_checks)
 
 opstat_library(opstat_capture_file
   SOURCES capture/capture.cpp capture/file.cpp capture/progress.cpp
-  USES opstat_model PkgConfig::libzstd)
+  USES opstat_model opstat_roofs PkgConfig::libzstd)
 
 opstat_library(opstat_roofs
-  SOURCES roofs/kernels_arm64.cpp roofs/kernels_x86.cpp roofs/levels.cpp roofs/roofs.cpp
-          roofs/team.cpp roofs/topology.cpp
-  USES opstat_os Threads::Threads)
+  SOURCES roofs/kept.cpp roofs/kernels_arm64.cpp roofs/kernels_x86.cpp roofs/levels.cpp
+          roofs/roofs.cpp roofs/team.cpp roofs/topology.cpp
+  USES opstat_os opstat_proto Threads::Threads)
 
 opstat_program(opstat
   SOURCES event_words.cpp main.cpp
           commands/calls.cpp commands/compare.cpp commands/comparer.cpp commands/diff.cpp
-          commands/doctor.cpp commands/env.cpp commands/events.cpp commands/output.cpp
-          commands/ps.cpp commands/record.cpp commands/recording.cpp commands/report.cpp
+          commands/doctor.cpp commands/env.cpp commands/events.cpp commands/explain.cpp
+          commands/output.cpp commands/ps.cpp commands/record.cpp commands/recording.cpp commands/report.cpp
           commands/roofs.cpp commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
           connect/requests.cpp

@@ -5,6 +5,7 @@ namespace opstat::client {
 
 inline constexpr const char* kExamples = R"(Examples:
   opstat run -- python infer.py      count one command; no service is needed
+  opstat explain -- python infer.py  how far is each layer from the limit, and why?
   opstat ps                          what the service is counting
   opstat top                         the live view
   opstat report --pid 4121 --tail 99 why is p99 slow?
@@ -26,6 +27,15 @@ inline constexpr const char* kRunExamples = R"(Examples:
 
 The default events are cycles, instructions, cache-references, cache-misses, task-clock and
 page-faults. The exit status is the command's, or 125 if opstat itself fails.)";
+
+inline constexpr const char* kExplainExamples = R"(Examples:
+  opstat explain -- llama-completion -m model.gguf -p Hello -n 64 -no-cnv
+  opstat explain --format html --report roofline.html -- python infer.py
+  opstat explain resnet.opstat --by layer
+  opstat explain --pid 4121 --phase decode
+
+With a command, it first measures this machine's limits, unless they are kept. For a capture or a
+running process it measures nothing, so run `opstat roofs` once at a quiet time.)";
 
 inline constexpr const char* kPsExamples = R"(Examples:
   opstat ps

@@ -166,6 +166,9 @@ void add_launching(CLI::App& command, RunOptions& options) {
   add_bounds(command, options.bounds);
   add_adapter(command, options.adapter);
   add_daemon_options(command, options.daemon);
+}
+
+void add_simulation(CLI::App& command, RunOptions& options) {
   CLI::Option* simulate = command.add_flag("--simulate", options.simulate,
                                            "Simulate the caches with Callgrind; needs no PMU");
   command
@@ -290,6 +293,7 @@ CLI::App* add_compare(CLI::App& app, DiffOptions& options, RunOptions& run, Quer
       ->type_name("FOLDER");
   add_counting(compare, run.counting, {"exact", "sampled"}, "sampled costs least (exact)");
   add_launching(compare, run);
+  add_simulation(compare, run);
   return &compare;
 }
 
@@ -303,6 +307,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, Query& query) {
   add_counting(run, options.counting, {"exact", "sampled", "off"},
                "sampled costs least; off is for a baseline (exact)");
   add_launching(run, options);
+  add_simulation(run, options);
   add_path(run, "-o,--output", options.output, "Also write a capture, which has every call");
   add_path(run, "--gpu-capture", options.gpu_capture,
            "RenderDoc's capture of one inference of a Vulkan program:\nthe one after --warmup (the "
@@ -327,6 +332,45 @@ CLI::App* add_report(CLI::App& app, std::string& capture, std::vector<uint32_t>&
   add_view(*report, query);
   add_tail(*report, query);
   return report;
+}
+
+// One word is a capture, unless -- stands before it.
+CLI::App* add_explain(CLI::App& app, bool has_dashes, RunOptions& options, std::string& capture,
+                      std::vector<uint32_t>& pids, Query& query) {
+  CLI::App& explain = *app.add_subcommand(
+      "explain", "Set each layer against this machine's limits, and say what to try");
+  explain.footer(kExplainExamples);
+  explain
+      .add_option("COMMAND", options.command, "A command and its arguments after --, or a capture")
+      ->type_name("");
+  add_counting(explain, options.counting, {"exact", "sampled"}, "sampled costs least (exact)");
+  add_launching(explain, options);
+  add_path(explain, "-o,--output", options.output, "Also write a capture, which has the roofs");
+  explain
+      .add_option("--report", options.report_file,
+                  "Instead of standard error; - is standard output")
+      ->type_name("FILE");
+  const std::vector<const CLI::Option*> for_command = std::as_const(explain).get_options(
+      [](const CLI::Option* option) { return option->nonpositional(); });
+  add_pids(explain, pids, "Only these running processes");
+  add_host(explain, options.daemon.remote);
+  add_format(explain, query,
+             {Format::kTable, Format::kMarkdown, Format::kJson, Format::kCsv, Format::kHtml});
+  add_breakdown(explain, query, true)->description("What a row stands for (block)");
+  add_row_choice(explain, query);
+  explain.callback([&, has_dashes, for_command] {
+    if (!has_dashes && options.command.size() == 1) capture = std::exchange(options.command, {})[0];
+    if (explain.count("--host") && explain.count("COMMAND"))
+      throw CLI::ValidationError(
+          "--host is for running processes, and takes no command or capture");
+    if (!options.command.empty() && !pids.empty())
+      throw CLI::ValidationError("--pid and a command exclude each other");
+    for (const CLI::Option* option : for_command) {
+      if (options.command.empty() && option->count())
+        throw CLI::ValidationError(option->get_name() + " needs a command, after --");
+    }
+  });
+  return &explain;
 }
 
 CLI::App* add_roofs(CLI::App& app, Query& query) {
@@ -371,6 +415,8 @@ int run_main(int argc, char** argv) {
   app.footer(kExamples);
   app.require_subcommand(0, 1);
   const CLI::App* run = add_run(app, run_options, query);
+  const bool has_dashes = std::count(argv, argv + argc, std::string_view("--")) > 0;
+  const CLI::App* explain = add_explain(app, has_dashes, run_options, capture, pids, query);
 
   CLI::App* ps =
       app.add_subcommand("ps", "List the processes being counted, and recently ended ones");
@@ -411,6 +457,7 @@ int run_main(int argc, char** argv) {
   if (run->parsed()) return run_command(run_options, query);
   if (ps->parsed()) return ps_command(remote, query);
   const ProcessChoice chosen(pids, !is_for_people(query.format));
+  if (explain->parsed()) return explain_command(run_options, capture, chosen, query);
   if (top->parsed()) return top_command(chosen, watch_options, query);
   if (watch->parsed()) return watch_command(chosen, watch_options, query);
   if (report->parsed()) return report_command(capture, chosen, remote, query);

@@ -3,8 +3,10 @@
 #include <csignal>
 
 #include "client/capture/file.h"
+#include "client/model/explain/limit.h"
 #include "client/model/tail/slowest.h"
 #include "client/model/tail/tails.h"
+#include "client/roofs/kept.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -12,7 +14,7 @@ namespace {
 
 profile::Replay::CodeDetail detail_for(const Query& query) {
   using Detail = profile::Replay::CodeDetail;
-  if (!query.is_of_code()) return Detail::kNone;
+  if (!query.is_of_code()) return query.needs_limits() ? Detail::kSymbols : Detail::kNone;
   return query.by == kBySymbol ? Detail::kSymbols : Detail::kLines;
 }
 
@@ -43,6 +45,12 @@ void Capture::write(std::string_view bytes) {
   if (written_) written_ = file_->write(framed(bytes));
 }
 
+void Capture::complete(v1::Report& start) {
+  start.mutable_command_line()->Add(command_line_.begin(), command_line_.end());
+  if (!roofs_) roofs_ = roofs::kept_for(start.cpu());
+  if (roofs_) *start.mutable_roofs() = *roofs_;
+}
+
 void Capture::add(const std::string& bytes) {
   v1::Record record;
   if (!record.ParseFromString(bytes)) replayed_ = fail("a record is not protobuf");
@@ -50,9 +58,7 @@ void Capture::add(const std::string& bytes) {
     end_ = record;
     return;
   }
-  if (record.has_start())
-    record.mutable_start()->mutable_report()->mutable_command_line()->Add(command_line_.begin(),
-                                                                          command_line_.end());
+  if (record.has_start()) complete(*record.mutable_start()->mutable_report());
   if (file_) write(record.has_start() ? record.SerializeAsString() : bytes);
   if (replayed_) replayed_ = replay_.add(record);
 }
@@ -87,7 +93,14 @@ v1::Report report_of(profile::Replay& replay, const Query& query) {
   v1::Report report = replay.report(detail_for(query), profile::row_choice_of(rows_for(query)));
   add_single_inferences(replay, query, report);
   if (query.tail > 0) add_tails(replay, query, report);
+  if (query.needs_limits()) add_limits_with_kept_roofs(query, report);
   return report;
+}
+
+void add_limits_with_kept_roofs(const Query& query, v1::Report& report) {
+  if (auto kept = report.has_roofs() ? std::nullopt : roofs::kept_for(report.cpu()))
+    *report.mutable_roofs() = std::move(*kept);
+  add_limits(query, report);
 }
 
 Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress) {

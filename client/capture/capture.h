@@ -16,6 +16,8 @@ class Capture {
                                                std::vector<std::string> command_line,
                                                profile::Replay replay = {});
 
+  // In place of those that are kept for the recording's machine.
+  void use_roofs(const v1::Roofs& roofs) { roofs_ = roofs; }
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
   bool can_write() const { return written_.has_value(); }
@@ -28,8 +30,10 @@ class Capture {
 
  private:
   void write(std::string_view bytes);
+  void complete(v1::Report& start);
 
   std::vector<std::string> command_line_;
+  std::optional<v1::Roofs> roofs_;
   std::optional<os::OutputFile> file_;
   Result<> written_;
   profile::Replay replay_;
@@ -40,6 +44,9 @@ class Capture {
 // An empty replay that keeps what the query needs, and its report.
 profile::Replay replay_for(const Query& query);
 v1::Report report_of(profile::Replay& replay, const Query& query);
+
+// The kept roofs are for a report that has none of its own.
+void add_limits_with_kept_roofs(const Query& query, v1::Report& report);
 
 // It warns on standard error of a capture that is cut off. Progress is not for a replay that
 // prints.

@@ -41,9 +41,15 @@ struct DiffOptions {
   uint32_t runs = 0;  // 0 is as many as the noise calls for
 };
 
+// It completes the options and the query, as run_command does first.
+Result<> check_run(RunOptions& options, Query& query);
 int run_command(RunOptions options, Query query);
 int events_command(const DaemonOptions& options);
 int roofs_command(Format format);
+Result<v1::Roofs> kept_or_new_roofs();
+// Of the command in `options`, or of the capture, or else of running processes.
+int explain_command(RunOptions options, const std::string& capture, const ProcessChoice& chosen,
+                    Query query);
 int doctor_command(const DaemonOptions& options, Format format);
 // An overhead of 0 is no budget.
 int env_command(const std::string& adapters, double overhead_percent, bool exported);

@@ -99,6 +99,7 @@ Result<v1::Report> report_for(const std::string& capture, ProcessChoice& chosen,
   *request.mutable_rows() = rows_for(query);
   Result<v1::Report> report = gather_reports(remote, request, chosen);
   if (report && query.format == Format::kHtml) add_timelines(remote, query, *report);
+  if (report && query.needs_limits()) add_limits_with_kept_roofs(query, *report);
   return report;
 }
 
@@ -118,7 +119,8 @@ int report_command(const std::string& capture, ProcessChoice chosen, const Endpo
   if (!capture.empty() && report->processes().empty() && is_for_people(query.format))
     return print_out("The capture ends before its first process.\n");
   const auto made = format_report(query, *report, traces);
-  if (!made) return complain(made.error(), is_export(query.format) ? kFailed : kBadUsage);
+  if (!made)
+    return complain(made.error(), is_export(query.format) || query.explains ? kFailed : kBadUsage);
   print_notes(made->notes);
   return print_out(made->bytes);
 }

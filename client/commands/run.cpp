@@ -66,11 +66,15 @@ void tell_of_gpu_capture(const std::optional<Result<std::string>>& outcome) {
 
 }  // namespace
 
+Result<> check_run(RunOptions& options, Query& query) {
+  return prepare_output(query, options.simulate)
+      .and_then([&] { return prepare_options(options, query); })
+      .and_then([&] { return check_output(options); });
+}
+
 int run_command(RunOptions options, Query query) {
-  const auto valid = prepare_output(query, options.simulate)
-                         .and_then([&] { return prepare_options(options, query); })
-                         .and_then([&] { return check_output(options); });
-  if (!valid) return complain(valid.error(), kBadUsage);
+  if (const auto valid = check_run(options, query); !valid)
+    return complain(valid.error(), kBadUsage);
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
   if (query.format == Format::kPprof && isatty(file->get()))

@@ -73,7 +73,7 @@ RunOutcome count_in(const Environment& environment, const RunOptions& options, c
                     bool traced) {
   const std::vector<std::string> words = command_line_of(options);
   if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
-      !query.lists_inferences() && query.format != Format::kHtml) {
+      !query.lists_inferences() && !query.needs_limits()) {
     RunOutcome outcome = count_with_daemon(options, query, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;
@@ -82,6 +82,7 @@ RunOutcome count_in(const Environment& environment, const RunOptions& options, c
       Capture::open(options.output, words, traced ? profile::Replay(tracing()) : replay_for(query));
   if (!opened) return {fail(opened.error()), {}};
   Capture& capture = **opened;
+  if (options.roofs) capture.use_roofs(*options.roofs);
   RunOutcome outcome = options.simulate ? simulate_command(options, capture)
                                         : count_with_daemon(options, query, environment, &capture);
   outcome.capture = capture.finish(failure_of(outcome.status.value_or(0).value_or(0)));

@@ -16,7 +16,8 @@ struct RunOptions {
   bool simulate = false;
   std::string cache;
   std::string gpu_capture;
-  bool has_warmup = false;  // for the GPU capture, --warmup 0 is not the same as none
+  std::optional<v1::Roofs> roofs;  // for the capture, in place of the kept ones
+  bool has_warmup = false;         // for the GPU capture, --warmup 0 is not the same as none
 };
 
 }  // namespace opstat::client

@@ -6,5 +6,7 @@ opstat_library(opstat_model
           soundness.cpp stated_work.cpp thread_shares.cpp top_down.cpp trace.cpp view.cpp
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/statistics.cpp
+          explain/advice.cpp explain/explanation.cpp explain/floors.cpp explain/limit.cpp
+          explain/multiplies.cpp explain/roof_lookup.cpp
           tail/histograms.cpp tail/inference_log.cpp tail/reason.cpp tail/slowest.cpp tail/tails.cpp
   USES opstat_capture opstat_events)

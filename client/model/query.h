@@ -21,6 +21,8 @@ struct Query {
   bool is_of_code() const { return breakdown().is_of_code(); }
   // Whether it needs a capture's single inferences, and not only sums.
   bool lists_inferences() const { return breakdown().is_of_inferences() || tail > 0; }
+  // Whether its rows get their kernels and, if there are roofs, their floors.
+  bool needs_limits() const { return explains || compares_limits || format == Format::kHtml; }
   // One that gets every row of a report, for code that reads the report itself.
   Query for_all_rows() const { return {.format = Format::kJson, .phase = phase}; }
   // The same query for other rows.
@@ -46,6 +48,8 @@ struct Query {
   bool sums_processes = false;           // a table has one process for all that have ops
   // By block: small rows may share one for the module around them, so that the limit hides little.
   bool folds_modules = false;
+  bool explains = false;  // it is `opstat explain`
+  bool compares_limits = false;
 };
 
 // The rows of a report that the query has use for.

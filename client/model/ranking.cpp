@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "client/model/explain/limit.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -47,6 +48,8 @@ double rank_of(const View& view, const ReportRow& row) {
                                             : view.wall_ns(row));
     case SortKey::Kind::kMetric:
       return key.metric->compute(MetricInputs::of(view, row)).rank().value_or(-1);
+    case SortKey::Kind::kGain:
+      return most_gain_ns(row);
     case SortKey::Kind::kCpu:
     case SortKey::Kind::kEvent:
       break;

@@ -77,6 +77,7 @@ void Floor::add(const Floor& other) {
 }
 
 void WorkSum::add(const WorkSum& other) {
+  if (other.flops > flops) type = other.type;
   flops += other.flops;
   bytes += other.bytes;
   weight_bytes += other.weight_bytes;
@@ -129,6 +130,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
           .weight_bytes = of.work().weight_bytes(),
           .kv_cache_bytes = of.work().kv_cache_bytes(),
           .activation_bytes = of.work().activation_bytes(),
+          .type = of.work().types_size() == 1 ? of.work().types(0) : std::string_view(),
           .floor = Floor::of(of.floor()),
           .wall_ns = of.has_work() ? total_ns : self_ns,
           .has_stated = of.has_work(),

@@ -75,6 +75,7 @@ struct WorkSum {
   uint64_t weight_bytes = 0;  // these three are parts of `bytes`
   uint64_t kv_cache_bytes = 0;
   uint64_t activation_bytes = 0;
+  std::string_view type{};    // of the multiplications, if the sum's largest part has just one
   Floor floor{};              // if the report has roofs
   uint64_t wall_ns = 0;       // of the calls that state no work too
   bool has_stated = false;    // some of the calls state their work

@@ -21,7 +21,7 @@ inline constexpr std::array kCallTimes{CallTime{"p50", "P50", &v1::Times::p50},
                                        CallTime{"max", "MAX", &v1::Times::max}};
 
 struct SortKey {
-  enum class Kind : uint8_t { kName, kCalls, kWall, kCpu, kCallTime, kMetric, kEvent };
+  enum class Kind : uint8_t { kName, kCalls, kWall, kCpu, kCallTime, kMetric, kEvent, kGain };
 
   // Any word that is not in sort_keys() is taken for an event. Only a report can tell if it is one.
   static SortKey parse(std::string_view word);
@@ -30,6 +30,9 @@ struct SortKey {
   static SortKey of(const CallTime& time) { return {Kind::kCallTime, time.key, &time}; }
   static SortKey of(const Metric& metric) { return {Kind::kMetric, metric.key, nullptr, &metric}; }
   static SortKey of(const v1::Event& event) { return {Kind::kEvent, event.name()}; }
+
+  // The order of `explain`, which --sort does not take.
+  static SortKey gain() { return {Kind::kGain, "the time to be gained"}; }
 
   bool operator==(const SortKey&) const = default;
 

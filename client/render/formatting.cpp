@@ -1,5 +1,6 @@
 #include "client/render/formatting.h"
 
+#include "client/model/explain/explanation.h"
 #include "client/model/phases.h"
 #include "client/model/ranking.h"
 #include "client/render/html/html.h"
@@ -74,6 +75,8 @@ Result<Exported> format_report(const Query& query, const v1::Report& report,
   const Format format = query.format;
   const bool with_times = report.processes().empty() || has_times(report.processes(0));
   if (const auto valid = check_single_calls(query, with_times); !valid) return fail(valid.error());
+  if (const auto valid = query.explains ? check_explainable(report) : Result<>(); !valid)
+    return fail(valid.error());
   if (format == Format::kHtml) {
     const auto page_of = [&](const v1::Report& shown) { return Exported{html_of(shown, query)}; };
     return check_sort(query, report).and_then([&]() -> Result<Exported> {

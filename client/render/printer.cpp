@@ -7,6 +7,7 @@
 #include "client/model/ranking.h"
 #include "client/render/data/csv.h"
 #include "client/render/data/json.h"
+#include "client/render/table/explain_table.h"
 #include "client/render/table/report_table.h"
 
 namespace opstat::client {
@@ -30,7 +31,9 @@ Result<std::string> Printer::print_all(const v1::Report& report, const Page& in_
     if (stream_ && lines.empty()) return "";
     return header == std::exchange(csv_header_, header) ? lines : header + lines;
   }
-  const Page page = in_place_of_tables.empty() ? table_of(report, query_) : in_place_of_tables;
+  const Page page = !in_place_of_tables.empty() ? in_place_of_tables
+                    : query_.explains           ? explanation_of(report, query_)
+                                                : table_of(report, query_);
   if (!stream_) return text_in(query_.format, page);
   const Page heading =
       Page::title(fmt::format("--- {}, the last {} ---", time_of_day(end_of(report)),

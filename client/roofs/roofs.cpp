@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "client/roofs/kernels.h"
 #include "client/roofs/levels.h"
@@ -15,6 +16,22 @@ namespace opstat::client::roofs {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+
+struct Speed {
+  double best = 0;
+  double median = 0;
+  bool was_disturbed = false;  // even the best trial
+};
+
+uint64_t multiply_by(float factor) {
+  constexpr uint64_t kProducts = 4096;
+  const volatile float first = factor;
+  const volatile float second = 0.75F;
+  [[maybe_unused]] volatile float product = 0;
+#pragma GCC unroll 8
+  for (uint64_t count = 0; count < kProducts; ++count) product = first * second;
+  return kProducts;
+}
 
 // Memory of which each thread of a team has a part. Each touches its own first, and so gets it from
 // its own NUMA node.
@@ -99,9 +116,12 @@ class Measurement {
     if (!memory.is_mapped())
       return fail("there is no room for the {} MB that are to be read",
                   cpus.size() * dram_bytes(cpus) >> 20);
-    if (cpus.size() == 1) find_capacities(cpus[0], team, memory);
+    if (cpus.size() == 1) {
+      add_denormal_slowdown(team);
+      find_capacities(cpus[0], team, memory);
+    }
     if (memory.bytes_each() < 8 * share_of_cache(cpus, listed_.size() - 1)) {
-      roofs_.notes.push_back(
+      roofs_.add_notes(
           fmt::format("For the team of {}, too little memory was read to rule the caches out, so "
                       "the limit of DRAM "
                       "may be too high.",
@@ -111,17 +131,13 @@ class Measurement {
     return {};
   }
 
-  Roofs finish() {
-    ptrdiff_t unsteady = 0;
-    for (const ComputeRoof& roof : roofs_.compute) {
-      unsteady += roof.gops.median < 0.8 * roof.gops.best;
-      roofs_.is_noisy = roofs_.is_noisy || roof.gops.was_disturbed;
-    }
-    for (const MemoryRoof& roof : roofs_.memory)
-      roofs_.is_noisy = roofs_.is_noisy || roof.gbps.was_disturbed;
-    roofs_.is_noisy = roofs_.is_noisy || 4 * unsteady > std::ssize(roofs_.compute);
-    if (roofs_.is_noisy) {
-      roofs_.notes.emplace_back(
+  v1::Roofs finish() {
+    const auto unsteady = std::ranges::count_if(roofs_.compute(), [](const auto& roof) {
+      return roof.gops().median() < 0.8 * roof.gops().best();
+    });
+    if (4 * unsteady > roofs_.compute_size()) roofs_.set_noisy(true);
+    if (roofs_.noisy()) {
+      roofs_.add_notes(
           "The machine was too noisy, so these limits may be too low. Measure again when nothing "
           "else runs.");
     }
@@ -146,6 +162,20 @@ class Measurement {
     return speeds;
   }
 
+  void describe(const Speed& speed, v1::Roofs::Speed& out) {
+    out.set_best(speed.best);
+    out.set_median(speed.median);
+    if (speed.was_disturbed) roofs_.set_noisy(true);
+  }
+
+  void add_denormal_slowdown(Team& team) {
+    const auto with = [&](float factor) -> Try {
+      return [&team, factor] { return team.time([=](size_t) { return multiply_by(factor); }, 1); };
+    };
+    const auto speeds = speeds_of({with(1), with(std::numeric_limits<float>::min() / 4)}, 3);
+    roofs_.set_denormal_slowdown(speeds[0].best / speeds[1].best);
+  }
+
   void add_peaks(Team& team) {
     constexpr uint64_t kRoundsInStep = 2048;
     std::vector<Try> all;
@@ -158,7 +188,11 @@ class Measurement {
       });
     }
     for (auto kernel = peak_kernels_.begin(); const Speed speed : speeds_of(all, rounds_)) {
-      roofs_.compute.push_back({kernel->isa, kernel->type, team.size(), speed});
+      v1::Roofs::Compute& roof = *roofs_.add_compute();
+      roof.set_isa(kernel->isa);
+      roof.set_type(kernel->type);
+      roof.set_threads(static_cast<uint32_t>(team.size()));
+      describe(speed, *roof.mutable_gops());
       ++kernel;
     }
   }
@@ -179,7 +213,7 @@ class Measurement {
     capacities_ = capacities_in(sweep, listed_);
     for (size_t level = 0; level < listed_.size(); ++level) {
       if (capacities_[level]) continue;
-      roofs_.notes.push_back(
+      roofs_.add_notes(
           fmt::format("L{} is left out, because it was no faster than the next level.", level + 1));
     }
   }
@@ -196,19 +230,23 @@ class Measurement {
   }
 
   void add_bandwidths(std::span<const Cpu> cpus, Team& team, TeamMemory& memory) {
-    const size_t threads = cpus.size();
+    const auto add = [&](const std::string& level, size_t bytes, size_t capacity) {
+      v1::Roofs::Memory& roof = *roofs_.add_memory();
+      roof.set_level(level);
+      roof.set_threads(static_cast<uint32_t>(cpus.size()));
+      roof.set_bytes(cpus.size() * bytes);
+      roof.set_capacity_bytes(cpus.size() * capacity);
+      describe(bandwidth(team, memory, bytes), *roof.mutable_gbps());
+    };
     size_t before = 0;
     for (size_t level = 0; level < listed_.size(); ++level) {
       if (!capacities_[level]) continue;
       const size_t capacity = share_of_cache(cpus, level) * capacities_[level] / listed_[level];
-      if (const size_t bytes = std::min(working_set(capacity, before), memory.bytes_each() / 2)) {
-        roofs_.memory.push_back({fmt::format("L{}", level + 1), threads, threads * bytes,
-                                 threads * capacity, bandwidth(team, memory, bytes)});
-      }
+      if (const size_t bytes = std::min(working_set(capacity, before), memory.bytes_each() / 2))
+        add(fmt::format("L{}", level + 1), bytes, capacity);
       before = std::max(before, capacity);
     }
-    roofs_.memory.push_back({"DRAM", threads, threads * memory.bytes_each(), 0,
-                             bandwidth(team, memory, memory.bytes_each())});
+    add("DRAM", memory.bytes_each(), 0);
   }
 
   int rounds_;
@@ -217,24 +255,29 @@ class Measurement {
   // Of the first CPU's caches.
   std::vector<size_t> listed_;
   std::vector<size_t> capacities_;
-  Roofs roofs_;
+  v1::Roofs roofs_;
+};
+
+struct Allowance {
+  std::vector<Cpu> cpus = read_cpus(allowed_cpus(), "/sys/devices/system/cpu");
+  std::optional<os::CpuQuota> quota = os::find_cpu_quota(static_cast<uint32_t>(getpid()));
+  std::vector<size_t> teams = team_sizes(cpus, quota ? std::optional(quota->cpus) : std::nullopt);
 };
 
 }  // namespace
 
-Result<Roofs> measure_roofs() {
-  const std::vector<Cpu> cpus = read_cpus(allowed_cpus(), "/sys/devices/system/cpu");
-  const auto quota = os::find_cpu_quota(static_cast<uint32_t>(getpid()));
-  const std::vector<size_t> sizes =
-      team_sizes(cpus, quota ? std::optional(quota->cpus) : std::nullopt);
+size_t largest_team() { return Allowance().teams.back(); }
+
+Result<v1::Roofs> measure_roofs() {
+  const auto [cpus, quota, sizes] = Allowance();
   Measurement measurement(sizes.size() > 2 ? 5 : 15);
   for (const size_t threads : sizes) {
     if (const auto added = measurement.add_team(std::span(cpus).first(threads)); !added)
       return fail(added.error());
   }
-  Roofs roofs = measurement.finish();
+  v1::Roofs roofs = measurement.finish();
   if (quota && quota->cpus < static_cast<double>(cpus.size())) {
-    roofs.notes.push_back(fmt::format(
+    roofs.add_notes(fmt::format(
         "A quota of {:g} CPUs limits the teams. The limits are for the time in which they run.",
         quota->cpus));
   }

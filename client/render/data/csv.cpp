@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "client/model/explain/limit.h"
+#include "client/model/explain/multiplies.h"
 #include "client/model/hot_code.h"
 #include "client/model/numbers.h"
 #include "client/model/view.h"
@@ -40,6 +42,9 @@ class Csv {
         cells.push_back(std::string(metric.key) + part);
     }
     if (query_.phase) cells.insert(cells.end(), {"inference_phase", "tokens"});
+    if (query_.explains)
+      cells.insert(cells.end(),
+                   {"bound", "level", "floor_ns", "share", "isa", "isa_type", "isa_share"});
     return csv_line(cells);
   }
 
@@ -101,7 +106,24 @@ class Csv {
       cells.push_back(text_cell(view.summary.phase()));
       add(view.summary.tokens() > 0, {view.summary.tokens()});
     }
+    if (query_.explains) add_limit(row, cells);
     return cells;
+  }
+
+  static void add_limit(const ReportRow& row, Cells& cells) {
+    const size_t before = cells.size();
+    if (const std::optional<Limit> limit = limit_of(row)) {
+      cells.insert(cells.end(),
+                   {limit->bound_name(), limit->level ? limit->level : "",
+                    fmt::format("{}", limit->floor_ns / static_cast<double>(row.calls)),
+                    fmt::format("{}", limit->share())});
+    }
+    cells.resize(before + 4);
+    if (const std::optional<Isa> isa = isa_of(row.multiplies)) {
+      cells.insert(cells.end(), {text_cell(std::string(isa->name)),
+                                 text_cell(std::string(isa->type)), fmt::format("{}", isa->share)});
+    }
+    cells.resize(before + 7);
   }
 
   void add_metrics(const MetricInputs& inputs, Cells& cells) const {

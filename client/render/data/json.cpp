@@ -7,7 +7,9 @@
 #include "client/model/numbers.h"
 #include "client/model/phases.h"
 #include "client/model/thread_shares.h"
+#include "client/render/data/explain_data.h"
 #include "client/render/data/inference_data.h"
+#include "client/roofs/kept.h"
 
 namespace opstat::client {
 namespace {
@@ -77,6 +79,7 @@ Json row_json(const View& view, const ReportRow& row) {
   if (row.cpu_wait_ns) json["cpu_wait_ns"] = row.cpu_wait_ns;
   json["counters"] = counters_of(view.process, row);
   add_derived(MetricInputs::of(view, row), json);
+  add_limit_json(row, json);
   return json;
 }
 
@@ -365,7 +368,7 @@ Json process_of(const v1::Process& process, const Query& query) {
     if (by.json_key) json[by.json_key] = arrays.all_of(by);
   }
   json["paths"] = arrays.paths();
-  const bool has_code = query.is_of_code() || process.code_size() > 0;
+  const bool has_code = query.is_of_code() || (process.code_size() > 0 && !query.explains);
   if (has_code) json["code"] = arrays.code(v1::STAGE_ALL);
   json["stages"] = Json::array();
   for (const v1::Summary& summary : process.summaries()) {
@@ -400,8 +403,12 @@ std::string json_of(const v1::Report& report, const Query& query, bool one_line)
             {"duration_ns", report.duration_ns()},
             {"processes", Json::array()}};
   if (report.cut_off()) json["cut_off"] = true;
-  for (const v1::Process& process : report.processes())
+  if (query.explains) json["roofs"] = roofs::json_of(report.roofs());
+  for (const v1::Process& process : report.processes()) {
     json["processes"].push_back(process_of(process, query));
+    if (query.explains)
+      add_explanation_json(process, report.roofs(), query, json["processes"].back());
+  }
   // In ASCII, so that no name can send a terminal a control character.
   return json.dump(one_line ? -1 : 1, ' ', true) + '\n';
 }

@@ -202,6 +202,14 @@ Page unmatched_filter(const v1::Process& process, const Query& query) {
   return Page::note(fmt::format("No op's name or type matches --filter '{}'.", query.filter));
 }
 
+Page missing_stage(const View& view, const Query& query) {
+  if (!query.stage || query.stage == view.summary.stage() ||
+      !phases_in(view.process, *query.stage).empty())
+    return {};
+  return Page::note(fmt::format("All calls are shown, because there is no stage '{}' here.",
+                                stage_name(*query.stage)));
+}
+
 Page misuses(const v1::Process& process) {
   constexpr size_t kMostNamed = 5;
   const std::vector<std::pair<v1::Misuse::Kind, const char*>> faults{
@@ -234,14 +242,18 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
               stages_left_out(process, left_out) + counters(process);
   if (view.inclusive) text += Page::footnote("Each row includes the ops nested in it.");
   text += losses(process) + mixed_phases(view) + unmatched_filter(process, query);
-  if (query.stage && query.stage != view.summary.stage() &&
-      phases_in(process, *query.stage).empty()) {
-    text += Page::note(fmt::format("All calls are shown, because there is no stage '{}' here.",
-                                   stage_name(*query.stage)));
-  }
-  return text + unknown_op(process, query) + order(view, query) + inexact_counts(view) +
-         throttled(view) + top_down_turns(view) + teams(view) + misuses(process) +
-         process_notes(process) + ops_beyond_total(view) + findings_under(process, query);
+  return text + missing_stage(view, query) + unknown_op(process, query) + order(view, query) +
+         inexact_counts(view) + throttled(view) + top_down_turns(view) + teams(view) +
+         misuses(process) + process_notes(process) + ops_beyond_total(view) +
+         findings_under(process, query);
+}
+
+Page notes_under_limits(const View& view, const Query& query) {
+  const v1::Process& process = view.process;
+  return Page::footnote(overhead(view)) + losses(process) + mixed_phases(view) +
+         unmatched_filter(process, query) + unknown_op(process, query) +
+         missing_stage(view, query) + misuses(process) + process_notes(process, false) +
+         ops_beyond_total(view);
 }
 
 std::string order_in_words(const View& view) {

@@ -11,6 +11,8 @@ using LeftOut = std::vector<std::pair<const char*, uint64_t>>;
 
 Page notes_under(const View& view, const Query& query, const LeftOut& left_out = {});
 Page notes_under_code(const View& view, const Query& query, const LeftOut& left_out);
+// For `explain`, which shows no counts.
+Page notes_under_limits(const View& view, const Query& query);
 Page findings_under(const v1::Process& process, const Query& query);
 
 // What the rows are sorted by, such as "CPU time".

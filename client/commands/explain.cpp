@@ -1,0 +1,36 @@
+// `opstat explain` is `run` or `report`, with each layer set against the machine's limits.
+#include "client/commands/commands.h"
+#include "client/commands/output.h"
+#include "collectors/events/event.h"
+
+namespace opstat::client {
+namespace {
+
+constexpr int kNoRoofs = 125;  // as for any failure of `run` itself
+
+// CPU time tells each op's threads, and its timer takes the samples that tell the kernels.
+void count_cpu_time_too(std::string& events) {
+  const auto parsed = collectors::parse_events(events);
+  if (parsed && std::ranges::none_of(*parsed, [](const collectors::Event& event) {
+        return event.code.is_task_clock();
+      }))
+    events += ",task-clock";
+}
+
+}  // namespace
+
+int explain_command(RunOptions options, const std::string& capture, const ProcessChoice& chosen,
+                    Query query) {
+  query.explains = true;
+  query.sort = SortKey::gain();
+  if (options.command.empty()) return report_command(capture, chosen, options.daemon.remote, query);
+  count_cpu_time_too(options.counting.events);
+  if (const auto valid = check_run(options, query); !valid)
+    return complain(valid.error(), kBadUsage);
+  auto roofs = kept_or_new_roofs();
+  if (!roofs) return complain(roofs.error(), kNoRoofs);
+  options.roofs = std::move(*roofs);
+  return run_command(std::move(options), query);
+}
+
+}  // namespace opstat::client

@@ -1,0 +1,112 @@
+#include "client/model/explain/explanation.h"
+
+#include <fmt/format.h>
+
+#include "client/model/explain/advice.h"
+#include "client/model/explain/limit.h"
+#include "client/model/explain/row_sets.h"
+#include "client/model/phases.h"
+#include "os/text.h"
+
+namespace opstat::client {
+namespace {
+
+// A stated figure covers all that is nested in the call.
+WorkSum outermost_work(const v1::Process& process, v1::Stage stage) {
+  std::map<OpPath, const v1::Row*> with_floors;
+  for (const v1::Row& row : process.rows()) {
+    if (row.stage() == stage && row.breakdown() == v1::BREAKDOWN_PATH && row.floor().ns() > 0)
+      with_floors[op_path_of(row)] = &row;
+  }
+  WorkSum work;
+  const OpPath* outer = nullptr;
+  for (const auto& [path, row] : with_floors) {
+    if (outer && std::ranges::mismatch(*outer, path).in1 == outer->end()) continue;
+    outer = &path;
+    work.add(ReportRow(process, *row).work);
+  }
+  return work;
+}
+
+}  // namespace
+
+ExplainedPhase::ExplainedPhase(std::shared_ptr<const v1::Process> its_process, v1::Stage stage)
+    : process(std::move(its_process)),
+      blocks(*process, stage, {.by = kByBlock, .sort = SortKey::gain()}),
+      wall_ns(static_cast<double>(summary().iterations() ? summary().time_ns().total()
+                                                         : blocks.all_ops.self_ns)),
+      work(outermost_work(*process, summary().stage())) {
+  uint64_t in_layers_ns = 0;
+  for (const ReportRow& row : blocks.rows) in_layers_ns += limit_of(row) ? row.self_ns : 0;
+  limited_ns = std::min(wall_ns, static_cast<double>(std::max(in_layers_ns, work.wall_ns)));
+}
+
+double ExplainedPhase::units() const {
+  return static_cast<double>(summary().tokens() ? summary().tokens() : summary().iterations());
+}
+
+double Advice::gain_ns() const {
+  double all = 0;
+  for (const Gain& gain : gains) all += gain.ns;
+  return all;
+}
+
+Explanation::Explanation(const v1::Process& process, const v1::Roofs& roofs, const Query& query) {
+  const v1::Stage stage = query.stage.value_or(v1::STAGE_STEADY);
+  if (stage != v1::STAGE_ALL) {
+    for (const v1::Summary* part : phases_in(process, stage))
+      phases.emplace_back(std::make_shared<const v1::Process>(part_of(process, *part)),
+                          part->stage());
+  }
+  if (phases.empty())
+    phases.emplace_back(std::shared_ptr<const v1::Process>(std::shared_ptr<void>(), &process),
+                        stage);
+  advice = find_advice(*this, roofs);
+}
+
+double Explanation::wall_ns() const {
+  double all = 0;
+  for (const ExplainedPhase& phase : phases) all += phase.wall_ns;
+  return all;
+}
+
+std::string Explanation::verdict() const {
+  constexpr double kNearEnough = 0.8;
+  double floor_ns = 0;
+  const ReportRow* farthest = nullptr;
+  for (const ExplainedPhase& phase : phases) {
+    floor_ns += phase.work.floor.ns;
+    for (const ReportRow& row : phase.blocks.rows) {
+      if (!farthest || most_gain_ns(row) > most_gain_ns(*farthest)) farthest = &row;
+    }
+  }
+  if (floor_ns == 0 || !farthest) {
+    return "No op states its work, so none has a limit. A program states it with opstat_work, or "
+           "with .work() in Python.";
+  }
+  if (floor_ns >= kNearEnough * wall_ns()) {
+    return fmt::format(
+        "There is nothing to gain from better kernels: the program runs at {:.0f}% of this "
+        "machine's limit. Only less work, or more CPUs, would make it faster.",
+        100 * floor_ns / wall_ns());
+  }
+  return fmt::format(
+      "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "
+      "`--by "
+      "symbol` of `opstat run` shows where that goes.",
+      os::shorten(os::printable(farthest->name), 60),
+      limit_of(*farthest) ? "beyond its floor" : "without a known limit");
+}
+
+Result<> check_explainable(const v1::Report& report) {
+  if (report.processes().empty()) return {};
+  if (!has_times(report.processes(0)))
+    return fail("a simulation has no times, which explain needs");
+  if (RoofLookup(report.roofs()).is_usable()) return {};
+  return fail(
+      "the limits of a machine with {} are not known. Run `opstat roofs` there at a quiet time, "
+      "and then explain or record there; it keeps all CPUs busy for a few seconds",
+      os::printable(report.cpu()));
+}
+
+}  // namespace opstat::client

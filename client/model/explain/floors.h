@@ -1,0 +1,15 @@
+// Works out the least time that each row's stated work needs. It does so for each nesting path,
+// where the data type, the threads and the distance between two uses of the data are all plain.
+// Layers and blocks then sum their paths' floors along with the work. docs/explain.md has the
+// model.
+#pragma once
+
+#include "client/model/explain/roof_lookup.h"
+#include "client/model/explain/row_sets.h"
+
+namespace opstat::client {
+
+// Sets Row.floor. The rows must have their multiplies already.
+void add_floors(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs);
+
+}  // namespace opstat::client
