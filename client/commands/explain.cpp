@@ -1,7 +1,10 @@
 // `opstat explain` is `run` or `report`, with each layer set against the machine's limits.
+#include <unistd.h>
+
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "collectors/events/event.h"
+#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -23,7 +26,12 @@ int explain_command(RunOptions options, const std::string& capture, const Proces
                     Query query) {
   query.explains = true;
   query.sort = SortKey::gain();
-  if (options.command.empty()) return report_command(capture, chosen, options.daemon.remote, query);
+  if (options.command.empty()) {
+    const int status = report_command(capture, chosen, options.daemon.remote, query);
+    if (status != 0 && access(capture.c_str(), X_OK) == 0)
+      print_notes({"A command goes after two dashes: opstat explain -- " + os::printable(capture)});
+    return status;
+  }
   count_cpu_time_too(options.counting.events);
   if (const auto valid = check_run(options, query); !valid)
     return complain(valid.error(), kBadUsage);

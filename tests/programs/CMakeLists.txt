@@ -20,13 +20,16 @@ foreach(target teams teams-library counted-team)
   target_compile_options(${target} PRIVATE -fopenmp)
   target_link_options(${target} PRIVATE -fopenmp)
 endforeach()
+add_executable(bounded bounded.cpp)
+target_compile_options(bounded PRIVATE -O2 -fno-tree-vectorize -ffp-contract=fast
+  $<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-march=native>)
 add_executable(hot-code hot_code.cpp)
 add_library(hot-code-library MODULE hot_code.cpp)
 foreach(target hot-code hot-code-library)
   target_compile_options(${target} PRIVATE -g -O1)
 endforeach()
 foreach(target scenarios scenarios-unoptimised every-function host refusing small plugin teams teams-library
-    counted-team hot-code hot-code-library)
+    counted-team bounded hot-code hot-code-library)
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

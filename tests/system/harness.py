@@ -190,10 +190,13 @@ class Machine:
         self.started = []
         self.daemons = []
         self.env = {
+            # Models stay where they were downloaded to.
+            "HF_HOME": f"{os.environ.get('XDG_CACHE_HOME', Path.home() / '.cache')}/huggingface",
             **os.environ,
             "PATH": f"{installed}/bin:{installed}/test-bin:{os.environ['PATH']}",
             "OPSTAT_DIR": str(self.sockets),
             "XDG_RUNTIME_DIR": str(folder),
+            "XDG_CACHE_HOME": str(folder / "cache"),  # so that no roofs are kept at first
             # A private daemon's findings would otherwise fail no test.
             "ASAN_OPTIONS": f"log_path={folder}/sanitizer",
             "UBSAN_OPTIONS": f"log_path={folder}/sanitizer:print_stacktrace=1",

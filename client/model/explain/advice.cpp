@@ -157,7 +157,7 @@ std::optional<Case> emulated_type(const Scene& scene) {
                 : "Run the model in f32, or quantise it to int8."};
 }
 
-// Nothing else keeps vector multiplications, on data in the caches, so far below their roof.
+// Little else keeps a loop of vector multiplications so far below both of its roofs.
 std::optional<Case> denormals(const Scene& scene) {
   constexpr double kLeastSlowdown = 8;
   if (scene.denormal_slowdown < kLeastSlowdown) return std::nullopt;
@@ -168,8 +168,7 @@ std::optional<Case> denormals(const Scene& scene) {
     const auto wall_ns = static_cast<double>(row.work.wall_ns);
     const bool is_stalled =
         isa && isa->share > 0.7 && isa->name != "scalar" && isa->type.starts_with('f') &&
-        !is_emulated(row, *isa) && floor.compute_ns >= floor.ns &&
-        floor.compute_as_run_ns < wall_ns / 16 &&
+        !is_emulated(row, *isa) && std::max(floor.ns, floor.compute_as_run_ns) < wall_ns / 16 &&
         static_cast<double>(isa->cpu_ns) > 0.5 * wall_ns && 2 * cpu.waiting < cpu.self;
     return is_stalled ? most_gain_ns(row) : 0;
   });
@@ -253,9 +252,8 @@ std::optional<Case> saturated_bandwidth(const Scene& scene) {
   const Culprits full(scene, [](const ReportRow& row) {
     const std::optional<Limit> limit = limit_of(row);
     const bool is_full = limit && limit->bound_text() == std::string_view("DRAM");
-    return is_full ? limit->wall_ns - std::max(std::min(limit->floor_ns, limit->wall_ns) / 2,
-                                               row.work.floor.compute_ns)
-                   : 0;
+    // With ever fewer bytes, only the arithmetic is left.
+    return is_full ? limit->wall_ns - row.work.floor.compute_ns : 0;
   });
   if (!full.worst || static_cast<double>(full.all.self_ns) < 0.4 * scene.phase.wall_ns)
     return std::nullopt;
@@ -267,7 +265,7 @@ std::optional<Case> saturated_bandwidth(const Scene& scene) {
                   "has little to gain.",
                   full.names, full.verb("moves", "move"), static_cast<double>(work.bytes) / wall_ns,
                   100 * work.floor.ns / wall_ns),
-      fmt::format("Halve the bytes, with {}, or let a batch of inputs share them.",
+      fmt::format("Half the bytes take half the time: use {}, or let a batch of inputs share them.",
                   2 * work.kv_cache_bytes > work.bytes ? "a quantised KV cache"
                   : 2 * work.weight_bytes > work.bytes ? "smaller weights"
                                                        : "a smaller data type")};

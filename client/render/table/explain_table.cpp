@@ -181,6 +181,16 @@ Page limit_legends(const v1::Roofs& roofs) {
                     "low. `opstat roofs` measures them again.");
 }
 
+Page lack_of_cpus(const View& whole) {
+  const ReportRow& ops = whole.all_ops;
+  if (10 * ops.cpu_wait_ns <= ops.self_ns) return {};
+  return Page::note(
+      fmt::format("The ops waited for a CPU in {} of their time, which lowers their LIMIT. The "
+                  "program has more "
+                  "threads than CPUs, or other programs use them.",
+                  share_text(ops.cpu_wait_ns, ops.self_ns)));
+}
+
 Page explained_process(const v1::Process& process, const v1::Roofs& roofs, Query query) {
   const Explanation explanation(process, roofs, query);
   const ExplainedPhase& first = explanation.phases.front();
@@ -200,7 +210,7 @@ Page explained_process(const v1::Process& process, const v1::Roofs& roofs, Query
     page += LimitTable(phase, query).print() + ceiling_of(phase);
   }
   return page + Page::gap() + limit_legends(roofs) + notes_under_limits(whole, query) +
-         advice_of(explanation);
+         lack_of_cpus(whole) + advice_of(explanation);
 }
 
 }  // namespace
