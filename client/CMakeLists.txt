@@ -24,7 +24,7 @@ opstat_program(opstat
           connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
           connect/requests.cpp
           doctor/examination.cpp doctor/json.cpp doctor/self_test.cpp
-          launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp
+          launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp launch/dram_bytes.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp
           launch/quiet_run.cpp launch/renderdoc_layer.cpp launch/simulation.cpp
           launch/simulation_progress.cpp

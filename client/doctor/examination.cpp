@@ -5,6 +5,7 @@
 
 #include "client/connect/discovery.h"
 #include "client/launch/counted_run.h"
+#include "client/launch/dram_bytes.h"
 #include "collectors/events/machine.h"
 #include "os/procfs.h"
 #include "os/text.h"
@@ -71,6 +72,9 @@ Examination examine(const DaemonOptions& options, bool in_full) {
     return count_self_test(options, "self-test", {events, "exact", ""});
   };
   found.exact = count_exactly("instructions,cache-misses,task-clock,page-faults");
+  if (has_code_for_dram_bytes())
+    found.dram_bytes =
+        try_dram_bytes(options).and_then([&] { return count_exactly("dram-bytes"); });
   found.sampled = fail("this machine has no PMU");
   if (found.has_pmu || in_full)
     found.sampled = count_self_test(options, "sampled-self-test",

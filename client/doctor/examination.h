@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "opstat/v1/report.pb.h"
 #include "os/error.h"
@@ -31,6 +32,7 @@ struct Examination {
 
   Run exact;    // of run_self_test, with so few events that any PMU holds them together
   Run sampled;  // of run_sampled_self_test, as the service counts: sampled, with the default events
+  std::optional<Run> dram_bytes;    // of run_self_test, if opstat has a code for that event here
   std::map<std::string, Run> sets;  // of run_self_test, for each set of events
 };
 

@@ -62,10 +62,10 @@ Json kinds_of_core() {
       const auto events = collectors::parse_events(name);
       if (!events || events->front().name != name || events->front().codes.size() <= kinds.size())
         continue;
-      if (const auto& code = events->front().codes[kinds.size()];
-          code && code->type >= PERF_TYPE_RAW)
-        json["events"][name] = {{"type", code->type},
-                                {"config", fmt::format("{:#x}", code->config)}};
+      const auto& code = events->front().codes[kinds.size()];
+      if (!code || code->type < PERF_TYPE_RAW) continue;
+      json["events"][name] = {{"type", code->type}, {"config", fmt::format("{:#x}", code->config)}};
+      if (code->config1) json["events"][name]["config1"] = fmt::format("{:#x}", code->config1);
     }
     kinds.push_back(std::move(json));
   }
@@ -114,8 +114,10 @@ std::string doctor_json(const Examination& found, const std::vector<Check>& chec
   json["a_call_has"] = {{"loop_instructions", kLoopInstructions},
                         {"chased_pointers", kChasedPointers},
                         {"touched_pages", kTouchedPages},
-                        {"random_branches", kRandomBranches}};
+                        {"random_branches", kRandomBranches},
+                        {"streamed_bytes", kStreamedBytes}};
   json["self_tests"] = {{"exact", counts_of(found.exact)}, {"sampled", counts_of(found.sampled)}};
+  if (found.dram_bytes) json["self_tests"]["dram-bytes"] = counts_of(*found.dram_bytes);
   for (const auto& [events, run] : found.sets) json["self_tests"][events] = counts_of(run);
   return json.dump(1, ' ', true, Json::error_handler_t::replace) + '\n';
 }

@@ -98,6 +98,30 @@ Check pointer_chase(const Examination& found) {
   return answer.check("Pointer chase", "do not trust cache-misses here; try `-e cache`");
 }
 
+// A stream shows whether the event has the prefetchers' reads, and a chase within the L2 whether it
+// has reads that a cache answered.
+Check dram_stream(const Examination::Run& run) {
+  if (const auto counted = check_counted(run, "dram-bytes"); !counted) {
+    return {"DRAM stream", Verdict::kNote,
+            "dram-bytes cannot be counted, because " + counted.error().message,
+            "count llc-misses, or use `opstat run --simulate -e dram-bytes`"};
+  }
+  Answer answer;
+  Counts within = counts_of(run, "chase-medium", "dram-bytes");
+  for (const auto& [kind, count] : counts_of(run, "stream", "dram-bytes")) {
+    const double share = count.value / kStreamedBytes;
+    const double each_load = within[kind].value / kChasedPointers;
+    answer.add(kind,
+               fmt::format("dram-bytes has {:.0f}% of a stream of {} MB, and {:.1f} bytes a load "
+                           "within the cache",
+                           100 * share, kStreamedBytes / 1'000'000, each_load),
+               std::abs(share - 1) <= 0.15 && each_load <= 3);
+  }
+  return answer.check("DRAM stream",
+                      "do not trust dram-bytes here, nor the metric traffic and the finding "
+                      "reads-again, which come from it");
+}
+
 // `truth` is an op of the exact self-test, and `slack` is how far its two runs may differ.
 Check sampled_count(const Examination& found, const char* subject, const char* op,
                     const char* event, const char* truth, double slack) {
@@ -144,6 +168,7 @@ std::vector<Check> check_known_answers(const Examination& found) {
       counters(found), exact_count(found, "Fresh pages", "touch", "page-faults", kTouchedPages),
       exact_count(found, "Known loop", "loop", "instructions", kLoopInstructions),
       pointer_chase(found)};
+  if (found.dram_bytes) checks.push_back(dram_stream(*found.dram_bytes));
   checks.insert(checks.end(), sampled.begin(), sampled.end());
   checks.push_back(sampling(found, sampled));
   return checks;

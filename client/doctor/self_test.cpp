@@ -3,6 +3,7 @@
 #include <opstat/opstat.h>
 #include <sched.h>
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <random>
@@ -20,11 +21,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
+void flush_line(const void* address) {
+#ifdef __x86_64__
+  __asm__ volatile("clflush (%0)" : : "r"(address) : "memory");
+#else
+  __asm__ volatile("dc civac, %0" : : "r"(address) : "memory");
+#endif
+}
+
 // One random cycle through some memory, which no prefetcher can foresee.
 class Chase {
  public:
   struct alignas(128) Node {  // two lines, since some CPUs fetch them in pairs
     const Node* next = nullptr;
+    alignas(64) uint64_t second_line = 0;
   };
 
   KNOWN_ANSWER explicit Chase(size_t bytes) : nodes_(bytes / sizeof(Node)) {
@@ -36,13 +46,17 @@ class Chase {
 
   // Some last-level caches hold a gigabyte, so size alone would not do.
   void evict() const {
-    for (const Node& node : nodes_) {
-#ifdef __x86_64__
-      __asm__ volatile("clflush %0" : : "m"(node.next));
-#else
-      __asm__ volatile("dc civac, %0" : : "r"(&node));
-#endif
-    }
+    for (const Node& node : nodes_) flush_line(&node.next);
+  }
+  void evict_both_lines() const {
+    evict();
+    for (const Node& node : nodes_) flush_line(&node.second_line);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+
+  // Reads every line in order, as the prefetchers like it.
+  KNOWN_ANSWER void stream() const {
+    for (const Node& node : nodes_) __asm__ volatile("" : : "r"(node.next), "r"(node.second_line));
   }
 
   KNOWN_ANSWER void run() const {
@@ -56,6 +70,7 @@ class Chase {
 };
 
 constexpr size_t kLargeChaseBytes = kChasedPointers * sizeof(Chase::Node);
+static_assert(kLargeChaseBytes == kStreamedBytes);
 
 KNOWN_ANSWER void touch(opstat_op op) {
   const size_t page = os::page_size();
@@ -156,6 +171,8 @@ void run_self_test() {
     call("chase-medium", [&] { medium.run(); });
     large.evict();
     call("chase-large", [&] { large.run(); });
+    large.evict_both_lines();
+    call("stream", [&] { large.stream(); });
   });
 }
 

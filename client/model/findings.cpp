@@ -52,6 +52,26 @@ std::optional<Evidence> many_misses(const View& view, const ReportRow& row) {
        {"instructions", real(instructions->self)}}};
 }
 
+std::optional<Evidence> reads_again(const View& view, const ReportRow& row) {
+  constexpr double kLeastTimes = 3;
+  constexpr double kLeastBytes = 1e6;  // in less, the op's own code and page tables would show
+  if (!view.known.find("dram-bytes")) return std::nullopt;
+  const Quantity traffic = find_metric("traffic")->compute(MetricInputs::of(view, row));
+  const double needed = real(row.work.bytes) / real(row.calls);
+  if (!traffic.is_known() || !traffic.error || traffic.value - *traffic.error < kLeastTimes ||
+      traffic.value * needed < kLeastBytes)
+    return std::nullopt;
+  return Evidence{
+      fmt::format("reads {}{} bytes a call from {}DRAM, {} times the {} that it needs. Work on its "
+                  "data in tiles that fit the cache, and in the order in which it is stored.",
+                  about(traffic.is_estimate()), count_text(traffic.value * needed),
+                  traffic.method == v1::METHOD_SIMULATED ? "simulated " : "",
+                  ratio_text(traffic, 1), count_text(needed)),
+      {{"traffic", traffic.value},
+       {"dram_bytes", traffic.value * real(row.work.bytes)},
+       {"bytes", real(row.work.bytes)}}};
+}
+
 std::optional<Evidence> mostly_waiting(const View& view, const ReportRow& row) {
   const auto cpu = whole_sum(row, view.known.cpu_time);
   if (!cpu || 2 * profile::minus_or_zero(cpu->waiting, cpu->waiting_error.value_or(0)) <= cpu->self)
@@ -139,6 +159,7 @@ struct OpRule {
 };
 
 constexpr std::array kOpRules{
+    OpRule{"reads-again", "Data read again and again", reads_again},
     OpRule{"many-misses", "Many misses", many_misses},
     OpRule{"mostly-waiting", "Mostly waiting", mostly_waiting},
     OpRule{"mostly-off-cpu", "Mostly off the CPU", mostly_off_cpu},

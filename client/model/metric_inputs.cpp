@@ -5,6 +5,29 @@
 #include "client/model/view.h"
 
 namespace opstat::client {
+namespace {
+
+// An op's stated work covers the ops nested in it and all its threads, so a count that is set
+// against that work must cover the same.
+Quantity count_over_work(const View& view, const ReportRow& row, size_t event) {
+  constexpr double kSlack = 1.02;
+  // The process's total has the work of all ops, but also the counts between ops.
+  const bool is_total = !row.source && row.calls == 0 && row.work.bytes == view.all_ops.work.bytes;
+  if (is_total && view.all_ops.calls > 0) return count_over_work(view, view.all_ops, event);
+  std::optional<Sum> sum = view.sum(row, event);
+  const auto counted_ns = static_cast<double>(row.total_ns);
+  const auto stated_ns = static_cast<double>(row.work.wall_ns);
+  const bool is_one_of_threads = &view.by == kByThread && view.process.thread_count() > 1;
+  if (!sum || is_one_of_threads || counted_ns > kSlack * stated_ns) return {};
+  if (stated_ns > kSlack * counted_ns) return {Quantity::State::kUnknown};
+  if (const uint64_t total = row.counts[event].value_or(Sum{}).total; total > sum->self) {
+    sum->self = total;
+    if (sum->is_estimate()) sum->error.reset();  // which was that of the op's own part
+  }
+  return sum->without_waiting(row.calls_to_count + row.nested.calls);
+}
+
+}  // namespace
 
 MetricInputs MetricInputs::of(const View& view, const ReportRow& row) {
   MetricInputs inputs;
@@ -13,6 +36,7 @@ MetricInputs MetricInputs::of(const View& view, const ReportRow& row) {
     const std::optional<Sum> sum = view.sum(row, event);
     inputs.counts[name] =
         sum ? sum->without_waiting(row.calls_to_count + row.nested.calls) : Quantity{};
+    if (name == "dram-bytes") inputs.counts[name] = count_over_work(view, row, event);
     if (event == view.known.misses) inputs.misses_event = name;
   }
   if (const v1::TopDown& top_down = view.process.top_down(); view.process.has_top_down())

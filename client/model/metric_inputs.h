@@ -22,7 +22,8 @@ struct MetricInputs {
   static MetricInputs possible_in(const View& view);
 
   bool has(std::string_view generic_name) const { return counts.contains(generic_name); }
-  // Without waiting. It is absent if the event was not counted.
+  // Without waiting. It is absent if the event was not counted. "dram-bytes" covers the same calls
+  // as `work`, nested ops included.
   Quantity count(std::string_view generic_name) const;
   // Of the farthest cache that was counted.
   Quantity misses() const { return count(misses_event); }

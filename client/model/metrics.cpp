@@ -46,6 +46,10 @@ constexpr std::array kMetrics{
            [](Inputs in) { return in.per_ns(in.bytes()); }},
     Metric{"flops_per_byte", "FLOP/B", kNumber, kLow, kHigher, "",
            [](Inputs in) { return in.work.is_known() ? in.flops() / in.bytes() : Quantity{}; }},
+    Metric{"traffic", "TRAFFIC", kNumber, kHigh, kLower, "dram-bytes",
+           [](Inputs in) {
+             return in.work.is_known() ? in.count("dram-bytes") / in.bytes() : Quantity{};
+           }},
 };
 
 }  // namespace

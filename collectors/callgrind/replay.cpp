@@ -24,6 +24,7 @@ const std::vector<std::string_view>& columns_of(const Event& event) {
       {"l1d-misses", {"D1mr", "D1mw"}},
       {"LLC-load-misses", {"DLmr"}},
       {"llc-misses", {"ILmr", "DLmr", "DLmw"}},
+      {"dram-bytes", {"ILmr", "DLmr", "DLmw"}},
       {"cache-references", {"I1mr", "D1mr", "D1mw"}},
       {"cache-misses", {"ILmr", "DLmr", "DLmw"}}};
   return kColumns.at(kColumns.contains(event.generic_name) ? std::string_view(event.generic_name)
@@ -48,6 +49,12 @@ std::string_view program_in(std::string_view command) {
   return command.substr(0, command.find(' '));
 }
 
+// Callgrind describes a cache as "1048576 B, 64 B, 16-way associative".
+uint64_t line_bytes_in(std::string_view description) {
+  const auto words = os::split(description, ' ');
+  return words.size() > 2 ? os::parse_number(words[2]).value_or(0) : 0;
+}
+
 uint64_t hex(std::string_view digits) {
   return os::parse_number(fmt::format("0x{}", digits)).value_or(0);
 }
@@ -65,6 +72,9 @@ profile::EventLayout CallgrindReplay::plan(std::vector<Event>& events) {
                   : last.starts_with("D1")                 ? "L1D"
                                                            : "";
     event.meaning = event.generic_name == "cache-references" ? "simulated last-level accesses" : "";
+    if (event.generic_name != "dram-bytes") continue;
+    event.level = "";
+    event.meaning = "a line's bytes for each simulated last-level miss";
   }
   return {.count = events.size(), .faults = {}, .cpu_time = {}, .group = simulated(events)};
 }
@@ -101,6 +111,7 @@ void CallgrindReplay::read_line(std::string_view line) {
     trigger_ = value.substr(9);
   } else if (key == "desc" && value.find(" cache: ") == 2) {
     caches_[std::string(value.substr(0, 2))] = os::valid_utf8(value.substr(10));
+    if (value.starts_with("LL")) line_bytes_ = line_bytes_in(value.substr(10));
   } else if (key == "totals") {
     add_counts(value);
   }
@@ -140,6 +151,7 @@ void CallgrindReplay::add_counts(std::string_view totals) {
       if (std::count(wanted.begin(), wanted.end(), columns_[column]) > 0)
         count += os::parse_number(values[column]).value_or(0);
     }
+    if (events_[event].generic_name == "dram-bytes") count *= line_bytes_;
     if (thread.marks) {
       thread.reading.values[event] += count;
     } else if (count) {

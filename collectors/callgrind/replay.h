@@ -56,6 +56,7 @@ class CallgrindReplay {
   uint64_t now_;
   std::string command_;
   std::map<std::string, std::string> caches_;
+  uint64_t line_bytes_ = 0;  // of the last level
   std::vector<std::string> columns_;
   std::string dump_;  // its number; a dump has one part for each thread
   std::string trigger_;

@@ -3,6 +3,8 @@
 #include <regex.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "os/text.h"
 
 namespace opstat::collectors {
@@ -23,7 +25,10 @@ std::vector<Core> read_table() {
     core.pmu = entry.value("pmu", "");
     if (entry.contains("top_down")) core.top_down = {entry["top_down"][0], entry["top_down"][1]};
     for (const auto& [name, event] : entry.at("events").items()) {
-      core.events[name] = {os::parse_number(event[0].get<std::string>()).value(), event[1]};
+      const nlohmann::json more = event.size() > 2 ? event[2] : nlohmann::json::object();
+      core.events[name] = {os::parse_number(event[0].get<std::string>()).value(), event[1],
+                           os::parse_number(more.value("config1", "0")).value(),
+                           more.value("caveat", ""), more.value("ids", std::vector<std::string>())};
     }
   }
   return cores;
@@ -39,6 +44,14 @@ bool matches(const std::string& pattern, const std::string& id) {
 }
 
 }  // namespace
+
+const Core::RawEvent* Core::find_event(std::string_view event, const std::string& id) const {
+  const auto found = events.find(std::string(event));
+  if (found == events.end()) return nullptr;
+  const std::vector<std::string>& only = found->second.ids;
+  const auto is_this_cpu = [&](const std::string& pattern) { return matches(pattern, id); };
+  return only.empty() || std::ranges::any_of(only, is_this_cpu) ? &found->second : nullptr;
+}
 
 const Core* find_core(const std::string& id, const std::string& pmu) {
   static const std::vector<Core> kCores = read_table();

@@ -17,7 +17,13 @@ struct Core {
   struct RawEvent {
     uint64_t config = 0;
     std::string name;  // its maker's
+    uint64_t config1 = 0;
+    std::string caveat{};            // what it leaves out, or depends on
+    std::vector<std::string> ids{};  // if only some of the core's CPUs have it
   };
+
+  // Null if the CPU with that id lacks it.
+  const RawEvent* find_event(std::string_view event, const std::string& id) const;
 
   std::string name;
   std::vector<std::string> ids;  // regular expressions

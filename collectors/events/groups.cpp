@@ -168,7 +168,7 @@ void GroupPlan::join(std::span<const uint64_t> words, uint32_t turn,
       }
       reading.events |= bit(event);
       reading.running_ns[event] += words[1];
-      reading.values[event] += words[2 + member];
+      reading.values[event] += words[2 + member] * group.codes[member].scale;
     }
     words = words.subspan(2 + group.events.size());
   }

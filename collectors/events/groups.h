@@ -24,7 +24,7 @@ struct GroupPlan {
 
   // The length of the readings of the groups that are enabled in a turn, or of all for 0.
   size_t reading_words(uint32_t turn) const;
-  // An event's parts on several kinds of core are added up.
+  // An event's parts on several kinds of core are added up, each times its code's scale.
   void join(std::span<const uint64_t> words, uint32_t turn, profile::Reading& reading) const;
 
   std::vector<GroupSpec> groups;

@@ -17,12 +17,20 @@ struct Portable {
   std::string_view generic;  // stands in on a CPU that the table lacks
   std::string_view level;
   std::string_view meaning;
+  uint32_t scale = 1;
+  std::string_view if_lacking =
+      "opstat knows no such event for this CPU; name a raw one, or one of libpfm4's";
 };
 
-constexpr std::array<Portable, 13> kPortable{{
+constexpr uint32_t kLineBytes = 64;  // on every core that has a code for dram-bytes
+
+constexpr std::array<Portable, 14> kPortable{{
     {"l1d-misses", "L1-dcache-load-misses", "L1D", "L1D misses"},
     {"l2-misses", "", "L2", "L2 misses"},
     {"llc-misses", "LLC-load-misses", "LL", "last-level misses"},
+    {"dram-bytes", "", "", "bytes read from DRAM", kLineBytes,
+     "opstat knows no event of this CPU that counts a thread's reads from DRAM with the "
+     "prefetchers'; llc-misses counts a part of them"},
     {"dtlb-misses", "dTLB-load-misses", "", "data TLB misses"},
     {"itlb-misses", "iTLB-load-misses", "", "instruction TLB misses"},
     {"td-slots", "", "", "issue slots"},
@@ -100,13 +108,18 @@ Event resolve_portable(const Portable& portable, const Machine& machine) {
   Event event;
   event.code.type = PERF_TYPE_RAW;
   std::vector<std::string> makers_names;
+  std::string caveat;
   event.level = portable.level;
   for (const CoreKind& kind : machine.kinds) {
     event.codes.emplace_back();
-    if (!kind.core || !kind.core->events.contains(std::string(portable.name))) continue;
-    const Core::RawEvent& raw = kind.core->events.at(std::string(portable.name));
-    event.codes.back() = event.code = {.type = kind.pmu.type, .config = raw.config};
-    if (makers_names.empty() || makers_names.back() != raw.name) makers_names.push_back(raw.name);
+    const Core::RawEvent* raw = kind.core ? kind.core->find_event(portable.name, kind.id) : nullptr;
+    if (!raw) continue;
+    event.codes.back() = event.code = {.type = kind.pmu.type,
+                                       .config = raw->config,
+                                       .config1 = raw->config1,
+                                       .scale = portable.scale};
+    if (makers_names.empty() || makers_names.back() != raw->name) makers_names.push_back(raw->name);
+    if (!raw->caveat.empty()) caveat = ", " + raw->caveat;
     if (portable.level == "LL") event.level = kind.core->last_level;
   }
   if (makers_names.empty() && may_use_generic(portable, machine)) {
@@ -116,13 +129,12 @@ Event resolve_portable(const Portable& portable, const Machine& machine) {
   }
   event.name = event.generic_name = portable.name;
   if (makers_names.empty()) {
-    event.unavailable =
-        "opstat knows no such event for this CPU; name a raw one, or one of libpfm4's";
+    event.unavailable = portable.if_lacking;
     return event;
   }
   // AMD's L3 has no counter for a thread, so there it is what comes from beyond the L3.
   event.meaning =
-      fmt::format("{} ({})", event.level == "DRAM" ? "fills from DRAM" : portable.meaning,
+      fmt::format("{}{} ({})", event.level == "DRAM" ? "fills from DRAM" : portable.meaning, caveat,
                   fmt::join(makers_names, ", "));
   return event;
 }

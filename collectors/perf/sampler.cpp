@@ -82,7 +82,8 @@ Result<Sampler> Sampler::open(EventOpener& opener, const GroupPlan& plan,
   std::vector<Member> members;
   for (const GroupSpec& group : plan.groups) {
     for (size_t index = 0; const EventCode& code : group.codes) {
-      Member& member = members.emplace_back(Member{.event = group.events[index++]});
+      Member& member =
+          members.emplace_back(Member{.event = group.events[index++], .scale = code.scale});
       if (code.is_frequent()) member.period = first_period(code, member.event, plan, budget);
       options.periods.push_back(member.period ? static_cast<uint32_t>(member.period->period()) : 1);
       if (!code.is_hardware()) member.period.reset();
@@ -133,9 +134,9 @@ void Sampler::add_sample(const SampleFields& sample, profile::Timeline::Stream& 
   constexpr uint64_t kSliceNs = 4 * os::kMillisecond;  // the kernel's usual turn
   Member* member = find(sample.id);
   if (!member) return;
-  tally_.in_samples[member->event] += sample.period;
+  uint64_t amount = sample.period * member->scale;
+  tally_.in_samples[member->event] += amount;
   last_sample_ns_ = sample.time;
-  uint64_t amount = sample.period;
   uint32_t design_effect = 0;
   if (member->period) member->period->add_sample(sample.time);
   if (const double share = member->period ? share_on_pmu(member->event) : 1; share < 1) {
@@ -145,7 +146,7 @@ void Sampler::add_sample(const SampleFields& sample, profile::Timeline::Stream& 
       member->in_slice = 0;
     }
     design_effect = 1 + static_cast<uint32_t>(std::ceil(2 * (1 - share) * member->in_slice++));
-    amount = static_cast<uint64_t>(static_cast<double>(sample.period) / share);
+    amount = static_cast<uint64_t>(static_cast<double>(amount) / share);
   }
   stream.push(profile::Input::sample(sample.time, counters_.tid(), member->event, amount,
                                      sample.address, design_effect));
@@ -160,7 +161,7 @@ void Sampler::end_throttling(Member& member, uint64_t time, profile::Timeline::S
   const double each_ns =
       member.period ? 4e-9 * allowed_sample_rate() * static_cast<double>(member.period->period())
                     : 1;
-  tally_.throttled[member.event] += 1 + static_cast<uint64_t>(ns * each_ns);
+  tally_.throttled[member.event] += (1 + static_cast<uint64_t>(ns * each_ns)) * member.scale;
 }
 
 double Sampler::read_ring(profile::Timeline::Stream& stream) {

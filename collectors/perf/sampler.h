@@ -56,6 +56,7 @@ class Sampler {
  private:
   struct Member {
     size_t event = 0;
+    uint32_t scale = 1;  // of its code
     int fd = -1;
     uint64_t id = 0;
     uint64_t leader_id = 0;

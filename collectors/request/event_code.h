@@ -14,6 +14,9 @@ struct EventCode {
   uint64_t config1 = 0;
   uint64_t config2 = 0;
   Modes modes = Modes::kUser;
+  // What one count stands for, such as the bytes of a cache line. The kernel never sees it:
+  // readings and samples are multiplied by it as they come in.
+  uint32_t scale = 1;
 
   bool operator==(const EventCode&) const = default;
   bool is_hardware() const;

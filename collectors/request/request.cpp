@@ -124,6 +124,9 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
     case EOPNOTSUPP:
       if (has_pmu) return "this CPU has no such counter (see `opstat events`)";
       return "this machine has no PMU; `opstat run --simulate` works, 50 to 2,000 times slower";
+    case ENXIO:
+      return "the event needs a register, such as Intel's offcore response, that this machine or "
+             "its hypervisor withholds; name another event";
     case EMFILE:
     case ENFILE:
       return "opstatd has run out of file descriptors; raise `ulimit -n`, or LimitNOFILE in its "

@@ -51,7 +51,8 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
   profile::for_each_event(layout.group, [&](size_t index) {
     const Event& event = options.events[index];
     plan.by_register = plan.by_register && event.code.is_hardware();
-    if (event.generic_name.ends_with("misses")) plan.misses |= profile::bit(index);
+    if (event.generic_name.ends_with("misses") || event.generic_name == "dram-bytes")
+      plan.misses |= profile::bit(index);
     if (event.generic_name.empty()) plan.special |= profile::bit(index);
   });
   return plan;

@@ -83,6 +83,24 @@ TEST_CASE("The doctor believes only right answers") {
   CHECK(loses_samples.faults() == "Sampling;Unmarked chase;Unmarked loop;");
 }
 
+TEST_CASE("The doctor trusts dram-bytes within 15% of a stream, and if cached loads add nothing") {
+  const auto faults = [](uint64_t stream, uint64_t cached) {
+    Patient patient;
+    v1::Report report =
+        report_of({{"stream", {stream}}, {"chase-medium", {cached}}}, v1::METHOD_EXACT);
+    v1::Event& event = *report.mutable_processes(0)->mutable_events(0);
+    event.set_name("dram-bytes");
+    event.set_generic_name("dram-bytes");
+    patient.found.dram_bytes = report;
+    return patient.faults();
+  };
+  CHECK(faults(27'500'000, 100'000).empty());
+  CHECK(faults(36'500'000, 100'000).empty());
+  CHECK(faults(27'000'000, 100'000) == "DRAM stream;");
+  CHECK(faults(37'000'000, 100'000) == "DRAM stream;");
+  CHECK(faults(32'000'000, 16'000'000) == "DRAM stream;");
+}
+
 TEST_CASE("A paranoid level is a fault only if the kernel refuses") {
   Patient patient;
   patient.found.paranoid = 3;

@@ -20,11 +20,17 @@ void state_work(v1::Row& row, uint64_t flops, uint64_t bytes) {
 
 // Two ops of 1 ms each, which differ in every metric.
 MadeUp with_every_input(const char* first = "a", const char* second = "b") {
-  std::map<std::string, std::array<uint64_t, 2>> counts{
-      {"cycles", {1000, 4000}},   {"instructions", {2000, 2500}}, {"cache-references", {50, 60}},
-      {"cache-misses", {10, 30}}, {"branches", {400, 500}},       {"branch-misses", {4, 50}},
-      {"td-slots", {1000, 1000}}, {"td-frontend", {200, 100}},    {"td-backend", {300, 600}},
-      {"td-retired", {400, 250}}};
+  std::map<std::string, std::array<uint64_t, 2>> counts{{"cycles", {1000, 4000}},
+                                                        {"instructions", {2000, 2500}},
+                                                        {"cache-references", {50, 60}},
+                                                        {"cache-misses", {10, 30}},
+                                                        {"branches", {400, 500}},
+                                                        {"branch-misses", {4, 50}},
+                                                        {"td-slots", {1000, 1000}},
+                                                        {"td-frontend", {200, 100}},
+                                                        {"td-backend", {300, 600}},
+                                                        {"td-retired", {400, 250}},
+                                                        {"dram-bytes", {6'000'000, 2'000'000}}};
   for (const Metric& metric : all_metrics()) {
     for (const std::string_view event : os::split(metric.events, ',')) {
       if (!event.empty() && event != "topdown")
@@ -90,7 +96,8 @@ TEST_CASE("Each metric has the value that arithmetic gives") {
                                                {"backend_bound", 0.3},
                                                {"gflops", 8},
                                                {"gbps", 2},
-                                               {"flops_per_byte", 4}};
+                                               {"flops_per_byte", 4},
+                                               {"traffic", 3}};
   for (const auto& entry : expected) {
     INFO(entry.first);
     CHECK(std::abs(derived.at(entry.first).get<double>() - entry.second) < 1e-12);
@@ -164,6 +171,23 @@ TEST_CASE("A sum counts the work of nested ops once") {
     CHECK(process_json(made)[array][0]["derived"] ==
           nlohmann::json{{"gflops", 2.0}, {"gbps", 1.0}, {"flops_per_byte", 2.0}});
   }
+}
+
+TEST_CASE("Traffic has the reads of nested ops, as the stated bytes do") {
+  MadeUp made;
+  v1::Row& wrapper = made.add("wrapper", {{"dram-bytes", exact_sum(1'000'000)}});
+  wrapper.mutable_time_ns()->set_total(2'000'000);
+  wrapper.mutable_counts(0)->set_total(8'000'000);
+  state_work(wrapper, 1, 2'000'000);
+  made.add("inner", {{"dram-bytes", exact_sum(7'000'000)}}).add_path(0);
+  made.add_other_breakdowns();
+  const nlohmann::json json = process_json(made);
+  for (const nlohmann::json& op : json["ops"])
+    CHECK(op["derived"].value("traffic", 0.0) == (op["name"] == "wrapper" ? 4 : 0));
+  CHECK(json["phases"][0]["derived"]["traffic"] == 4);
+  made.query.by = kByThread;
+  made.query.filter = "wrapper";
+  CHECK(made.cell("TRAFFIC") == "?");
 }
 
 TEST_CASE("A sum is a lower bound if the op that states a nested op's work is filtered out") {

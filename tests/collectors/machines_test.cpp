@@ -3,6 +3,7 @@
 
 #include "collectors/events/groups.h"
 #include "collectors/events/machine.h"
+#include "collectors/request/request.h"
 #include "tests/catch.h"
 
 namespace opstat::collectors {
@@ -73,6 +74,29 @@ TEST_CASE("Last-level misses on Zen are the core's own event that stands for the
   CHECK(zen3.meaning == "fills from DRAM (ls_any_fills_from_sys.mem_io_*)");
   CHECK(configs("zen3", "LLC-load-misses") == Configs{0x0400000000004844});
   CHECK(configs("zen5", "llc-misses") == Configs{0x0400000100004865});
+}
+
+TEST_CASE("Only a CPU whose event has the prefetchers' reads has dram-bytes") {
+  const Event rapids = events_on("sapphire-rapids", "dram-bytes")[0];
+  CHECK(rapids.meaning ==
+        "bytes read from DRAM, without prefetches into the L3 (OCR.READS_TO_CORE.DRAM)");
+  perf_event_attr attr{};
+  REQUIRE(fill_attr({.tid = 1, .code = rapids.code}, {}, attr).has_value());
+  CHECK(Configs{attr.config, attr.config1, attr.config2} == Configs{0x12a, 0x73c004477, 0});
+  CHECK(configs("zen5", "dram-bytes") == Configs{0x0400000100004865});
+  CHECK(configs("neoverse-v1", "dram-bytes") == Configs{0x0800000000000037});
+  for (const char* machine : {"zen3", "alder-lake", "big-little", "unknown"})
+    CHECK(events_on(machine, "dram-bytes")[0].unavailable.value_or("").ends_with("part of them"));
+  const Core* ice_lake = find_core("GenuineIntel-6-6A", "cpu");
+  CHECK(ice_lake->find_event("dram-bytes", "GenuineIntel-6-6A") != nullptr);
+  CHECK(ice_lake->find_event("dram-bytes", "GenuineIntel-6-7E") == nullptr);
+}
+
+TEST_CASE("A reading of dram-bytes is in bytes, under any name and in any mode") {
+  auto events = events_on("zen5", "llc-misses,dram-bytes,dram-bytes/name=again/,dram-bytes:uk");
+  profile::Reading reading;
+  plan_for(events, 4, 4).join(std::vector<uint64_t>{10, 10, 5, 5, 5, 5}, 0, reading);
+  CHECK(Configs(reading.values.begin(), reading.values.begin() + 4) == Configs{5, 320, 320, 320});
 }
 
 TEST_CASE("Sets are resolved for the CPU at hand") {

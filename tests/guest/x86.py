@@ -18,7 +18,7 @@ from tests.system.harness import BUILD, PLAIN_BUILD, SOURCE
 
 CACHE = SOURCE / ".cache/x86"
 KERNELS = ("6.1", "6.12")
-SKYLAKE, ALDER_LAKE = 85, 151
+SKYLAKE, ICE_LAKE_SERVER, ALDER_LAKE = 85, 106, 151
 PREPARE = """set -e
 insmod /driver.ko hybrid={hybrid}
 pmu {switches}
@@ -54,6 +54,7 @@ class Guest:
     switches: tuple[str, ...] = ()  # of the PMU, which `pmu` can change in the guest
     files: tuple[Path, ...] = ()  # programs come with their libraries
     slowness: int = 0  # an instruction takes 2 ** slowness ns
+    model: int = SKYLAKE  # of the CPU, unless it is hybrid
 
     def make_initrd(self, folder: Path, files: dict[str, str]) -> None:
         root = folder / "root"
@@ -74,7 +75,7 @@ class Guest:
         """The guest's terminal is QEMU's. The kernel's messages go into the file `console`."""
         page = folder / "page"
         page.write_bytes(bytes(1 << 20))
-        model = ALDER_LAKE if self.hybrid else SKYLAKE
+        model = ALDER_LAKE if self.hybrid else self.model
         megabytes = 1024 + 2 * ((folder / "initrd").stat().st_size >> 20)
         return [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot"),
@@ -138,6 +139,7 @@ def main() -> int:
     add("--kernel", choices=KERNELS, default=KERNELS[-1])
     add("--cpus", type=int, choices=range(1, 9), default=1)
     add("--hybrid", action="store_true", help="two kinds of core")
+    add("--ice-lake", action="store_true", help="a CPU that has dram-bytes")
     add("--pmu", default="", metavar="SWITCH=VALUE,...", help="see docs/testing.md")
     add("--with", dest="files", action="append", default=[], metavar="FILE", help="copy it in too")
     add("--root", action="store_true", help="as root, and not as an ordinary user")
@@ -152,6 +154,7 @@ def main() -> int:
     }
     switches = tuple(filter(None, given.pmu.split(",")))
     guest = Guest(given.kernel, given.cpus, given.hybrid, switches, tuple(paths.values()))
+    guest.model = ICE_LAKE_SERVER if given.ice_lake else SKYLAKE
     command = [str(paths.get(word, word)) for word in given.command]
     return guest.interact(command, "root" if given.root else "user")
 

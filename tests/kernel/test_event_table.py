@@ -45,11 +45,19 @@ def configs_in(folder, unit):
 def test_codes_are_the_kernels(core):
     for folder in core["kernel_lists"]:
         configs = configs_in(folder, core.get("pmu", "cpu_core"))
-        for config, pattern in core["events"].values():
+        for config, pattern, *more in core["events"].values():
+            if more and folder not in more[0].get("kernel_lists", [folder]):
+                continue
             union = 0
             for name in fnmatch.filter(configs, pattern):
                 union |= configs[name]
             assert hex(union) == config, (folder, pattern)
+            selectors = {
+                int(entry.get("MSRValue", "0"), 16)
+                for entry in entries_in(folder)
+                if entry.get("EventName") == pattern
+            }
+            assert selectors <= {int(more[0].get("config1", "0") if more else "0", 16)}, pattern
 
 
 def test_intel_cores_have_the_corrections_of_perfs_top_down():
@@ -108,4 +116,7 @@ def test_each_cpu_is_checked_against_the_list_that_the_kernel_gives_it():
         for core in filter(None, (first_match(cpu, pmu) for pmu in ("cpu_core", "cpu_atom"))):
             assert folder in core["kernel_lists"], cpu
             matched.add(core["name"])
+            for _, _, only in (each for each in core["events"].values() if len(each) > 2):
+                has_it = any(re.fullmatch(each, cpu) for each in only.get("ids", core["ids"]))
+                assert has_it == (folder in only.get("kernel_lists", core["kernel_lists"])), cpu
     assert {core["name"] for core in CORES} - matched == {"Arm Neoverse N2"}  # its later revisions

@@ -52,6 +52,40 @@ const Scenario kKnownMisses("known-misses", [] {
   }
 });
 
+void add_scaled(float* __restrict to, float factor, const float* __restrict from, size_t count) {
+  for (size_t index = 0; index < count; ++index) to[index] += factor * from[index];
+}
+
+// matmuls ROUNDS: an 8 x 512 matrix of floats times one of 512 x 1024, which has 2 MB. "untiled"
+// goes through all of the second for each row of the first. "tiled" goes through 256 KB of it at a
+// time.
+const Scenario kMatmuls("matmuls", [] {
+  constexpr size_t kRows = 8;
+  constexpr size_t kDepth = 512;
+  constexpr size_t kColumns = 1024;
+  const std::vector<float> left(kRows * kDepth, 1);
+  const std::vector<float> right(kDepth * kColumns, 1);
+  std::vector<float> product(kRows * kColumns);
+  const auto multiply = [&](const char* name, size_t tile) {
+    const opstat_op op = opstat_define(name, "matmul");
+    opstat_work(op, 2 * kRows * kDepth * kColumns,
+                sizeof(float) * (left.size() + right.size() + product.size()));
+    const opstat_scope scope(op);
+    for (size_t first = 0; first < kDepth; first += tile) {
+      for (size_t row = 0; row < kRows; ++row) {
+        for (size_t k = first; k < first + tile; ++k)
+          add_scaled(&product[row * kColumns], left[row * kDepth + k], &right[k * kColumns],
+                     kColumns);
+      }
+    }
+  };
+  for (long round = argument(0, 1); round > 0; --round) {
+    multiply("untiled", kDepth);
+    multiply("tiled", 64);
+  }
+  say(std::to_string(product.back()));
+});
+
 // A single long call, whose misses all come in its first tenth.
 const Scenario kFrontLoaded("front-loaded", [] {
   Sweeper sweeper;

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from tests.system.matmuls import check_matmuls
+
 SIMULATE = ["--simulate", "--cache", "L1 = 32KB, ll=1m"]
 MISSES = "L1-dcache-load-misses"
 
@@ -26,6 +28,11 @@ def test_loads_whose_values_are_never_used_miss_too(machine):
     process = machine.run("unused-loads", options=SIMULATE)
     for event in (MISSES, "cache-misses"):
         assert process.count("unused loads", event)[0] == pytest.approx(65_536, rel=0.01)
+
+
+def test_matmuls_show_their_known_traffic(machine):
+    process = machine.run("matmuls", 1, options=[*SIMULATE, "-e", "instructions,dram-bytes"])
+    check_matmuls(process, "simulated")
 
 
 def test_a_cache_size_with_a_fraction(machine):

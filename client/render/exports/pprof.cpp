@@ -115,7 +115,9 @@ class PprofWriter {
           continue;
         profile_.add_message(kSampleType,
                              {profile_.text(event.name()),
-                              profile_.text(counts_time(event) ? "nanoseconds" : "count")});
+                              profile_.text(counts_time(event)                     ? "nanoseconds"
+                                            : event.generic_name() == "dram-bytes" ? "bytes"
+                                                                                   : "count")});
         if (first_shown == "wall" || counts_time(event)) first_shown = event.name();
       }
     }

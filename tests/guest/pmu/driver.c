@@ -19,11 +19,13 @@
 
 // The switches, which docs/testing.md describes. All but `hybrid` may change while nothing counts.
 static int counters = 4, read_ns, percent = 100;
-static bool watchdog, interrupts = true, sampling = true, intel, hybrid, held, stale_page;
+static bool watchdog, interrupts = true, sampling = true, offcore = true, intel, hybrid, held,
+                      stale_page;
 module_param(counters, int, 0644);
 module_param(watchdog, bool, 0644);
 module_param(interrupts, bool, 0644);
 module_param(sampling, bool, 0644);
+module_param(offcore, bool, 0644);
 module_param(intel, bool, 0644);
 module_param(held, bool, 0644);
 module_param(percent, int, 0644);
@@ -196,7 +198,13 @@ static u64 raw_code(const struct perf_event_attr* attr) {
   return 0;
 }
 
-static enum kind kind_of(u64 code) {
+// An Ice Lake server's event for the requests that config1 selects, and its choice of all reads
+// that DRAM answers.
+#define OFFCORE_RESPONSE 0x1b7
+#define READS_FROM_DRAM 0x73c000477
+
+static enum kind kind_of(u64 code, u64 config1) {
+  if (code == OFFCORE_RESPONSE && config1 == READS_FROM_DRAM) return KIND_LL_MISSES;
   if (code == 0x3c || code == 0xc0) return KIND_INSTRUCTIONS;
   if (code == 0x81d0) return KIND_ACCESSES;
   if (code == 0x151 || code == 0x4f2e) return KIND_L1_MISSES;
@@ -225,8 +233,9 @@ static int init_event(struct perf_event* event) {
   if (type != event->pmu->type && type != PERF_TYPE_HARDWARE && type != PERF_TYPE_HW_CACHE)
     return -ENOENT;
   if (!code) return -ENOENT;
+  if (code == OFFCORE_RESPONSE && !offcore) return -ENXIO;
   if (is_sampling_event(event) && !sampling) return -EOPNOTSUPP;
-  hw->config = event->attr.exclude_user ? KIND_NOTHING : kind_of(code);
+  hw->config = event->attr.exclude_user ? KIND_NOTHING : kind_of(code, event->attr.config1);
   hw->config_base = code;
   hw->idx = -1;
   hw->flags |= PERF_EVENT_FLAG_USER_READ_CNT;
