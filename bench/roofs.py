@@ -45,6 +45,9 @@ def pairs_in(roofs: dict[str, Any]) -> dict[str, tuple[float, float]]:
         passes = max(int(0.3e9 * roof["gbps"] / roof["bytes"]), 4)
         theirs = likwid(f"load_{widest}", roof["bytes"], roof["threads"], passes, "MByte/s")
         pairs[f"{roof['level']}, {roof['threads']}"] = roof["gbps"], theirs
+        if roof["level"] == "DRAM":  # a dot product only reads too, and does so in two streams
+            theirs = likwid(f"ddot_{widest}", roof["bytes"], roof["threads"], passes, "MByte/s")
+            pairs[f"DRAM by ddot, {roof['threads']}"] = roof["gbps"], theirs
     return pairs
 
 

@@ -3,6 +3,7 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
+#include "client/launch/dram_bytes.h"
 #include "collectors/events/event.h"
 #include "os/text.h"
 
@@ -11,13 +12,14 @@ namespace {
 
 constexpr int kNoRoofs = 125;  // as for any failure of `run` itself
 
-// CPU time tells each op's threads, and its timer takes the samples that tell the kernels.
-void count_cpu_time_too(std::string& events) {
-  const auto parsed = collectors::parse_events(events);
-  if (parsed && std::ranges::none_of(*parsed, [](const collectors::Event& event) {
-        return event.code.is_task_clock();
-      }))
-    events += ",task-clock";
+// CPU time tells each op's threads, and its timer takes the samples that tell the kernels. Other
+// hardware events are not counted unasked, since reading them would lengthen the ops.
+std::string events_to_explain(const std::string& given) {
+  if (given.empty())
+    return has_code_for_dram_bytes() ? "task-clock,page-faults,dram-bytes" : "task-clock,page-faults";
+  const auto parsed = collectors::parse_events(given);
+  const auto is_cpu_time = [](const collectors::Event& event) { return event.code.is_task_clock(); };
+  return !parsed || std::ranges::any_of(*parsed, is_cpu_time) ? given : given + ",task-clock";
 }
 
 }  // namespace
@@ -32,7 +34,7 @@ int explain_command(RunOptions options, const std::string& capture, const Proces
       print_notes({"A command goes after two dashes: opstat explain -- " + os::printable(capture)});
     return status;
   }
-  count_cpu_time_too(options.counting.events);
+  options.counting.events = events_to_explain(options.counting.events);
   if (const auto valid = check_run(options, query); !valid)
     return complain(valid.error(), kBadUsage);
   auto roofs = kept_or_new_roofs();

@@ -165,6 +165,7 @@ Page limit_legends(const v1::Roofs& roofs) {
   Page page =
       Page::legend("GAIN",
                    "GAIN is the time beyond the floor, and LIMIT is floor over wall time.") +
+      Page::legend("TRAFFIC", "TRAFFIC is the bytes from DRAM over those that the op needs; `opstat doctor` checks that counter.") +
       Page::legend_of_mark("?", "? does not state all its work.") +
       Page::legend_of_mark("latency", "latency is far from both roofs.") +
       Page::legend_of_mark("overhead", "overhead is too small to tell.") +
