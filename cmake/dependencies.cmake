@@ -9,6 +9,9 @@ endforeach()
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection HINTS ${grpc_LIBRARY_DIRS} REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+endif()
 
 foreach(header absl/container/inlined_vector.h tl/expected.hpp CLI/CLI.hpp nlohmann/json.hpp
     valgrind/callgrind.h)

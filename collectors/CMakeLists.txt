@@ -19,10 +19,15 @@ opstat_library(opstat_perf
           perf/totals.cpp perf/tracer.cpp
   USES opstat_events Threads::Threads)
 
+opstat_library(opstat_instructions
+  SOURCES instructions/arm64.cpp instructions/kernel_finder.cpp instructions/multiplications.cpp
+          instructions/x86.cpp
+  USES ${ZYDIS_LIBRARY})
+
 opstat_library(opstat_symbols
   SOURCES symbols/address_space.cpp symbols/binaries.cpp symbols/binary.cpp symbols/elf_file.cpp
           symbols/naming.cpp symbols/spin_loops.cpp
-  USES opstat_perf opstat_proto PkgConfig::libdw PkgConfig::libelf Threads::Threads)
+  USES opstat_instructions opstat_perf opstat_proto PkgConfig::libdw PkgConfig::libelf Threads::Threads)
 
 opstat_library(opstat_callgrind
   SOURCES callgrind/options.cpp callgrind/replay.cpp

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "collectors/instructions/kernel_finder.h"
 #include "collectors/symbols/spin_loops.h"
 #include "os/clock.h"
 
@@ -50,11 +51,18 @@ void Binary::find_spin_functions() {
 
 void Binary::look_up(const std::vector<uint64_t>& offsets, bool lines) {
   const ElfFile elf(file_);
+  const bool is_native = elf.is_native();
+  KernelFinder finder([&](uint64_t offset, std::span<uint8_t> out) {
+    const ssize_t bytes = pread(file_.get(), out.data(), out.size(), static_cast<off_t>(offset));
+    return static_cast<size_t>(std::max<ssize_t>(bytes, 0));
+  });
   ElfFile::Names wanted;
   for (const uint64_t offset : offsets) {
     Known& known = known_[offset];
     known.line_looked_for = lines;
     known.name.address = elf.address_at(offset).value_or(offset);
+    if (is_native && !known.name.multiplications)
+      known.name.multiplications = finder.around(offset);
     wanted[known.name.address] = &known.name;
   }
   const os::Fd debug_file = elf.open_debug_file();

@@ -77,6 +77,16 @@ ElfFile::ElfFile(const os::Fd& file) : elf_(begin(file), elf_end) {
   }
 }
 
+bool ElfFile::is_native() const {
+#ifdef __x86_64__
+  constexpr GElf_Half kMachine = EM_X86_64;
+#else
+  constexpr GElf_Half kMachine = EM_AARCH64;
+#endif
+  GElf_Ehdr header{};
+  return gelf_getehdr(elf_.get(), &header) && header.e_machine == kMachine;
+}
+
 std::optional<uint64_t> ElfFile::address_at(uint64_t offset) const {
   for (const Segment& segment : segments_) {
     if (offset - segment.offset < segment.bytes) return offset - segment.offset + segment.address;

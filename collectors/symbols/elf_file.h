@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "collectors/instructions/multiplications.h"
 #include "os/fd.h"
 
 struct Elf;
@@ -20,6 +21,7 @@ struct CodeName {
   std::string symbol;
   std::string source_file;
   uint32_t line = 0;
+  std::optional<Multiplications> multiplications{};  // none if it could not be decoded
 };
 
 class ElfFile {
@@ -30,6 +32,8 @@ class ElfFile {
   // The descriptor must outlive it. A file that cannot be parsed has nothing in it.
   explicit ElfFile(const os::Fd& file);
 
+  // Its code is for the architecture that opstat was built for.
+  bool is_native() const;
   std::optional<uint64_t> address_at(uint64_t offset) const;
   std::optional<uint64_t> offset_of(uint64_t address) const;
   void for_each_function(const Visitor& visit) const;

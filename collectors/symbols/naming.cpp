@@ -52,6 +52,11 @@ void Naming::finish(bool lines) {
       for (v1::Code* code : wanted.at(offsets[index])) {
         code->set_address(names[index].address);
         code->set_symbol(names[index].symbol);
+        if (const auto& found = names[index].multiplications) {
+          code->set_decoded(true);
+          code->set_isa(std::string(found->isa));
+          code->set_type(std::string(found->type));
+        }
         if (!lines) continue;
         code->set_source_file(names[index].source_file);
         code->set_line(names[index].line);

@@ -5,7 +5,7 @@
 LIBRARIES=(libgrpc++-dev libprotobuf-dev libspdlog-dev libfmt-dev libpfm4-dev libsystemd-dev
   libcap-dev libdw-dev libutf8proc-dev libexpected-dev libcli11-dev nlohmann-json3-dev libdnnl-dev
   libzstd-dev libssl-dev libtomlplusplus-dev prometheus-cpp-dev libncurses-dev libabsl-dev
-  valgrind)
+  valgrind libzydis-dev)
 BUILD_TOOLS=(g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc)
 PACKAGING_TOOLS=(dpkg-dev file)
 TEST_LIBRARIES=(libpapi-dev catch2)
