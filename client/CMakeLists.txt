@@ -7,8 +7,9 @@ opstat_library(opstat_checks
 opstat_glue(opstat_checks)
 
 opstat_library(opstat_capture_file
-  SOURCES capture/capture.cpp capture/file.cpp capture/progress.cpp
-  USES opstat_model opstat_roofs PkgConfig::libzstd)
+  SOURCES capture/capture.cpp capture/code_copy.cpp capture/file.cpp capture/generated_code.cpp
+          capture/progress.cpp
+  USES opstat_instructions opstat_model opstat_roofs PkgConfig::libzstd)
 
 opstat_library(opstat_roofs
   SOURCES roofs/kept.cpp roofs/kernels_arm64.cpp roofs/kernels_x86.cpp roofs/levels.cpp

@@ -59,11 +59,13 @@ void Capture::add(const std::string& bytes) {
     return;
   }
   if (record.has_start()) complete(*record.mutable_start()->mutable_report());
-  if (file_) write(record.has_start() ? record.SerializeAsString() : bytes);
+  const bool decoded = generated_code_ && generated_code_->complete(record);
+  if (file_) write(record.has_start() || decoded ? record.SerializeAsString() : bytes);
   if (replayed_) replayed_ = replay_.add(record);
 }
 
 Result<> Capture::finish(const std::string& failure) {
+  generated_code_.reset();
   if (end_) {
     end_->mutable_end()->set_failure(failure);
     if (file_) write(end_->SerializeAsString());

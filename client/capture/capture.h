@@ -3,6 +3,7 @@
 // file gives the same report as the run did.
 #pragma once
 
+#include "client/capture/generated_code.h"
 #include "client/model/query.h"
 #include "os/output_file.h"
 #include "profile/capture/replay.h"
@@ -18,6 +19,8 @@ class Capture {
 
   // In place of those that are kept for the recording's machine.
   void use_roofs(const v1::Roofs& roofs) { roofs_ = roofs; }
+  // Before the first record, if the daemon is on this machine.
+  void read_generated_code() { generated_code_.emplace(); }
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
   bool can_write() const { return written_.has_value(); }
@@ -38,6 +41,7 @@ class Capture {
   Result<> written_;
   profile::Replay replay_;
   Result<> replayed_;
+  std::optional<GeneratedCode> generated_code_;
   std::optional<v1::Record> end_;  // held until the command's status is known
 };
 

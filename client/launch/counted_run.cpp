@@ -57,6 +57,7 @@ RunOutcome count_with_daemon(RunOptions options, const Query& query, Environment
   v1::RecordRequest recording;
   *recording.mutable_run() = request;
   describe(options.bounds, recording);
+  if (!daemon->endpoint.is_remote()) capture->read_generated_code();
   std::promise<bool> executed;
   const auto recorded = record(
       daemon->endpoint, recording,
@@ -73,7 +74,7 @@ RunOutcome count_in(const Environment& environment, const RunOptions& options, c
                     bool traced) {
   const std::vector<std::string> words = command_line_of(options);
   if (!options.simulate && options.output.empty() && !options.bounds.any() && !traced &&
-      !query.lists_inferences() && !query.needs_limits()) {
+      !query.lists_inferences() && !query.needs_limits() && query.by != kByAddress) {
     RunOutcome outcome = count_with_daemon(options, query, environment, nullptr);
     if (outcome.report) outcome.report->mutable_command_line()->Add(words.begin(), words.end());
     return outcome;

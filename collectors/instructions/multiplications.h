@@ -9,6 +9,8 @@ namespace opstat::collectors {
 
 // Such as "avx2" and "f32". Both are empty for code that has none.
 struct Multiplications {
+  bool operator==(const Multiplications&) const = default;
+
   std::string_view isa;
   std::string_view type;
 };

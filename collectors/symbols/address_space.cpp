@@ -1,10 +1,7 @@
 #include "collectors/symbols/address_space.h"
 
-#include <sys/sysmacros.h>
-
-#include <sstream>
-
 #include "os/clock.h"
+#include "os/code_mappings.h"
 #include "os/procfs.h"
 
 namespace opstat::collectors {
@@ -14,11 +11,6 @@ constexpr size_t kMostRanges = 65'536;
 constexpr size_t kMostSpots = 262'144;
 constexpr size_t kMostMapsBytes = size_t{64} << 20;
 constexpr profile::CodeId kUnknownCode = 1;
-
-bool is_generated(const MappedCode& code, std::string_view path) {
-  return code.inode == 0 ? path != "[vdso]"
-                         : path.starts_with("/memfd:") || path.starts_with("/dev/zero");
-}
 
 }  // namespace
 
@@ -30,7 +22,7 @@ AddressSpace::AddressSpace(Binaries& binaries, uint32_t pid, uid_t owner)
 
 void AddressSpace::add(uint64_t time, const MappedCode& code, std::string_view path) {
   if (coming_.size() >= kMostRanges || code.end <= code.start) return;
-  const bool generated = is_generated(code, path);
+  const bool generated = os::is_generated_code(code.inode, path);
   generates_code_ = generates_code_ || generated;
   coming_.emplace(time,
                   Range{code, generated ? nullptr : binaries_.find(pid_, owner_, code, path)});
@@ -38,22 +30,10 @@ void AddressSpace::add(uint64_t time, const MappedCode& code, std::string_view p
 
 void AddressSpace::read_maps(uint64_t time) {
   const os::Fd file = binaries_.open_file({.kind = os::FileRequest::Kind::kMaps, .pid = pid_});
-  std::istringstream maps(os::read_file(file, kMostMapsBytes).value_or(""));
-  for (std::string line; std::getline(maps, line);) {
-    std::istringstream fields(line);
-    MappedCode code;
-    char separator = 0;
-    std::string access;
-    std::string path;
-    unsigned major = 0;
-    unsigned minor = 0;
-    fields >> std::hex >> code.start >> separator >> code.end >> access >> code.offset >> major >>
-        separator >> minor >> std::dec >> code.inode;
-    if (!fields || access.find('x') == std::string::npos) continue;
-    std::getline(fields >> std::ws, path);
-    code.device = makedev(major, minor);
-    add(time, code, path);
-  }
+  const std::string maps = os::read_file(file, kMostMapsBytes).value_or("");
+  for (const auto& [start, end, offset, device, inode, path] : os::code_mappings_in(maps))
+    add(time, {.start = start, .end = end, .offset = offset, .device = device, .inode = inode},
+        path);
 }
 
 void AddressSpace::inherit(const AddressSpace& parent, uint64_t fork_time) {
