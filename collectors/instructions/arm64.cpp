@@ -40,10 +40,10 @@ constexpr auto kArm64Multiplies = std::to_array<Arm64Multiply>({
     {"01011111........1001.0", Isa::kScalar, "h-sd"},  // fmul by element
 
     {"0.001110..1.....110011", Isa::kNeon, "sdsd"},       // fmla, fmls
-    {"0.001110..0.....000011", Isa::kNeon, "-h-h"},       //
+    {"0.001110..0.....000011", Isa::kNeon, "-h-h"},       //   of halves
     {"0.001111........0.01.0", Isa::kNeon, "h-sd"},       //   by element
     {"0.101110..1.....110111", Isa::kNeon, "sd--"},       // fmul
-    {"0.101110..0.....000111", Isa::kNeon, "-h--"},       //
+    {"0.101110..0.....000111", Isa::kNeon, "-h--"},       //   of halves
     {"0.001111........1001.0", Isa::kNeon, "h-sd"},       //   by element
     {"0.001110..1.....111011", Isa::kNeon, "h-h-", 64},   // fmlal, fmlsl
     {"0.00111110......0.00.0", Isa::kNeon, "--h-", 64},   //   by element
@@ -87,6 +87,9 @@ constexpr auto kArm64Multiplies = std::to_array<Arm64Multiply>({
     {"00000100..0......1", Isa::kSve, "bwi-", 128},      // mla, mls, mad, msb
     {"00000100..010000000", Isa::kSve, "bwi-", 128},     // mul
     {"00000100..1.....011000", Isa::kSve, "bwi-", 128},  //   unpredicated
+    {"01000100..1.....00001", Isa::kSve, "wwi-", 128},   // mla, mls indexed
+    {"01000100..1.....111110", Isa::kSve, "wwi-", 128},  // mul indexed
+    {"01000100..1.....10", Isa::kSve, "--wi", 64},       // smlalb and its kin, indexed
     {"01000100..0.....010", Isa::kSve, "-bwi", 64},      // smlalb and its kin
     {"01000101..0.....0111", Isa::kSve, "-bwi", 64},     // smullb and its kin
 

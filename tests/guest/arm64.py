@@ -47,6 +47,7 @@ def make_root(root: Path) -> None:
         *BUILD.glob("test-bin/scenarios*"),
         BUILD / "bin/bench-markers",
         BUILD / "test-bin/counted-team",
+        BUILD / "test-bin/multiplying",
     ):
         copy_program(program, root / "usr/local/bin" / program.name, root)
 

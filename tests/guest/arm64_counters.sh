@@ -33,3 +33,6 @@ run -e $both,task-clock -- scenarios workers 0 2>sampled.txt
 count hindsight $both hindsight 10000000
 run --mode sampled -e cycles --format json --report spans.json -- scenarios hindsight 100000000
 run -e $both --format tflm-csv --report ticks.csv -- scenarios loop 100000 2
+for way in file generated; do
+  run --by address --format json --report kernels-$way.json -- multiplying $way
+done

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.guest.arm64 import run_in_guest
-from tests.system.harness import processes_in
+from tests.system.harness import kernels_of, processes_in
 
 BOTH_WAYS = pytest.mark.parametrize("way", ["mrs", "read"])
 
@@ -137,3 +137,9 @@ def test_spans_get_samples_and_the_call_around_them_its_reading(results):
 def test_ticks_are_cycles(results):
     ticks = [int(line.split(",")[2]) for line in results["ticks.csv"].splitlines()[1:]]
     assert ticks == [pytest.approx(200_000, abs=40)] * 2
+
+
+@pytest.mark.parametrize("way", ["file", "generated"])
+def test_the_kernels_of_stripped_and_generated_code(results, way):
+    kernels = kernels_of(report(results, f"kernels-{way}"))
+    assert kernels == {"floats": "neon f32", "integers": "dotprod int8", "adding": "none"}

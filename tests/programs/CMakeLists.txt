@@ -28,8 +28,17 @@ add_library(hot-code-library MODULE hot_code.cpp)
 foreach(target hot-code hot-code-library)
   target_compile_options(${target} PRIVATE -g -O1)
 endforeach()
+add_executable(multiplying multiplying.c)
+target_link_options(multiplying PRIVATE -s)
+add_executable(kernel-at kernel_at.cpp)
+target_link_libraries(kernel-at PRIVATE opstat_instructions)
+if(DNNL_LIBRARY)
+  set(on_onednn primitives)
+  add_executable(primitives primitives.cpp)
+  target_link_libraries(primitives PRIVATE ${DNNL_LIBRARY})
+endif()
 foreach(target scenarios scenarios-unoptimised every-function host refusing small plugin teams teams-library
-    counted-team bounded hot-code hot-code-library)
+    counted-team bounded hot-code hot-code-library multiplying kernel-at ${on_onednn})
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

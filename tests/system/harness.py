@@ -1,5 +1,6 @@
 """Runs the real programs, in a folder of their own, and checks what every report must satisfy."""
 
+import collections
 import itertools
 import json
 import os
@@ -92,6 +93,18 @@ class Process(dict):  # type: ignore[type-arg]
 
 def processes_in(text):
     return [Process(fields) for fields in json.loads(text)["processes"]]
+
+
+def kernels_of(process):
+    """Of a report by address: for each op, what most samples were among. That is a kind of
+    multiplication such as "avx2 f32", or "none", or "unknown"."""
+    times = {name: collections.Counter() for name in process.ops}
+    for place in process["code"]:
+        isa = place.get("isa")
+        kind = "{name} {type}".format(**isa).strip() or "none" if isa else "unknown"
+        if place["name"] in times:
+            times[place["name"]][kind] += sum_of([place], "task-clock")
+    return {name: each.most_common(1)[0][0] for name, each in times.items() if each}
 
 
 def check_teams(process, output):
