@@ -36,7 +36,9 @@ def compare(machine: Any, label: str, command: list[Any], rounds: int) -> None:
         runs = {}
         for way in ((turn + step) % 3 for step in range(3)):
             run = ("opstat", "run", "--format=json", f"--report={way}.json", *WAYS[way], "--")
-            runs[way] = machine.start(*run, *rig.ON_PROGRAMS_CPU, *command, stderr=subprocess.DEVNULL)
+            runs[way] = machine.start(
+                *run, *rig.ON_PROGRAMS_CPU, *command, stderr=subprocess.DEVNULL
+            )
         time.sleep(3)
         shares.append(copier_seconds(runs[2].pid) / (time.monotonic() - start))
         plain, *others = costs([json.load(runs[way].stdout)["ns"][1:] for way in range(3)])

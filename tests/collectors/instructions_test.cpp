@@ -25,6 +25,11 @@ TEST_CASE(
     std::mt19937 random(19);
     std::vector<uint8_t> code(kBytes);
     std::ranges::generate(code, [&] { return static_cast<uint8_t>(random()); });
+    // Few random bytes are a multiplication of x86-64, so these are `mulps`.
+    for (size_t at = 0; at + 1 < kBytes; at += 2 + random() % 100) {
+      code[at] = 0x0f;
+      code[at + 1] = 0x59;
+    }
     KernelFinder lowest = finder_in(code, 0, decoder);
     KernelFinder highest = finder_in(code, -kBytes, decoder);
     std::vector<std::optional<Multiplications>> answers;

@@ -148,7 +148,9 @@ def test_every_instruction_of_a_loop_gives_its_kernel(tmp_path, architecture, op
         assert set(kernels_at(architecture, code, loop)) == {expected}, source
 
 
-@pytest.mark.parametrize(("architecture", "options"), [("x86", "-msse2"), ("arm64", "-mcpu=generic")])
+@pytest.mark.parametrize(
+    ("architecture", "options"), [("x86", "-msse2"), ("arm64", "-mcpu=generic")]
+)
 def test_a_loop_that_packs_is_not_taken_for_the_kernel_beside_it(tmp_path, architecture, options):
     function = """float NAME(volatile float* a, volatile float* b, long n) {
         float s = 0;
@@ -175,7 +177,9 @@ def arm64_kernel(mnemonic, operands):
     else:
         kind = {"b": "int8", "h": "int16", "s": "int32", "d": "int64"}[size]
     if operands[0] != "v":
-        return ("sme " if operands.startswith("za") else "sve " if operands[0] == "z" else "scalar ") + kind
+        return (
+            "sme " if operands.startswith("za") else "sve " if operands[0] == "z" else "scalar "
+        ) + kind
     if mnemonic in ("sdot", "udot"):
         return f"dotprod {kind}"
     return ("i8mm " if re.fullmatch("[su]+(dot|mmla)", mnemonic) else "neon ") + kind

@@ -72,6 +72,8 @@ def test_onednn_under_each_cap(machine, cap):
     (process,) = machine.run_all("primitives", options=["--by=address", "--adapter=none"])
     found = kernels_of(process)
     logged = dict(logged_kernels(machine.output))
-    wrong = {name: (found[name], kernel) for name, kernel in logged.items() if found[name] != kernel}
+    wrong = {
+        name: (found[name], kernel) for name, kernel in logged.items() if found[name] != kernel
+    }
     print(f"{len(logged) - len(wrong)} of {len(logged)} are right", wrong)
     assert len(logged) >= 11 and len(wrong) <= 0.05 * len(logged)
