@@ -145,8 +145,15 @@ enum class InputKind : uint8_t {
 
 // Floating-point operations, and bytes read and written.
 struct Work {
+  // In the order of opstat_multiplies.
+  static constexpr std::array kTypes{"", "f64", "f32", "f16", "bf16", "int8"};
+
   uint64_t flops = 0;
   uint64_t bytes = 0;
+  uint64_t weight_bytes = 0;  // these three are parts of `bytes`
+  uint64_t kv_cache_bytes = 0;
+  uint64_t activation_bytes = 0;
+  uint8_t type = 0;  // of the multiplications, as an index into kTypes
 
   bool operator==(const Work&) const = default;
 };

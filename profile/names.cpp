@@ -78,6 +78,9 @@ void Names::set_detail(OpId op, const std::string& key, const std::string& value
 
 void Names::set_work(OpId op, LabelId shape, Work work) {
   if (op == kOtherOp || shape == kOtherLabel) return;
+  if (work.weight_bytes > work.bytes || work.kv_cache_bytes > work.bytes - work.weight_bytes ||
+      work.activation_bytes > work.bytes - work.weight_bytes - work.kv_cache_bytes)
+    work.weight_bytes = work.kv_cache_bytes = work.activation_bytes = 0;
   if (shape == kNoLabel) {
     // A program may correct itself once. More values are for single calls, and which is not known:
     // an older header and a simulation put them here, and not into the ring.

@@ -88,6 +88,22 @@ void add_count(const v1::Count& added, v1::Count& sum) {
                                        : sum.clear_error();
 }
 
+void add_work(const v1::Work& added, v1::Work& sum) {
+  const auto lacks_type = [](const v1::Work& work) { return work.flops() && work.types().empty(); };
+  if (lacks_type(sum) || lacks_type(added)) {
+    sum.clear_types();
+  } else {
+    for (const std::string& type : added.types()) {
+      if (std::ranges::count(sum.types(), type) == 0) sum.add_types(type);
+    }
+  }
+  sum.set_flops(sum.flops() + added.flops());
+  sum.set_bytes(sum.bytes() + added.bytes());
+  sum.set_weight_bytes(sum.weight_bytes() + added.weight_bytes());
+  sum.set_kv_cache_bytes(sum.kv_cache_bytes() + added.kv_cache_bytes());
+  sum.set_activation_bytes(sum.activation_bytes() + added.activation_bytes());
+}
+
 void add_row(v1::Row added, v1::Row& sum) {
   // What only one of the two has counted is a lower bound.
   for (const auto& [lacking, other] : {std::pair(&sum, &added), std::pair(&added, &sum)}) {
@@ -101,8 +117,7 @@ void add_row(v1::Row added, v1::Row& sum) {
   for (v1::Count& count : *sum.mutable_counts())
     add_count(*find_event(*added.mutable_counts(), count.event()), count);
   if (sum.has_work() && added.has_work()) {
-    sum.mutable_work()->set_flops(sum.work().flops() + added.work().flops());
-    sum.mutable_work()->set_bytes(sum.work().bytes() + added.work().bytes());
+    add_work(added.work(), *sum.mutable_work());
   } else {
     sum.clear_work();
   }

@@ -131,14 +131,16 @@ struct opstat_session {
 };
 
 enum opstat_entry_kind {
-  OPSTAT_ENTRY_OP = 1,      /* handle; name and type */
-  OPSTAT_ENTRY_SHAPE = 2,   /* handle, parent; the shape */
-  OPSTAT_ENTRY_PHASE = 3,   /* handle; the name */
-  OPSTAT_ENTRY_DETAIL = 4,  /* parent; key and value */
-  OPSTAT_ENTRY_WORK = 5,    /* parent; no text, then FLOPs and bytes as two uint64_t; or "varies" */
-  OPSTAT_ENTRY_ROLE = 6,    /* parent; no text, then an opstat_role as one byte */
-  OPSTAT_ENTRY_RUNTIME = 7, /* handle; its name and version */
-  OPSTAT_ENTRY_NOTE = 8,    /* handle; a sentence */
+  OPSTAT_ENTRY_OP = 1,     /* handle; name and type */
+  OPSTAT_ENTRY_SHAPE = 2,  /* handle, parent; the shape */
+  OPSTAT_ENTRY_PHASE = 3,  /* handle; the name */
+  OPSTAT_ENTRY_DETAIL = 4, /* parent; key and value */
+  /* parent; "varies", or no text and then uint64_t: FLOPs and bytes, and perhaps the bytes of
+   * weights, of a KV cache and of activations, and an opstat_multiplies */
+  OPSTAT_ENTRY_WORK = 5,
+  OPSTAT_ENTRY_ROLE = 6,       /* parent; no text, then an opstat_role as one byte */
+  OPSTAT_ENTRY_RUNTIME = 7,    /* handle; its name and version */
+  OPSTAT_ENTRY_NOTE = 8,       /* handle; a sentence */
   OPSTAT_ENTRY_MARKED_POOL = 9 /* parent; no text */
 };
 

@@ -19,6 +19,30 @@ static inline void opstat_note(const char* sentence);
  * returns `op`. */
 static inline opstat_op opstat_shaped(opstat_op op, const char* shape);
 
+/* The data type in which an op asks for its multiplications. */
+enum opstat_multiplies {
+  OPSTAT_MULTIPLIES_UNKNOWN = 0,
+  OPSTAT_MULTIPLIES_F64 = 1,
+  OPSTAT_MULTIPLIES_F32 = 2,
+  OPSTAT_MULTIPLIES_F16 = 3,
+  OPSTAT_MULTIPLIES_BF16 = 4,
+  OPSTAT_MULTIPLIES_INT8 = 5
+};
+
+/* The least that one call must do. Each byte that it reads or writes counts once. */
+struct opstat_least_work {
+  uint64_t flops; /* two for each multiply-add of a product, a convolution or attention */
+  uint64_t weight_bytes;
+  uint64_t kv_cache_bytes;
+  uint64_t activation_bytes;
+  uint64_t other_bytes; /* whose kind is not known */
+  enum opstat_multiplies type;
+};
+
+/* As opstat_work, but it must not vary between the calls of the handle. It covers the ops that are
+ * nested in a call, unless it is all 0: that says that the op itself does nothing, as a view. */
+static inline void opstat_set_work(opstat_op op, const struct opstat_least_work* work);
+
 enum opstat_role {
   OPSTAT_LAYER = 0,    /* what users think in, as every op is at first */
   OPSTAT_KERNEL = 1,   /* how a layer is done: the table folds it into the op around it */

@@ -4,7 +4,7 @@ namespace opstat::profile {
 namespace {
 
 constexpr BreakdownMask kOfWorker = bit(Breakdown::kThread) | CellKey::kAsWorker;
-constexpr size_t kTermsOfRow = 8;
+constexpr size_t kTermsOfRow = 11;
 
 // Only the part of an estimate for which its event was on the PMU goes into the sums.
 uint64_t weighed(const Call& call, const Counts& counts, size_t event) {
@@ -69,7 +69,11 @@ class CallLog::Writer {
     }
     if (!work) return;
     add_term(Number::kFlops, 0, work->flops);
-    add_term(Number::kBytes, 0, work->bytes);
+    add_term(Number::kWeightBytes, 0, work->weight_bytes);
+    add_term(Number::kKvCacheBytes, 0, work->kv_cache_bytes);
+    add_term(Number::kActivationBytes, 0, work->activation_bytes);
+    add_term(Number::kOtherBytes, 0,
+             work->bytes - work->weight_bytes - work->kv_cache_bytes - work->activation_bytes);
     add_term(Number::kCallsWithWork, 0, 1);
   }
 

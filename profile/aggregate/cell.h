@@ -45,12 +45,15 @@ enum class Number : uint8_t {
   kCpuWait,
   kSpin,
   kFlops,
-  kBytes,
+  kWeightBytes,
+  kKvCacheBytes,
+  kActivationBytes,
+  kOtherBytes,
   kCallsWithWork,
   kEstimatedCalls,
   kExcess,
 };
-inline constexpr size_t kNumbers = 25;
+inline constexpr size_t kNumbers = 28;
 
 // A number together with its event.
 struct NumberId {

@@ -42,7 +42,10 @@ void add_to_row(NumberId id, uint64_t value, Row& row) {
     case Number::kCpuWait: row.cpu_wait_ns += value; break;
     case Number::kSpin: row.spin_ns += value; break;
     case Number::kFlops: row.work.flops += value; break;
-    case Number::kBytes: row.work.bytes += value; break;
+    case Number::kWeightBytes: row.work.weight_bytes += value; row.work.bytes += value; break;
+    case Number::kKvCacheBytes: row.work.kv_cache_bytes += value; row.work.bytes += value; break;
+    case Number::kActivationBytes: row.work.activation_bytes += value; row.work.bytes += value; break;
+    case Number::kOtherBytes: row.work.bytes += value; break;
     case Number::kCallsWithWork: row.calls_with_work += value; break;
       // clang-format on
   }

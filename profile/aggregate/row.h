@@ -39,7 +39,7 @@ struct Row {
   EventMask sampled = 0;
   EventMask scaled = 0;
   ShapeSet shapes;
-  Work work;  // of the calls that have their own, or whose shapes have
+  Work work;  // of the calls that have their own, or whose shapes have; with no type
   uint64_t calls_with_work = 0;
   uint64_t estimated_calls = 0;  // that were not marked, and that marked ones stand in for
   // A call that counts n times has n * n times the variance, which is n * (n - 1) more than that of

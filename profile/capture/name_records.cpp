@@ -13,6 +13,19 @@ constexpr size_t kBytesOfNumbers = 32;
 void describe_work(const Work& work, v1::Work& out) {
   out.set_flops(work.flops);
   out.set_bytes(work.bytes);
+  out.set_weight_bytes(work.weight_bytes);
+  out.set_kv_cache_bytes(work.kv_cache_bytes);
+  out.set_activation_bytes(work.activation_bytes);
+  if (work.type) out.add_types(Work::kTypes.at(work.type));
+}
+
+Work read_work(const v1::Work& from) {
+  Work work{from.flops(), from.bytes(), from.weight_bytes(), from.kv_cache_bytes(),
+            from.activation_bytes()};
+  for (size_t type = 1; type < Work::kTypes.size() && from.types_size() == 1; ++type) {
+    if (from.types(0) == Work::kTypes[type]) work.type = static_cast<uint8_t>(type);
+  }
+  return work;
 }
 
 bool read_op(const v1::Record::Names::NumberedOp& numbered, Names& names) {
@@ -23,7 +36,7 @@ bool read_op(const v1::Record::Names::NumberedOp& numbered, Names& names) {
     names.set_detail(id, detail.key(), detail.value());
   if (v1::Op::Role_IsValid(op.role())) names.set_role(id, static_cast<Role>(op.role()));
   if (numbered.has_work()) {
-    names.set_work(id, kNoLabel, {numbered.work().flops(), numbered.work().bytes()});
+    names.set_work(id, kNoLabel, read_work(numbered.work()));
   } else {
     names.forget_work(id);
   }
@@ -72,6 +85,7 @@ void NameWriter::write(const NameList& names, uint32_t process, Records& out) co
     added.set_op(entry.op);
     added.set_shape(entry.shape);
     describe_work(entry.work, *added.mutable_work());
+    bytes += added.work().ByteSizeLong();
   }
   v1::Record::Names& last = with_room(0);
   last.mutable_runtimes()->insert(names.runtimes().begin(), names.runtimes().end());
@@ -97,7 +111,7 @@ bool read_names(const v1::Record_Names& record, Names& names) {
   }
   for (const auto& entry : record.shape_work()) {
     if (entry.op() >= names.op_count()) return false;
-    names.set_work(entry.op(), entry.shape(), {entry.work().flops(), entry.work().bytes()});
+    names.set_work(entry.op(), entry.shape(), read_work(entry.work()));
   }
   for (const auto& runtime : record.runtimes()) names.set_runtime(runtime.first, runtime.second);
   for (const std::string& note : record.notes()) names.add_note(note);

@@ -14,6 +14,14 @@ void copy_once(void* to, const std::byte* from, size_t bytes) {
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
+Work work_in(std::string_view payload) {
+  std::array<uint64_t, 6> words{};
+  std::memcpy(words.data(), payload.data(), std::min(payload.size(), sizeof words));
+  const auto [flops, bytes, weights, kv_cache, activations, type] = words;
+  return {flops,    bytes,       weights,
+          kv_cache, activations, static_cast<uint8_t>(type < Work::kTypes.size() ? type : 0)};
+}
+
 }  // namespace
 
 Result<bool> Session::read_catalog(os::Deadline deadline) {
@@ -52,10 +60,8 @@ Result<> Session::read_entry(const opstat_entry& entry, std::string_view texts) 
     made.label = names_.intern_label(first);
   } else if (entry.kind == OPSTAT_ENTRY_DETAIL) {
     names_.set_detail(meaning(entry.parent).op, first, os::valid_utf8(second));
-  } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= sizeof(Work)) {
-    std::array<uint64_t, 2> work{};
-    std::memcpy(work.data(), second.data(), sizeof work);
-    names_.set_work(meaning(entry.parent).op, meaning(entry.parent).label, {work[0], work[1]});
+  } else if (entry.kind == OPSTAT_ENTRY_WORK && second.size() >= 2 * sizeof(uint64_t)) {
+    names_.set_work(meaning(entry.parent).op, meaning(entry.parent).label, work_in(second));
   } else if (entry.kind == OPSTAT_ENTRY_ROLE && second.size() == 1) {
     const auto role = static_cast<Role>(second[0]);
     if (role == Role::kLayer || role == Role::kKernel || role == Role::kOpaque ||

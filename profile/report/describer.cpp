@@ -59,6 +59,11 @@ double stand_in_variance(const Row& row, size_t event) {
   return std::max(spread, 0.0) + doubt * doubt;
 }
 
+// By the index into Work::kTypes.
+uint32_t type_bit_of(const std::optional<Work>& work) {
+  return work && work->flops > 0 ? 1U << work->type : 0;
+}
+
 void describe_cost(const Cost& cost, v1::Cost& out) {
   out.set_hook_ns(cost.hook_ns);
   out.set_hook_around_ns(cost.hook_around_ns);
@@ -127,8 +132,10 @@ struct Describer::OpsTotal {
 Describer::Describer(const Snapshot& snapshot, const ReportContext& context, v1::Process& out,
                      const std::function<void()>& on_rows)
     : names_(snapshot.names), context_(context), out_(out), on_rows_(on_rows) {
-  for (size_t index = 0; index < snapshot.shapes.size() && !context.brief; ++index)
-    shapes_of_op_[snapshot.shapes[index].key.op].push_back(snapshot.shapes[index].key.shape);
+  for (size_t index = 0; index < snapshot.shapes.size() && !context.brief; ++index) {
+    const OpShapes::Entry& entry = snapshot.shapes[index];
+    shapes_of_op_[entry.key.op].push_back({entry.key.shape, type_bit_of(entry.work)});
+  }
 }
 
 v1::Summary& Describer::add_stage(v1::Stage stage, const AllTables& tables, Rows rows) {
@@ -394,7 +401,7 @@ void Describer::add_row(Breakdown by, RowKey key, const Row& row) {
 std::string Describer::shapes_of(OpId op, const Row& row) {
   ShapeRange range;
   row.shapes.for_each([&](uint32_t number) {
-    const LabelId shape = shapes_of_op_.at(op).at(number - 1);
+    const LabelId shape = shapes_of_op_.at(op).at(number - 1).label;
     range.merge(parsed_shapes_.try_emplace(shape, names_.label(shape)).first->second);
   });
   return range.text();
@@ -407,8 +414,23 @@ void Describer::add_inputs(OpId id, const Row& row, v1::Row& out) {
   const uint64_t other_calls = row.wall_ns.count() - row.calls_with_work;
   if (row.wall_ns.count() == 0 || (other_calls > 0 && !op.work)) return;
   const Work each = op.work.value_or(Work{});
-  out.mutable_work()->set_flops(row.work.flops + other_calls * each.flops);
-  out.mutable_work()->set_bytes(row.work.bytes + other_calls * each.bytes);
+  const auto sum = [&](uint64_t Work::*part) { return row.work.*part + other_calls * each.*part; };
+  v1::Work& work = *out.mutable_work();
+  work.set_flops(sum(&Work::flops));
+  work.set_bytes(sum(&Work::bytes));
+  work.set_weight_bytes(sum(&Work::weight_bytes));
+  work.set_kv_cache_bytes(sum(&Work::kv_cache_bytes));
+  work.set_activation_bytes(sum(&Work::activation_bytes));
+  if (context_.brief) return;
+
+  // The types follow from the row's shapes, so a call need not add them up.
+  uint32_t types = other_calls > 0 ? type_bit_of(op.work) : 0;
+  row.shapes.for_each(
+      [&](uint32_t number) { types |= shapes_of_op_.at(id).at(number - 1).type_bit; });
+  const bool is_any_unknown = (types & 1) != 0;
+  for (size_t type = 1; type < Work::kTypes.size() && !is_any_unknown; ++type) {
+    if (types >> type & 1) work.add_types(Work::kTypes[type]);
+  }
 }
 void Describer::add_path(PathId path, v1::Row& out) {
   if (path == kOtherPath) out.add_path(index_of(kOtherOp));

@@ -72,7 +72,11 @@ class Describer {
   Counts unsampled_;  // what the counters saw beyond the samples, in any stage
   std::unordered_map<OpId, uint32_t> indices_;
   std::unordered_map<CodeId, uint32_t> code_indices_;
-  std::unordered_map<OpId, std::vector<LabelId>> shapes_of_op_;
+  struct Shape {
+    LabelId label = kNoLabel;
+    uint32_t type_bit = 0;  // of its multiplications, if it has any
+  };
+  std::unordered_map<OpId, std::vector<Shape>> shapes_of_op_;
   std::unordered_map<LabelId, ShapeRange> parsed_shapes_;
 };
 

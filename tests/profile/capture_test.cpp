@@ -81,7 +81,7 @@ TEST_CASE("A replayed report is the live one, for random markers, readings and l
       names.set_role(op, static_cast<Role>(step % 3));
       // An op's work may change at any time. A shape's comes before its first call.
       const LabelId shape = step % 200 ? kNoLabel : names.intern_label(std::to_string(step));
-      names.set_work(op, shape, {step, seed});
+      names.set_work(op, shape, {step, seed + 9, 1, 2, 3, static_cast<uint8_t>(step / 100 % 6)});
       chaos.script.mark(1, InputKind::kBegin, op, shape);
       chaos.script.mark(1, InputKind::kCost, step + seed);
       chaos.script.mark(2, InputKind::kInferenceBegin, step % 400 ? 0x181 : 0x101);

@@ -6,9 +6,11 @@ void plugin_begin(opstat_op op);
 
 int main(void) {
   const opstat_op op = opstat_define("stem/conv1", "Conv2D");
+  const struct opstat_least_work work = {2, 4, 0, 8, 0, OPSTAT_MULTIPLIES_F32};
   opstat_call call = 0;
   opstat_detail(op, "Input 0", "f32[1,3,224,224]");
   opstat_work(op, 236027904, 3851008);
+  opstat_set_work(opstat_shaped(op, "f32[2]"), &work);
   opstat_phase("decode");
   opstat_request(opstat_in_phase() ? "id" : "");
   opstat_tokens(1);

@@ -10,6 +10,9 @@ static inline opstat_op opstat_shaped(opstat_op op, const char* shape) {
   (void)shape;
   return op;
 }
+static inline void opstat_set_work(opstat_op op, const struct opstat_least_work* work) {
+  (void)op, (void)work;
+}
 static inline void opstat_set_role(opstat_op op, enum opstat_role role) { (void)op, (void)role; }
 static inline void opstat_inference_begin(int models_first) { (void)models_first; }
 static inline void opstat_inference_end(void) {}

@@ -21,6 +21,18 @@ static inline opstat_op opstat_shaped(opstat_op op, const char* shape) {
   return shaped ? shaped : op;
 }
 
+static inline void opstat_set_work(opstat_op op, const struct opstat_least_work* work) {
+  const uint64_t words[6] = {
+      work->flops,
+      work->weight_bytes + work->kv_cache_bytes + work->activation_bytes + work->other_bytes,
+      work->weight_bytes,
+      work->kv_cache_bytes,
+      work->activation_bytes,
+      (uint64_t)work->type};
+  const struct opstat_key_ key = {OPSTAT_ENTRY_WORK, op, "", (const char*)words, 0, sizeof words};
+  if (op) opstat_intern_(&key);
+}
+
 static inline void opstat_set_role(opstat_op op, enum opstat_role role) {
   const char byte = (char)role;
   const struct opstat_key_ key = {OPSTAT_ENTRY_ROLE, op, "", &byte, 0, 1};
