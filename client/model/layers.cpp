@@ -76,7 +76,8 @@ class LayerFolder {
     }
     if (is_kernel(process_, source.op())) {
       layers_[layer].kernels[outermost].push_back(&source);
-      if (source.has_work()) paths_with_work_.insert(path_to(source));
+      if (covers_nested_ops(source)) paths_with_work_.insert(path_to(source));
+      if (source.work().flops() > 0) paths_with_flops_.insert(path_to(source));
     } else if (layer != kNoLayer) {
       layers_[layer].holds_layers = layers_[source.op()].nested = true;
     }
@@ -90,10 +91,11 @@ class LayerFolder {
   }
 
   // A wrapper may state no work for some of its forms, and leave that to the kernel that it calls.
+  // Nested work without FLOPs proves no wrapper, since any kernel may allocate or copy.
   bool leaves_work_to_nested(const v1::Row& source) const {
     const std::vector<uint32_t> path = path_to(source);
-    const auto next = paths_with_work_.upper_bound(path);
-    return !source.has_work() && next != paths_with_work_.end() &&
+    const auto next = paths_with_flops_.upper_bound(path);
+    return !source.has_work() && next != paths_with_flops_.end() &&
            std::ranges::mismatch(path, *next).in1 == path.end();
   }
 
@@ -113,8 +115,7 @@ class LayerFolder {
         row.source = ++outermost_sources == 1 ? source : nullptr;
       }
       row.add(part);
-      // A kernel that never states work, such as a view, is taken to do none.
-      if (stated_.is_stated_by(source->op()) && !is_inside_work(*source) &&
+      if (!stated_.is_taken_for_view(source->op()) && !is_inside_work(*source) &&
           !leaves_work_to_nested(*source))
         row.work.add(part.work);
     }
@@ -126,13 +127,13 @@ class LayerFolder {
   ReportRow merged(const v1::Row& own, const std::vector<ReportRow>& kernels) const {
     ReportRow row(process_, own);
     const auto working = std::count_if(kernels.begin(), kernels.end(), [](const ReportRow& kernel) {
-      return kernel.work.has_stated;
+      return kernel.work.flops > 0;
     });
     if (!own.has_work()) row.work.has_unstated = false;
     for (const ReportRow& kernel : kernels) {
       row.add(kernel);
       if (!own.has_work()) row.work.add(kernel.work);
-      if (kernels.size() > 1 && !(working == 1 && kernel.work.has_stated)) continue;
+      if (kernels.size() > 1 && !(working == 1 && kernel.work.flops > 0)) continue;
       row.type = kernel.type;
       if (row.shape.empty()) row.shape = kernel.shape;
     }
@@ -145,7 +146,8 @@ class LayerFolder {
   const v1::Process& process_;
   StatedWork stated_;
   std::map<uint32_t, Layer> layers_;
-  std::set<std::vector<uint32_t>> paths_with_work_;  // of kernels
+  std::set<std::vector<uint32_t>> paths_with_work_;  // of kernels, and not of views
+  std::set<std::vector<uint32_t>> paths_with_flops_;
 };
 
 }  // namespace

@@ -5,14 +5,18 @@ namespace opstat::client {
 StatedWork::StatedWork(const v1::Process& process, v1::Stage stage)
     : ops_(static_cast<size_t>(process.ops_size())) {
   for (const v1::Row& row : process.rows()) {
-    if (row.stage() == stage && row.has_op() && row.has_work()) ops_[row.op()].states = true;
+    if (row.stage() != stage || !row.has_op() || !row.has_work()) continue;
+    ops_[row.op()].states = true;
+    if (covers_nested_ops(row)) ops_[row.op()].covers = true;
+    if (row.work().flops() == 0 && op_at(process, row.op()).role() == v1::Op::ROLE_KERNEL)
+      states_only_arithmetic_ = false;
   }
   for (const v1::Row& row : process.rows()) {
     if (row.stage() != stage || row.breakdown() != v1::BREAKDOWN_PATH) continue;
     bool in_any = false;
     bool in_own_type = false;
     for (const uint32_t outer : row.path()) {
-      if (!is_stated_by(outer)) continue;
+      if (!ops_[outer].covers) continue;
       in_any = true;
       in_own_type = in_own_type || op_at(process, outer).type() == op_at(process, row.op()).type();
     }
@@ -23,7 +27,11 @@ StatedWork::StatedWork(const v1::Process& process, v1::Stage stage)
 }
 
 WorkSum StatedWork::Nesting::added_by(const ReportRow& row) const {
-  if (!runs_inside) return row.work;
+  if (!runs_inside) {
+    WorkSum work = row.work;
+    if (work.flops == 0 && work.bytes == 0) work.wall_ns = row.self_ns;
+    return work;
+  }
   // Where it runs both inside and outside, the row does not tell which of its calls are which.
   return runs_outside ? WorkSum{.wall_ns = row.self_ns, .has_unstated = true} : WorkSum{};
 }
