@@ -21,13 +21,14 @@ opstat_preloaded(opstat-adapters
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ctranslate2/ctranslate2.cpp common/finally.cpp ctranslate2/layers.cpp ctranslate2/tensors.cpp
   executorch/executorch.cpp executorch/plan.cpp executorch/xnnpack.cpp
-  ggml/ggml.cpp ggml/node.cpp
+  ggml/ggml.cpp ggml/mask.cpp ggml/node.cpp ggml/work.cpp
   iree/dispatches.cpp iree/flags.cpp iree/iree.cpp iree/profile.cpp
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/pool.cpp onnxruntime/provider.cpp
+  onnxruntime/work.cpp
   openmp/openmp.cpp python/bridge.cpp python/missing_part.cpp
-  pytorch/arithmetic.cpp pytorch/callbacks.cpp pytorch/pytorch.cpp pytorch/values.cpp
-  tbb/tbb.cpp)
+  pytorch/arithmetic.cpp pytorch/callbacks.cpp pytorch/movement.cpp pytorch/pytorch.cpp
+  pytorch/values.cpp tbb/tbb.cpp)
 opstat_preloaded(opstat-callgrind callgrind/hook.cpp)
 opstat_preloaded(opstat-tflite tflite/python.cpp loader/hidden_symbol.cpp)
 target_link_libraries(opstat-tflite PRIVATE -l:libstdc++.a)

@@ -23,10 +23,4 @@ inline void add_sizes(Text<>& shape, std::string_view label, Sizes sizes) {
   shape.add("]");
 }
 
-// Of one call. A multiplication and an addition are two operations.
-struct Work {
-  uint64_t flops = 0;
-  uint64_t bytes = 0;
-};
-
 }  // namespace opstat::adapters

@@ -3,6 +3,7 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/memo.h"
+#include "adapters/common/work.h"
 
 namespace opstat::adapters::ctranslate2 {
 namespace {
@@ -27,7 +28,7 @@ void add_to(Text<>& shape, const Tensor& tensor) {
 }
 
 // None, unless the sizes fit each other.
-Work work_of(const Tensor& a, const Tensor& b) {
+std::optional<Work> work_of(const Tensor& a, const Tensor& b) {
   if (a.device != 0 || std::max(a.type, b.type) >= kTypes.size() || a.sizes().empty() ||
       b.sizes().size() < 2 || a.elements <= 0 || b.elements <= 0)
     return {};
@@ -36,9 +37,13 @@ Work work_of(const Tensor& a, const Tensor& b) {
   if (depth != matrix[0] && depth != matrix[1]) return {};
   const auto columns = static_cast<uint64_t>(matrix[0] * matrix[1] / depth);
   const uint64_t rows = product(a.sizes().first(a.sizes().size() - 1));
-  return {2 * product(a.sizes()) * columns, product(a.sizes()) * kTypes[a.type].bytes +
-                                                product(b.sizes()) * kTypes[b.type].bytes +
-                                                rows * columns * kTypes[a.type].product_bytes};
+  Work work{};
+  work.flops = 2 * product(a.sizes()) * columns;
+  work.type = multiplies_of(kTypes[a.type].name);
+  work.activation_bytes =
+      product(a.sizes()) * kTypes[a.type].bytes + rows * columns * kTypes[a.type].product_bytes;
+  work.other_bytes = product(b.sizes()) * kTypes[b.type].bytes;
+  return work;
 }
 
 }  // namespace
@@ -61,10 +66,7 @@ opstat_op with_factors(opstat_op op, const Tensor& a, const Tensor& b) {
     Text<> shape;
     add_to(shape, a);
     add_to(shape, b);
-    const opstat_op shaped = opstat_shaped(op, shape.c_str());
-    const Work work = work_of(a, b);
-    if (shaped != op && work.flops > 0) opstat_work(shaped, work.flops, work.bytes);
-    return shaped;
+    return with_work(op, shape, work_of(a, b));
   });
 }
 

@@ -25,6 +25,7 @@ struct Thread {
   Part part = Part::kOutside;
   opstat_op node = 0;
   const Model* model = nullptr;
+  ggml::Masks masks{};
 };
 thread_local Thread thread;
 
@@ -37,7 +38,7 @@ void begin_node(const Tensor& node, const Tensor* fused) {
   if (thread.part == Part::kOutside) return;
   if (thread.part == Part::kCaller) hook_cost.start();  // the workers' hooks run at the same time
   end_node();
-  thread.node = ggml::op_of(node, fused, thread.model);
+  thread.node = ggml::op_of(node, fused, thread.model, thread.masks);
   thread.part == Part::kWorker ? opstat_help_op_begin(thread.node) : opstat_begin(thread.node);
   hook_cost.stop();
 }
@@ -116,7 +117,8 @@ int on_backend(int (*original)(void*, void*), void* backend, void* graph) {
   for (int index = 0; index < graphs.node_count(graph) && status == 0; ++index) {
     const Tensor& node = *graphs.node(graph, index);
     GraphView one = graphs.view(graph, index, index + 1);
-    const opstat_scope scope(ggml::is_view(node) ? 0 : ggml::op_of(node, nullptr, thread.model));
+    const opstat_scope scope(
+        ggml::is_view(node) ? 0 : ggml::op_of(node, nullptr, thread.model, thread.masks));
     // It converts the weights on new threads, and the BLAS may have a pool of its own.
     if (!ggml::is_view(node)) opstat_expect_unmarked_workers();
     status = original(backend, &one);

@@ -3,7 +3,7 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/memo.h"
-#include "adapters/common/tensor.h"
+#include "adapters/ggml/work.h"
 #include "adapters/pools/known.h"
 
 namespace opstat::adapters::ggml {
@@ -11,7 +11,6 @@ namespace {
 
 const char* (*op_name)(const Tensor*);
 const char* (*type_name)(int);
-size_t (*bytes_of)(const Tensor*);
 Memo memo;
 bool uses_openmp = false;
 
@@ -43,18 +42,8 @@ std::string_view layer_in(std::string_view name) {
   return name;
 }
 
-uint64_t flops_of(const Tensor& node, std::string_view type) {
-  const Tensor* const* in = node.sources;
-  const auto size = [](int64_t number) { return static_cast<uint64_t>(number); };
-  if (type == "MUL_MAT" || type == "MUL_MAT_ID")
-    return 2 * size(in[0]->sizes[0]) * product(node.sizes);
-  if (type != "FLASH_ATTN_EXT") return 0;
-  // Queries, keys and values. What the mask hides is counted too.
-  return 2 * product(Sizes(in[0]->sizes).subspan(1)) * size(in[1]->sizes[1]) *
-         size(in[0]->sizes[0] + in[2]->sizes[0]);
-}
-
-opstat_op define(const Tensor& node, const Tensor* fused, const Model* model) {
+opstat_op define(const Tensor& node, const Tensor* fused, const Model* model,
+                 const Unmasked* seen) {
   const std::string_view kind = op_name(&node);
   const Weight weight(node);
   Text<> type(fused ? op_name(fused) : "", fused ? "+" : "", kind);
@@ -72,20 +61,15 @@ opstat_op define(const Tensor& node, const Tensor* fused, const Model* model) {
   }
 
   Text<> shape;
-  uint64_t bytes = bytes_of(&node);
   for (const Tensor* source : node.sources) {
     if (!source) continue;
     // ggml does not know a rank. At least two, so that one token has the form of many.
     size_t rank = std::size(source->sizes);
     while (rank > 2 && source->sizes[rank - 1] == 1) --rank;
     add_sizes(shape, type_name(source->type), Sizes(source->sizes, rank));
-    bytes += bytes_of(source);
   }
-  const opstat_op shaped = opstat_shaped(op, shape.c_str());
-  const uint64_t flops = flops_of(node, kind);
-  // Of a mixture of experts only those that are chosen are read, and the shapes do not say which.
-  if (flops && shaped != op) opstat_work(shaped, flops, kind == "MUL_MAT_ID" ? 0 : bytes);
-  return shaped;
+  if (seen) add_sizes(shape, "unmasked=", std::array{seen->keys, seen->pairs});
+  return with_work(op, shape, work_of(node, kind, fused, seen));
 }
 
 }  // namespace
@@ -97,7 +81,7 @@ bool learn_tensors(const Module& module) {
   if (!module.find("ggml_op_desc", its_op_name)) return false;
   if (op_name) return its_op_name == op_name;
   if (!module.find("ggml_get_name", name_of) || name_of(&probe) != probe.name ||
-      !module.find("ggml_type_name", type_name) || !module.find("ggml_nbytes", bytes_of)) {
+      !module.find("ggml_type_name", type_name) || !learn_sizes(module)) {
     return false;
   }
   op_name = its_op_name;
@@ -109,7 +93,7 @@ void learn_pools(const Module& module) {
   if (module.is_called("libggml-cpu")) uses_openmp = starts_openmp_regions(module);
 }
 
-opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model) {
+opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model, Masks& masks) {
   Hash hash;
   hash.text(node.name).number(reinterpret_cast<uintptr_t>(op_name(&node)));
   hash.number(reinterpret_cast<uintptr_t>(model) + (fused != nullptr));
@@ -119,7 +103,14 @@ opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model) {
     for (const int64_t size : source->sizes) hash.number(size);
   }
   if (node.sources[0]) hash.text(node.sources[0]->name);  // a matmul's type is its weight's name
-  return memo.find(hash, [&] { return define(node, fused, model); });
+  const Tensor* mask = node.sources[3];
+  const Unmasked* seen = nullptr;
+  if (mask && mask->type == kF16 && mask->data &&
+      std::strcmp(op_name(&node), "FLASH_ATTN_EXT") == 0) {
+    seen = &masks.unmasked(*mask, node.sources[0]->sizes[1]);
+    hash.number(seen->keys).number(seen->pairs);
+  }
+  return memo.find(hash, [&] { return define(node, fused, model, seen); });
 }
 
 bool is_view(const Tensor& node) {

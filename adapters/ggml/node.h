@@ -4,12 +4,19 @@
 #include <opstat/opstat.h>
 
 #include "adapters/common/models.h"
+#include "adapters/ggml/mask.h"
 #include "adapters/loader/module.h"
 
 namespace opstat::adapters::ggml {
 
+// Of enum ggml_type.
+inline constexpr int kF32 = 0;
+inline constexpr int kF16 = 1;
+
 // struct ggml_tensor
 struct Tensor {
+  static constexpr size_t kMostSources = 10;
+
   int type;
   void* buffer;
   int64_t sizes[4];  // the innermost first
@@ -17,7 +24,7 @@ struct Tensor {
   int op;
   int32_t op_parameters[16];
   int32_t flags;
-  const Tensor* sources[10];
+  const Tensor* sources[kMostSources];
   const Tensor* view_source;
   size_t view_offset;
   void* data;
@@ -31,7 +38,7 @@ bool learn_tensors(const Module& module);
 void learn_pools(const Module& module);
 
 // `fused` is the node before it, if the two run as one. `model` may be null.
-opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model);
+opstat_op op_of(const Tensor& node, const Tensor* fused, const Model* model, Masks& masks);
 
 // Whether it only stands for another tensor's memory.
 bool is_view(const Tensor& node);

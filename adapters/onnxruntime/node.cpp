@@ -1,32 +1,17 @@
 #include "adapters/onnxruntime/node.h"
 
-#include <opstat/adapter.h>
-
-#include <optional>
-
 #include "adapters/common/memo.h"
-#include "adapters/common/tensor.h"
+#include "adapters/onnxruntime/api.h"
+#include "adapters/onnxruntime/work.h"
 
 namespace opstat::adapters::ort {
 namespace {
 
 Memo memo;
 
-struct Tensor {
-  Sizes sizes() const { return {numbers.data(), rank}; }
-  uint64_t from_end(size_t axis) const {
-    return axis <= rank ? static_cast<uint64_t>(numbers[rank - axis]) : 1;
-  }
-
-  std::string_view type;
-  uint64_t element_bytes = 0;
-  std::array<int64_t, 16> numbers{};
-  size_t rank = 0;
-};
-
 // Takes one off the front of a list.
 std::optional<Tensor> take_tensor(std::string_view& list) {
-  constexpr std::array<std::tuple<std::string_view, std::string_view, uint64_t>, 9> kTypes{
+  constexpr std::array<std::tuple<std::string_view, std::string_view, uint64_t>, 13> kTypes{
       {{"float", "f32", 4},
        {"double", "f64", 8},
        {"float16", "f16", 2},
@@ -35,6 +20,10 @@ std::optional<Tensor> take_tensor(std::string_view& list) {
        {"uint8", "u8", 1},
        {"int16", "i16", 2},
        {"int32", "i32", 4},
+       {"uint16", "uint16", 2},
+       {"uint32", "uint32", 4},
+       {"uint64", "uint64", 8},
+       {"bool", "bool", 1},
        {"int64", "i64", 8}}};
   Tensor tensor;
   std::string_view sizes;
@@ -49,26 +38,20 @@ std::optional<Tensor> take_tensor(std::string_view& list) {
   return tensor;
 }
 
-std::optional<Work> work_of(Node node) {
-  const auto left = take_tensor(node.inputs);
-  const auto right = take_tensor(node.inputs);
-  const auto output = take_tensor(node.outputs);
-  if (!left || !output || product(output->sizes()) == 0) return std::nullopt;
-  const uint64_t outputs = product(output->sizes());
-  const auto work = [&](uint64_t depth, uint64_t weights) {
-    return Work{2 * outputs * depth,
-                (product(left->sizes()) + weights + outputs) * left->element_bytes};
+std::optional<Work> work_of(const Node& node) {
+  std::array<Tensor, 24> tensors;
+  size_t count = 0;
+  const auto take_all = [&](std::string_view list) {
+    const size_t first = count;
+    for (std::optional<Tensor> next; count < tensors.size() && (next = take_tensor(list));)
+      tensors[count++] = *next;
+    return std::span(tensors.data() + first, count - first);
   };
-  if (node.type.starts_with("Fused")) node.type.remove_prefix(std::strlen("Fused"));
-  if (node.type == "Conv" && right && right->rank == left->rank && right->rank > 2)
-    return work(product(right->sizes().subspan(1)), product(right->sizes()));
-  if ((node.type != "MatMul" && node.type != "Gemm") || left->rank < 2 || output->rank < left->rank)
-    return std::nullopt;
-  // From the output, because the left may be transposed, and weights that it has packed are not
-  // listed.
-  const uint64_t depth = left->from_end(1) * left->from_end(2) / output->from_end(2);
-  return work(depth, node.type == "MatMul" && right ? product(right->sizes())
-                                                    : depth * output->from_end(1));
+  Operands operands{take_all(node.inputs), take_all(node.event.read("output_type_shape"))};
+  const std::string_view constants = node.event.read("parameter_size");
+  if (count == tensors.size() || constants.empty()) return std::nullopt;
+  std::from_chars(constants.data(), constants.data() + constants.size(), operands.constant_bytes);
+  return work_of(node.type, operands);
 }
 
 opstat_op define(const Node& node, const Model& model) {
@@ -77,13 +60,18 @@ opstat_op define(const Node& node, const Model& model) {
   Text<> shape;
   std::string_view list = node.inputs;
   while (const auto tensor = take_tensor(list)) add_sizes(shape, tensor->type, tensor->sizes());
-  const opstat_op shaped = shape.empty() ? op : opstat_shaped(op, shape.c_str());
-  if (const auto work = work_of(node); work && shaped != op)
-    opstat_work(shaped, work->flops, work->bytes);
-  return shaped;
+  return with_work(op, shape, work_of(node));
 }
 
 }  // namespace
+
+std::string_view Event::read(const char* key) const {
+  const char* text = nullptr;
+  Status* status = key ? kEventArgument(provider_api, handle, key, &text)
+                       : kEventName(provider_api, handle, &text);
+  if (status) kReleaseStatus(api, status);
+  return text ? text : "";
+}
 
 opstat_op op_of(const Node& node, const Model& model) {
   return memo.find(Hash()

@@ -145,14 +145,8 @@ Status* stop_event(Profiler* profiler, uint64_t /*id*/, const void* event) {
   if (thread.pop() != Kind::kNode) return nullptr;
   thread.cost.end_node();
   const Factory& factory = *profiler->provider->factory;
-  const auto read = [&](const char* key) -> std::string_view {
-    const char* text = nullptr;
-    Status* status = key ? kEventArgument(factory.provider_api, event, key, &text)
-                         : kEventName(factory.provider_api, event, &text);
-    if (status) kReleaseStatus(factory.api, status);
-    return text ? text : "";
-  };
-  Node node{read(nullptr), read("op_name"), read("input_type_shape"), read("output_type_shape")};
+  const Event ended{event, factory.api, factory.provider_api};
+  Node node{ended.read(nullptr), ended.read("op_name"), ended.read("input_type_shape"), ended};
   if (constexpr std::string_view kSuffix = "_kernel_time"; node.name.ends_with(kSuffix)) {
     node.name.remove_suffix(kSuffix.size());
   } else {

@@ -12,6 +12,7 @@
 #include "adapters/common/hook_cost.h"
 #include "adapters/pools/known.h"
 #include "adapters/pytorch/arithmetic.h"
+#include "adapters/pytorch/movement.h"
 #include "adapters/pytorch/script_calls.h"
 #include "adapters/registry.h"
 
@@ -45,15 +46,26 @@ void for_each_tensor(Values inputs, Visit&& visit) {
   if (!inputs.empty() && !inputs[0].is_tensor()) {
     if (const Values list = tensors_of(inputs[0]); !list.empty()) inputs = list;
   }
+  int64_t before = 0;
   for (const Value& input : inputs) {
-    if (const auto tensor = tensor_of(input)) visit(*tensor);
+    if (const auto tensor = tensor_of(input)) visit(*tensor, input.payload == before);
+    before = input.payload;
   }
 }
 
-void add_to(Hash& hash, const Tensor& tensor) {
-  hash.number(tensor.sizes.size() << 17 | size_t{tensor.is_on_cpu} << 16 | tensor.scalar_type);
+// Whether its other inputs than tensors decide its work.
+bool has_parameters(std::string_view op, Values inputs) {
+  constexpr size_t kFewestInputs = 6;
+  const auto has = [&](std::string_view part) { return op.find(part) != std::string_view::npos; };
+  return inputs.size() >= kFewestInputs && (has("conv") || has("pool") || has("dot_product"));
+}
+
+void add_to(Hash& hash, const Tensor& tensor, bool repeats = false) {
+  hash.number(tensor.sizes.size() << 18 | size_t{repeats} << 17 | size_t{tensor.is_on_cpu} << 16 |
+              tensor.scalar_type);
   hash.number(reinterpret_cast<uintptr_t>(tensor.functions));
-  for (const int64_t size : tensor.sizes) hash.number(size);
+  for (size_t axis = 0; axis < tensor.sizes.size(); ++axis)
+    hash.number(tensor.strides[axis] ? tensor.sizes[axis] : ~tensor.sizes[axis]);
 }
 
 opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
@@ -63,21 +75,28 @@ opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
       text.starts_with("Torch-Compiled Region") || text.starts_with("## Call CompiledFxGraph");
   opstat_set_role(op, compiled ? OPSTAT_OPAQUE : role);
   if (compiled || runs_on_marked_pool(text)) describe_pool(op);
+  if (const Work none{}; touches_nothing(text)) opstat_set_work(op, &none);
   Text<> shape;
   bool is_ordinary = true;
-  for_each_tensor(inputs, [&](const Tensor& tensor) {
+  bool shares_elements = false;
+  int64_t stored = 0;
+  for_each_tensor(inputs, [&](const Tensor& tensor, bool repeats) {
     add_sizes(shape, tensor.type(), tensor.sizes);
     is_ordinary = is_ordinary && tensor.is_dense() && tensor.is_on_cpu;
+    shares_elements = shares_elements || repeats || tensor.stored_elements() < tensor.elements();
+    stored += repeats ? 0 : static_cast<int64_t>(tensor.stored_elements());
   });
   if (shape.empty()) return op;
-  std::optional<Work> work = describe_arithmetic(name, inputs, shape);
+  std::optional<Work> work = describe_arithmetic(text, inputs, shape);
+  if (!work) work = describe_movement(text, inputs, shape);
+  // These keep a call apart from those with the same sizes and other work.
   if (work && !is_ordinary) {
-    shape.add(" special");  // so that it is kept apart from the same sizes with work
+    shape.add(" special");
     work.reset();
+  } else if (work && shares_elements) {
+    add_sizes(shape, "stored=", {&stored, 1});
   }
-  const opstat_op shaped = opstat_shaped(op, shape.c_str());
-  if (work && shaped != op) opstat_work(shaped, work->flops, work->bytes);
-  return shaped;
+  return with_work(op, shape, work);
 }
 
 // So that an op's end need not look its name up, unless it comes out of order or on another thread.
@@ -93,9 +112,11 @@ NoContext on_start(const RecordFunction& function) {
   const std::string_view text = name;
   const Values inputs = inputs_of(function);
   Hash hash = Hash().text(text);
-  for_each_tensor(inputs, [&](const Tensor& tensor) { add_to(hash, tensor); });
-  for (const Value& input : has_parameters(text) ? inputs : Values{}) {
+  for_each_tensor(inputs,
+                  [&](const Tensor& tensor, bool repeats) { add_to(hash, tensor, repeats); });
+  for (const Value& input : has_parameters(text, inputs) ? inputs : Values{}) {
     if (input.is_int()) hash.number(input.payload);
+    if (input.is_bool()) hash.number(input.is_true());
     for (const Value& each : ints_of(input)) hash.number(each.payload);
   }
   const opstat_op op = memo.find(hash, [&] { return define_shaped(name, kRole, inputs); });

@@ -101,6 +101,13 @@ Values elements_of(const Value& list) {
   return {words[0], words[1]};
 }
 
+constexpr std::string_view kStridedClass = "N3c1010TensorImplE";
+
+// The name in its std::type_info.
+std::string_view class_of(const Tensor& tensor) {
+  return static_cast<const char* const*>(tensor.functions[-1])[1];
+}
+
 }  // namespace
 
 std::string_view Tensor::type() const {
@@ -111,10 +118,17 @@ uint64_t Tensor::element_bytes() const {
   return scalar_type < kTypes.size() ? kTypes[scalar_type].second : 1;
 }
 
+uint64_t Tensor::stored_elements() const {
+  if (class_of(*this) != kStridedClass || elements() == 0) return elements();
+  uint64_t stored = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    stored *= strides[axis] ? static_cast<uint64_t>(sizes[axis]) : 1;
+  return stored;
+}
+
 bool Tensor::is_dense() const {
-  // The name in the class's std::type_info.
-  const std::string_view name = static_cast<const char* const*>(functions[-1])[1];
-  return name == "N3c1010TensorImplE" || name.find("OpaqueTensorImpl") != std::string_view::npos ||
+  const std::string_view name = class_of(*this);
+  return name == kStridedClass || name.find("OpaqueTensorImpl") != std::string_view::npos ||
          name.find("QTensorImpl") != std::string_view::npos;
 }
 
@@ -145,12 +159,25 @@ std::optional<Tensor> tensor_at(const void* implementation) {
   const int64_t* sizes = geometry.sizes_and_strides.data();
   if (geometry.rank > Geometry::kInlineRank) sizes = reinterpret_cast<const int64_t*>(*sizes);
   const Tensor tensor{{sizes, geometry.rank},
+                      sizes + std::max(geometry.rank, Geometry::kInlineRank),
                       geometry.scalar_type,
                       geometry.is_on_cpu(),
                       *static_cast<const void* const* const*>(implementation)};
   // A nested or symbolic tensor keeps its sizes elsewhere.
   if (product(tensor.sizes) != static_cast<uint64_t>(geometry.elements)) return std::nullopt;
   return tensor;
+}
+
+uint64_t bytes_among(Values inputs, size_t index) {
+  const auto tensor = tensor_among(inputs, index);
+  const bool repeats = tensor && index > 0 && inputs[index - 1].payload == inputs[index].payload;
+  return tensor && !repeats ? tensor->bytes() : 0;
+}
+
+uint64_t bytes_from(Values inputs, size_t first) {
+  uint64_t bytes = 0;
+  for (size_t index = first; index < inputs.size(); ++index) bytes += bytes_among(inputs, index);
+  return bytes;
 }
 
 Values ints_of(const Value& value) { return is_int_list(&value) ? elements_of(value) : Values{}; }

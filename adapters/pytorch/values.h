@@ -15,6 +15,9 @@ struct RecordFunction;
 struct Value {
   bool is_tensor() const { return tag == 1; }
   bool is_int() const { return tag == 5; }
+  // Its tag has moved. What has the other number is no input of the ops that are asked.
+  bool is_bool() const { return tag == 9 || tag == 10; }
+  bool is_true() const { return is_bool() && (payload & 1) != 0; }
 
   int64_t payload;
   uint32_t tag;
@@ -24,11 +27,18 @@ using Values = std::span<const Value>;
 struct Tensor {
   std::string_view type() const;
   uint64_t element_bytes() const;
-  uint64_t bytes() const { return product(sizes) * element_bytes(); }
+  uint64_t elements() const { return product(sizes); }
+  // Fewer, if it has been expanded along an axis.
+  uint64_t stored_elements() const;
+  uint64_t bytes() const { return stored_elements() * element_bytes(); }
+  uint64_t from_end(size_t axis) const {
+    return axis <= sizes.size() ? static_cast<uint64_t>(sizes[sizes.size() - axis]) : 1;
+  }
   // Whether its sizes tell its elements, as those of a sparse, nested or vmapped tensor do not.
   bool is_dense() const;
 
   Sizes sizes;
+  const int64_t* strides = nullptr;
   uint16_t scalar_type = 0;
   bool is_on_cpu = true;
   const void* const* functions = nullptr;  // the virtual ones of its class
@@ -44,6 +54,15 @@ std::optional<Tensor> tensor_at(const void* implementation);
 inline std::optional<Tensor> tensor_of(const Value& value) {
   return value.is_tensor() ? tensor_at(reinterpret_cast<const void*>(value.payload)) : std::nullopt;
 }
+
+inline std::optional<Tensor> tensor_among(Values inputs, size_t index) {
+  return index < inputs.size() ? tensor_of(inputs[index]) : std::nullopt;
+}
+
+// Of the input at `index`. It is 0 for what is no tensor, or is the same tensor as the one before.
+uint64_t bytes_among(Values inputs, size_t index);
+// The same for all from `first` on.
+uint64_t bytes_from(Values inputs, size_t first);
 
 // Empty for a value of another type.
 Values ints_of(const Value& value);
