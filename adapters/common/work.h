@@ -25,8 +25,11 @@ inline opstat_multiplies multiplies_of(std::string_view type) {
 
 // Whether a list of words, with a space after each but the last, has this one.
 inline bool is_among(std::string_view word, std::string_view words) {
-  for (; !words.empty(); words = split_at(words, " ").second) {
-    if (split_at(words, " ").first == word) return true;
+  for (size_t at = 0; !word.empty() && (at = words.find(word, at)) != std::string_view::npos;
+       ++at) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
+      return true;
   }
   return false;
 }

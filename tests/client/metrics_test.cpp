@@ -242,6 +242,38 @@ TEST_CASE("A layer has no rate if one of its kernels states work for only some c
   CHECK((layer["name"] == "layer" && layer["derived"].empty() && !layer.contains("work")));
 }
 
+TEST_CASE("Where views state that they do nothing, a kernel that states no work is no view") {
+  MadeUp made;
+  made.add("layer", {{"cycles", exact_sum(1)}});
+  const auto add_kernel = [&](const char* name, std::vector<uint32_t> path) -> v1::Row& {
+    v1::Row& row = made.add(name, {{"cycles", exact_sum(1)}});
+    row.mutable_path()->Add(path.begin(), path.end());
+    made.process().mutable_ops(static_cast<int>(row.op()))->set_role(v1::Op::ROLE_KERNEL);
+    return row;
+  };
+  state_work(add_kernel("conv", {0}), 6'000'000, 2'000'000);
+  state_work(add_kernel("reorder", {0, 1}), 0, 1'000'000);
+  state_work(add_kernel("reshape", {0}), 0, 0);
+  state_work(add_kernel("copy", {0, 3}), 0, 400'000);
+  const auto work_of_layer = [&] {
+    const auto model = static_cast<uint32_t>(made.process().ops_size());
+    made.add("model", {{"cycles", exact_sum(1)}});
+    made.process().mutable_rows(0)->add_path(model);
+    made.add_other_breakdowns();
+    const nlohmann::json layer = process_json(made)["layers"][0];
+    REQUIRE(layer["name"] == "layer");
+    return layer.value("work", nlohmann::json());
+  };
+  SECTION("A copy counts inside a view, and not inside a convolution") {
+    CHECK(work_of_layer() == nlohmann::json{{"flops", 3000}, {"bytes", 1200}});  // of 2,000 calls
+  }
+  SECTION("What a kernel fills is not all of its work") {
+    add_kernel("sort", {0});
+    state_work(add_kernel("fill", {0, 5}), 0, 8);
+    CHECK(work_of_layer().is_null());
+  }
+}
+
 TEST_CASE("A rate is as good as the times are") {
   MadeUp made = with_every_input();
   made.process().mutable_ops(1)->set_role(v1::Op::ROLE_ESTIMATED);

@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.system.harness import SOURCE
+from tests.system.harness import SOURCE, sum_of
 
 ROOT = SOURCE / ".cache/runtimes"
 PROGRAMS = SOURCE / "tests/runtimes/programs"
@@ -53,6 +53,21 @@ def named_share(process, leaving_out=0):
     share = in_named / (steady["total"]["task-clock"] - leaving_out)
     print(f"{share:.1%} of the CPU time is named")
     return share
+
+
+def share_with_work(process):
+    """Of the layers' CPU time in the steady inferences, that of the layers whose work is known."""
+    layers = process.stage("steady")["layers"]
+    share = sum_of([row for row in layers if "work" in row], "task-clock") / sum_of(
+        layers, "task-clock"
+    )
+    print(f"{share:.1%} of the CPU time has known work")
+    return share
+
+
+def work_in(rows, part):
+    """Over all calls of the rows that have work."""
+    return sum(row["work"].get(part, 0) * row["calls"] for row in rows if "work" in row)
 
 
 def beside_another_library(machine):

@@ -72,6 +72,30 @@ def test_onednns_primitives_are_those_of_its_verbose_mode(machine, command):
         )
 
 
+def test_onednns_primitives_state_their_work(machine):
+    program = """if True:
+        import torch
+        image, onednn = torch.ones(2, 16, 20, 20).to_mkldnn(), torch.ops.onednn
+        torch.max_pool2d(image, 2), image.relu(), image.softmax(1), image + image
+        torch.batch_norm(image, *[torch.ones(16)] * 4, False, 0.1, 1e-5, False)
+        weights = onednn.qlinear_prepack(torch.ones(96, 128, dtype=torch.int8), [64, 128])
+        scales = torch.ones(96), torch.zeros(96, dtype=torch.int64)
+        given = torch.ones(64, 128, dtype=torch.uint8)
+        rest = None, 1.0, 0, torch.float32, "none", [], ""
+        onednn.qlinear_pointwise(given, 1.0, 0, weights, *scales, *rest)"""
+    process = marking(
+        machine, ROOT / "pytorch/bin/python", "-c", program, options=["--adapter=itt,pytorch"]
+    )
+    work = {name: op.get("work") for name, op in process.ops.items()}
+    image = 4 * 2 * 16 * 20 * 20
+    sizes = {"pooling": 1.25, "eltwise": 1, "softmax": 1, "batch_normalization": 1, "sum": 2}
+    assert {name: work[name]["bytes"] / image for name in sizes} == sizes
+    assert work["matmul"]["bytes"] == 64 * 128 + 128 * 96 + 4 * 64 * 96
+    for name in ("matmul", "onednn::qlinear_pointwise"):
+        assert (work[name]["flops"], work[name]["types"]) == (2 * 64 * 128 * 96, ["int8"])
+    assert work["reorder"]["bytes"] > 0
+
+
 def test_forked_worker(machine):
     program = """if True:
         import os, torch

@@ -7,13 +7,17 @@ import sys
 import pytest
 
 from tests.runtimes.stock import (
+    PROGRAMS,
     ROOT,
     SMOLLM2,
+    WHEELS,
     answer,
     beside_another_library,
     compile_decoder,
     marking,
     named_share,
+    share_with_work,
+    work_in,
 )
 from tests.system.harness import sum_of
 
@@ -82,6 +86,45 @@ def test_nodes_are_the_graphs_and_the_output_is_unchanged(machine, decode, promp
     assert (0 < cpu["waiting"] < cpu["self"], cpu["workers"] > 0.2 * cpu["self"]) == (
         threads > 1,
     ) * 2
+
+
+@pytest.mark.parametrize("quantisation", ["Q8_0", "Q4_0"])
+def test_a_step_reads_the_files_weights_and_the_cache_so_far(machine, decode, quantisation):
+    model = SMOLLM2
+    if quantisation != "Q8_0":
+        model = machine.folder / "model.gguf"
+        quantize = ROOT / "llama/bin/llama-quantize"
+        machine.call(quantize, "--allow-requantize", SMOLLM2, model, quantisation, 1)
+    sizes = answer(machine, WHEELS, PROGRAMS / "ggufs.py", "sizes", model)
+    process = marking(machine, decode[0], model, 3, 5, 1)
+    ops = process.stage("steady")["ops"]
+    assert [op["name"] for op in ops if "work" not in op] == []
+    assert share_with_work(process) >= 0.9
+    # The table of embeddings is also the last layer's weights.
+    one_row = sizes["token_embd.weight"] // 49152
+    assert work_in(ops, "weight_bytes") == 5 * (sum(sizes.values()) + one_row)
+    # Each step writes a key and a value in each block, and reads those so far, of 256 cells.
+    cells = sum(range(4, 9))
+    assert work_in(ops, "kv_cache_bytes") == 30 * 2 * (3 * 64 * 2) * (5 + cells)
+    attention = [op for op in ops if op["type"] == "FLASH_ATTN_EXT"]
+    assert work_in(attention, "flops") == 30 * 9 * 2 * (64 + 64) * cells
+    kinds = ("weight_bytes", "kv_cache_bytes", "activation_bytes")
+    assert sum(work_in(ops, kind) for kind in kinds) == pytest.approx(work_in(ops, "bytes"))
+    types = {(op["type"].split()[0], *op["work"]["types"]) for op in ops if op["work"]["flops"]}
+    assert types == {("MUL_MAT", "int8"), ("FLASH_ATTN_EXT", "f16")}
+    (prompt,) = (op for op in process.stage("first")["ops"] if op["name"] == "__fattn__-0")
+    assert prompt["work"]["flops"] == 9 * 2 * (64 + 64) * (1 + 2 + 3)
+
+
+def test_a_token_reads_only_the_experts_that_it_chooses(machine, decode):
+    sizes = answer(machine, WHEELS, PROGRAMS / "ggufs.py", "experts", "experts.gguf")
+    ops = marking(machine, decode[0], "experts.gguf", 3, 2, 1).stage("steady")["ops"]
+    assert [op["name"] for op in ops if "work" not in op] == []
+    products = [op for op in ops if op["type"].startswith("MUL_MAT_ID")]
+    assert len(products) == 3
+    for op in products:
+        assert op["work"]["weight_bytes"] == sizes[op["details"]["Weight"]] * 2 // 8
+        assert (op["work"]["flops"], op["work"]["types"]) == (2 * 2 * 64 * 96, ["f16"])
 
 
 def test_stock_program_says_the_same(machine):

@@ -14,6 +14,8 @@ from tests.runtimes.stock import (
     compile_against,
     marking,
     named_share,
+    share_with_work,
+    work_in,
 )
 
 SCRIPT = [WHEELS, PROGRAMS / "minilm.py", MINILM]
@@ -23,6 +25,22 @@ OLD = ROOT / "old-onnxruntime"
 
 def nodes_of(process):
     return {f"{op['name']} {op['type']}": op["calls"] for op in process["ops"]}
+
+
+def check_minilms_work(process, kind, weight_bytes):
+    """It has six blocks of 384 numbers for each of 128 tokens."""
+    ops = process.stage("steady")["ops"]
+    runs = process.stage("steady")["iterations"]
+    assert share_with_work(process) >= 0.9
+    weights = 6 * (4 * 384 * 384 + 2 * 384 * 1536)
+    assert work_in(ops, "flops") == runs * 2 * 128 * (weights + 6 * 2 * 128 * 384)
+    dense = [op for op in ops if work_in([op], "flops") and work_in([op], "weight_bytes")]
+    assert {tuple(op["work"]["types"]) for op in dense} == {(kind,)}
+    # The rest is biases and scales.
+    assert work_in(dense, "weight_bytes") == pytest.approx(runs * weights * weight_bytes, rel=0.01)
+    words = process.ops["/embeddings/word_embeddings/Gather"]["work"]
+    assert words["weight_bytes"] == 128 * 384 * weight_bytes
+    assert process.ops["/encoder/layer.0/attention/self/Reshape"]["work"]["bytes"] == 0
 
 
 def compile_embedder(machine, library, *flags):
@@ -60,6 +78,29 @@ def test_nodes_are_the_profilers_and_the_output_is_unchanged(machine, options):
     assert (node["shape"], node["work"]["flops"]) == ("f32[1,128,1536]", 2 * 128 * 1536 * 384)
     if not options:
         assert named_share(process) >= 0.95
+        check_minilms_work(process, "f32", 4)
+
+
+def test_quantised_products_have_their_packed_weights(machine):
+    machine.call(*CASES, "quantise", MINILM, "int8.onnx")
+    check_minilms_work(marking(machine, *SCRIPT[:2], "int8.onnx", 10), "int8", 1)
+
+
+def test_work_of_fused_nodes_is_right_or_absent(machine):
+    process = marking(machine, *CASES, "work")
+    found = {op["type"]: op.get("work") for op in process["ops"]}
+    parts = ("flops", "weight_bytes", "kv_cache_bytes", "activation_bytes")
+    work = {
+        kind: each and tuple(each.get(part, 0) for part in parts) for kind, each in found.items()
+    }
+    assert work["Conv"] == (2 * 32 * 16 * 25, 4 * 32 * 16, 0, 4 * (16 + 32) * 25)
+    assert work["QLinearMatMul"] == (2 * 5 * 8 * 16, 8 * 16 + 3 * 5, 0, 5 * (8 + 16))
+    projection, products = 2 * 5 * 64 * 192, 2 * 2 * 5 * 5 * 64
+    assert work["Attention"] == (projection + products, 4 * 65 * 192, 0, 2 * 4 * 5 * 64)
+    assert work["MultiHeadAttention"] == (2 * 2 * 5 * 7 * 64, 0, 0, 2 * 4 * (5 + 7) * 64)
+    cache = 2 * 4 * 32 * (7 + 8)  # it copies the past into the present
+    assert work["GroupQueryAttention"] == (2 * 2 * 8 * 64, 0, cache, 2 * 4 * (64 + 32) + 8)
+    assert work["MatMulNBits"] is work["QLinearConv"] is work["Expand"] is None
 
 
 def test_program_in_cpp(machine, library):
@@ -91,6 +132,10 @@ def test_two_models_with_the_same_names_are_two_rows(machine):
     assert process.ops["Conv_0"]["work"] == {
         "flops": 2 * 4 * 36 * 27,
         "bytes": 4 * (192 + 108 + 144),
+        "weight_bytes": 0,  # its filter is an input
+        "kv_cache_bytes": 0,
+        "activation_bytes": 4 * (192 + 108 + 144),
+        "types": ["f32"],
     }
 
 

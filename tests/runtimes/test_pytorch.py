@@ -15,6 +15,8 @@ from tests.runtimes.stock import (
     compile_against,
     marking,
     named_share,
+    share_with_work,
+    work_in,
 )
 from tests.system.harness import FAVOURED, SOURCE
 
@@ -44,7 +46,7 @@ def layer(process, name, kind):
 
 @pytest.mark.parametrize("model", ["resnet", "gpt"])
 def test_ops_are_the_profilers_and_the_output_is_unchanged(machine, model):
-    own = answer(machine, *MODELS, model, 8, "--profile", "--hooks")
+    own = answer(machine, *MODELS, model, 8, "--profile", "--hooks", "--count")
     beside_another_library(machine)
     process = marking(machine, *MODELS, model, 8)
     assert json.loads(machine.output)["output"] == own["output"]
@@ -58,15 +60,28 @@ def test_ops_are_the_profilers_and_the_output_is_unchanged(machine, model):
     assert named_share(process) >= 0.95
     assert sum(thread.get("marks", False) for thread in process["threads"]) >= 2
 
+    # PyTorch's counter leaves out attention on a CPU.
+    layers = process.stage("steady")["layers"]
+    counted = [row for row in layers if row["type"] != "scaled_dot_product_attention"]
+    assert work_in(counted, "flops") == 7 * own["counted"]
+    assert share_with_work(process) >= 0.9
+    # A step reads one of GPT-2's 1,024 positions. ResNet's norms also read their statistics.
+    weights = own["parameter_bytes"] + 4 * (-1022 * 768 if model == "gpt" else 2 * 4800)
+    assert work_in(layers, "weight_bytes") == 7 * weights
+
     if model == "gpt":
         row = layer(process, "transformer.h.0.attn", "scaled_dot_product_attention")
         assert row["shape"].startswith("f32[1,12,1,64] f32[1,12,6..12,64]")
+        assert row["work"]["kv_cache_bytes"] == 2 * 4 * 768 * 9
     else:
         row = layer(process, "layer4.1.conv2", "conv2d")
         assert (row["shape"], row["details"]["stride"]) == ("f32[1,512,7,7]", "(1, 1)")
         assert row["work"] == {
             "flops": 2 * 512 * 512 * 9 * 49,
             "bytes": 4 * (2 * 512 * 49 + 512 * 512 * 9),
+            "weight_bytes": 4 * 512 * 512 * 9,
+            "kv_cache_bytes": 0,
+            "activation_bytes": 4 * 2 * 512 * 49,
         }
 
 
@@ -191,6 +206,18 @@ def test_shapes_and_flops(machine, python):
 
 
 @VERSIONS
+def test_layers_state_the_least_that_they_must_do(machine, python):
+    process = marking(machine, python, CASES, "least_work")
+    expected = json.loads(machine.output)
+    work = {row["name"]: row.get("work", {}) for row in process["layers"]}
+    assert {
+        name: [work[name].get("flops"), work[name].get("bytes")] for name in expected
+    } == expected
+    assert work["cache"]["kv_cache_bytes"] == 4 * 2 * 5 * 16
+    assert process.ops["aten::conv2d"]["work"]["types"] == ["f32"]
+
+
+@VERSIONS
 def test_flops_of_odd_tensors_are_right_or_absent(machine, python):
     process = marking(machine, python, CASES, "odd_tensors")
     flops = {row["name"]: row.get("work", {}).get("flops") for row in process["layers"]}
@@ -233,7 +260,7 @@ def test_shared_and_sliced_modules_keep_their_names_and_work(machine):
     rows = {
         row["name"]: (row["calls"], row["work"]["flops"])
         for row in process["layers"]
-        if "work" in row
+        if work_in([row], "flops")
     }
     assert rows == {"one.a": (9, 2 * 64 * 36), "one.b": (6, 2 * 64 * 36)}
     assert process.stage("steady")["iterations"] == 8
@@ -241,9 +268,9 @@ def test_shared_and_sliced_modules_keep_their_names_and_work(machine):
 
 @VERSIONS
 def test_fused_path_stays_on(machine, python):
-    assert (
-        marking(machine, python, CASES, "fused").calls["aten::_transformer_encoder_layer_fwd"] == 1
-    )
+    fused = marking(machine, python, CASES, "fused").ops["aten::_transformer_encoder_layer_fwd"]
+    assert fused["calls"] == 1
+    assert fused["work"]["flops"] == 2 * 8 * 64 * (4 * 64 + 2 * 128 + 2 * 8)
 
 
 def test_shapes_of_temporaries_cost_no_memory(machine):

@@ -68,6 +68,59 @@ def save_products():
     onnx.save(model, "products.onnx")
 
 
+def quantise():
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(sys.argv[2], sys.argv[3])
+
+
+def work():
+    """Each model has one node, and all optimisations."""
+
+    def run(node, inputs, result="float", **weights):
+        types = {"float32": "float"}
+        listed = (
+            f"{types.get(each.dtype.name, each.dtype.name)}{list(each.shape) or ''} {name}"
+            for name, each in inputs.items()
+        )
+        model = onnx.parser.parse_model(
+            '<ir_version: 9, opset_import: ["": 18, "com.microsoft": 1]>'
+            f"m ({','.join(listed)}) => ({result}[] y) {{ {node} }}"
+        )
+        model.graph.initializer.extend(map(onnx.numpy_helper.from_array, weights.values(), weights))
+        onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+
+    def of(kind, *sizes):
+        return np.ones(sizes, kind)
+
+    scales = {"s": ones(), "z": of("uint8"), "q": np.zeros((), "int8")}
+    tokens = {"x": ones(1, 5, 64)}
+    run("y = Conv<strides=[2,2]>(x, w)", {"x": ones(1, 16, 10, 10)}, w=ones(32, 16, 1, 1))
+    for node, given, weights in (
+        ("QLinearMatMul", of("uint8", 5, 8), of("int8", 8, 16)),
+        ("QLinearConv", of("uint8", 1, 8, 9, 9), of("int8", 16, 8, 3, 3)),
+    ):
+        run(f"y = {node}(x, s, z, w, s, q, s, z)", {"x": given}, "uint8", w=weights, **scales)
+    run(
+        "y = com.microsoft.MatMulNBits<K=64, N=48, bits=4, block_size=32>(x, w, s)",
+        tokens,
+        w=of("uint8", 48, 2, 16),
+        s=ones(96),
+    )
+    run("y = com.microsoft.Attention<num_heads=4>(x, w, b)", tokens, w=ones(64, 192), b=ones(192))
+    run(
+        "y = com.microsoft.MultiHeadAttention<num_heads=4>(x, k, v)",
+        {**tokens, "k": ones(1, 7, 64), "v": ones(1, 7, 64)},
+    )
+    step = {"x": ones(1, 1, 64), "k": ones(1, 1, 32), "past": ones(1, 2, 7, 16)}
+    run(
+        "y, a, b = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>"
+        "(x, k, k, past, past, last, all)",
+        {**step, "last": np.array([7], "int32"), "all": np.array(8, "int32")},
+    )
+    run("y = Expand(x, sizes)", {"x": ones(1), "sizes": np.array([9])})
+
+
 def subgraph():
     session = session_of(
         """m (int64 n, bool go, float[2] x) => (float[2] y) {

@@ -130,6 +130,63 @@ def arithmetic():
     print(json.dumps(flops))
 
 
+def least_work():
+    """Each case is a layer. Prints the FLOPs and the bytes of each, or null if they are unknown."""
+    ones, functional = torch.ones, nn.functional
+    x, y, image, small = ones(8, 32), ones(8, 32), ones(1, 4, 8, 8), ones(32)
+    query, key, value, past = (ones(1, 2, tokens, 16) for tokens in (6, 6, 6, 5))
+    token, table, indices = ones(1, 2, 1, 16), ones(1000, 32), torch.arange(3)
+    point, packed = ones(2, 4, 1, 1), ones(16, 32, dtype=torch.int8)
+    scales, nibbles, groups = ones(16), ones(16, 16, dtype=torch.uint8), ones(1, 16, 2)
+    size = x.nbytes
+    cases = {
+        "view": (lambda: x.t().unsqueeze(0)[0, :4].to(torch.float32), 0, 0),
+        "copying_view": (lambda: x.t().reshape(-1), 0, 2 * size),
+        "converted": (lambda: x.to(torch.bfloat16), 0, size * 3 // 2),
+        "sum": (lambda: x + y, 0, 3 * size),
+        "square": (lambda: x * x, 0, 2 * size),
+        "in_place": (lambda: x.relu_(), 0, size),
+        "broadcast": (lambda: x + small, 0, 2 * size + 4 * 32),
+        "expanded": (lambda: x + small.expand(8, 32), 0, 2 * size + 4 * 32),
+        "compared": (lambda: x < y, 0, 2 * size + 8 * 32),
+        "norm": (lambda: functional.layer_norm(x, [32], small), 0, 2 * size + 4 * 32),
+        "gather": (lambda: functional.embedding(indices, table), 0, 3 * (8 + 2 * 4 * 32)),
+        "pool": (lambda: functional.max_pool2d(image, 2), 0, 4 * 4 * (64 + 16)),
+        "other_pool": (lambda: functional.max_pool2d(image, 4), 0, 4 * 4 * (64 + 4)),
+        "strided": (lambda: torch.conv2d(image, point, None, 2), 2 * 8 * 16, 4 * (8 + 6 * 16)),
+        "cache": (lambda: torch.cat([past, token], 2), 0, 2 * key.nbytes),
+        "attention": (
+            lambda: functional.scaled_dot_product_attention(query, key, value),
+            2 * 2 * 32 * 36,
+            4 * key.nbytes,
+        ),
+        "causal": (
+            lambda: functional.scaled_dot_product_attention(query, key, value, is_causal=True),
+            2 * 2 * 32 * sum(range(7)),
+            4 * key.nbytes,
+        ),
+        "unknown": (lambda: torch.cummax(x + y, 0), None, None),
+    }
+    if hasattr(torch, "_weight_int4pack_mm_for_cpu"):
+        flops, activations = 2 * 8 * 32 * 16, size + 4 * 8 * 16
+        cases["int8"] = (
+            lambda: torch._weight_int8pack_mm(x, packed, scales),
+            flops,
+            activations + 16 * 32 + 4 * 16,
+        )
+        cases["int4"] = (
+            lambda: torch._weight_int4pack_mm_for_cpu(x, nibbles, 32, groups),
+            flops,
+            activations + 16 * 16 + 4 * 32,
+        )
+    layers = nn.ModuleDict({name: nn.Linear(1, 1) for name in cases})
+    for name, (run, *_) in cases.items():
+        layers[name].forward = run
+    layers.forward = lambda: [layer() for layer in layers.values()]
+    layers()
+    print(json.dumps({name: work for name, (_, *work) in cases.items()}))
+
+
 def odd_tensors():
     """Each layer has a product whose sizes do not tell its work, or have an odd batch."""
 

@@ -1,7 +1,7 @@
 """torch_models.py resnet|gpt|tiny INFERENCES [options]: a script that knows nothing of opstat.
 
 It prints a digest of its outputs, the time of each inference, and with --profile what
-torch.profiler and the modules' own hooks saw.
+torch.profiler and the modules' own hooks saw. `--count` runs FlopCounterMode on one more inference.
 """
 
 import argparse
@@ -59,7 +59,7 @@ def main():
     parser.add_argument("model", type=globals().get)
     parser.add_argument("inferences", type=int)
     parser.add_argument("--threads", type=int, default=2)
-    for flag in ("--profile", "--hooks", "--compile"):
+    for flag in ("--profile", "--hooks", "--compile", "--count"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
 
@@ -81,6 +81,14 @@ def main():
             result["ns"].append(time.perf_counter_ns() - start)
             digest.update(output.numpy().tobytes())
 
+    result["modules"] = dict(result["modules"])  # as they are before any further inference
+    if options.count:
+        from torch.utils.flop_counter import FlopCounterMode
+
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            step(model)
+        result["counted"] = counter.get_total_flops()
+        result["parameter_bytes"] = sum(each.nbytes for each in model.parameters())
     if options.profile:
         # Its raw events: the tables made from them merge an op with an only child of the same name.
         events = profiling.profiler.kineto_results.events()
