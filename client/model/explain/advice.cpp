@@ -72,13 +72,14 @@ std::optional<Isa> kernel_to_blame(const ReportRow& row) {
   return isa;
 }
 
+// Attention converts its KV cache as a matter of course, since that is kept small on purpose.
 bool is_emulated(const ReportRow& row, const Isa& isa) {
   return isa.type == "f32" && !row.work.type.empty() && row.work.type != "f32" &&
-         row.work.type != "f64";
+         row.work.type != "f64" && row.work.kv_cache_bytes == 0;
 }
 
-// " in libggml-cpu.so", for the binary with the most samples of this kind.
-std::string place_of(const Scene& scene, const Isa& isa) {
+// The binary with the most samples of this kind.
+std::string binary_with(const Scene& scene, const Isa& isa) {
   const v1::Process& process = *scene.phase.process;
   std::map<std::string_view, uint64_t> files;
   for (const v1::Row& row : process.rows()) {
@@ -88,11 +89,10 @@ std::string place_of(const Scene& scene, const Isa& isa) {
     if (code.isa() == isa.name && code.type() == isa.type)
       files[code.file()] += count_in(row, scene.phase.blocks.known.cpu_time).self();
   }
-  if (files.empty()) return "";
+  if (files.empty()) return "unknown code";
   const std::string_view file =
       std::ranges::max_element(files, {}, [](const auto& each) { return each.second; })->first;
-  return file == "[generated]" ? " in generated code"
-                               : " in " + os::printable(os::split(file, '/').back());
+  return file == "[generated]" ? "generated code" : os::printable(os::split(file, '/').back());
 }
 
 bool runs_on(const Scene& scene, std::string_view runtime) {
@@ -102,6 +102,19 @@ bool runs_on(const Scene& scene, std::string_view runtime) {
 
 std::string_view asked_type(const ReportRow& row, const Isa& isa) {
   return row.work.type.empty() ? roof_type(isa.type) : row.work.type;
+}
+
+const char* way_to_newer_instructions(const Scene& scene, std::string_view binary) {
+  if (runs_on(scene, "ggml")) return "Build ggml for this CPU, with cmake -DGGML_NATIVE=ON.";
+  if (binary.starts_with("libmkl_def")) {
+    return "MKL has chosen its generic kernels, as it does on CPUs that are not Intel's. Use a "
+           "build "
+           "of the runtime with another BLAS.";
+  }
+  if (scene.phase.process->runtimes().empty())
+    return "Compile for this CPU, as with -O3 -march=native, and see that the loop is vectorised.";
+  return "Unset any cap, such as ONEDNN_MAX_CPU_ISA, ATEN_CPU_CAPABILITY or "
+         "MKL_ENABLE_INSTRUCTIONS, or install a build of the runtime that is tuned for this CPU.";
 }
 
 std::optional<Case> older_instructions(const Scene& scene) {
@@ -117,20 +130,14 @@ std::optional<Case> older_instructions(const Scene& scene) {
   if (!slow.worst) return std::nullopt;
   const Isa isa = isa_of(slow.worst->multiplies).value_or(Isa{});
   const std::string_view type = asked_type(*slow.worst, isa);
+  const std::string binary = binary_with(scene, isa);
   const RoofLookup::Peak best = scene.roofs.best(type, 1);
   return Case{
       slow.gain_ns,
-      fmt::format("{} {} with {}{}. This CPU's {} {} is {:.1f} times as fast.", slow.names,
-                  slow.verb("multiplies", "multiply"), os::printable(isa.text()),
-                  place_of(scene, isa), os::printable(best.isa), os::printable(type),
-                  best.gops / as_run(isa)),
-      runs_on(scene, "llama.cpp") || runs_on(scene, "ggml")
-          ? "Build ggml for this CPU, with cmake -DGGML_NATIVE=ON."
-      : scene.phase.process->runtimes().empty()
-          ? "Compile for this CPU, as with -O3 -march=native, and see that the loop is vectorised."
-          : "Unset any cap, such as ONEDNN_MAX_CPU_ISA, ATEN_CPU_CAPABILITY or "
-            "MKL_ENABLE_INSTRUCTIONS, or install a build of the runtime that is tuned for this "
-            "CPU."};
+      fmt::format("{} {} with {} in {}. This CPU's {} {} is {:.1f} times as fast.", slow.names,
+                  slow.verb("multiplies", "multiply"), os::printable(isa.text()), binary,
+                  os::printable(best.isa), os::printable(type), best.gops / as_run(isa)),
+      way_to_newer_instructions(scene, binary)};
 }
 
 std::optional<Case> emulated_type(const Scene& scene) {
@@ -234,7 +241,9 @@ std::optional<Case> tiny_ops(const Scene& scene) {
   // The time between the ops goes with them.
   double large_ns = 0;
   for (const ReportRow& row : scene.phase.blocks.rows) {
-    if (limit_of(row) && !is_tiny(row)) large_ns += static_cast<double>(row.self_ns);
+    if (limit_of(row).value_or(Limit{.bound = Limit::Bound::kOverhead}).bound !=
+        Limit::Bound::kOverhead)
+      large_ns += static_cast<double>(row.self_ns);
   }
   const auto calls = static_cast<double>(tiny.all.calls);
   return Case{
@@ -383,6 +392,7 @@ std::vector<Advice> find_advice(const Explanation& explanation, const v1::Roofs&
     Advice advice{rule.kind, rule.title, "", "", {}};
     double most_ns = 0;
     for (const ExplainedPhase& phase : explanation.phases) {
+      if (explanation.is_cold(phase)) continue;
       const auto found = phase.wall_ns > 0
                              ? rule.case_in({phase, lookup, roofs.denormal_slowdown()})
                              : std::nullopt;

@@ -70,6 +70,13 @@ double Explanation::wall_ns() const {
   return all;
 }
 
+bool Explanation::is_cold(const ExplainedPhase& phase) const {
+  return phase.summary().stage() == v1::STAGE_FIRST &&
+         std::ranges::any_of(phases, [](const ExplainedPhase& other) {
+           return other.summary().stage() == v1::STAGE_STEADY;
+         });
+}
+
 std::string Explanation::verdict() const {
   constexpr double kNearEnough = 0.8;
   double floor_ns = 0;
@@ -92,8 +99,7 @@ std::string Explanation::verdict() const {
   }
   return fmt::format(
       "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "
-      "`--by "
-      "symbol` of `opstat run` shows where that goes.",
+      "`opstat run --by symbol` shows where that goes.",
       os::shorten(os::printable(farthest->name), 60),
       limit_of(*farthest) ? "beyond its floor" : "without a known limit");
 }

@@ -46,6 +46,9 @@ struct Explanation {
 
   // Of all phases.
   double wall_ns() const;
+  // A phase that has only a first inference, beside steady ones. It earns no advice, since much of
+  // its time may go into loading and setting up.
+  bool is_cold(const ExplainedPhase& phase) const;
   // For a process without advice.
   std::string verdict() const;
 

@@ -41,9 +41,10 @@ void add_limits(const Query& query, v1::Report& report) {
 bool is_tiny(const ReportRow& row) {
   const auto calls = static_cast<double>(row.calls);
   const auto wall_ns = static_cast<double>(std::max(row.work.wall_ns, row.self_ns));
-  // Python takes tens of microseconds to call a module.
-  return row.work.is_known() ? row.work.floor.ns < 2'000 * calls && wall_ns < 50'000 * calls
-                             : wall_ns < 5'000 * calls;
+  if (wall_ns < 5'000 * calls) return true;
+  // Python takes tens of microseconds to call a module, and its samples then fall outside kernels.
+  return row.work.is_known() && row.work.floor.ns < 2'000 * calls && wall_ns < 50'000 * calls &&
+         isa_of(row.multiplies).value_or(Isa{}).share < 0.5;
 }
 
 std::optional<Limit> limit_of(const ReportRow& row) {

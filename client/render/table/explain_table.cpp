@@ -137,7 +137,8 @@ Page ceiling_of(const ExplainedPhase& phase) {
         std::pair(profile::minus_or_zero(
                       work.bytes, work.weight_bytes + work.kv_cache_bytes + work.activation_bytes),
                   "other")}) {
-    if (bytes > 0 && (bytes < work.bytes || kind != std::string_view("other")))
+    if (bytes > 0 &&
+        (kind != std::string_view("other") || (bytes < work.bytes && bytes > work.bytes / 100)))
       parts.push_back(fmt::format(
           "{} {}", kind, megabytes_text(static_cast<double>(bytes) / phase.blocks.inferences())));
   }
@@ -165,7 +166,9 @@ Page limit_legends(const v1::Roofs& roofs) {
   Page page =
       Page::legend("GAIN",
                    "GAIN is the time beyond the floor, and LIMIT is floor over wall time.") +
-      Page::legend("TRAFFIC", "TRAFFIC is the bytes from DRAM over those that the op needs; `opstat doctor` checks that counter.") +
+      Page::legend("TRAFFIC",
+                   "TRAFFIC is the bytes from DRAM over those that the op needs; `opstat doctor` "
+                   "checks that counter.") +
       Page::legend_of_mark("?", "? does not state all its work.") +
       Page::legend_of_mark("latency", "latency is far from both roofs.") +
       Page::legend_of_mark("overhead", "overhead is too small to tell.") +
@@ -209,6 +212,8 @@ Page explained_process(const v1::Process& process, const v1::Roofs& roofs, Query
     page.keep(phase.process);
     if (has_phases) page += Page::gap() + phase_heading(process, phase.summary(), all_ns);
     page += LimitTable(phase, query).print() + ceiling_of(phase);
+    if (explanation.is_cold(phase))
+      page += Page::note("A first inference also loads and sets up, so it gets no advice.");
   }
   return page + Page::gap() + limit_legends(roofs) + notes_under_limits(whole, query) +
          lack_of_cpus(whole) + advice_of(explanation);
