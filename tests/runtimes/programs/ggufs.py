@@ -42,7 +42,7 @@ def write_experts(path):
     writer.close()
 
 
-class Reader(gguf.GGUFReader):
+class Reader(gguf.GGUFReader):  # type: ignore[misc]
     """It skips the vocabulary, which gguf takes seconds to read."""
 
     def _get_field_parts(self, offset, kind):
