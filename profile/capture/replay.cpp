@@ -128,6 +128,7 @@ v1::Report Replay::report(CodeDetail detail, const RowChoice& rows) {
     for (const auto& [tid, thread] : track.threads) *out.add_threads() = thread;
     ReportContext context = context_of(track);
     context.rows = rows;
+    context.rows.code_of_stages = detail != CodeDetail::kNone;
     if (detail != CodeDetail::kNone || rows.code_if_uncovered) {
       context.describe_code = [&](CodeId code, v1::Code& described) {
         describe_code(track, code, detail == CodeDetail::kLines, described);

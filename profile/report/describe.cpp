@@ -148,7 +148,8 @@ class Outline {
   bool is_asked_for(v1::Stage stage) const { return context_.rows.stage.value_or(stage) == stage; }
 
   Describer::Rows rows(bool wanted) const {
-    return {wanted, wanted && context_.describe_code && !context_.rows.code_if_uncovered};
+    const bool of_code = context_.rows.code_of_stages || !context_.rows.code_if_uncovered;
+    return {wanted, wanted && context_.describe_code && of_code};
   }
   Describer::Rows rows_of(v1::Stage stage) const {
     return rows(!context_.rows.stage || stage == chosen_);

@@ -22,7 +22,8 @@ struct RowChoice {
   std::optional<v1::Stage> stage;  // only this one, or that of all calls if there is no such stage
   bool distributions = true;
   bool parts = false;
-  bool code_if_uncovered = false;  // and otherwise no code
+  bool code_if_uncovered = false;  // and otherwise no code, unless the next is set
+  bool code_of_stages = false;
 };
 
 RowChoice row_choice_of(const v1::RowChoice& asked);
