@@ -43,7 +43,7 @@ opstat_unit_tests(unit-tests
   SOURCES os/text_test.cpp client/table_test.cpp collectors/events_test.cpp collectors/machines_test.cpp
           include/registers_test.cpp profile/hardware_test.cpp profile/shape_range_test.cpp
           profile/aggregate_test.cpp profile/attribution_test.cpp profile/conservation_test.cpp
-          profile/plain_calls_test.cpp profile/capture_test.cpp client/statistics_test.cpp
+          profile/plain_calls_test.cpp profile/capture_test.cpp client/limit_change_test.cpp client/statistics_test.cpp
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
           client/doctor_test.cpp client/roofs_test.cpp client/exports_test.cpp
           client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp

@@ -18,6 +18,15 @@ profile::Replay::CodeDetail detail_for(const Query& query) {
   return query.by == kBySymbol ? Detail::kSymbols : Detail::kLines;
 }
 
+v1::Report sums_of(profile::Replay& replay, const Query& query) {
+  return replay.report(detail_for(query), profile::row_choice_of(rows_for(query)));
+}
+
+void add_kept_roofs(v1::Report& report) {
+  if (auto kept = report.has_roofs() ? std::nullopt : roofs::kept_for(report.cpu()))
+    *report.mutable_roofs() = std::move(*kept);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Capture>> Capture::open(const std::string& path,
@@ -92,7 +101,7 @@ profile::Replay replay_for(const Query& query) {
 }
 
 v1::Report report_of(profile::Replay& replay, const Query& query) {
-  v1::Report report = replay.report(detail_for(query), profile::row_choice_of(rows_for(query)));
+  v1::Report report = sums_of(replay, query);
   add_single_inferences(replay, query, report);
   if (query.tail > 0) add_tails(replay, query, report);
   if (query.needs_limits()) add_limits_with_kept_roofs(query, report);
@@ -100,8 +109,7 @@ v1::Report report_of(profile::Replay& replay, const Query& query) {
 }
 
 void add_limits_with_kept_roofs(const Query& query, v1::Report& report) {
-  if (auto kept = report.has_roofs() ? std::nullopt : roofs::kept_for(report.cpu()))
-    *report.mutable_roofs() = std::move(*kept);
+  add_kept_roofs(report);
   add_limits(query, report);
 }
 
@@ -123,9 +131,20 @@ Result<> replay_file(const std::string& path, profile::Replay& replay, bool show
   return read;
 }
 
-Result<v1::Report> report_of_file(const std::string& path, const Query& query) {
+Result<v1::Report> report_of_file(const std::string& path, const Query& query,
+                                  std::vector<v1::Roofs>& seen) {
   profile::Replay replay;
-  return replay_file(path, replay).map([&] { return report_of(replay, query); });
+  if (const auto read = replay_file(path, replay); !read) return fail(read.error());
+  v1::Report report = sums_of(replay, query);
+  add_kept_roofs(report);
+  if (report.has_roofs()) {
+    const auto first = std::ranges::find_if(seen, [&](const v1::Roofs& roofs) {
+      return roofs.host() == report.roofs().host() && roofs.cpu() == report.roofs().cpu();
+    });
+    *report.mutable_roofs() = first == seen.end() ? seen.emplace_back(report.roofs()) : *first;
+  }
+  add_limits(query, report);
+  return report;
 }
 
 }  // namespace opstat::client

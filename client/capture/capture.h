@@ -55,6 +55,9 @@ void add_limits_with_kept_roofs(const Query& query, v1::Report& report);
 // It warns on standard error of a capture that is cut off. Progress is not for a replay that
 // prints.
 Result<> replay_file(const std::string& path, profile::Replay& replay, bool show_progress = true);
-Result<v1::Report> report_of_file(const std::string& path, const Query& query);
+// The report of a capture that is to be compared with others. Roofs differ a little each time that
+// they are measured, so all captures of one machine get the first of its roofs, from `seen`.
+Result<v1::Report> report_of_file(const std::string& path, const Query& query,
+                                  std::vector<v1::Roofs>& seen);
 
 }  // namespace opstat::client

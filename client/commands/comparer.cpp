@@ -23,6 +23,7 @@ Result<Comparer> Comparer::prepare(const DiffOptions& options, const Query& quer
   Comparer comparer;
   comparer.options_ = options;
   comparer.query_ = query;
+  comparer.query_.compares_limits = true;
   if (!query.by) comparer.query_.by = kByLayer;
   for (const std::string& text : options.rules) {
     const auto rule = Rule::parse(text);

@@ -25,11 +25,12 @@ Result<std::vector<std::string>> captures_at(const std::string& path) {
 int diff_command(const DiffOptions& options, const Query& query) {
   auto comparer = Comparer::prepare(options, query);
   if (!comparer) return cannot_compare(comparer.error());
+  std::vector<v1::Roofs> first_roofs;
   for (const size_t side : {0U, 1U}) {
     const auto paths = captures_at(side ? options.new_side : options.old_side);
     if (!paths) return cannot_compare(paths.error());
     for (const std::string& path : *paths) {
-      const auto report = report_of_file(path, query.for_all_rows());
+      const auto report = report_of_file(path, comparer->query().for_all_rows(), first_roofs);
       if (!report) return cannot_compare(report.error());
       if (const auto added = comparer->add(side, *report); !added)
         return cannot_compare(

@@ -5,7 +5,7 @@ opstat_library(opstat_model
           quantity.cpp quantity_text.cpp query.cpp ranking.cpp report_row.cpp sort_key.cpp
           soundness.cpp stated_work.cpp thread_shares.cpp top_down.cpp trace.cpp view.cpp
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
-          compare/statistics.cpp
+          compare/limit_change.cpp compare/statistics.cpp
           explain/advice.cpp explain/explanation.cpp explain/floors.cpp explain/limit.cpp
           explain/multiplies.cpp explain/roof_lookup.cpp
           tail/histograms.cpp tail/inference_log.cpp tail/reason.cpp tail/slowest.cpp tail/tails.cpp

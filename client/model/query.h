@@ -24,7 +24,9 @@ struct Query {
   // Whether its rows get their kernels and, if there are roofs, their floors.
   bool needs_limits() const { return explains || compares_limits || format == Format::kHtml; }
   // One that gets every row of a report, for code that reads the report itself.
-  Query for_all_rows() const { return {.format = Format::kJson, .phase = phase}; }
+  Query for_all_rows() const {
+    return {.format = Format::kJson, .phase = phase, .compares_limits = compares_limits};
+  }
   // The same query for other rows.
   Query with(const Breakdown* other, bool as_tree = false) const {
     Query changed = *this;

@@ -1,4 +1,6 @@
 // Programs that come in an old and a new version.
+#include <ctime>
+
 #include "instructions.h"
 #include "scenario.h"
 
@@ -79,6 +81,33 @@ const Scenario kModel("model", [] {
     }
     opstat_iteration_end();
   }
+});
+
+using FourFloats = float __attribute__((vector_size(16)));
+
+template <typename Number>
+[[gnu::noinline]] void scale(std::vector<float>& data, float by) {
+  auto* numbers = reinterpret_cast<volatile Number*>(data.data());
+  const size_t count = data.size() * sizeof(float) / sizeof(Number);
+  for (size_t at = 0; at < count; ++at) numbers[at] = numbers[at] * by + by;
+}
+
+void keep_scaling(const char* name, bool by_vectors, long kilobytes) {
+  const volatile float factor = 0.5F;
+  std::vector<float> data(static_cast<size_t>(kilobytes) * 1024 / sizeof(float), 1);
+  const opstat_op op = opstat_define(name, "Loop");
+  opstat_work(op, 2 * data.size(), data.size() * sizeof(float));
+  for (const clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) {
+    const opstat_scope open(op);
+    (by_vectors ? scale<FourFloats> : scale<float>)(data, factor);
+  }
+}
+
+// scaling LANES KILOBYTES: the op "scale" multiplies and adds to an array, 1 or 4 floats at a time,
+// and the op "same" does so to 256 KB, 4 at a time. Each gets 0.2 s of CPU time or more.
+const Scenario kScaling("scaling", [] {
+  keep_scaling("scale", argument(0, 4) == 4, argument(1, 256));
+  keep_scaling("same", true, 256);
 });
 
 }  // namespace

@@ -114,6 +114,7 @@ class RowComparer {
         return is_on_one_side || (out_.per_inference && !metric.derived) ? Quantity::exactly(0)
                                                                          : Quantity{};
       });
+      row.limit = LimitChange::between({limits_of(0, key), limits_of(1, key)}, chance_);
     }
   }
 
@@ -150,6 +151,15 @@ class RowComparer {
   }
 
  private:
+  LimitChange::Runs limits_of(size_t side, const Key& key) const {
+    LimitChange::Runs limits;
+    for (const StageSums& run : sides_[side]) {
+      const auto found = run.rows.find(key);
+      limits.push_back(found == run.rows.end() ? nullptr : found->second.limit.get());
+    }
+    return limits;
+  }
+
   void judge(ComparedRow& row, const auto& value_in) const {
     for (const ComparedMetric& metric : out_.metrics) {
       std::array<std::vector<double>, 2> values;

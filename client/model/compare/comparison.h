@@ -33,6 +33,7 @@ struct ComparedRow {
   // The metrics that the row has no figure for in any run, as an op without stated work has no
   // rate.
   std::set<size_t> inapplicable{};
+  LimitChange limit{};
 };
 
 struct Comparison {

@@ -54,6 +54,7 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, 
   query.limit = 0;
   query.sort.reset();
   std::optional<StageSums> found;
+  std::map<RowSums*, ReportRow> of_all_processes;
   for (const v1::Process* process : processes) {
     if (!find_summary(*process, stage)) continue;
     const bool is_first = !found;
@@ -65,6 +66,10 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, 
       RowSums& sums = stage_sums.rows[{row.name, row.type}];
       add_row(*process, row, stage_sums, sums);
       add_inputs(view, row, stage_sums, sums);
+      if (row.multiplies.empty() && row.work.floor.ns == 0) continue;
+      ReportRow& all = of_all_processes[&sums];
+      all.add(row);
+      all.work = sums.inputs->work;
     }
     ReportRow whole = balance_row(view, "", &v1::Balance::total);
     // A command's children run within its time.
@@ -74,6 +79,7 @@ std::optional<StageSums> sum_stage(const Processes& processes, v1::Stage stage, 
     add_phases(*process, stage, stage_sums);
     stage_sums.possible_inputs.push_back(MetricInputs::possible_in(view));
   }
+  for (const auto& [sums, row] : of_all_processes) sums->limit = RunLimit::of(row);
   return found;
 }
 

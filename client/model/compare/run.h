@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "client/model/compare/limit_change.h"
 #include "client/model/query.h"
 #include "opstat/v1/report.pb.h"
 #include "os/error.h"
@@ -21,6 +22,7 @@ struct RowSums {
   // By event, or kWall. One that was not counted in full has no value.
   std::map<std::string, std::optional<double>> values;
   std::optional<MetricInputs> inputs;
+  std::shared_ptr<const RunLimit> limit;
 };
 
 // One stage, summed over the processes that have it.

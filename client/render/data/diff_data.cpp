@@ -34,6 +34,10 @@ Json row_of(const Comparison& comparison, const ComparedRow& row) {
     if (const auto& change = row.changes[index++])
       metrics[metric.name] = change_of(row, metric, *change);
   }
+  for (const auto& [key, names] :
+       {std::pair("kernel", row.limit.kernel), std::pair("bound", row.limit.bound)}) {
+    if (names) json[key] = {{"old", (*names)[0]}, {"new", (*names)[1]}};
+  }
   return json;
 }
 
@@ -48,6 +52,10 @@ std::string csv_lines(const Json& row, const std::string& per) {
                 cell(row, "new_calls"), text_cell(metric.key()), per};
     for (const char* key : {"old", "new", "change", "error", "verdict", "estimated"})
       cells.push_back(cell(metric.value(), key));
+    for (const char* key : {"kernel", "bound"}) {
+      for (const char* side : {"old", "new"})
+        cells.push_back(row.contains(key) ? cell(row[key], side) : "");
+    }
     text += csv_line(cells);
   }
   return text;
@@ -91,7 +99,8 @@ std::string diff_json(const Comparison& comparison, const Gate& gate) {
 
 std::string diff_csv(const Comparison& comparison) {
   std::string text = csv_line({"name", "type", "old_calls", "new_calls", "metric", "per", "old",
-                               "new", "change", "error", "verdict", "estimated"});
+                               "new", "change", "error", "verdict", "estimated", "old_kernel",
+                               "new_kernel", "old_bound", "new_bound"});
   for (const ComparedRow& row : comparison.rows)
     text += csv_lines(row_of(comparison, row), per_of(comparison));
   if (comparison.all_ops) text += csv_lines(row_of(comparison, *comparison.all_ops), "run");

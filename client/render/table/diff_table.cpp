@@ -155,6 +155,32 @@ class DiffTable {
   TableSource source_;
 };
 
+// It has its own limit, since such a row may be far down among the others.
+Page limit_changes(const Comparison& comparison, const Query& query) {
+  std::vector<Column> columns{{query.breakdown().heading, Kind::kText, {}},
+                              {"OP", Kind::kText, {}},
+                              {"KERNEL", Kind::kNumber, {}},
+                              {"BOUND", Kind::kNumber, {}}};
+  const auto add_line = [&](const std::array<std::string, 4>& cells) {
+    for (size_t index = 0; index < cells.size(); ++index)
+      columns[index].cells.push_back(cells[index]);
+  };
+  const auto text_of = [](const std::optional<LimitChange::OldAndNew>& names) {
+    return names ? fmt::format("{}", fmt::join(*names, " -> ")) : "";
+  };
+  const size_t limit = query.limit.value_or(kRowsInTable);
+  size_t changed = 0;
+  for (const ComparedRow& row : comparison.rows) {
+    if (!row.limit.kernel && !row.limit.bound) continue;
+    if (++changed <= limit || limit == 0)
+      add_line({row.name, row.type, text_of(row.limit.kernel), text_of(row.limit.bound)});
+  }
+  if (changed == 0) return {};
+  if (limit > 0 && changed > limit) add_line({fmt::format("({} more)", changed - limit)});
+  return Page::gap() + Page::title("Kernels and bounds that changed") +
+         Page::table(std::move(columns));
+}
+
 Page legend(const Comparison& comparison) {
   std::map<std::string, size_t> verdicts;
   for (const ComparedRow& row : comparison.rows) ++verdicts[verdict_of(comparison, row)];
@@ -229,7 +255,7 @@ Page diff_table(const Comparison& comparison, const std::array<std::string, 2>& 
                                             : "call") +
       (query.phase ? "   phase " + *query.phase : ""));
   return page + DiffTable(comparison, query.limit.value_or(kRowsInTable)).print(query) +
-         legend(comparison);
+         legend(comparison) + limit_changes(comparison, query);
 }
 
 }  // namespace opstat::client
