@@ -22,6 +22,8 @@ KEY_CODES = {
     "ArrowRight": 39,
     "ArrowDown": 40,
 }
+# Of the element `it`, in the window.
+MIDDLE = "(box => [box.x + box.width / 2, box.y + box.height / 2])(it.getBoundingClientRect())"
 
 
 class Chromium:
@@ -108,15 +110,22 @@ class Chromium:
             f"[...document.querySelectorAll({json.dumps(selector)})].map(it => {value})"
         )
 
-    def click(self, selector: str, text: str = "") -> None:
-        """With the mouse, on the first match whose text starts so."""
+    def middle_of(self, selector: str, text: str) -> tuple[float, float]:
+        """Scrolls to the first match whose text starts so."""
         x, y = self.evaluate(f"""{{
             const it = [...document.querySelectorAll({json.dumps(selector)})]
                 .find(it => it.textContent.startsWith({json.dumps(text)}));
             it.scrollIntoView({{block: "center"}});
-            const box = it.getBoundingClientRect();
-            [box.x + box.width / 2, box.y + box.height / 2]
+            {MIDDLE}
         }}""")
+        return x, y
+
+    def point_at(self, selector: str, text: str = "") -> None:
+        x, y = self.middle_of(selector, text)
+        self.send("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+
+    def click(self, selector: str, text: str = "") -> None:
+        x, y = self.middle_of(selector, text)
         for kind in ("mousePressed", "mouseReleased"):
             self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 

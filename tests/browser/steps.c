@@ -1,5 +1,5 @@
 // Does what its arguments say: +NAME begins an op, ~NAME an estimated one, and - ends one; fN has
-// N faults, and sN sleeps N ms.
+// N faults, sN sleeps N ms, and wFLOPS,BYTES states the open op's work.
 #include <opstat/adapter.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -30,6 +30,10 @@ int main(int argc, char** argv) {
       opstat_end(nest[--depth]);
     } else if (step == 'f') {
       fault(strtoul(rest, NULL, 10));
+    } else if (step == 'w' && depth > 0) {
+      char* comma = NULL;
+      const uint64_t flops = strtoull(rest, &comma, 10);
+      opstat_work(nest[depth - 1], flops, strtoull(comma + 1, NULL, 10));
     } else if (step == 's') {
       usleep((useconds_t)(1000 * strtoul(rest, NULL, 10)));
     } else {

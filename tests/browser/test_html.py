@@ -1,5 +1,6 @@
 """--format html, of real runs, in a real browser."""
 
+import itertools
 import math
 import os
 import re
@@ -8,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.chromium import Chromium
+from tests.browser.chromium import MIDDLE, Chromium
 from tests.system.harness import SOURCE, processes_in
+from tests.system.test_explain import keep_roofs
 
 FAULTS = ("--sort", "page-faults")
 # Neither the names nor the counts as text sort as the counts do.
@@ -451,3 +453,165 @@ def test_a_click_on_the_timeline_shows_an_inference_and_tables_regroup(machine, 
     ):
         tab.click(".groupings button", grouping)
         assert name in tab.each(".groupings + .card tbody td:first-child")
+
+
+# Each op states its FLOPs and bytes, and sleeps. The last two have no place on a roofline.
+WORKING = (
+    "+dense w4000000000,20000000 s80 - +stream w10000000,80000000 s20 - "
+    "+small w30000000,10000000 s8 - +copy w0,1000000 s30 - +unstated s60 -"
+)
+
+
+def settle(tab):
+    """A chart is drawn once its size is known."""
+    tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def show_explained(tab, *command, gops=400, gbps=10):
+    """Returns the layers of the same capture's JSON."""
+    keep_roofs(tab.machine, gops=gops, gbps=gbps)
+    tab.machine.call("opstat", "run", "-o", "capture", "--", *command)
+    tab.show("explain", "capture")
+    settle(tab)
+    (process,) = processes_in(
+        tab.machine.call("opstat", "explain", "capture", "--format=json").stdout
+    )
+    return {row["name"]: row for row in process["layers"]}
+
+
+def reading_of_chart(tab):
+    """From a place in the window to its FLOPs per byte and GFLOP/s, by the axes' labels."""
+
+    def scale(axis, middle):
+        ticks = tab.each(f".tick.{axis}", f"[+it.textContent, {MIDDLE}[{middle}]]")
+        (low, start), *_, (high, end) = ticks
+        return lambda place: low * (high / low) ** ((place - start) / (end - start))
+
+    across, up = scale("x", 0), scale("y", 1)
+    return lambda x, y: (across(x), up(y))
+
+
+def roofs_in(tab):
+    """By name: the figures at both ends, and whether it is dashed."""
+    read = reading_of_chart(tab)
+    ends = """[[it.x1, it.y1], [it.x2, it.y2]].map(([x, y]) =>
+        new DOMPoint(x.baseVal.value, y.baseVal.value).matrixTransform(it.getScreenCTM()))
+        .map(({x, y}) => [x, y])"""
+    found = tab.each(".roof", f"[it.textContent, {ends}, getComputedStyle(it).strokeDasharray]")
+    return {
+        text.rsplit(" ", 2)[0]: ([read(*end) for end in both], dashes != "none")
+        for text, both, dashes in found
+    }
+
+
+def marked(tab):
+    """The names of the marked points, and of the marked rows."""
+    points = tab.each(".point.marked", "it.ariaLabel.split('. ')[0]")
+    return points, tab.each("tr.marked td:first-child")
+
+
+def test_points_and_roofs_lie_where_the_figures_put_them(tab, steps):
+    rows = show_explained(tab, steps, *WORKING.split())
+    assert sorted(tab.names()) == sorted(rows) and "Ceiling: " in tab.text()
+    walls = {name: row["time_ns"]["self"] for name, row in rows.items()}
+    for width in (1280, 360):
+        tab.resize(width, 800)
+        settle(tab)
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        read = reading_of_chart(tab)
+        place = f"[it.ariaLabel.split('.')[0], [{MIDDLE}, it.getBoundingClientRect().width]]"
+        points = dict(tab.each(".point", place))
+        assert list(points) == ["stream", "small", "dense"]
+        longest = max(walls[name] for name in points)
+        for name, (middle, size) in points.items():
+            flops, moved = rows[name]["work"]["flops"], rows[name]["work"]["bytes"]
+            assert read(*middle) == pytest.approx((flops / moved, flops / walls[name]), rel=0.05)
+            assert size == pytest.approx(max(26 * math.sqrt(walls[name] / longest), 7), abs=0.1)
+
+        roofs = roofs_in(tab)
+        for level, gbps in (("L1", 80), ("L2", 40), ("L3", 20), ("DRAM", 10)):
+            (start, end), _ = roofs.pop(level)
+            assert (start[1] / start[0], *end) == pytest.approx((gbps, 400 / gbps, 400), rel=0.05)
+        (((start, end), is_dashed),) = roofs.values()
+        assert (start[1], *end, is_dashed) == pytest.approx((400, 400 / 80, 400, False), rel=0.05)
+
+    shares = [100 * walls[name] / sum(walls.values()) for name in ("copy", "unstated")]
+    assert tab.text(".missing") == (
+        f"The chart cannot show {sum(shares):.0f}% of the ops' time: {shares[0]:.0f}% in rows "
+        f"without FLOPs; {shares[1]:.0f}% in rows without known work."
+    )
+
+
+def test_a_point_and_its_row_mark_each_other(tab, steps):
+    name = "<img src=a.png>"
+    many = [step for number in range(150) for step in (f"+op{number:03}", "s1", "-")]
+    show_explained(tab, steps, *WORKING.split(), *many, f"+{name}", "w9000000,1000", "s1", "-")
+    tab.point_at(".point[aria-label^=dense]")
+    assert marked(tab) == (["dense"], ["dense"])
+    assert tab.text(".tip").startswith("dense") and "at 200 FLOP/B" in tab.text(".tip")
+    tab.click("th button", "LAYER")
+    tab.click("th button", "LAYER")
+    tab.point_at("tbody td", "stream")
+    assert marked(tab) == (["stream"], ["stream"])
+    tab.point_at("h1")
+    assert marked(tab) == ([], []) and tab.each(".tip", "it.hidden") == [True]
+
+    # Its row is filtered out, and without the filter is too far down to have an element.
+    tab.click("input")
+    tab.type("dense")
+    tab.click(".point[aria-label^='<']")
+    assert tab.focused().startswith(name) and tab.each("img") == []
+    under = f"document.elementFromPoint(...{MIDDLE}).parentNode == it"
+    assert tab.each("tr:focus", under) == [True]
+
+    tab.show("explain", "capture")
+    tab.point_at("h1")
+    tab.press("Tab", "Tab")
+    assert tab.each(".point:focus.marked") == [""]
+    tab.press(*["ArrowLeft"] * 3, "ArrowRight")
+    assert marked(tab)[0] == ["small"] and tab.text(".tip").startswith("small")
+    tab.press("Enter")
+    assert tab.each("tr:focus td:first-child") == ["small"]
+
+
+def test_slower_instructions_that_ran_have_a_roof_and_labels_keep_apart(tab):
+    show_explained(tab, "scenarios", "scaling", 1, 256, gops=800)
+    dashed = {name: ends for name, (ends, is_dashed) in roofs_in(tab).items() if is_dashed}
+    assert list(dashed) == ["scalar f32"]
+    assert [gflops for _, gflops in dashed["scalar f32"]] == pytest.approx([100, 100], rel=0.05)
+    letters = """[...it.textContent].map((_, index) => {
+        const {x, y, width, height} = it.getExtentOfChar(index);
+        const middle = new DOMPoint(x + width / 2, y + height / 2).matrixTransform(it.getCTM());
+        return [middle.x, middle.y];
+    })"""
+    for width in (1280, 360):
+        tab.resize(width, 800)
+        settle(tab)
+        for one, other in itertools.combinations(tab.each(".label", letters), 2):
+            assert min(math.dist(*pair) for pair in itertools.product(one, other)) > 11
+        written = "".join(tab.each(".label, .roofline .hint"))
+        assert all(text in written for text in tab.each(".roof"))
+
+    tab.machine.call("opstat", "run", "-o", "faster", "scenarios", "scaling", 4, 256)
+    tab.show("diff", "capture", "faster")
+    name, _, kernel, *_ = tab.each("main > .rows:last-child tbody td")
+    assert name == "scale" and kernel.startswith("scalar f32 -> ")
+
+
+def test_a_report_has_a_closed_roofline_only_with_roofs_and_work(tab, steps):
+    tab.show_run(steps, *WORKING.split())
+    assert tab.each(".roofline") == []
+    keep_roofs(tab.machine, gops=400, gbps=10)
+    tab.show("report", "capture")
+    assert tab.each("details", "it.open") == [False]
+    tab.click("summary")
+    for grouping in ("layer", "block"):
+        tab.click(".groupings button", grouping)
+        settle(tab)
+        tab.point_at(".point[aria-label^=stream]")
+        assert marked(tab) == (["stream"], ["stream"]) and len(tab.each(".roof")) == 5
+
+    tab.show("report", "capture", "--filter=unstated")
+    assert tab.each(".roofline") == []
+    tab.show("explain", "capture", "--filter=unstated")
+    assert tab.text(".missing").startswith("The chart cannot show 100%")

@@ -8,7 +8,9 @@
 #include "client/render/html/document.h"
 #include "client/render/html/html.h"
 #include "client/render/html/icicle.h"
+#include "client/render/html/roofline.h"
 #include "client/render/html/timeline.h"
+#include "client/render/table/explain_table.h"
 #include "client/render/table/inference_table.h"
 #include "client/render/table/op_table.h"
 #include "client/render/table/phase_table.h"
@@ -47,17 +49,38 @@ void add_pictures(const TableSource& source, Query query, json& block) {
   block["ops"] = ops.data();
 }
 
+// A report has a chart only if that has points. An explanation says why it has none.
+void add_roofline(const View& view, const v1::Roofs& roofs, const Query& query, json& block) {
+  json chart = roofline_of(view, roofs);
+  if (!chart.is_null() && (query.explains || !chart["points"].empty()))
+    block["roofline"] = std::move(chart);
+}
+
+// The table keeps too little of its rows, so they are made again.
+void add_roofline(const TableSource& source, const v1::Roofs& roofs, Query query, json& block) {
+  if (roofs.compute().empty()) return;
+  if (!query.by) query.by = query.explains ? kByBlock : kByLayer;
+  const View view(*source.process, source.stage, query);
+  const auto is_same = [](const ReportRow& row, const TableSource::Row& shown) {
+    return row.op == shown.op && row.calls == shown.calls;
+  };
+  if (std::ranges::equal(view.rows, source.rows, is_same)) add_roofline(view, roofs, query, block);
+}
+
 // `whole` is the process of which the table may show only a phase.
-json groupings_of(const TableSource& source, const v1::Process* whole, const Query& query) {
+json groupings_of(const TableSource& source, const v1::Process* whole, const v1::Roofs& roofs,
+                  const Query& query) {
   const Breakdown* own = query.by ? query.by : kByLayer;
   json groupings = json::array({{{"name", own->name}}});
   const auto add = [&](const Breakdown* by, const Page& page) {
-    if (by != own && !page.empty())
-      groupings.push_back({{"name", by->name}, {"table", block_of(page.parts().front())}});
+    if (by == own || page.empty()) return false;
+    groupings.push_back({{"name", by->name}, {"table", block_of(page.parts().front())}});
+    return true;
   };
   for (const Breakdown* by : {kByBlock, kByType}) {
     const Query other = query.with(by);
-    add(by, op_table(View(*source.process, source.stage, other), other));
+    const View view(*source.process, source.stage, other);
+    if (add(by, op_table(view, other))) add_roofline(view, roofs, other, groupings.back()["table"]);
   }
   if (whole) add(kByPhase, phase_table(*whole, query.stage.value_or(v1::STAGE_STEADY)));
   return groupings;
@@ -94,25 +117,29 @@ std::string html_of(const v1::Report& report, const Query& query) {
   shown.limit = query.limit.value_or(0);
   Query of_ops = shown;
   of_ops.tail = 0;  // a terminal has the tails in place of the ops, and a page has room for both
-  const Page page = table_of(report, of_ops);
+  const Page page = query.explains ? explanation_of(report, of_ops) : table_of(report, of_ops);
   json blocks = json::array();
   std::set<const v1::Process*> introduced;
   for (const Page::Part& part : page.parts()) {
     json block = block_of(part);
-    if (part.source && part.source->process) {
+    const bool is_of_process = part.source && part.source->process;
+    if (is_of_process) add_roofline(*part.source, report.roofs(), of_ops, block);
+    if (is_of_process && !query.explains) {
       const auto found =
           std::ranges::find(report.processes(), part.source->process->id(), &v1::Process::id);
       const v1::Process* whole = found == report.processes().end() ? nullptr : &*found;
       if (whole && introduced.insert(whole).second)
         introduce(*whole, shown, whole != part.source->process, blocks);
       add_pictures(*part.source, of_ops, block);
-      if (block.contains("icicle")) block["groupings"] = groupings_of(*part.source, whole, of_ops);
+      if (block.contains("icicle"))
+        block["groupings"] = groupings_of(*part.source, whole, report.roofs(), of_ops);
     }
     blocks.push_back(std::move(block));
   }
   const std::string command = fmt::format("{}", fmt::join(report.command_line(), " "));
   return html_document({{"title", command.empty() ? "report" : os::printable(command)},
                         {"facts", facts_of(report)},
+                        {"explains", query.explains},
                         {"blocks", std::move(blocks)}});
 }
 

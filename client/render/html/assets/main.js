@@ -5,6 +5,12 @@ function insertAfter(columns, isBefore, column) {
   return [...columns.slice(0, at), column, ...columns.slice(at)];
 }
 
+// The table, under its roofline if it has one.
+function tableWithRoofline(block, options) {
+  const table = new Table(block, options);
+  return block.roofline ? element("div", {}, rooflineCard(block.roofline, table, page.explains), table.card) : table.card;
+}
+
 function opsWithPictures(block) {
   const { ops, rowOps, icicle } = block;
   const panel = distributionPanel();
@@ -18,9 +24,9 @@ function opsWithPictures(block) {
   const spread = { heading: "SPREAD", draw: (row) => drawnOp(row) && sparkline(drawnOp(row)) };
   const columns = rowOps.some((_, row) => drawnOp(row))
     ? insertAfter(block.columns, ({ heading }) => heading.startsWith("WALL "), spread) : block.columns;
-  const table = new Table({ ...block, columns }, { onRow: (row) => rowOps[row] && showOp(rowOps[row].op) });
+  const table = tableWithRoofline({ ...block, columns }, { onRow: (row) => rowOps[row] && showOp(rowOps[row].op) });
   return [element("div", { class: "pictures" }, new Icicle(icicle, ops, showOp).card, panel.card),
-    ...withGroupings(table.card, block.groupings)];
+    ...withGroupings(table, block.groupings)];
 }
 
 // Buttons that put another table in the card's place. The first grouping is the card's own.
@@ -31,7 +37,9 @@ function withGroupings(card, groupings) {
   const buttons = groupings.map(({ name, table }, index) => element("button", {
     "aria-pressed": String(index === 0),
     click: () => {
-      cards[index] ??= new Table(table).card;
+      cards[index] ??= tableWithRoofline(table);
+      const [was, comes] = [shown, cards[index]].map((each) => each.querySelector("details"));
+      if (was && comes) comes.open = was.open;
       shown.replaceWith(cards[index]);
       shown = cards[index];
       buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
@@ -57,7 +65,7 @@ const BLOCKS = {
   gap: () => element("div", { class: "gap" }),
   verdict: ({ tone, lines }) => lines.length > 0 && element("div", { class: `verdict ${tone}` }, lines.map((line) => element("p", {}, line))),
   timeline,
-  table: (block) => (block.icicle ? opsWithPictures(block) : block.bars ? rowsWithChanges(block) : new Table(block).card),
+  table: (block) => (block.icicle ? opsWithPictures(block) : block.bars ? rowsWithChanges(block) : tableWithRoofline(block)),
 };
 
 const page = JSON.parse(document.getElementById("data").textContent);

@@ -116,8 +116,37 @@ class Table {
         makeTabStop(this.body, target);
         this.onRow?.(row);
       };
-      this.body.append(element("tr", { class: this.toneOf?.(row), tabindex: -1, focus }, this.cells(row)));
+      this.body.append(element("tr", { class: this.toneOf?.(row), tabindex: -1, ...this.marking(row), focusin: focus }, this.cells(row)));
     }
+  }
+
+  // Listeners for an element that stands for the row. The marked row is the last that was pointed at
+  // or focused, and a chart that sets `onMark` hears of it.
+  marking(row) {
+    const mark = (marked) => {
+      if (!this.onMark) return;
+      this.body.querySelector(".marked")?.classList.remove("marked");
+      this.body.rows[this.order.indexOf(marked)]?.classList.add("marked");
+      this.onMark(marked);
+    };
+    return {
+      pointerenter: () => mark(row),
+      pointerleave: () => mark(this.focused),
+      focus: () => mark((this.focused = row)),
+      blur: () => mark((this.focused = undefined)),
+    };
+  }
+
+  // Scrolls to the row and focuses it, though the filter hides it or it has no element yet.
+  reveal(row) {
+    if (!this.order.includes(row)) {
+      this.filter.value = "";
+      this.arrange();
+    }
+    const place = this.order.indexOf(row);
+    while (this.body.rows.length <= place) this.addRows();
+    this.body.rows[place].focus({ preventScroll: true });
+    this.body.rows[place].scrollIntoView({ block: "nearest" });
   }
 
   cells(row) {
