@@ -50,11 +50,15 @@ def bounds(machine: Any, rounds: int) -> None:
         found = [each["level" if each["bound"] == "memory" else "bound"] for each in limits[name]]
         shares = sorted(each["share"] for each in limits[name])
         score = f"{found.count(right)} of {rounds}" if right else ""
-        print(f"{name:12}{score:>10}{shares[0]:14.0%}{statistics.median(shares):8.0%}{shares[-1]:8.0%}")
+        print(
+            f"{name:12}{score:>10}{shares[0]:14.0%}{statistics.median(shares):8.0%}{shares[-1]:8.0%}"
+        )
 
 
 def advice(machine: Any, rounds: int, kinds: tuple[str, ...]) -> None:
-    print(f"{'Advice':22}{'Earned':>8}{'In twin':>9}{'Promised':>10}{'Gained':>8}{'Ratio':>7}  Also")
+    print(
+        f"{'Advice':22}{'Earned':>8}{'In twin':>9}{'Promised':>10}{'Gained':>8}{'Ratio':>7}  Also"
+    )
     for kind in kinds:
         ill, well = ((TORCH, PROGRAMS / "ailing.py", kind, state) for state in ("ill", "well"))
         promised, gained, others = [], [], set()

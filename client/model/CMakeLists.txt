@@ -7,6 +7,7 @@ opstat_library(opstat_model
           compare/comparison.cpp compare/conditions.cpp compare/gate.cpp compare/run.cpp
           compare/limit_change.cpp compare/statistics.cpp
           explain/advice.cpp explain/explanation.cpp explain/floors.cpp explain/limit.cpp
-          explain/multiplies.cpp explain/roof_lookup.cpp
+          explain/kernel_rules.cpp explain/multiplies.cpp explain/program_rules.cpp
+          explain/roof_lookup.cpp
           tail/histograms.cpp tail/inference_log.cpp tail/reason.cpp tail/slowest.cpp tail/tails.cpp
   USES opstat_capture opstat_events)

@@ -62,14 +62,16 @@ void Sum::add(const Sum& other) {
   error = error && other.error ? std::optional(in_quadrature(*error, *other.error)) : std::nullopt;
 }
 
-Floor Floor::of(const v1::Floor& floor) {
-  Floor copy{floor.ns(), floor.compute_ns(), floor.compute_as_run_ns()};
+Floor Floor::of(const v1::Row& row) {
+  const v1::Floor& floor = row.floor();
+  Floor copy{floor.ns(), floor.compute_ns(), floor.compute_as_run_ns(), {}, row.has_floor()};
   std::copy_n(floor.memory_ns().begin(),
               std::min<int>(floor.memory_ns_size(), kMemoryLevels.size()), copy.memory_ns.begin());
   return copy;
 }
 
 void Floor::add(const Floor& other) {
+  is_known = is_known || other.is_known;
   ns += other.ns;
   compute_ns += other.compute_ns;
   compute_as_run_ns += other.compute_as_run_ns;
@@ -131,7 +133,7 @@ ReportRow::ReportRow(const v1::Process& process, const v1::Row& of)
           .kv_cache_bytes = of.work().kv_cache_bytes(),
           .activation_bytes = of.work().activation_bytes(),
           .type = of.work().types_size() == 1 ? of.work().types(0) : std::string_view(),
-          .floor = Floor::of(of.floor()),
+          .floor = Floor::of(of),
           .wall_ns = of.has_work() ? total_ns : self_ns,
           .has_stated = of.has_work(),
           .has_unstated = !of.has_work() && calls > 0,

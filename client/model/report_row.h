@@ -53,13 +53,14 @@ inline constexpr std::array kMemoryLevels{"L1", "L2", "L3", "DRAM"};
 
 // As v1::Floor.
 struct Floor {
-  static Floor of(const v1::Floor& floor);
+  static Floor of(const v1::Row& row);
   void add(const Floor& other);
 
   double ns = 0;
   double compute_ns = 0;
   double compute_as_run_ns = 0;
   std::array<double, kMemoryLevels.size()> memory_ns{};
+  bool is_known = false;
 };
 
 // The CPU time that samples stand for, by their multiplications' instruction set and data type.

@@ -16,7 +16,7 @@ LOW, HIGH = 1e-3, 1e6
 ISAS = ("sse", "avx", "avx2", "avx512", "neon", "sve")
 
 
-def keep_roofs(machine, gops, gbps, cpu=None):
+def keep_roofs(machine, gops, gbps, cpu=None, denormal_slowdown=1):
     """Each level is twice as fast as the next, and scalar code an eighth as fast as any other."""
     if not cpu:
         text = machine.call("opstat", "run", "--format=json", "--report=-", "true").stdout
@@ -24,7 +24,7 @@ def keep_roofs(machine, gops, gbps, cpu=None):
     peaks = dict.fromkeys(ISAS, gops) | {"scalar": gops / 8}
     levels = (("L1", 32 << 10, 8), ("L2", 1 << 20, 4), ("L3", 32 << 20, 2), ("DRAM", 0, 1))
     roofs = {"host": "", "cpu": cpu, "start": "2026-01-05T10:00:00.000Z", "noisy": False}
-    roofs |= {"notes": [], "compute": [], "memory": []}
+    roofs |= {"notes": [], "denormal_slowdown": denormal_slowdown, "compute": [], "memory": []}
     for team in (1, 4096):
         for isa, peak in peaks.items():
             speed = {"gops": peak * team, "median_gops": peak * team}
@@ -39,7 +39,9 @@ def keep_roofs(machine, gops, gbps, cpu=None):
 
 
 def explain(machine, *words):
-    text = machine.call(*FAVOURED, "opstat", "explain", "--format=json", "--report=-", *words).stdout
+    text = machine.call(
+        *FAVOURED, "opstat", "explain", "--format=json", "--report=-", *words
+    ).stdout
     (process,) = processes_in(text)
     return process
 
@@ -73,7 +75,10 @@ def test_floors_follow_from_the_work_and_the_roofs(machine):
 def test_an_op_past_its_limit_is_flagged_and_not_clamped(machine):
     keep_roofs(machine, gops=LOW, gbps=LOW)
     rows = steady_rows(explain(machine, "-o", "a.opstat", "--", "bounded", "arithmetic,latency", 3))
-    assert [rows[name]["limit"]["bound"] for name in ("arithmetic", "latency")] == ["compute", "memory"]
+    assert [rows[name]["limit"]["bound"] for name in ("arithmetic", "latency")] == [
+        "compute",
+        "memory",
+    ]
     assert all(row["limit"]["over"] and row["limit"]["share"] > 2 for row in rows.values())
     page = machine.call("opstat", "explain", "a.opstat").stdout
     assert re.search(r"^arithmetic .* \d+%! +compute", page, re.M)
@@ -82,13 +87,33 @@ def test_an_op_past_its_limit_is_flagged_and_not_clamped(machine):
 
 def test_scalar_code_earns_advice_and_its_vector_twin_does_not(machine):
     keep_roofs(machine, gops=HIGH, gbps=HIGH)
-    slow, fast = (explain(machine, "--", "bounded", *each) for each in (("scalar", 20), ("arithmetic", 150)))
+    slow, fast = (
+        explain(machine, "--", "bounded", *each) for each in (("scalar", 20), ("arithmetic", 150))
+    )
     assert steady_rows(slow)["scalar"]["isa"]["name"] == "scalar"
     assert steady_rows(fast)["arithmetic"]["isa"]["name"] in ISAS
     (advice,) = slow["advice"]
     assert advice["kind"] == "older-instructions"
     assert re.search("scalar f32 in bounded.* 8.0 times", advice["evidence"])
     assert fast["advice"] == [] and "nothing to gain" in fast["verdict"]
+
+
+def test_denormals_are_blamed_only_on_a_cpu_that_is_slow_at_them(machine):
+    """Beside these roofs the kernel is as slow as one with denormal factors is on such a CPU."""
+    machine.call(*FAVOURED, "opstat", "run", "-o", "a.opstat", "bounded", "arithmetic", 200)
+    for gops, slowdown, kinds in ((HIGH, 80, ["denormals"]), (HIGH, 1, []), (LOW, 80, [])):
+        keep_roofs(machine, gops=gops, gbps=HIGH, denormal_slowdown=slowdown)
+        text = machine.call("opstat", "explain", "a.opstat", "--format=json").stdout
+        assert [each["kind"] for each in processes_in(text)[0]["advice"]] == kinds
+
+
+def test_the_table_has_the_kernel_the_ceiling_and_the_advice(machine):
+    keep_roofs(machine, gops=HIGH, gbps=HIGH)
+    page = machine.call(*FAVOURED, "opstat", "explain", "--", "bounded", "scalar,tiny", 20).stderr
+    assert re.search(r"^scalar .* latency +scalar f32 .*\ntiny .* overhead", page, re.M)
+    assert re.search(
+        r"^1\. Use this CPU's instructions, to gain at most \d+% of the time", page, re.M
+    )
 
 
 def test_a_capture_keeps_its_roofs_and_takes_none_from_another_machine(machine):

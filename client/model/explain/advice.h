@@ -1,8 +1,7 @@
-// The causes of slowness that `opstat explain` knows. Each is a rule that looks at one phase.
+// Applies each rule to each phase, and keeps the few pieces of advice that are worth the most.
 #pragma once
 
 #include "client/model/explain/explanation.h"
-#include "client/model/explain/roof_lookup.h"
 
 namespace opstat::client {
 

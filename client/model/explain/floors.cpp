@@ -102,7 +102,9 @@ class FloorFinder {
         around.pop_back();
       if (row->has_work() && row->calls() > 0) {
         paths_.push_back({row, around.empty(), rounds_of(ops, *row)});
-        around.emplace_back(&ops, paths_.size() - 1);
+        // A view's work of nothing does not cover the copy that it may call.
+        if (row->work().flops() + row->work().bytes() > 0)
+          around.emplace_back(&ops, paths_.size() - 1);
       }
       const v1::Count& cpu = count_in(*row, cpu_time_);
       for (const auto& [outer, index] : around) {

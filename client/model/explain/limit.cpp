@@ -50,8 +50,10 @@ bool is_tiny(const ReportRow& row) {
 std::optional<Limit> limit_of(const ReportRow& row) {
   constexpr double kNear = 0.5;
   const Floor& floor = row.work.floor;
-  if (!row.work.is_known() || floor.ns <= 0 || row.work.wall_ns == 0 || row.calls == 0)
+  if (!row.work.is_known() || !floor.is_known || row.work.wall_ns == 0 || row.calls == 0)
     return std::nullopt;
+  // A view needs no time. If it takes long, it does something that nobody has stated.
+  if (floor.ns == 0 && !is_tiny(row)) return std::nullopt;
   Limit limit{.floor_ns = floor.ns, .wall_ns = static_cast<double>(row.work.wall_ns)};
   const auto* memory_ns = std::ranges::max_element(floor.memory_ns);
   if (*memory_ns > 0)

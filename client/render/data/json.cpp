@@ -60,7 +60,11 @@ Json work_json(const ReportRow& row) {
     json["kv_cache_bytes"] = work.kv_cache_bytes / row.calls;
     json["activation_bytes"] = work.activation_bytes / row.calls;
   }
-  if (row.source && row.source->work().types_size()) json["types"] = row.source->work().types();
+  if (row.source && row.source->work().types_size()) {
+    json["types"] = row.source->work().types();
+  } else if (!work.type.empty()) {
+    json["types"] = {work.type};
+  }
   return json;
 }
 

@@ -57,7 +57,7 @@ def denormals(ill):
 def reorders(ill):
     def through(given, *layers):
         for layer in layers:
-            given = layer(given.t().contiguous().t() if ill else given)
+            given = layer(given.t().contiguous().t().contiguous() if ill else given)
         return given
 
     return Applying(through, *linears(4, 128)), torch.rand(4096, 128)
