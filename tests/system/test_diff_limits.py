@@ -64,6 +64,6 @@ def test_data_that_leaves_the_caches_changes_the_bound_and_new_roofs_do_not(mach
     assert changes(machine, "diff", "small", "large") == {("scale", "bound"): ("L2", "DRAM")}
 
     keep_roofs(machine, gops=HIGH, gbps=HIGH)
-    record(machine, "later", 4, 8 << 10)
+    record(machine, "later", 4, 96 << 10)
     assert re.search("^scale .* latency", machine.call("opstat", "explain", "later").stdout, re.M)
-    assert changes(machine, "diff", "small", "later") == {}
+    assert changes(machine, "diff", "large", "later") == {}
