@@ -352,7 +352,8 @@ CLI::App* add_explain(CLI::App& app, bool has_dashes, RunOptions& options, std::
       ->type_name("FILE");
   const std::vector<const CLI::Option*> for_command = std::as_const(explain).get_options(
       [](const CLI::Option* option) { return option->nonpositional(); });
-  add_pids(explain, pids, "Only these running processes");
+  add_pids(explain, pids, "");
+  explain.get_option("--pid")->description("Only these running processes");
   add_host(explain, options.daemon.remote);
   add_format(explain, query,
              {Format::kTable, Format::kMarkdown, Format::kJson, Format::kCsv, Format::kHtml});

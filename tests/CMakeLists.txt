@@ -45,6 +45,7 @@ opstat_unit_tests(unit-tests
           profile/aggregate_test.cpp profile/attribution_test.cpp profile/conservation_test.cpp
           profile/plain_calls_test.cpp profile/capture_test.cpp client/limit_change_test.cpp client/statistics_test.cpp
           client/capture_file_test.cpp client/tail_test.cpp client/quality_test.cpp
+          client/floors_test.cpp
           client/doctor_test.cpp client/roofs_test.cpp client/exports_test.cpp
           client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp
           collectors/callgrind_test.cpp collectors/instructions_test.cpp

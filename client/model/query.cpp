@@ -7,7 +7,7 @@ v1::RowChoice rows_for(const Query& query) {
   const bool has_tables = is_for_people(query.format) || query.format == Format::kHtml;
   rows.set_parts(has_tables || query.phase || query.explains);
   rows.set_code_if_uncovered(has_tables && !query.is_of_code() && !query.explains);
-  if (query.format != Format::kTable || query.tail > 0) return rows;
+  if (query.format != Format::kTable || query.tail > 0 || query.explains) return rows;
   // Any table has layers and work from the paths, and its title and PAR from the threads.
   for (const v1::Breakdown by :
        {v1::BREAKDOWN_PATH, v1::BREAKDOWN_THREAD, query.breakdown().source})

@@ -102,12 +102,6 @@ Kernel chase() {
           }};
 }
 
-Kernel overstated() {
-  Kernel kernel = arithmetic(1);
-  kernel.flops *= 1000;
-  return kernel;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -115,7 +109,6 @@ int main(int argc, char** argv) {
       {"arithmetic", [] { return arithmetic(1); }},
       {"twice", [] { return arithmetic(2); }},
       {"scalar", scalar_arithmetic},
-      {"overstated", overstated},
       {"unstated",
        [] {
          return Kernel{0, 0, arithmetic(1).run};

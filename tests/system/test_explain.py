@@ -83,6 +83,7 @@ def test_an_op_past_its_limit_is_flagged_and_not_clamped(machine):
     page = machine.call("opstat", "explain", "a.opstat").stdout
     assert re.search(r"^arithmetic .* \d+%! +compute", page, re.M)
     assert "is past the limit" in " ".join(page.split())
+    assert "Ceiling" not in page and "nothing to gain" not in page
 
 
 def test_scalar_code_earns_advice_and_its_vector_twin_does_not(machine):
@@ -153,7 +154,7 @@ def test_a_server_is_explained_without_loading_its_machine(machine):
 
 @pytest.mark.bulk
 def test_the_first_run_measures_the_roofs_and_shows_what_has_no_limit(machine):
-    page = machine.call("opstat", "explain", "--", "bounded", "overstated,unstated").stderr
+    page = machine.call("opstat", "explain", "--", "bounded", "arithmetic,unstated").stderr
     assert (machine.folder / "cache/opstat/roofs.json").exists()
     assert re.search(r"^unstated +[\d.]+ +\?", page, re.M)
     assert re.search(r"^Ceiling: \S+ inferences/s.* of the time has no limit", page, re.M)

@@ -9,11 +9,13 @@ struct AdviceRule {
   const char* kind;
   const char* title;
   std::optional<rules::Case> (*case_in)(const rules::Scene&);
+  bool is_for_cold_phases = false;
 };
 
 constexpr std::array kAdviceRules{
-    AdviceRule{"older-instructions", "Use this CPU's instructions", rules::older_instructions},
-    AdviceRule{"emulated-type", "Use a type that this CPU multiplies", rules::emulated_type},
+    AdviceRule{"older-instructions", "Use this CPU's instructions", rules::older_instructions,
+               true},
+    AdviceRule{"emulated-type", "Use a type that this CPU multiplies", rules::emulated_type, true},
     AdviceRule{"denormals", "Flush denormal numbers", rules::denormals},
     AdviceRule{"reorders", "Move less data between layouts", rules::reorders},
     AdviceRule{"tiny-ops", "Make the ops larger", rules::tiny_ops},
@@ -33,8 +35,10 @@ std::vector<Advice> find_advice(const Explanation& explanation, const v1::Roofs&
   for (const AdviceRule& rule : kAdviceRules) {
     Advice advice{rule.kind, rule.title, "", "", {}};
     double most_ns = 0;
+    double all_ns = 0;
     for (const ExplainedPhase& phase : explanation.phases) {
-      if (explanation.is_cold(phase)) continue;
+      if (explanation.is_cold(phase) && !rule.is_for_cold_phases) continue;
+      if (!explanation.is_cold(phase)) all_ns += phase.wall_ns;
       const auto found = phase.wall_ns > 0
                              ? rule.case_in({phase, lookup, roofs.denormal_slowdown()})
                              : std::nullopt;
@@ -46,7 +50,7 @@ std::vector<Advice> find_advice(const Explanation& explanation, const v1::Roofs&
       if (explanation.phases.size() > 1 && !phase.summary().phase().empty())
         advice.evidence.insert(0, "In " + os::printable(phase.summary().phase()) + ": ");
     }
-    if (advice.gain_ns() > kLeastOfAll * explanation.wall_ns()) all.push_back(std::move(advice));
+    if (advice.gain_ns() > kLeastOfAll * all_ns) all.push_back(std::move(advice));
   }
   std::ranges::stable_sort(all, std::greater(), &Advice::gain_ns);
   if (all.size() > kMostAdvice) all.erase(all.begin() + kMostAdvice, all.end());

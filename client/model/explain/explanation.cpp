@@ -80,22 +80,30 @@ bool Explanation::is_cold(const ExplainedPhase& phase) const {
 std::string Explanation::verdict() const {
   constexpr double kNearEnough = 0.8;
   double floor_ns = 0;
+  double all_ns = 0;
   const ReportRow* farthest = nullptr;
   for (const ExplainedPhase& phase : phases) {
+    if (is_cold(phase)) continue;
+    if (phase.work.floor.ns > 0 && !phase.has_ceiling())
+      return "The floors are longer than the time, so the stated work is too high or the roofs too "
+             "low.";
     floor_ns += phase.work.floor.ns;
+    all_ns += phase.wall_ns;
     for (const ReportRow& row : phase.blocks.rows) {
       if (!farthest || most_gain_ns(row) > most_gain_ns(*farthest)) farthest = &row;
     }
   }
   if (floor_ns == 0 || !farthest) {
-    return "No op states its work, so none has a limit. A program states it with opstat_work, or "
-           "with .work() in Python.";
+    return phases.front().process->runtimes().empty()
+               ? "No op states its work, so none has a limit. A program states it with "
+                 "opstat_work, or with .work() in Python."
+               : "opstat does not know the work of these ops, so they have no limit.";
   }
-  if (floor_ns >= kNearEnough * wall_ns()) {
+  if (floor_ns >= kNearEnough * all_ns) {
     return fmt::format(
         "There is nothing to gain from better kernels: the program runs at {:.0f}% of this "
         "machine's limit. Only less work, or more CPUs, would make it faster.",
-        100 * floor_ns / wall_ns());
+        100 * floor_ns / all_ns);
   }
   return fmt::format(
       "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "

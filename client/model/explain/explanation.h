@@ -15,6 +15,8 @@ struct ExplainedPhase {
   const v1::Summary& summary() const { return blocks.summary; }
   // Tokens if they are known, and otherwise inferences. 0 if there are none.
   double units() const;
+  // Not if its floors are longer than its time.
+  bool has_ceiling() const { return work.floor.ns > 0 && work.floor.ns <= 1.25 * wall_ns; }
 
   std::shared_ptr<const v1::Process> process;  // that has the phase as its stage
   View blocks;
@@ -46,8 +48,8 @@ struct Explanation {
 
   // Of all phases.
   double wall_ns() const;
-  // A phase that has only a first inference, beside steady ones. It earns no advice, since much of
-  // its time may go into loading and setting up.
+  // A phase that has only a first inference, beside steady ones. Much of its time may go into
+  // loading and setting up, so only its kernels are judged.
   bool is_cold(const ExplainedPhase& phase) const;
   // For a process without advice.
   std::string verdict() const;

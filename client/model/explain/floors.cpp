@@ -27,6 +27,7 @@ struct StatedPath {
   bool is_outermost = true;
   double rounds = 1;  // how often it has gone through the same data
   double cpu_ns = 0;  // without waiting
+  double cpu_wait_ns = 0;
   Multiplies multiplies{};
 };
 
@@ -110,6 +111,7 @@ class FloorFinder {
       for (const auto& [outer, index] : around) {
         paths_[index].cpu_ns +=
             static_cast<double>(profile::minus_or_zero(cpu.self(), cpu.waiting()));
+        paths_[index].cpu_wait_ns += static_cast<double>(row->cpu_wait_ns());
         for (const v1::Multiplies& kind : row->multiplies())
           paths_[index].multiplies[{kind.isa(), kind.type()}] += kind.cpu_ns();
       }
@@ -149,21 +151,35 @@ class FloorFinder {
 
   size_t threads_of(const StatedPath& path) const {
     if (!cpu_time_) return roofs_.largest_team();
-    const double busy = path.cpu_ns / std::max(path.wall_ns(), 1.0);
-    if (busy <= 1.02) return 1;
-    return std::max(std::min(team_, roofs_.largest_team()),
-                    static_cast<size_t>(std::ceil(busy - 0.1)));
+    const double wall_ns = std::max(path.wall_ns(), 1.0);
+    // A team that lacks CPUs is still a team.
+    if (path.cpu_ns <= 1.02 * wall_ns - 0.9 * path.cpu_wait_ns) return 1;
+    return std::max({size_t{1}, std::min(team_, roofs_.largest_team()),
+                     static_cast<size_t>(std::ceil(path.cpu_ns / wall_ns - 0.1))});
+  }
+
+  // Where the bytes of a path's calls come from.
+  struct Supply {
+    double footprint;
+    size_t callers;  // whose teams share the L3 and DRAM
+  };
+
+  double gbps_of(size_t level, size_t threads, size_t callers) const {
+    const double alone = roofs_.gbps(level, threads);
+    if (level + 1 < RoofLookup::kDram) return alone;
+    const size_t all = std::min(threads * callers, std::max(threads, roofs_.largest_team()));
+    return std::min(alone, roofs_.gbps(level, all) / static_cast<double>(callers));
   }
 
   // A cache gives all of the bytes if the footprint fits it, and none from three times its size on.
-  void add_bytes(double bytes, double footprint, size_t threads, Floor& floor) const {
+  void add_bytes(double bytes, Supply supply, size_t threads, Floor& floor) const {
     double served = 0;
     for (size_t level = 0; level < kMemoryLevels.size(); ++level) {
-      const double gbps = roofs_.gbps(level, threads);
+      const double gbps = gbps_of(level, threads, supply.callers);
       const double capacity = roofs_.capacity(level, threads);
       if (gbps == 0 || (capacity == 0 && level != RoofLookup::kDram)) continue;
       const double share =
-          capacity == 0 ? 1 : std::clamp(1.5 - footprint / capacity / 2, served, 1.0);
+          capacity == 0 ? 1 : std::clamp(1.5 - supply.footprint / capacity / 2, served, 1.0);
       floor.memory_ns[level] += (share - served) * bytes / gbps;
       served = share;
     }
@@ -173,14 +189,19 @@ class FloorFinder {
     const v1::Work& work = path.row->work();
     const size_t threads = threads_of(path);
     const double of_one_call = static_cast<double>(work.bytes()) / path.calls();
+    footprint = std::max(footprint, of_one_call);
     Floor floor;
-    // An op that is too fast for its level has run several times in a row, on the same data.
-    for (const double touched : {std::max(footprint, of_one_call), of_one_call}) {
+    // An op that is too fast for the first has had the bandwidth to itself. One that is too fast
+    // for the second has run several times in a row, on the same data.
+    for (const auto& [supply, most] :
+         {std::pair(Supply{footprint, callers_}, 1.05),
+          std::pair(Supply{footprint, 1}, kMostOverRoof), std::pair(Supply{of_one_call, 1}, 0.0)}) {
       floor = {};
-      add_bytes(path.cold_bytes(), touched, threads, floor);
-      add_bytes(path.warm_bytes(), path.warm_bytes() / path.calls(), threads, floor);
+      add_bytes(path.cold_bytes(), supply, threads, floor);
+      add_bytes(path.warm_bytes(), {path.warm_bytes() / path.calls(), supply.callers}, threads,
+                floor);
       floor.ns = std::ranges::max(floor.memory_ns);
-      if (floor.ns <= kMostOverRoof * path.wall_ns()) break;
+      if (floor.ns <= most * path.wall_ns()) break;
     }
 
     const std::optional<Isa> isa = isa_in(path);
@@ -204,11 +225,29 @@ class FloorFinder {
   const RoofLookup& roofs_;
   std::optional<size_t> cpu_time_;
   size_t team_ = 1;
+  size_t callers_ = callers_at_once(process_);
   std::vector<StatedPath> paths_;
   std::map<Likeness, Multiplies> of_alike_;
 };
 
 }  // namespace
+
+size_t callers_at_once(const v1::Process& process) {
+  // Whether the time of this stage is added, or taken away.
+  const auto sign_of = [](v1::Stage stage) {
+    return (stage == v1::STAGE_ALL) - (stage == v1::STAGE_LOAD);
+  };
+  double in_ops_ns = 0;
+  double elapsed_ns = 0;
+  for (const v1::Summary& summary : process.summaries())
+    elapsed_ns += sign_of(summary.stage()) * static_cast<double>(summary.time_ns().total());
+  for (const v1::Row& row : process.rows()) {
+    if (row.breakdown() == v1::BREAKDOWN_OP)
+      in_ops_ns += sign_of(row.stage()) * static_cast<double>(row.time_ns().self());
+  }
+  return static_cast<size_t>(
+      std::clamp(in_ops_ns / std::max(elapsed_ns, 1.0) + 0.25, 1.0, 65'536.0));
+}
 
 void add_floors(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs) {
   FloorFinder(process, rows, roofs).add_floors();

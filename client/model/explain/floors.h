@@ -9,6 +9,9 @@
 
 namespace opstat::client {
 
+// How many threads have a call open, on average since the load.
+size_t callers_at_once(const v1::Process& process);
+
 // Sets Row.floor. The rows must have their multiplies already.
 void add_floors(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs);
 

@@ -10,8 +10,8 @@ namespace {
 std::optional<Isa> kernel_to_blame(const ReportRow& row) {
   const std::optional<Limit> limit = limit_of(row);
   const std::optional<Isa> isa = isa_of(row.multiplies);
-  if (!limit || row.work.flops == 0 || !isa || limit->bound == Limit::Bound::kMemory ||
-      limit->bound == Limit::Bound::kOverhead)
+  if (!limit || row.work.flops == 0 || !isa || !isa->is_typical() ||
+      limit->bound == Limit::Bound::kMemory || limit->bound == Limit::Bound::kOverhead)
     return std::nullopt;
   return isa;
 }
@@ -43,17 +43,39 @@ std::string_view asked_type(const ReportRow& row, const Isa& isa) {
   return row.work.type.empty() ? roof_type(isa.type) : row.work.type;
 }
 
-const char* way_to_newer_instructions(const Scene& scene, std::string_view binary) {
-  if (scene.runs_on("ggml")) return "Build ggml for this CPU, with cmake -DGGML_NATIVE=ON.";
+// A compiler gives these sets to a build that is not for any particular CPU.
+bool is_baseline(const Isa& isa) {
+  return isa.name == "scalar" || isa.name == "sse" || isa.name == "avx" || isa.name == "neon";
+}
+
+const char* way_to_newer_instructions(const Scene& scene, const Isa& isa, std::string_view binary) {
+  if (scene.runs_on("ggml")) {
+    return is_baseline(isa)
+               ? "Build ggml for this CPU, with cmake -DGGML_NATIVE=ON."
+               : "Build ggml with cmake -DGGML_NATIVE=ON. If it is built so, try "
+                 "another quantisation, since not all have kernels for those instructions.";
+  }
   if (binary.starts_with("libmkl_def")) {
     return "MKL has chosen its generic kernels, as it does on CPUs that are not Intel's. Use a "
-           "build "
-           "of the runtime with another BLAS.";
+           "build of the runtime with another BLAS.";
   }
-  if (scene.phase.process->runtimes().empty())
-    return "Compile for this CPU, as with -O3 -march=native, and see that the loop is vectorised.";
+  if (scene.phase.process->runtimes().empty()) {
+    return is_baseline(isa) ? "Compile for this CPU, as with -O3 -march=native, and see that the "
+                              "loop is vectorised."
+                            : "Compile with -march=native -mprefer-vector-width=512, or use those "
+                              "instructions' intrinsics.";
+  }
   return "Unset any cap, such as ONEDNN_MAX_CPU_ISA, ATEN_CPU_CAPABILITY or "
          "MKL_ENABLE_INSTRUCTIONS, or install a build of the runtime that is tuned for this CPU.";
+}
+
+// A first inference also maps its weights in, which no kernel makes quicker.
+double gain_of_kernel(const Scene& scene, const ReportRow& row, double most_ns) {
+  const Sum cpu = scene.cpu(row);
+  if (scene.phase.summary().stage() != v1::STAGE_FIRST || cpu.self <= cpu.waiting) return most_ns;
+  const double in_user_mode = static_cast<double>(sampled_ns(row.multiplies)) /
+                              static_cast<double>(std::max(cpu.self - cpu.waiting, row.self_ns));
+  return std::min(most_ns, in_user_mode * static_cast<double>(row.self_ns) - row.work.floor.ns);
 }
 
 }  // namespace
@@ -63,22 +85,33 @@ std::optional<Case> older_instructions(const Scene& scene) {
   const auto as_run = [&](const Isa& isa) { return scene.roofs.gops(isa.name, isa.type, 1); };
   const Culprits slow(scene, [&](const ReportRow& row) {
     const std::optional<Isa> isa = kernel_to_blame(row);
-    const bool is_below =
-        isa && isa->is_typical() && !is_emulated(row, *isa) && as_run(*isa) > 0 &&
-        scene.roofs.best(asked_type(row, *isa), 1).gops > kLeastRatio * as_run(*isa);
-    return is_below ? most_gain_ns(row) : 0;
+    if (!isa || is_emulated(row, *isa) || as_run(*isa) == 0) return 0.0;
+    const double ratio = scene.roofs.best(asked_type(row, *isa), 1).gops / as_run(*isa);
+    if (ratio < kLeastRatio) return 0.0;
+    // Baseline code is mostly a fallback, which is slower than its instructions alone make it.
+    if (is_baseline(*isa)) return gain_of_kernel(scene, row, most_gain_ns(row));
+    // A tuned kernel gains only by the ratio, and only if arithmetic holds it back.
+    const auto wall_ns = static_cast<double>(row.work.wall_ns);
+    if (row.work.floor.compute_as_run_ns < wall_ns / 4) return 0.0;
+    return gain_of_kernel(scene, row, std::min(most_gain_ns(row), wall_ns - wall_ns / ratio));
   });
   if (!slow.worst) return std::nullopt;
-  const Isa isa = isa_of(slow.worst->multiplies).value_or(Isa{});
-  const std::string_view type = asked_type(*slow.worst, isa);
+  const Isa isa = isa_of(slow.all.multiplies).value_or(Isa{});
+  // Of the block with the most to gain among those that have this kernel.
+  const auto& rows = scene.phase.blocks.rows;
+  const auto typical = std::ranges::find_if(rows, [&](const ReportRow& row) {
+    return kernel_to_blame(row).value_or(Isa{}).text() == isa.text();
+  });
+  if (typical == rows.end() || as_run(isa) == 0) return std::nullopt;
+  const std::string_view type = asked_type(*typical, isa);
   const std::string binary = binary_with(scene, isa);
   const RoofLookup::Peak best = scene.roofs.best(type, 1);
   return Case{
       slow.gain_ns,
-      fmt::format("{} {} with {} in {}. This CPU's {} {} is {:.1f} times as fast.", slow.names,
+      fmt::format("{} {} mostly with {} in {}. This CPU's {} {} has {:.1f} times that peak.", slow.names,
                   slow.verb("multiplies", "multiply"), os::printable(isa.text()), binary,
-                  os::printable(best.isa), os::printable(type), best.gops / as_run(isa)),
-      way_to_newer_instructions(scene, binary)};
+                  os::printable(best.isa), os::printable(best.type), best.gops / as_run(isa)),
+      way_to_newer_instructions(scene, isa, binary)};
 }
 
 std::optional<Case> emulated_type(const Scene& scene) {
@@ -88,8 +121,8 @@ std::optional<Case> emulated_type(const Scene& scene) {
     // Without instructions for the type, the remedy is f32, which has twice the bytes.
     const Floor& floor = row.work.floor;
     const double times = scene.roofs.multiplies(row.work.type) ? 1 : 2;
-    return static_cast<double>(row.work.wall_ns) -
-           std::max(floor.ns, times * std::ranges::max(floor.memory_ns));
+    const double least_ns = std::max(floor.ns, times * std::ranges::max(floor.memory_ns));
+    return gain_of_kernel(scene, row, static_cast<double>(row.work.wall_ns) - least_ns);
   });
   if (!slow.worst) return std::nullopt;
   const std::string type = os::printable(slow.worst->work.type);

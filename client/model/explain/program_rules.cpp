@@ -128,8 +128,9 @@ std::optional<Case> too_many_threads(const Scene& scene) {
   const bool lacks_work = work_ns < wall_ns && 2 * cpu.waiting > cpu.self;
   const double enough = lacks_cpus ? std::max(std::ceil(cpus - 0.1), 1.0) : 1;
   if ((!lacks_cpus && !lacks_work) || enough >= static_cast<double>(team)) return std::nullopt;
-  // Threads that take turns also spoil each other's caches, and so only the floors hold.
+  // Threads that take turns also spoil each other's caches, which can cost as much again.
   const double least_ns = std::max(scene.phase.work.floor.ns, work_ns / enough / 2);
+  const bool would_fit = lacks_cpus && !scene.is_throttled() && team <= scene.roofs.largest_team();
   return Case{
       std::min(wall_ns - least_ns, 2 * (wall_ns - work_ns / enough)),
       lacks_cpus
@@ -143,7 +144,11 @@ std::optional<Case> too_many_threads(const Scene& scene) {
                         "their CPU time.",
                         team, work_ns / wall_ns,
                         100 * static_cast<double>(cpu.waiting) / static_cast<double>(cpu.self)),
-      fmt::format("Try {}, with {}.", plural(static_cast<uint64_t>(enough), "thread"),
+      fmt::format("{} {}, with {}.",
+                  would_fit ? "The machine has CPUs enough, so other programs or an affinity took "
+                              "them: free them, or try"
+                            : "Try",
+                  plural(static_cast<uint64_t>(enough), "thread"),
                   scene.runs_on("llama.cpp") ? "-t"
                   : scene.runs_on("ONNX Runtime")
                       ? "intra_op_num_threads"
@@ -153,10 +158,11 @@ std::optional<Case> too_many_threads(const Scene& scene) {
 // The timer samples only user mode, so the CPU time that no sample stands for is Linux's.
 std::optional<Case> new_memory(const Scene& scene) {
   constexpr uint64_t kFewestCalls = 5;
+  constexpr double kLongestFaultNs = 200e3;
   constexpr double kEnoughCpuNs = 25e6;  // for the samples to tell
   const std::optional<size_t> faults = scene.phase.blocks.known.find("page-faults");
   const auto is_faulting = [&](const ReportRow& row) {
-    return row.calls >= kFewestCalls && scene.count(row, faults).self >= row.calls;
+    return row.calls >= kFewestCalls && scene.count(row, faults).self >= 2 * row.calls;
   };
   const Culprits faulting(scene, [&](const ReportRow& row) {
     return is_faulting(row) ? static_cast<double>(scene.count(row, faults).self) : 0;
@@ -166,8 +172,10 @@ std::optional<Case> new_memory(const Scene& scene) {
   const auto work_ns = static_cast<double>(profile::minus_or_zero(cpu.self, cpu.waiting));
   const auto user_ns = static_cast<double>(sampled_ns(faulting.all.multiplies));
   if (user_ns == 0 || work_ns - user_ns < kEnoughCpuNs) return std::nullopt;
-  const double linux_ns =
-      (1 - user_ns / work_ns) * std::min(work_ns, static_cast<double>(faulting.all.self_ns));
+  // More than a huge page takes to clear is time in other system calls.
+  const double linux_ns = std::min(
+      (1 - user_ns / work_ns) * std::min(work_ns, static_cast<double>(faulting.all.self_ns)),
+      kLongestFaultNs * faulting.gain_ns);
   if (linux_ns < 0.08 * scene.phase.wall_ns) return std::nullopt;
   // Giving the pages back, and filling the caches again, can take as long again.
   return Case{std::min(2 * linux_ns, scene.phase.wall_ns - scene.phase.work.floor.ns),

@@ -12,6 +12,7 @@ class RoofLookup {
  public:
   struct Peak {
     std::string_view isa;
+    std::string_view type;
     double gops = 0;
   };
 
@@ -42,7 +43,7 @@ class RoofLookup {
 
 // The type of Roofs that has the speed of this type of multiplication.
 inline std::string_view roof_type(std::string_view type) {
-  return type.starts_with("int") ? "int8" : type;
+  return type == "int16" ? "int8" : type == "int32" ? "f32" : type;
 }
 
 }  // namespace opstat::client

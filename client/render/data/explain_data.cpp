@@ -20,8 +20,10 @@ nlohmann::ordered_json ceiling_json(const ExplainedPhase& phase) {
                               {"limited_ns", phase.limited_ns / inferences}};
   if (work.floor.ns > 0) {
     json["floor_ns"] = work.floor.ns / inferences;
-    if (summary.iterations()) json["inferences_per_second"] = 1e9 * inferences / work.floor.ns;
-    if (summary.tokens()) json["tokens_per_second"] = 1e9 * phase.units() / work.floor.ns;
+    if (phase.has_ceiling() && summary.iterations())
+      json["inferences_per_second"] = 1e9 * inferences / work.floor.ns;
+    if (phase.has_ceiling() && summary.tokens())
+      json["tokens_per_second"] = 1e9 * phase.units() / work.floor.ns;
     for (const auto& [key, amount] :
          {std::pair("flops", work.flops), std::pair("bytes", work.bytes),
           std::pair("weight_bytes", work.weight_bytes),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "client/model/explain/explanation.h"
+#include "client/model/explain/floors.h"
 #include "client/model/explain/limit.h"
 #include "client/model/explain/multiplies.h"
 #include "client/model/numbers.h"
@@ -118,7 +119,7 @@ std::string megabytes_text(double bytes) {
 
 Page ceiling_of(const ExplainedPhase& phase) {
   const WorkSum& work = phase.work;
-  if (work.floor.ns <= 0) return {};
+  if (!phase.has_ceiling()) return {};
   const auto speed = [&](double ns) {
     return phase.units() > 0 ? count_text(1e9 * phase.units() / ns) +
                                    (phase.summary().tokens() ? " tokens/s" : " inferences/s")
@@ -162,41 +163,57 @@ Page advice_of(const Explanation& explanation) {
   return page;
 }
 
-Page limit_legends(const v1::Roofs& roofs) {
-  Page page =
-      Page::legend("GAIN",
-                   "GAIN is the time beyond the floor, and LIMIT is floor over wall time.") +
-      Page::legend("TRAFFIC",
-                   "TRAFFIC is the bytes from DRAM over those that the op needs; `opstat doctor` "
-                   "checks that counter.") +
-      Page::legend_of_mark("?", "? does not state all its work.") +
-      Page::legend_of_mark("latency", "latency is far from both roofs.") +
-      Page::legend_of_mark("overhead", "overhead is too small to tell.") +
-      Page::legend_of_mark("%!",
-                           "! is past the limit: it does less than its stated work, as Winograd "
-                           "convolutions and masks do, or the roofs are too low.") +
-      Page::legend_of_mark("unread",
-                           "unread is code that opstat was not allowed, or too late, to read.") +
-      Page::footnote(
-          fmt::format("The roofs are of {}.", roofs.start().substr(0, roofs.start().find('T'))));
-  if (!roofs.noisy()) return page;
-  return page + Page::note(
-                    "The machine was noisy when its roofs were measured, so they may be too "
-                    "low. `opstat roofs` measures them again.");
+Page limit_legends() {
+  return Page::legend("GAIN",
+                      "GAIN is the time beyond the floor, and LIMIT is floor over wall time.") +
+         Page::legend(
+             "TRAFFIC",
+             "TRAFFIC is the bytes from DRAM over those that the op needs; `opstat doctor` "
+             "checks that counter.") +
+         Page::legend_of_mark("?", "? does not state all its work.") +
+         Page::legend_of_mark("latency", "latency is far from both roofs.") +
+         Page::legend_of_mark("overhead", "overhead is too small to tell.") +
+         Page::legend_of_mark("%!",
+                              "! is past the limit: it does less than its stated work, as Winograd "
+                              "convolutions and masks do, or the roofs are too low.") +
+         Page::legend_of_mark("unread",
+                              "unread is code that opstat was not allowed, or too late, to read.");
 }
 
-Page lack_of_cpus(const View& whole) {
+// What the limits rest on, where that is not plain.
+Page doubts(const View& whole, const v1::Report& report) {
+  const v1::Roofs& roofs = report.roofs();
   const ReportRow& ops = whole.all_ops;
-  if (10 * ops.cpu_wait_ns <= ops.self_ns) return {};
-  return Page::note(
-      fmt::format("The ops waited for a CPU in {} of their time, which lowers their LIMIT. The "
-                  "program has more "
-                  "threads than CPUs, or other programs use them.",
-                  share_text(ops.cpu_wait_ns, ops.self_ns)));
+  Page page = Page::footnote(fmt::format(
+      "The roofs are of {}{}.", roofs.start().substr(0, roofs.start().find('T')),
+      roofs.host() == report.host() ? "" : fmt::format(", and of the host '{}'", roofs.host())));
+  const size_t callers = callers_at_once(whole.process);
+  if (callers > 1) {
+    page += Page::footnote(fmt::format(
+        "{} callers ran at once and shared the L3 and DRAM; a ceiling is for one of them.",
+        callers));
+  }
+  for (const std::string& note : roofs.notes()) page += Page::note("From `opstat roofs`: " + note);
+  if (const size_t most = RoofLookup(roofs).largest_team(); callers * whole.teams.size() > most) {
+    page += Page::note(fmt::format(
+        "The program has more busy threads than the {} that the roofs were measured with. If it "
+        "also has more CPUs, its limits are guesses: run `opstat roofs` on those CPUs.",
+        most));
+  }
+  if (!whole.known.cpu_time) {
+    page += Page::note(
+        "task-clock was not counted, so the kernels are not known, and every op is set against all "
+        "CPUs.");
+  }
+  if (10 * ops.cpu_wait_ns <= ops.self_ns) return page;
+  return page + Page::note(fmt::format(
+                    "The ops waited for a CPU in {} of their time, which lowers their LIMIT. The "
+                    "program has more threads than CPUs, or other programs use them.",
+                    share_text(ops.cpu_wait_ns, ops.self_ns)));
 }
 
-Page explained_process(const v1::Process& process, const v1::Roofs& roofs, Query query) {
-  const Explanation explanation(process, roofs, query);
+Page explained_process(const v1::Process& process, const v1::Report& report, Query query) {
+  const Explanation explanation(process, report.roofs(), query);
   const ExplainedPhase& first = explanation.phases.front();
   const bool has_phases = first.process.get() != &process;
   const View whole(process, query.stage.value_or(v1::STAGE_STEADY), {.limit = 1});
@@ -213,10 +230,13 @@ Page explained_process(const v1::Process& process, const v1::Roofs& roofs, Query
     if (has_phases) page += Page::gap() + phase_heading(process, phase.summary(), all_ns);
     page += LimitTable(phase, query).print() + ceiling_of(phase);
     if (explanation.is_cold(phase))
-      page += Page::note("A first inference also loads and sets up, so it gets no advice.");
+      page +=
+          Page::note("A first inference also loads and sets up, so only its kernels get advice.");
   }
-  return page + Page::gap() + limit_legends(roofs) + notes_under_limits(whole, query) +
-         lack_of_cpus(whole) + advice_of(explanation);
+  return page + Page::gap() + limit_legends() +
+         Page::footnote(query.by == kByOp ? "A row with a limit includes the ops nested in it."
+                                          : "") +
+         doubts(whole, report) + notes_under_limits(whole, query) + advice_of(explanation);
 }
 
 }  // namespace
@@ -226,7 +246,7 @@ Page explanation_of(const v1::Report& report, const Query& query) {
   for (const v1::Process& process : report.processes()) {
     if (!process.has_markers() || process.calls() == 0) continue;
     if (!page.empty()) page += Page::gap();
-    page += explained_process(process, report.roofs(), query);
+    page += explained_process(process, report, query);
   }
   // It says why there are no ops.
   return page.empty() ? table_of(report, {.format = query.format}) : page;
