@@ -16,9 +16,12 @@ constexpr int kNoRoofs = 125;  // as for any failure of `run` itself
 // hardware events are not counted unasked, since reading them would lengthen the ops.
 std::string events_to_explain(const std::string& given) {
   if (given.empty())
-    return has_code_for_dram_bytes() ? "task-clock,page-faults,dram-bytes" : "task-clock,page-faults";
+    return has_code_for_dram_bytes() ? "task-clock,page-faults,dram-bytes"
+                                     : "task-clock,page-faults";
   const auto parsed = collectors::parse_events(given);
-  const auto is_cpu_time = [](const collectors::Event& event) { return event.code.is_task_clock(); };
+  const auto is_cpu_time = [](const collectors::Event& event) {
+    return event.code.is_task_clock();
+  };
   return !parsed || std::ranges::any_of(*parsed, is_cpu_time) ? given : given + ",task-clock";
 }
 

@@ -34,7 +34,8 @@ RunLimit timed_at(double wall, double dram, double compute = 0, double cpu_wait 
   row.work.flops = static_cast<uint64_t>(1e6 * compute);
   row.work.bytes = static_cast<uint64_t>(1e6 * dram);
   row.work.wall_ns = row.self_ns = static_cast<uint64_t>(1e6 * wall);
-  row.work.floor = {1e6 * std::max(dram, compute), 1e6 * compute, 1e6 * compute, {0, 0, 0, 1e6 * dram}, true};
+  row.work.floor = {
+      1e6 * std::max(dram, compute), 1e6 * compute, 1e6 * compute, {0, 0, 0, 1e6 * dram}, true};
   return *RunLimit::of(row);
 }
 

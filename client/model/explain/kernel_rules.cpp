@@ -108,9 +108,10 @@ std::optional<Case> older_instructions(const Scene& scene) {
   const RoofLookup::Peak best = scene.roofs.best(type, 1);
   return Case{
       slow.gain_ns,
-      fmt::format("{} {} mostly with {} in {}. This CPU's {} {} has {:.1f} times that peak.", slow.names,
-                  slow.verb("multiplies", "multiply"), os::printable(isa.text()), binary,
-                  os::printable(best.isa), os::printable(best.type), best.gops / as_run(isa)),
+      fmt::format("{} {} mostly with {} in {}. This CPU's {} {} has {:.1f} times that peak.",
+                  slow.names, slow.verb("multiplies", "multiply"), os::printable(isa.text()),
+                  binary, os::printable(best.isa), os::printable(best.type),
+                  best.gops / as_run(isa)),
       way_to_newer_instructions(scene, isa, binary)};
 }
 

@@ -44,7 +44,8 @@ RoofLookup::Peak RoofLookup::best(std::string_view type, size_t threads) const {
     if (key.second != type && (key.second != "f32" || (type == "f64" && multiplies(type))))
       continue;
     const double found = for_team(by_threads, threads);
-    if (found > peak.gops * (1 - kNoise)) peak = {key.first, key.second, std::max(found, peak.gops)};
+    if (found > peak.gops * (1 - kNoise))
+      peak = {key.first, key.second, std::max(found, peak.gops)};
   }
   return peak;
 }
