@@ -338,7 +338,7 @@ CLI::App* add_report(CLI::App& app, std::string& capture, std::vector<uint32_t>&
 CLI::App* add_explain(CLI::App& app, bool has_dashes, RunOptions& options, std::string& capture,
                       std::vector<uint32_t>& pids, Query& query) {
   CLI::App& explain = *app.add_subcommand(
-      "explain", "Set each layer against this machine's limits, and say what to try");
+      "explain", "How far each layer is from the limit, and what to try");
   explain.footer(kExplainExamples);
   explain
       .add_option("COMMAND", options.command, "A command and its arguments after --, or a capture")

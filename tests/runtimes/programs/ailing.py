@@ -15,7 +15,7 @@ from torch import nn
 SECONDS = 1.5
 
 
-class Applying(nn.Module):
+class Applying(nn.Module):  # type: ignore[misc]
     def __init__(self, function, *layers):
         super().__init__()
         self.function = function
