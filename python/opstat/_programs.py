@@ -1,0 +1,34 @@
+"""Where the programs are. The wheel has them; a package that pip built from source does not."""
+
+import os
+import shutil
+from pathlib import Path
+
+BUNDLED = Path(__file__).absolute().parent / "_installation" / "bin" / "opstat"
+
+
+def _is_compiled(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"\x7fELF"
+    except OSError:
+        return False
+
+
+def command() -> Path:
+    """The `opstat` executable: the wheel's own, or else the first on PATH.
+
+    The adapters are in ../lib/opstat from its folder. Raises FileNotFoundError if there is none.
+    """
+    if BUNDLED.is_file():
+        return BUNDLED
+    for folder in os.get_exec_path():
+        found = shutil.which("opstat", path=folder)
+        # A script of that name is another environment's launcher, and has no adapters beside it.
+        if found and _is_compiled(Path(found)):
+            return Path(found).resolve()
+    raise FileNotFoundError(
+        "this opstat package was built from source, and has only the markers. The opstat command "
+        "and opstat.profile() need the wheel, or an installation of opstat on PATH: "
+        "see docs/install.md"
+    )
