@@ -17,7 +17,11 @@ set(OPSTAT_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,und
 
 include(GNUInstallDirs)
 include(cmake/settings.cmake)
-include(cmake/dependencies.cmake)
+if(OPSTAT_PORTABLE)  # cmake/portable.cmake sets it, for scripts/wheel
+  include(cmake/portable_dependencies.cmake)
+else()
+  include(cmake/dependencies.cmake)
+endif()
 
 # All that is installed. Each preloaded library adds itself.
 add_custom_target(product)
