@@ -29,7 +29,7 @@ add_dependencies(product opstat opstatd opstat-broker)
 
 # Each folder is a target, and links only the folders that it may use.
 foreach(folder include proto os cli profile collectors daemon client adapters adapters/renderdoc
-    systemd packaging)
+    systemd packaging packaging/portable)
   add_subdirectory(${folder})
 endforeach()
 

@@ -29,8 +29,6 @@ foreach(library ${shared}/libdw.so.1 ${shared}/libelf.so.1 ${shared}/libsystemd.
 endforeach()
 install(DIRECTORY ${bundled} DESTINATION lib/opstat)
 
-add_library(newer_glibc STATIC packaging/portable/newer_glibc.c)
-
 # The target that pkg-config would have made.
 function(portable_package name)
   add_library(PkgConfig::${name} INTERFACE IMPORTED)

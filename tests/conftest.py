@@ -21,6 +21,8 @@ def installed():
             shutil.copytree(PLAIN_BUILD / folder, Path(name, folder))
         for program in BUILD.glob("bin/opstat*"):
             shutil.copy(program, Path(name, "bin"))
+        if (BUILD / "lib/opstat/bundled").exists():  # the wheel's build
+            shutil.copytree(BUILD / "lib", Path(name, "lib"), dirs_exist_ok=True)
         yield Path(name)
 
 

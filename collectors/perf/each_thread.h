@@ -2,6 +2,7 @@
 // inherit them, so then all are closed and it begins again, a few times at most.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <vector>

@@ -1,7 +1,7 @@
 /* What the programs use of a glibc newer than 2.28. Every file of the portable build begins with
  * it. */
 #pragma once
-
+#define MADV_POPULATE_WRITE 23
 #define SYS_openat2 __NR_openat2
 #define SYS_pidfd_open __NR_pidfd_open
 

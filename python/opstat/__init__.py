@@ -10,6 +10,7 @@ writes.
 """
 
 from ._captures import read_calls, read_inferences, read_ops
+from ._programs import get_include
 from ._region import Region
 from ._regions import Call, Op, current, helping, iteration, op, phase, tokens
 from ._requests import request
@@ -19,6 +20,7 @@ __all__ = [
     "Op",
     "Region",
     "current",
+    "get_include",
     "helping",
     "iteration",
     "op",

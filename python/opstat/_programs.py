@@ -7,14 +7,6 @@ from pathlib import Path
 BUNDLED = Path(__file__).absolute().parent / "_installation" / "bin" / "opstat"
 
 
-def _is_compiled(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(4) == b"\x7fELF"
-    except OSError:
-        return False
-
-
 def command() -> Path:
     """The `opstat` executable: the wheel's own, or else the first on PATH.
 
@@ -24,11 +16,16 @@ def command() -> Path:
         return BUNDLED
     for folder in os.get_exec_path():
         found = shutil.which("opstat", path=folder)
-        # A script of that name is another environment's launcher, and has no adapters beside it.
-        if found and _is_compiled(Path(found)):
+        # Another environment's launcher has the same name, and no adapters beside it.
+        if found and (Path(found).resolve().parent.parent / "lib/opstat").is_dir():
             return Path(found).resolve()
     raise FileNotFoundError(
         "this opstat package was built from source, and has only the markers. The opstat command "
         "and opstat.profile() need the wheel, or an installation of opstat on PATH: "
         "see docs/install.md"
     )
+
+
+def get_include() -> str:
+    """The folder to give a C or C++ compiler, for <opstat/opstat.h>."""
+    return str(command().parent.parent / "include")

@@ -102,6 +102,14 @@ def test_from_the_checkout_it_needs_only_libc_and_no_daemon(machine, checkout, t
     assert all("[libc.so" in line or "[ld-linux" in line for line in needed)
 
 
+def test_as_a_command_it_is_the_one_on_path_or_says_what_it_needs(machine, python):
+    assert not python.with_name("opstat").exists()
+    version = machine.call("opstat", "--version").stdout
+    assert machine.call(python, "-m", "opstat", "--version").stdout == version
+    machine.env["PATH"] = str(python.parent)
+    assert "need the wheel" in machine.call(python, "-m", "opstat", "doctor", status=127).stderr
+
+
 def test_pandas_takes_a_captures_rows(machine, python):
     machine.call("opstat", "run", "-o", "run.opstat", "scenarios", "numbered", 4)
     (machine.folder / "cut").write_bytes((machine.folder / "run.opstat").read_bytes()[:-1])

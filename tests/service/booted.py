@@ -2,11 +2,19 @@
 
 import os
 import platform
+import re
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.system.harness import LONG_PATIENCE, PATIENCE, wait_until
+
+MAIN_PID = "systemctl show --value -p MainPID opstatd"
+
+
+def dependencies_of(deb):
+    depends = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
+    return [each.split()[0] for each in depends.split(",")]
 
 
 def make_root(root, packages):
@@ -116,3 +124,17 @@ def boot(root):
         finally:
             container.terminate()
             container.wait(PATIENCE)
+
+
+def start_server(debian):
+    command = "sleep 600 | /home/user/build/bin/scenarios relentless"
+    debian.run(f"systemd-run --quiet --unit=server --uid=user sh -c '{command}'")
+
+
+def wait_until_counted(debian):
+    wait_until(
+        lambda: re.search(
+            r" running .* [1-9]\d* +\d+ +server.service",
+            debian.run("opstat ps", "user", status=None),
+        )
+    )

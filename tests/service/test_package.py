@@ -2,30 +2,26 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from tests.service.booted import boot, make_root
+from tests.service.booted import (
+    MAIN_PID,
+    boot,
+    dependencies_of,
+    make_root,
+    start_server,
+    wait_until_counted,
+)
 from tests.system.certificates import CONFIG, make_certificates
 from tests.system.harness import BUILD, SOURCE, needs_root, processes_in, wait_until
-
-MAIN_PID = "systemctl show --value -p MainPID opstatd"
-
-
-@pytest.fixture(scope="module")
-def deb(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("deb")
-    subprocess.run(["cpack", "-B", folder], cwd=BUILD, check=True, umask=0o022)
-    return next(folder.glob("opstat_*.deb"))
 
 
 @pytest.fixture(scope="module")
 def debian(deb, tmp_path_factory):
     needs_root()
     root = tmp_path_factory.mktemp("debian") / "root"
-    depends = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
-    make_root(root, ["sudo", "libgomp1", *(each.split()[0] for each in depends.split(","))])
+    make_root(root, ["sudo", "libgomp1", *dependencies_of(deb)])
     (root / "etc/hosts").write_text("127.0.0.1 localhost opstat-test\n")
     with boot(root) as booted:
         booted.run("useradd -m -s /bin/bash user; echo 'user ALL=NOPASSWD: ALL' >>/etc/sudoers")
@@ -37,20 +33,6 @@ def debian(deb, tmp_path_factory):
         booted.run("chown -R user: /home/user; chmod 700 /home/user")
         yield booted
     shutil.rmtree(root)
-
-
-def start_server(debian):
-    command = "sleep 600 | /home/user/build/bin/scenarios relentless"
-    debian.run(f"systemd-run --quiet --unit=server --uid=user sh -c '{command}'")
-
-
-def wait_until_counted(debian):
-    wait_until(
-        lambda: re.search(
-            r" running .* [1-9]\d* +\d+ +server.service",
-            debian.run("opstat ps", "user", status=None),
-        )
-    )
 
 
 def test_readmes_example(debian):
