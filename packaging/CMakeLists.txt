@@ -25,6 +25,10 @@ install(DIRECTORY ../docs TYPE DOC)
 
 # Only the package puts the configuration in place: dpkg keeps an administrator's changes to it.
 install(FILES opstatd.toml DESTINATION /etc/opstat COMPONENT deb EXCLUDE_FROM_ALL)
+set(changelog ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz)
+install(CODE "execute_process(COMMAND gzip -9n INPUT_FILE [[${CMAKE_CURRENT_SOURCE_DIR}/deb/changelog]]
+                              OUTPUT_FILE [[${changelog}]] COMMAND_ERROR_IS_FATAL ANY)" COMPONENT deb EXCLUDE_FROM_ALL)
+install(FILES ${changelog} TYPE DOC COMPONENT deb EXCLUDE_FROM_ALL)
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_ALL Unspecified deb)

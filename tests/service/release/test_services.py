@@ -1,7 +1,8 @@
-"""The wheel's `run` with each service, in the order of these tests, on one system."""
+"""The packages of the service, and the wheel's `run` with each, in this order on one system."""
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -53,6 +54,12 @@ def check_that_the_service_counts_a_run(debian):
     assert any(code["file"].endswith("/teams") and code.get("symbol") for code in process["code"])
     marked = "venv/bin/python -c 'import opstat\nwith opstat.op(\"mine\"): pass'"
     assert re.search(r"^mine +1 ", debian.run(f"venv/bin/opstat run -- {marked}", "user"), re.M)
+
+
+def test_lintian_misses_only_a_maintainer_and_a_licence(deb):
+    printed = subprocess.run(["lintian", deb], capture_output=True, text=True).stdout
+    tags = {line.split()[2] for line in printed.splitlines()}
+    assert tags == {"malformed-contact", "no-copyright-file"}, printed
 
 
 def test_the_first_releases_service(debian):

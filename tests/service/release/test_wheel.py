@@ -85,7 +85,8 @@ def test_the_command_gets_what_it_would_get_alone(machine, how):
             del measured[name]
             alone.pop(name, None)
     assert "LD_LIBRARY_PATH" not in variables(*run)
-    assert measured == alone | {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+    added = {"ASAN_OPTIONS": "verify_asan_link_order=0", "ONEDNN_ITT_TASK_LEVEL": "1"}
+    assert measured == alone | added
 
     signals = ("grep", "^Sig[IB]", "/proc/self/status")
     ignored = "HUP,INT,PIPE,XFSZ" if how == ["opstat"] else "HUP,INT"
