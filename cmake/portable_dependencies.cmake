@@ -14,6 +14,9 @@ include_directories(SYSTEM ${debian}/usr/include ${debian}/usr/include/x86_64-li
 add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/packaging/portable/newer_glibc.h")
 string(APPEND CMAKE_EXE_LINKER_FLAGS " -static-libstdc++ -static-libgcc -Wl,--gc-sections,-rpath-link,${shared}")
 string(APPEND CMAKE_MODULE_LINKER_FLAGS " -static-libgcc")
+# The static libraries depend on each other in ways that CMake does not know.
+set(CMAKE_CXX_LINK_EXECUTABLE
+  "<CMAKE_CXX_COMPILER> <FLAGS> <LINK_FLAGS> <OBJECTS> -o <TARGET> -Wl,--start-group <LINK_LIBRARIES> -Wl,--end-group")
 
 # An RPATH, unlike a RUNPATH, comes before the user's LD_LIBRARY_PATH.
 string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--disable-new-dtags")
@@ -60,11 +63,8 @@ file(GLOB grpc_parts ${archives}/libabsl_*.a)
 foreach(part grpc++ grpc gpr upb address_sorting re2 cares)
   list(APPEND grpc_parts ${archives}/lib${part}.a)
 endforeach()
-list(JOIN grpc_parts " " grpc_group)
-file(CONFIGURE OUTPUT grpc.ld CONTENT "GROUP(${grpc_group})")  # they depend on each other
-portable_package(grpc ${PROJECT_BINARY_DIR}/grpc.ld PkgConfig::openssl PkgConfig::protobuf rt)
-portable_package(grpc_reflection ${archives}/libgrpc++_reflection.a PkgConfig::grpc)
-set(GRPC_REFLECTION_LIBRARY PkgConfig::grpc_reflection)
+portable_package(grpc ${grpc_parts} PkgConfig::openssl PkgConfig::protobuf rt)
+set(GRPC_REFLECTION_LIBRARY ${archives}/libgrpc++_reflection.a)
 file(STRINGS ${archives}/pkgconfig/grpc++.pc grpc_VERSION REGEX "^Version: ")
 string(REPLACE "Version: " "" grpc_VERSION ${grpc_VERSION})
 set(PROTOC ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=${archives} ${debian}/usr/bin/protoc)
@@ -74,7 +74,7 @@ portable_package_from_source(fmt ${sources}/fmtlib/src/format.cc)
 target_include_directories(bundled_fmt SYSTEM PUBLIC ${sources}/fmtlib/include)
 
 portable_package_from_source(spdlog ${sources}/spdlog/src/spdlog.cpp ${sources}/spdlog/src/stdout_sinks.cpp
-  ${sources}/spdlog/src/color_sinks.cpp)
+  ${sources}/spdlog/src/color_sinks.cpp ${sources}/spdlog/src/async.cpp)
 target_include_directories(bundled_spdlog SYSTEM PUBLIC ${sources}/spdlog/include)
 target_compile_definitions(bundled_spdlog PUBLIC SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL)
 target_link_libraries(bundled_spdlog PUBLIC PkgConfig::fmt)

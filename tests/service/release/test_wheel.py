@@ -56,7 +56,7 @@ def test_what_goes_into_a_program_needs_only_glibc(unpacked):
 def test_all_that_is_bundled_has_its_notice(unpacked):
     folders = {each.parent.name for each in unpacked.glob("*.dist-info/licenses/*/*")}
     ninja = ["ninja", "-C", SOURCE / "build-wheel", "-t", "commands", "product"]
-    links = subprocess.check_output(ninja, text=True) + (SOURCE / "build-wheel/grpc.ld").read_text()
+    links = subprocess.check_output(ninja, text=True)
     linked = set(re.findall(r"(?:linux-gnu/lib|libbundled_)([a-z0-9]+)[\w+-]*\.a\b", links))
     loaded = {
         re.match("lib([A-Za-z]+)", each.name)[1].lower() for each in unpacked.rglob("bundled/*")
