@@ -26,7 +26,7 @@ def _main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        program = command()
+        program = str(command())
         os.execve(program, [program, *sys.argv[1:]], _first_environment())
     except OSError as error:
         print(f"opstat: {error}", file=sys.stderr)
