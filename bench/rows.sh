@@ -4,8 +4,9 @@
 # A figure only counts if the events were available and the daemon took in every call.
 counted() {
   unit=$1 label=$2 events=$3 mode=${4:-exact}
+  shift $(($# < 4 ? $# : 4)) # what is left comes before the command
   report=$(mktemp)
-  row=$(opstat run --private --mode "$mode" -e "$events" --format json --report "$report" -- \
+  row=$("$@" opstat run --private --mode "$mode" -e "$events" --format json --report "$report" -- \
     bench-markers "$unit" "opstat, $label")
   if grep -q '"available": false' "$report"; then
     printf '%-42s skipped: it cannot be counted here\n' "opstat, $label"

@@ -6,7 +6,8 @@ opstat_library(opstat_markers
   SOURCES markers/ring_pool.cpp markers/ring_reader.cpp markers/tick_clock.cpp
   USES opstat_events opstat_trust)
 opstat_library(opstat_processes
-  SOURCES counters/broker_client.cpp counters/counter_set.cpp counters/group_source.cpp
+  SOURCES counters/account_source.cpp counters/broker_client.cpp counters/counter_set.cpp
+          counters/group_source.cpp
           counters/options.cpp counters/plan.cpp counters/record_source.cpp
           counters/thread_follower.cpp counters/thread_list.cpp
           processes/family.cpp processes/flight_recorder.cpp processes/marker_server.cpp

@@ -68,10 +68,27 @@ std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid) {
   const auto fields = split(std::string_view(text).substr(close + 2), ' ');
   if (fields.size() < 20) return std::nullopt;
   constexpr uint64_t kExiting = 4;  // PF_EXITING
-  return TaskStat{valid_utf8(text.substr(open + 1, close - open - 1)), fields[0][0],
+  return TaskStat{valid_utf8(text.substr(open + 1, close - open - 1)),
+                  fields[0][0],
                   static_cast<uint32_t>(parse_number(fields[1]).value_or(0)),
                   parse_number(fields[19]).value_or(0),
-                  (parse_number(fields[6]).value_or(0) & kExiting) != 0};
+                  (parse_number(fields[6]).value_or(0) & kExiting) != 0,
+                  parse_number(fields[11]).value_or(0) + parse_number(fields[12]).value_or(0)};
+}
+
+std::optional<ProcessUsage> usage_of(uint32_t pid) {
+  clockid_t clock = 0;
+  timespec cpu{};
+  if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0 || clock_gettime(clock, &cpu) != 0)
+    return std::nullopt;
+  const std::string text = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const size_t close = text.rfind(") ");
+  if (close == std::string::npos) return std::nullopt;
+  const auto fields = split(std::string_view(text).substr(close + 2), ' ');
+  if (fields.size() < 20) return std::nullopt;
+  const auto number = [&](size_t field) { return parse_number(fields[field]).value_or(0); };
+  return ProcessUsage{number(19), number(7) + number(9),
+                      static_cast<uint64_t>(cpu.tv_sec * 1'000'000'000 + cpu.tv_nsec)};
 }
 
 std::optional<uid_t> user_of(uint32_t tid) {

@@ -25,8 +25,17 @@ struct TaskStat {
   uint32_t parent = 0;
   uint64_t start_ticks = 0;
   bool exiting = false;
+  uint64_t cpu_ticks = 0;  // of 10 ms
 };
 std::optional<TaskStat> task_stat(uint32_t pid, uint32_t tid);
+
+// Of all the threads that a process has had. They can be read until its parent has waited for it.
+struct ProcessUsage {
+  uint64_t start_ticks = 0;
+  uint64_t faults = 0;
+  uint64_t cpu_ns = 0;
+};
+std::optional<ProcessUsage> usage_of(uint32_t pid);
 
 // The effective user.
 std::optional<uid_t> user_of(uint32_t tid);

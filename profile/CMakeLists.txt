@@ -1,12 +1,13 @@
 opstat_library(opstat_attribute
   SOURCES call.cpp input.cpp names.cpp
-          attribute/attributor.cpp attribute/call_cutter.cpp attribute/call_matcher.cpp
+          attribute/accounts.cpp attribute/attributor.cpp attribute/call_cutter.cpp
+          attribute/call_matcher.cpp
           attribute/call_stack.cpp attribute/frames.cpp attribute/help_matcher.cpp
           attribute/inferences.cpp attribute/ledger.cpp attribute/losses.cpp attribute/meter.cpp
           attribute/held_samples.cpp attribute/plain_calls.cpp
           attribute/sample_charger.cpp attribute/threads.cpp
           attribute/late_threads.cpp attribute/switches.cpp attribute/timeline.cpp
-          decode/backdater.cpp decode/session.cpp
+          decode/account_reader.cpp decode/backdater.cpp decode/session.cpp
   USES opstat_header opstat_os)
 opstat_library(opstat_profile
   SOURCES aggregate/aggregator.cpp aggregate/call_log.cpp aggregate/histogram.cpp

@@ -46,6 +46,17 @@ std::string what_was_observed(const Input& in) {
       return "has records from here on";
     case kLateSettled:
       return fmt::format("had {} faults without records", in.amount);
+    case kWorkerAccount:
+    case kOwnAccount:
+      return fmt::format("accounts for {} faults and {} ns", in.usage().faults, in.usage().cpu_ns);
+    case kProcessAccount:
+      return fmt::format("finds {} faults and {} ns in all", in.usage().faults, in.usage().cpu_ns);
+    case kSpinBegin:
+    case kSpinEnd:
+      return in.kind == kSpinBegin ? "spins" : "stops spinning";
+    case kUnlistedWorkBegin:
+    case kUnlistedWorkEnd:
+      return in.kind == kUnlistedWorkBegin ? "has unlisted work" : "has no more unlisted work";
     case kMaybeRunning:
       return "may be running";
     default:

@@ -141,6 +141,15 @@ enum class InputKind : uint8_t {
   kLateBegin,     // the thread has started, and there are no records of it yet
   kLateEnd,
   kLateSettled,
+
+  // What takes the place of the kernel's records where Linux gives none. See Accounts.
+  kWorkerAccount,
+  kOwnAccount,
+  kProcessAccount,
+  kSpinBegin,  // an idle thread is taken to be on a CPU from this to the next
+  kSpinEnd,
+  kUnlistedWorkBegin,  // a thread without markers is busy, and the markers do not read its clock
+  kUnlistedWorkEnd,
 };
 
 // Floating-point operations, and bytes read and written.
@@ -186,6 +195,24 @@ struct Input {
     return {time, tid, Kind::kUsage, 0, 0, usage.faults, false, false, usage.cpu_ns};
   }
   Usage usage() const { return {amount, address}; }
+
+  // A marker has the first of these for some workers, then the second, and then perhaps the third.
+  // The daemon's own readings of the process have no thread.
+  static Input worker_account(uint64_t time, uint32_t worker, uint64_t cpu_ns) {
+    return {time, worker, Kind::kWorkerAccount, 0, 0, 0, false, false, cpu_ns};
+  }
+  static Input own_account(uint64_t time, uint32_t tid, Usage usage, uint32_t marker_ns,
+                           bool after_own_work) {
+    return {time,           tid,   Kind::kOwnAccount, marker_ns, 0, usage.faults,
+            after_own_work, false, usage.cpu_ns};
+  }
+  static Input process_account(uint64_t time, uint32_t tid, Usage usage, bool is_blurred = false) {
+    return {time,  tid,   Kind::kProcessAccount, is_blurred, 0, usage.faults,
+            false, false, usage.cpu_ns};
+  }
+  uint32_t marker_ns() const { return first; }
+  // The workers' clocks were read long before the process's.
+  bool is_blurred() const { return first != 0; }
 
   // It follows the kLateEnds of some threads, with the faults that they had before those.
   static Input late_settled(uint64_t time, std::optional<uint64_t> faults) {
@@ -312,6 +339,7 @@ struct EventLayout {
   // With several kinds of core, a thread's groups are read a moment apart. So much time may then
   // seem to be missing without being so.
   uint64_t slack_ns = 0;
+  bool by_accounts = false;  // faults and CPU time come from those, for there are no records
 };
 
 }  // namespace opstat::profile

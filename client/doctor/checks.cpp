@@ -2,6 +2,7 @@
 
 #include "client/doctor/self_test.h"
 #include "client/model/numbers.h"
+#include "client/model/refusal.h"
 #include "client/model/report_row.h"
 
 namespace opstat::client {
@@ -13,8 +14,7 @@ constexpr const char* kUseBroker =
     "start the service with `sudo systemctl start opstatd`, or pass --sudo";
 
 bool was_refused(const Examination& found, std::string_view by) {
-  const Result<> counted = check_counted(found.exact, "task-clock");
-  return !counted && counted.error().message.find(by) != std::string::npos;
+  return why_not_opened(found).find(by) != std::string::npos;
 }
 
 Check pmu(const Examination& found) {
@@ -33,12 +33,13 @@ Check paranoid(const Examination& found) {
   // Only Debian's and Ubuntu's kernels give a level above 2 a meaning of its own.
   if (!was_refused(found, "paranoid"))
     return {"Paranoid level", Verdict::kOk, level + ", but this kernel did not refuse"};
-  return {"Paranoid level", Verdict::kFault, level + ", so an ordinary user may count nothing",
-          kUseBroker};
+  return {"Paranoid level", Verdict::kFault,
+          level + ", so an ordinary user gets only times and faults",
+          fmt::format("run `sudo sysctl kernel.perf_event_paranoid=2`, {}", kUseBroker)};
 }
 
 Check capabilities(const Examination& found) {
-  const bool refused = was_refused(found, "paranoid");
+  const bool refused = was_refused(found, "paranoid") && !was_refused(found, "seccomp");
   if (refused && found.by_broker) {
     return {"Capabilities", Verdict::kFault, "opstat-broker lacks what this kernel asks for",
             "give opstat-broker@.service AmbientCapabilities=CAP_PERFMON CAP_SYS_ADMIN"};
@@ -53,9 +54,9 @@ Check capabilities(const Examination& found) {
 
 Check container_filter(const Examination& found) {
   if (was_refused(found, "seccomp")) {
-    return {"Container filter", Verdict::kFault, "perf_event_open is forbidden",
-            "allow that call in the seccomp profile, or add the capability (docker run --cap-add "
-            "PERFMON)"};
+    return {"Container filter", Verdict::kFault,
+            "perf_event_open is forbidden, so you get only times and faults",
+            "give Docker or Podman `--cap-add PERFMON`, or allow that call in the seccomp profile"};
   }
   return {"Container filter", Verdict::kOk,
           found.seccomp ? "there is one, and it did not refuse" : "there is none"};
@@ -154,6 +155,12 @@ Result<> check_counted(const Examination::Run& run, std::string_view event) {
     if (each.name() == event) return each.available() ? Result<>() : fail(Error{each.reason()});
   }
   return fail("it was not asked for");
+}
+
+std::string why_not_opened(const Examination& found) {
+  // An older service has no CPU time either.
+  const Result<> counted = check_counted(found.exact, "task-clock");
+  return counted ? std::string(why_refused(found.exact->processes(0))) : counted.error().message;
 }
 
 std::vector<Check> check(const Examination& found) {

@@ -26,5 +26,7 @@ const char* word_of(Check::Verdict verdict);
 
 // Whether a self-test has a count of an event. The error says why it has none.
 Result<> check_counted(const Examination::Run& run, std::string_view event);
+// Why Linux has opened no event at all for the self-test. It is empty if it has opened some.
+std::string why_not_opened(const Examination& found);
 
 }  // namespace opstat::client

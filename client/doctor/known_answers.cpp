@@ -52,7 +52,7 @@ std::optional<Check> unless_counted(const Examination::Run& run, const char* sub
 
 // Every PMU counts instructions, so one that does not is broken or in use.
 Check counters(const Examination& found) {
-  if (!found.has_pmu || !check_counted(found.exact, "task-clock"))
+  if (!found.has_pmu || !why_not_opened(found).empty())
     return {"Counters", Verdict::kSkipped, "none can be opened"};
   if (const auto counted = check_counted(found.exact, "instructions"); !counted) {
     return {"Counters", Verdict::kFault,

@@ -55,6 +55,7 @@ Result<int> Child::run(const std::function<void(bool)>& on_exec) {
     static_cast<void>(os::receive_message(socket_.get(), exec_error));
   if (on_exec) on_exec(exec_error == 0);
   const int status = wait_passing_signals();
+  reaper_ = {nullptr, [pid = pid_](void*) { waitpid(pid, nullptr, WNOHANG); }};
   pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
   if (exec_error) return fail_errno("cannot run " + os::printable(name_), exec_error);
   return status;
@@ -63,9 +64,10 @@ Result<int> Child::run(const std::function<void(bool)>& on_exec) {
 int Child::wait_passing_signals() const {
   const sigset_t caught = caught_signals();
   const timespec no_wait{};
-  int status = 0;
+  siginfo_t end{};
   siginfo_t signal{};
-  while (waitpid(pid_, &status, WNOHANG) == 0) {
+  while (waitid(P_PID, static_cast<id_t>(pid_), &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         end.si_pid == 0) {
     if (sigwaitinfo(&caught, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
     // The terminal sends its own to the command too.
     if (signal.si_code != SI_KERNEL || signal.si_signo == SIGHUP) kill(pid_, signal.si_signo);
@@ -73,7 +75,7 @@ int Child::wait_passing_signals() const {
   // What ended the command must not also end us before the report.
   while (sigtimedwait(&caught, &signal, &no_wait) > 0) {
   }
-  return status;
+  return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : W_EXITCODE(0, end.si_status);
 }
 
 std::string failure_of(int status) {

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,8 @@ class Child {
   pid_t pid() const { return pid_; }
 
   // Lets it exec, and returns its status as waitpid gives it. Without this it never runs.
-  // `on_exec` hears whether that went well.
+  // `on_exec` hears whether that went well. The ended process stays in /proc while this lives, so
+  // that a daemon without perf_event_open can read its totals there.
   Result<int> run(const std::function<void(bool)>& on_exec = {});
 
  private:
@@ -31,6 +33,7 @@ class Child {
   pid_t pid_ = 0;
   os::Fd socket_;
   sigset_t old_mask_{};
+  std::shared_ptr<void> reaper_;
 };
 
 // Such as "exit status 3" or "SIGKILL"; empty for success.

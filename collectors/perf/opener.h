@@ -14,6 +14,11 @@ inline bool is_shortage(const Error& error) {
          error.code == EAGAIN;
 }
 
+// Whether the kernel or a container's filter lets the daemon count nothing at all.
+inline bool is_refusal(const Error& error) {
+  return error.code == EPERM || error.code == EACCES || error.code == ENOSYS;
+}
+
 // Whoever may call perf_event_open for us. An error's message is a cause and its remedy.
 class EventOpener {
  public:

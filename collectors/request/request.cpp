@@ -4,6 +4,8 @@
 
 #include "os/clock.h"
 
+#include "os/text.h"
+
 namespace opstat::collectors {
 namespace {
 
@@ -110,15 +112,21 @@ Result<> fill_attr(const OpenRequest& request, std::span<const uint32_t> core_pm
 
 std::string explain_refusal(int code, const OpenRequest& request, std::string_view paranoid_level,
                             bool has_pmu) {
+  // Debian's and Ubuntu's kernels then want more than CAP_PERFMON.
+  const bool is_strict = os::parse_number(paranoid_level).value_or(0) > 2;
+  // Only a kernel with perf events has a level.
+  if (code == ENOSYS && paranoid_level != "unknown") code = EPERM;
   switch (code) {
     case EACCES:
       return fmt::format(
-          "the kernel does not let this user count (kernel.perf_event_paranoid is {}); "
+          "the kernel does not let this user count (kernel.perf_event_paranoid is {}); {}"
           "start the opstatd service, or use `opstat run --sudo`",
-          paranoid_level);
+          paranoid_level, is_strict ? "run `sudo sysctl kernel.perf_event_paranoid=2`, " : "");
     case EPERM:
-      return "perf_event_open is forbidden here, most likely by a container's seccomp filter; "
-             "allow that system call, or add the capability CAP_PERFMON";
+      return fmt::format(
+          "a container's seccomp filter seems to forbid perf_event_open; give Docker or Podman "
+          "`--cap-add PERFMON`{}",
+          is_strict ? ", and on the host run `sudo sysctl kernel.perf_event_paranoid=2`" : "");
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:

@@ -1,5 +1,5 @@
 // One of the places that a process's inputs come from: the rings of its markers, the groups of its
-// threads, or the kernel's records. A process treats them all alike.
+// threads, the kernel's records, or what takes their place. A process treats them all alike.
 #pragma once
 
 #include "os/clock.h"

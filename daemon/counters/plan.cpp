@@ -25,14 +25,21 @@ Plan Plan::make(const CountingOptions& options, collectors::EventOpener& opener,
     if (plan.is_off()) event.unavailable = "counting is off (--mode off)";
     if (lacks_room && !event.unavailable) event.unavailable = records.error().message;
     if (event.unavailable) continue;
-    if (records && event.code.is_page_faults() && !layout.faults) {
+    const bool needs_no_group = records || plan.is_refused();
+    if (needs_no_group && event.code.is_page_faults() && !layout.faults) {
       layout.faults = index;
-    } else if (records && event.code.is_task_clock() && !layout.cpu_time) {
+    } else if (needs_no_group && event.code.is_task_clock() && !layout.cpu_time) {
       layout.cpu_time = index;
+    } else if (plan.is_refused()) {
+      // Without a PMU, the refusal's remedy would not give it.
+      const bool lacks_pmu = event.code.is_hardware() && !Machine::here().has_pmu;
+      event.unavailable =
+          lacks_pmu ? collectors::explain_refusal(ENOENT, {}, "", false) : records.error().message;
     } else {
       for_groups |= profile::bit(index);
     }
   }
+  layout.by_accounts = plan.is_refused() && (layout.faults || layout.cpu_time);
 
   // Samples are of no use without the records that tell of threads.
   if (!records && !plan.is_off() && !lacks_room) plan.options.mode = Mode::kExact;

@@ -9,7 +9,8 @@ namespace opstat::daemon {
 
 struct Plan {
   // Tries the events on the calling thread. Where the kernel's `records` cannot be had,
-  // faults and CPU time are read at the markers, like any other event.
+  // faults and CPU time are read at the markers: from counters like any other event, or from the
+  // threads' own accounts if Linux refuses counters too.
   static Plan make(const CountingOptions& options, collectors::EventOpener& opener,
                    const Result<>& records);
 
@@ -17,6 +18,7 @@ struct Plan {
   static bool needs_groups(const CountingOptions& options);
 
   bool is_off() const { return options.mode == Mode::kOff; }
+  bool is_refused() const { return !records && collectors::is_refusal(records.error()); }
   bool has_groups() const { return !groups.groups.empty(); }
 
   CountingOptions options;  // each event with the reason, if it is unavailable

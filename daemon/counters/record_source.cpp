@@ -6,6 +6,7 @@
 namespace opstat::daemon {
 
 void RecordSource::start(bool from_exec) {
+  if (target_.plan->is_refused()) return;
   opening_.emplace(target_.pid, from_exec);
   finish_starting();
 }
@@ -59,7 +60,8 @@ void RecordSource::read_totals(SourceTotals& totals) {
 
 void RecordSource::describe(profile::EventMask available, v1::Process& out) const {
   using enum profile::Caveat::Kind;
-  if (const Result<>& records = target_.plan->records; !records && available)
+  if (const Result<>& records = target_.plan->records;
+      !records && available && !target_.plan->is_refused())
     add_caveat(out, kNoRecords, records.error().message);
   if (has_lost_records_) add_caveat(out, kLostRecords);
 }

@@ -35,7 +35,7 @@ uint64_t without_stale_offset(uint64_t value) {
 size_t payload_bytes(opstat_marker marker) {
   if (marker.kind == OPSTAT_MARK_REQUEST) return marker.argument;
   const bool has_two_words = marker.kind == OPSTAT_MARK_SPAN || marker.kind == OPSTAT_MARK_WORK ||
-                             marker.kind == OPSTAT_MARK_USAGE;
+                             marker.kind == OPSTAT_MARK_USAGE || marker.kind == OPSTAT_MARK_ACCOUNT;
   return has_two_words ? 16 : 0;
 }
 
@@ -126,6 +126,7 @@ void RingReader::change_owner(uint32_t own_tid) {
   own_tid_ = own_tid;
   if (std::exchange(retired_, false)) __atomic_store_n(&header().stale, 0, __ATOMIC_RELAXED);
   backdater_ = {};
+  accounts_ = {};
   stream_ = setup_.tid = setup_.take_over(*this, own_tid, read_until_);
 }
 
@@ -213,9 +214,22 @@ Result<> RingReader::read_any(opstat_marker marker, const uint64_t* rest, uint64
       marker.bytes > OPSTAT_MAX_MARKER_BYTES) {
     return fail(kImpossibleSize);
   }
+  // A usage or an account is a part of the marker that follows it.
+  if (last_usage_.first == tail_) before = last_usage_.second;
+  if (marker.kind == OPSTAT_MARK_USAGE || marker.kind == OPSTAT_MARK_ACCOUNT)
+    last_usage_ = {tail_ + marker.bytes, before};
+  if (marker.kind == OPSTAT_MARK_ACCOUNT) {
+    std::array<uint64_t, OPSTAT_MAX_MARKER_BYTES / 8> copy;
+    const size_t words = marker.bytes / 8U - 2;
+    for (size_t i = 0; i < words; ++i) copy[i] = load(rest[i]);
+    accounts_.take(marker, {copy.data(), words}, read_until_, setup_.tid, *session_, timeline,
+                   stream);
+    return {};
+  }
   const std::optional<profile::Input> decoded = session_->decode(marker, read_until_, setup_.tid);
   if (!decoded) return {};
   profile::Input input = *decoded;
+  accounts_.note(input);
   if (input.kind == InputKind::kStart) {
     input = profile::Input::start(input.time, input.tid, input.open_calls(),
                                   setup_.after_inferences, setup_.resumes);

@@ -5,6 +5,7 @@
 #include "collectors/events/groups.h"
 #include "daemon/markers/ring_budget.h"
 #include "daemon/markers/tick_clock.h"
+#include "profile/decode/account_reader.h"
 #include "profile/decode/backdater.h"
 #include "profile/decode/session.h"
 
@@ -91,6 +92,9 @@ class RingReader : public std::enable_shared_from_this<RingReader> {
   bool retired_ = false;
   profile::Reading reading_;
   profile::Backdater backdater_;
+  profile::AccountReader accounts_;
+  // Of the last usage or account: where it ends, and the time of the marker before it.
+  std::pair<uint64_t, uint64_t> last_usage_;
 
   size_t area_ = OPSTAT_HEADER_BYTES;  // where in the memory the markers are
   uint64_t size_;

@@ -183,12 +183,19 @@ void Family::start(Process& process, uint64_t now) {
 }
 
 void Family::look_for_children() {
+  const bool polls = root_.launched && plan_->layout.by_accounts;
+  if (polls && round_->now >= polled_ns_ + AccountSource::kLookEveryNs / 2) {
+    polled_ns_ = round_->now;
+    for_each_living([&](Process& process) { unsearched_.push_back(process.pid()); });
+  }
   for (const uint32_t parent : std::exchange(unsearched_, {})) {
     for (const uint32_t pid : os::children_of(parent)) {
       Record fork;
       fork.pid = pid;
       fork.input = {os::now_ns(), pid, profile::InputKind::kThreadStart};
-      if (!living_.contains(pid) && !ended_ns_.contains(pid)) route(pid, fork);
+      if (living_.contains(pid) || ended_ns_.contains(pid)) continue;
+      // One that has ended stays listed for as long as its parent does not wait for it.
+      if (!polls || os::task_stat(pid, pid).value_or(os::TaskStat{}).state != 'Z') route(pid, fork);
     }
   }
 }
@@ -372,6 +379,7 @@ std::vector<profile::Caveat> Family::caveats() const {
   }
   if (forgotten_) caveats.emplace_back(kChildrenUnlisted, forgotten_, totals);
   if (has_brief_children_) caveats.emplace_back(kLateChildren);
+  if (plan_->layout.by_accounts && members_.size() > 1) caveats.emplace_back(kPolledChildren);
   return caveats;
 }
 

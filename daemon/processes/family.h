@@ -122,6 +122,7 @@ class Family {
   uint64_t current_ns_ = 0;
   uint64_t last_step_ns_ = 0;
   std::vector<uint32_t> unsearched_;  // children whose own children may be unknown
+  uint64_t polled_ns_ = 0;            // for children, where no records tell of them
   bool has_brief_children_ = false;   // of which the part before their records matters
   bool is_closing_ = false;
   bool closed_ = false;

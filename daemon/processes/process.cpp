@@ -118,6 +118,8 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
   const profile::Counts totals = profile_.totals();
   profile::for_each_event(fresh, [&](size_t event) { profile_before_[event] = totals[event]; });
   records_.restart(fresh);
+  accounts_.restart(fresh);
+  const bool changes_markers = next->layout.by_accounts != plan().layout.by_accounts;
   target_.plan = std::move(next);
   profile_.configure(plan().layout, options.follow_workers, fresh);
   groups_.counters().set_plan(plan(), fresh);
@@ -127,7 +129,8 @@ void Process::change_plan(std::shared_ptr<const Plan> next, uint64_t stopped_ns)
   threads_
       .open_all_groups();  // a thread that marks is sampled too, until it comes for its counters
   threads_.update(true, services_.scheduler.deadline());
-  if (options.mode == Mode::kExact && plan().has_groups()) rings_.retire_all(true);
+  if (changes_markers || (options.mode == Mode::kExact && plan().has_groups()))
+    rings_.retire_all(true);
   read_counters();
 }
 
@@ -136,6 +139,7 @@ void Process::instruct_program() const {
     session.set_series_epoch(plan().options.marks_all ? 0 : static_cast<uint32_t>(planned_ns_) | 1);
     session.set_every(plan().options.every);
     session.set_new_threads(threads_.new_threads_flags());
+    session.set_workers(accounts_.workers());
   });
 }
 
@@ -144,6 +148,7 @@ Result<RingSet::Grant> Process::open_session(const opstat_hello& hello,
   target_.has_markers = true;
   if (plan().is_off()) return fail("counting is off");
   quota_.update(os::now_ns());
+  if (!(hello.capabilities & OPSTAT_CAN_ACCOUNT)) accounts_.note_old_header();
   auto memory =
       rings_.open_session(session, hello.capabilities & OPSTAT_CAN_POOL
                                        ? std::bind_front(&ThreadTracker::find_owner, &threads_)
@@ -227,6 +232,7 @@ void Process::finish(uint64_t now) {
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =
       gone_ && plan().records && !records_.has_lost_records() ? profile_.last_input_ns() : now;
+  accounts_.finish(now);
   threads_.end_all(now);
   profile_.finish();
   flight_recorder_.finish();

@@ -1,11 +1,13 @@
 // One counted process, from when the daemon hears of it until it is forgotten.
 //
-// It owns a profile, and the three sources that feed it: the kernel's records, the threads' groups
-// and the markers' rings. Its own work is to run them in the right order when the process starts,
-// is drained, is counted in another way, or ends. process_description.h makes its reports.
+// It owns a profile, and the sources that feed it: the kernel's records or else accounts, the
+// threads' groups and the markers' rings. Its own work is to run them in the right order when the
+// process starts, is drained, is counted in another way, or ends. process_description.h makes its
+// reports.
 #pragma once
 
 #include "collectors/perf/record.h"
+#include "daemon/counters/account_source.h"
 #include "daemon/counters/record_source.h"
 #include "daemon/processes/quota_watch.h"
 #include "daemon/processes/services.h"
@@ -67,7 +69,7 @@ class Process {
   const RecordSource& records() const { return records_; }
   const ThreadFollower& follower() const { return follower_; }
   const GroupSource& groups() const { return groups_; }
-  const std::array<CountSource*, 3>& sources() const { return sources_; }
+  const std::array<CountSource*, 4>& sources() const { return sources_; }
 
   uint64_t start_ns() const { return start_ns_; }
   bool started() const { return started_; }
@@ -152,9 +154,10 @@ class Process {
   Target target_;
   RecordSource records_{target_, services_.opener};
   GroupSource groups_{target_, services_.opener, services_.loop, *pace_};
+  AccountSource accounts_{target_, *pace_, is_launched() && !is_root()};
   RingSet rings_{services_.clock, services_.background, account(), target_, *pace_};
   // The rings come last, since draining them attributes all that the others have brought.
-  std::array<CountSource*, 3> sources_{&records_, &groups_, &rings_};
+  std::array<CountSource*, 4> sources_{&records_, &groups_, &accounts_, &rings_};
   std::optional<size_t> next_source_;  // in a collect() that is under way
   ThreadFollower follower_{target_, records_, *pace_};
   ThreadTracker threads_{target_, groups_, rings_, follower_, *pace_, account(), is_launched()};

@@ -127,7 +127,9 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   out.set_thread_count(static_cast<uint32_t>(process.gone() ? process.threads().size()
                                                             : os::thread_count(process.pid())));
 
-  if (const auto& prices = process.record_prices()) {
+  if (plan.is_refused()) {
+    out.mutable_record_prices();  // there are no records to pay for
+  } else if (const auto& prices = process.record_prices()) {
     out.mutable_record_prices()->set_fault_ns(prices->fault_ns);
     out.mutable_record_prices()->set_sample_ns(prices->sample_ns);
     out.mutable_record_prices()->set_switch_ns(prices->switch_ns);

@@ -23,8 +23,10 @@ uint32_t ThreadTracker::new_threads_flags() const {
   uint32_t flags = follower_.is_active() && (plan.layout.faults || plan.layout.cpu_time)
                        ? OPSTAT_REPORT_USAGE
                        : 0;
+  if (plan.layout.by_accounts) flags |= OPSTAT_KEEP_ACCOUNTS;
   // Its inherited records would have another id than its markers, which may not be known in time.
-  if (!plan.records || (ids_.is_contained() && !follower_.is_active())) flags |= kAllAsk;
+  if ((!plan.records && !plan.is_refused()) || (ids_.is_contained() && !follower_.is_active()))
+    flags |= kAllAsk;
   if (reads_at_markers()) flags |= OPSTAT_CALLERS_ASK;
   // Software events are not sampled but recorded, so none of theirs should be missed either.
   const bool is_exact =

@@ -47,6 +47,7 @@ enum {
   OPSTAT_MAX_GROUPS = 32,
   OPSTAT_MAX_TEXT_BYTES = 4096,
   OPSTAT_MAX_REQUEST_BYTES = 256,
+  OPSTAT_MAX_WORKERS = 24,
   OPSTAT_CATALOG_BYTES = 32 << 20,
   OPSTAT_POOL_STRIDE = 32 << 20,
   OPSTAT_POOLED_FIRST_BYTES = 32 << 10
@@ -60,7 +61,8 @@ enum opstat_hello_kind {
 
 enum opstat_capability {
   OPSTAT_CAN_READ_REGISTERS = 1, /* in a welcome: the counters may be read by rdpmc or mrs */
-  OPSTAT_CAN_POOL = 2
+  OPSTAT_CAN_POOL = 2,
+  OPSTAT_CAN_ACCOUNT = 4 /* the program knows OPSTAT_KEEP_ACCOUNTS */
 };
 
 enum opstat_ringless_cause { OPSTAT_DAEMON_IS_SLOW = 0, OPSTAT_CANNOT_MAP = 1 };
@@ -108,7 +110,9 @@ enum opstat_new_threads_flag {
   OPSTAT_HELPERS_ASK = 1,
   OPSTAT_CALLERS_ASK = 2,
   /* In a pooled ring, it is to write a USAGE marker before each other, until it is `recorded`. */
-  OPSTAT_REPORT_USAGE = 4
+  OPSTAT_REPORT_USAGE = 4,
+  /* Linux gives the daemon no records: it is to write an ACCOUNT marker before each other. */
+  OPSTAT_KEEP_ACCOUNTS = 8
 };
 
 struct opstat_session {
@@ -127,7 +131,9 @@ struct opstat_session {
   /* Unless it is 0, an inference may have an opstat_iteration_series. A new value says that no
    * earlier inference can stand in. */
   uint32_t series_epoch;
-  uint32_t daemon_reserved[26];
+  /* The busy threads without markers, whose clocks an ACCOUNT marker has. A 0 ends the list. */
+  uint32_t workers[OPSTAT_MAX_WORKERS];
+  uint32_t daemon_reserved[2];
 };
 
 enum opstat_entry_kind {
@@ -218,7 +224,12 @@ enum opstat_marker_kind {
   OPSTAT_MARK_REQUEST = 27,
   OPSTAT_MARK_UNMARKED_WORKERS = 28, /* the innermost call has some, whatever its op says */
   /* Four times a number of nanoseconds, plus an opstat_cost_kind. It has no reading. */
-  OPSTAT_MARK_COST = 29
+  OPSTAT_MARK_COST = 29,
+  /* The nanoseconds that its system calls took. It has no reading, but pairs of uint64_t. The first
+   * is as in USAGE. Before a marker that may change which call other threads work for, the same
+   * follows for the whole process, and then the id and CPU time of each of the session's workers.
+   */
+  OPSTAT_MARK_ACCOUNT = 30
 };
 
 /* What opstat has cost a thread, as the thread itself has measured. */

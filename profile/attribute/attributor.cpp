@@ -44,6 +44,23 @@ void Attributor::consume(const Input& input, const Reading* reading) {
       return ledger_.add_stated_cost(marking_thread(input.tid), input);
     case kUsage:
       return late_.take_usage(marking_thread(input.tid), input);
+    case kWorkerAccount:
+    case kOwnAccount:
+    case kProcessAccount:
+    case kSpinBegin:
+    case kSpinEnd:
+    case kUnlistedWorkBegin:
+    case kUnlistedWorkEnd:
+      if (context_.layout.by_accounts) accounts_.consume(input);
+      return;
+    default:
+      return consume_observation(input, reading);
+  }
+}
+
+void Attributor::consume_observation(const Input& input, const Reading* reading) {
+  using enum InputKind;
+  switch (input.kind) {
     case kLateBegin:
       return late_.begin(threads_[input.tid]);
     case kLateEnd:
@@ -73,15 +90,7 @@ void Attributor::consume(const Input& input, const Reading* reading) {
     case kExec:
       exit_times_.erase(input.tid);
       return exec(threads_[input.tid]);
-    case kFault:
-    case kTimer:
-    case kSwitchIn:
-    case kSwitchOut:
-    case kThreadExit:
-    case kSampling:
-    case kSample:
-    case kUnsampled:
-    case kMaybeRunning:
+    default:
       if (exit_times_.contains(input.tid) && !threads_.find(input.tid)) return;
       return observe(threads_[input.tid], input, reading);
   }
@@ -97,7 +106,7 @@ Thread& Attributor::marking_thread(uint32_t tid) {
 // Charges all that was counted up to the marker.
 Thread& Attributor::arrive_at_marker(const Input& marker, const Reading* reading) {
   Thread& thread = marking_thread(marker.tid);
-  late_.check_measured(thread);
+  context_.layout.by_accounts ? accounts_.check_accounted(thread) : late_.check_measured(thread);
   ledger_.charge_cpu_time(thread, thread.meter.overhead_ns(marker));
   if (threads_.has_running_followers()) ledger_.charge_running_threads();
   // Before the reading: that spans many of the caller's calls, and cannot be split among them.
@@ -304,6 +313,7 @@ void Attributor::end_thread(Thread& thread, const Reading* last_reading) {
   threads_.set_idle(thread, false);
   switches_.exit(thread);
   late_.end(thread);
+  accounts_.end(thread);
   if (last_reading)
     ledger_.charge_reading(thread, {context_.now, thread.tid, InputKind::kThreadExit},
                            last_reading);

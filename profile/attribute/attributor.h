@@ -5,6 +5,7 @@
 // counts up to a marker are charged, and then the marker changes where the later ones go.
 #pragma once
 
+#include "profile/attribute/accounts.h"
 #include "profile/attribute/late_threads.h"
 #include "profile/attribute/plain_calls.h"
 #include "profile/attribute/sample_charger.h"
@@ -51,6 +52,7 @@ class Attributor {
   bool saw_calls() const { return calls_.calls_begun() > 0; }
 
  private:
+  void consume_observation(const Input& input, const Reading* reading);
   Thread& marking_thread(uint32_t tid);
   Thread& arrive_at_marker(const Input& marker, const Reading* reading);
   void apply(Thread& thread, const Input& marker);
@@ -81,6 +83,7 @@ class Attributor {
   CallMatcher calls_{context_, threads_, inferences_, ledger_, frames_, help_, cutter_, work_};
   PlainCallReader plain_calls_{context_, threads_, losses_, inferences_, ledger_, help_, calls_};
   LateThreads late_{context_, threads_, losses_, ledger_, calls_};
+  Accounts accounts_{context_, threads_, ledger_};
   // A thread may be switched once more after its exit record, and then never be switched out.
   std::unordered_map<uint32_t, uint64_t> exit_times_;
 };

@@ -95,6 +95,7 @@ void CallMatcher::begin_span(Thread& thread, const Input& input) {
   Frame& frame = thread.stack.top();
   ledger_.mark_as_sampled(thread, frame);
   thread.open_span = frame.serial;
+  if (context_.layout.by_accounts) frame.call.partial |= context_.record_events();
   if (input.time >= context_.now) return;
   frame.call.partial |= context_.layout.group | context_.record_events();
   end_span(thread, input.time + input.span_ns());  // the call around it may have ended since

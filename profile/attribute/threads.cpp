@@ -40,6 +40,7 @@ void Threads::remove(Thread& thread) {
   OPSTAT_CHECK(!thread.listed_as_caller && !thread.listed_as_helper && !thread.running_since &&
                !thread.idle && !thread.has_remainder && !thread.inference);
   latest_ = nullptr;
+  marking_ -= thread.marks;
   threads_.erase(thread.tid);
 }
 
@@ -70,7 +71,9 @@ void Threads::update_lists(Thread& thread) {
 }
 
 void Threads::set_marks(Thread& thread) {
-  if (!std::exchange(thread.marks, true)) running_workers_ -= thread.running_since.has_value();
+  if (std::exchange(thread.marks, true)) return;
+  ++marking_;
+  running_workers_ -= thread.running_since.has_value();
 }
 
 void Threads::set_idle(Thread& thread, bool idle) {

@@ -40,12 +40,15 @@ struct Thread {
   EventMask sampling = 0;   // the events that it samples, and does not read at its markers
   EventMask estimated = 0;  // those of them that it does not sample at every count
 
-  // For LateThreads.
+  // For LateThreads, and all but the first for Accounts too.
   bool is_late = false;       // there are no records of it yet
   bool was_measured = false;  // it has reported its usage since its last marker
   std::optional<Usage> usage;
   uint64_t usage_ns = 0;
   Usage recorded;  // since then
+  // For Accounts, of a worker: with which of the process's totals its clock was last read.
+  uint64_t listed_in = 0;
+  uint64_t listed_cpu_ns = 0;
 
   Remainder remainder;
   bool has_remainder = false;
@@ -102,6 +105,7 @@ class Threads {
   const std::vector<Thread*>& running() const { return running_; }  // on a CPU
 
   void set_marks(Thread& thread);
+  size_t marking() const { return marking_; }
   void set_idle(Thread& thread, bool idle);
   void start_running(Thread& thread);
   void stop_running(Thread& thread);
@@ -120,6 +124,7 @@ class Threads {
   std::vector<Thread*> helpers_;
   std::vector<Thread*> running_;
   size_t running_workers_ = 0;  // the running threads that never mark
+  size_t marking_ = 0;
   size_t idle_threads_ = 0;
   size_t maybe_running_ = 0;
 };

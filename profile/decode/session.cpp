@@ -160,6 +160,11 @@ bool Session::catalog_overflowed() const {
   return __atomic_load_n(&header().refused_entries, __ATOMIC_RELAXED) != 0;
 }
 
+void Session::set_workers(std::span<const uint32_t> tids) {
+  for (size_t index = 0; index < workers_.size(); ++index)
+    set(header().workers[index], workers_[index] = index < tids.size() ? tids[index] : 0);
+}
+
 // Not written needlessly: that would take the cache line from the program.
 void Session::set(uint32_t& field, uint32_t value) {
   if (__atomic_load_n(&field, __ATOMIC_RELAXED) != value)

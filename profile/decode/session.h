@@ -45,6 +45,9 @@ class Session {
     set(header().most_pooled_rings, rings);
     set(header().most_pooled_bytes, bytes);
   }
+  // The threads whose clocks the program is to read, as far as there is room.
+  void set_workers(std::span<const uint32_t> tids);
+  bool has_worker(uint64_t tid) const { return tid && std::ranges::count(workers_, tid) > 0; }
   void set_parked(bool parked) { set(header().parked, parked); }
   uint64_t rings_taken() const { return __atomic_load_n(&header().rings_taken, __ATOMIC_RELAXED); }
   // Since the last call.
@@ -63,6 +66,7 @@ class Session {
   uint64_t read_bytes_ = 0;
   uint64_t lost_calls_ = 0;
   uint32_t handles_ = 0;
+  std::array<uint32_t, OPSTAT_MAX_WORKERS> workers_{};
   std::vector<Meaning> meanings_;  // of the first of them, as far as the names' budget goes
 };
 

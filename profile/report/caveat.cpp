@@ -86,6 +86,26 @@ std::optional<Wording> of_counting(Caveat::Kind kind) {
   }
 }
 
+// What is missing where Linux refuses perf_event_open.
+std::optional<Wording> of_refusals(Caveat::Kind kind) {
+  using enum Caveat::Kind;
+  switch (kind) {
+    case kRefused:
+      return Wording{"no-perf-events",
+                     "Missing: {}hot code, kernels and waits that no marker shows, because {}."};
+    case kNoAccounts:
+      return Wording{"no-accounts",
+                     "Its ops lack CPU time and page faults, because its opstat.h is too old to "
+                     "count them without perf_event_open; build it with the current one."};
+    case kPolledChildren:
+      return Wording{"polled-children",
+                     "Without perf_event_open, a child process that has no markers and lives under "
+                     "50 ms may be missing."};
+    default:
+      return std::nullopt;
+  }
+}
+
 // What the program did, and what the viewers asked for.
 std::optional<Wording> of_program_and_viewers(Caveat::Kind kind) {
   using enum Caveat::Kind;
@@ -206,7 +226,7 @@ std::optional<Wording> of_captures(Caveat::Kind kind) {
 }
 
 Wording wording_of(Caveat::Kind kind) {
-  for (const auto group : {of_counting, of_program_and_viewers}) {
+  for (const auto group : {of_counting, of_refusals, of_program_and_viewers}) {
     if (const std::optional<Wording> wording = group(kind)) return *wording;
   }
   return of_captures(kind).value();

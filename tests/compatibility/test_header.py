@@ -1,5 +1,6 @@
 """Programs built with the released headers are counted rightly by today's daemon."""
 
+import errno
 import subprocess
 import tarfile
 from pathlib import Path
@@ -61,6 +62,14 @@ def test_under_run(machine, programs, library, event):
     (process,) = machine.run_all(programs / library, options=["-e", event])
     check_calls(process)
     check_faults(process, event)
+
+
+def test_without_perf_events_it_has_calls_and_says_that_counts_are_missing(machine, programs):
+    (process,) = machine.run_all(programs / "released", before=["refusing", errno.EPERM])
+    check_calls(process)
+    assert [op["counters"] for op in process["ops"]] == [{}] * len(process["ops"])
+    assert process["unattributed"]["page-faults"] >= 375
+    assert any("opstat.h is too old" in note for note in process["notes"])
 
 
 @pytest.mark.parametrize("mode", ["exact", "sampled"])

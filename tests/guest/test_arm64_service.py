@@ -74,7 +74,8 @@ def test_root_counts_kernel_mode_apart(results):
 
 def test_without_the_service_there_are_calls_and_the_remedy(results):
     (process,) = processes_in(results["refused.json"])
-    assert (process.calls, process["total"]) == ({"loop": 5}, {})
+    assert process.calls == {"loop": 5}
+    assert set(process["total"]) <= {"task-clock", "page-faults"}
     assert "perf_event_paranoid is 3" in process.event("instructions")["reason"]
     assert "--sudo" in results["refused.txt"]
     assert process.ops["loop"]["time_ns"]["min"] >= 200_000

@@ -59,6 +59,61 @@ const Scenario kCpuTime("cpu-time", [] {
   measure("pool", 20, [&] { pool.run([](size_t) { spin_for_cpu_ns(5'000'000); }); });
 });
 
+long cpu_ns_by(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+// Ops that say how much CPU time they took by their threads' clocks, which need no perf_event_open.
+// The pool spins between its jobs, so it is running at each marker. With 1, it marks its parts.
+// With 2, it does not, but another thread has markers too.
+const Scenario kClocks("clocks", [] {
+  constexpr long kMillisecond = 1'000'000;
+  const long kind = argument(0, 0);
+  std::atomic<long> job_ns = 0;
+  std::atomic<opstat_call> helped = 0;
+  call(opstat_define("attach", ""));
+  std::thread worker([&] {
+    for (long ns = 0; ns >= 0; ns = job_ns) {
+      if (ns == 0) continue;
+      opstat_help_begin(helped);
+      spin_for_cpu_ns(ns);
+      opstat_help_end(helped);
+      if (helped) opstat_idle_begin();
+      job_ns = 0;
+    }
+  });
+  Pool other(1);
+  if (kind == 2) other.run([](size_t) { call(opstat_define("elsewhere", "")); });
+  clockid_t its_clock = 0;
+  pthread_getcpuclockid(worker.native_handle(), &its_clock);
+  const auto share = [&](long ns) {
+    if (kind == 1) helped = opstat_current();
+    job_ns = ns;
+    spin_for_cpu_ns(ns);
+    while (job_ns) std::this_thread::yield();
+  };
+  const auto measure = [&](const char* name, long& ns, const std::function<void()>& work) {
+    const opstat_scope scope(opstat_define(name, ""));
+    ns -= cpu_ns_by(its_clock) + cpu_ns_by(CLOCK_THREAD_CPUTIME_ID);
+    work();
+    ns += cpu_ns_by(its_clock) + cpu_ns_by(CLOCK_THREAD_CPUTIME_ID);
+  };
+  std::array<long, 4> ns{};
+  measure("warm-up", ns[0], [&] { share(kMillisecond); });
+  pause_at("warm");
+  for (int i = 0; i < 40; ++i) {
+    measure("short", ns[1], [&] { share(kMillisecond / 2); });
+    measure("long", ns[2], [&] { share(3 * kMillisecond); });
+    measure("serial", ns[3], [&] { spin_for_cpu_ns(2 * kMillisecond); });
+  }
+  measure("last", ns[0], [&] { share(1); });
+  job_ns = -1;
+  worker.join();
+  say("took " + std::to_string(ns[1]) + " " + std::to_string(ns[2]) + " " + std::to_string(ns[3]));
+});
+
 // Half a second of faults and work on several threads, to compare with perf stat.
 const Scenario kMixed("mixed", [] {
   Pool pool(3);

@@ -95,6 +95,20 @@ const Scenario kPool("pool", [] {
   touch_on_pool(pool, false);
 });
 
+// Without the kernel's records, the pool's faults could as well be the other marking thread's.
+const Scenario kPoolBesideMarker("pool-beside-marker", [] {
+  Pool pool(4);
+  Pool other(1);
+  call(opstat_define("attach", ""));
+  other.run([](size_t) { call(opstat_define("elsewhere", "")); });
+  std::deque<Pages> pages;
+  for (int i = 0; i < 5; ++i) pages.emplace_back(1000);
+  const std::function job = [&](size_t number) { pages[number].touch(1000); };
+  OPSTAT_SCOPE("parallel");
+  pages[4].touch(7);
+  pool.run(job);
+});
+
 const Scenario kEarlyPool("early-pool", [] {
   Pool pool(4);
   call(opstat_define("unseen", ""));

@@ -186,8 +186,6 @@ def test_ops_past_the_limit_share_a_row_and_the_report_comes_in_parts(machine):
 
 def test_each_refusal_has_its_own_cause_and_remedy(machine):
     expected = {
-        errno.EACCES: ("perf_event_paranoid", "--sudo"),
-        errno.EPERM: ("seccomp", "CAP_PERFMON"),
         errno.ENOENT: (" has no ", "`opstat "),
         errno.EMFILE: ("file descriptors", "ulimit -n"),
     }
@@ -198,6 +196,16 @@ def test_each_refusal_has_its_own_cause_and_remedy(machine):
         assert process.ops["inner"]["time_ns"]["min"] > 0
         for event in process["events"]:
             assert all(word in event["reason"] for word in words)
+    # With these, the markers count faults and CPU time themselves.
+    expected = {
+        errno.EACCES: ("perf_event_paranoid", "--sudo"),
+        errno.EPERM: ("seccomp", "--cap-add PERFMON"),
+    }
+    for code, words in expected.items():
+        process = machine.run("nested", before=["refusing", code])
+        assert set(process["total"]) == {"task-clock", "page-faults"}
+        (note,) = process["notes"]
+        assert all(word in note for word in words)
 
 
 def test_children_are_found_without_the_kernels_records(machine):

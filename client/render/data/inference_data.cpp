@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "client/model/numbers.h"
+#include "client/model/refusal.h"
 #include "client/model/view.h"
 #include "client/render/data/csv_cells.h"
 
@@ -26,7 +27,7 @@ Json inference_json(const v1::Process& process, const v1::Inference& inference, 
   json["shape"] = inference.shape();
   json["first"] = inference.first();
   json["median_ns"] = inference.median_ns();
-  json["cpu_wait_ns"] = inference.cpu_wait_ns();
+  if (!refusal_of(process)) json["cpu_wait_ns"] = inference.cpu_wait_ns();
   if (inference.sums().has_off_cpu_ns())
     json["off_cpu_ns"] = static_cast<uint64_t>(std::min(inference.sums().off_cpu_ns(), 1e19));
   json["reason"] = word_for(v1::Tail::Reason_Name(inference.reason()));

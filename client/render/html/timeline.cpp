@@ -16,7 +16,7 @@ nlohmann::json facts_of(const v1::Inference& inference) {
         std::pair("Request", inference.request()), std::pair("Size", size_text(inference)),
         std::pair("Wall time", time(inference.wall_ns())),
         std::pair("Median", time(inference.median_ns())),
-        std::pair("Waited for a CPU", time(inference.cpu_wait_ns())),
+        std::pair("Waited for a CPU", inference.cpu_wait_ns() ? time(inference.cpu_wait_ns()) : ""),
         std::pair("Why slow", why_slow(inference))}) {
     if (!text.empty()) facts.push_back({name, os::printable(text)});
   }

@@ -7,6 +7,7 @@
 #include "client/model/hot_code.h"
 #include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
+#include "client/model/refusal.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/legends.h"
 #include "os/text.h"
@@ -174,6 +175,7 @@ class CodeTable {
 
 Page code_table(const View& view, const Query& query) {
   if (!view.rows.empty()) return CodeTable(view, query).print();
+  if (refusal_of(view.process)) return Page::note("There are no samples without perf_event_open.");
   return Page::note(view.hidden_rows ? "No sampled code passes the filter."
                                      : "No sample fell here.");
 }

@@ -7,6 +7,7 @@
 
 #include "client/model/numbers.h"
 #include "client/model/quality.h"
+#include "client/model/refusal.h"
 #include "client/model/tail/reason.h"
 #include "client/model/tail/slowest.h"
 #include "client/render/table/count_cell.h"
@@ -112,7 +113,7 @@ Page inference_table(const v1::Process& process, const Query& query) {
   add_time("WALL", Kind::kNumber, &v1::Inference::wall_ns);
   if (of_requests) add_time("SPAN", Kind::kExtra, &v1::Inference::span_ns).worth = 1;
   add_time("MEDIAN", Kind::kNumber, &v1::Inference::median_ns).spare = 1;
-  add_time("NO-CPU", Kind::kExtra, &v1::Inference::cpu_wait_ns).worth = 2;
+  if (!refusal_of(process)) add_time("NO-CPU", Kind::kExtra, &v1::Inference::cpu_wait_ns).worth = 2;
   const KnownEvents known(process);
   for (const auto index : {known.cpu_time, known.misses, known.find("page-faults")}) {
     if (!index) continue;

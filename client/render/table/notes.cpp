@@ -9,6 +9,7 @@
 #include "client/model/findings.h"
 #include "client/model/numbers.h"
 #include "client/model/phases.h"
+#include "client/model/refusal.h"
 #include "client/render/table/count_cell.h"
 #include "client/render/table/headings.h"
 #include "os/text.h"
@@ -156,6 +157,8 @@ Page throttled(const View& view) {
       events.push_back(view.process.events(static_cast<int>(balance.event())).name());
   }
   if (events.empty()) return {};
+  if (refusal_of(view.process))
+    return Page::footnote("The process's totals lack its last moments, up to about 50 ms.");
   return Page::note(
       fmt::format("The kernel stopped counting {} for a time, because samples came faster than "
                   "kernel.perf_event_max_sample_rate allows, so the totals are lower bounds.",
@@ -277,7 +280,9 @@ Page process_notes(const v1::Process& process, bool with_events) {
   std::map<std::string, std::vector<std::string>> by_reason;
   std::vector<std::string> meanings;
   for (const v1::Event& event : process.events()) {
-    if (!event.available()) by_reason[event.reason()].push_back(event.name());
+    // A refusal's own note names its events.
+    if (!event.available() && !(refusal_of(process) && event.reason() == why_refused(process)))
+      by_reason[event.reason()].push_back(event.name());
     // The columns of top-down stand for their events, and references are of the misses' level.
     const bool plain =
         event.name().starts_with("td-") ||

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "client/model/process_sum.h"
+#include "client/model/refusal.h"
 #include "client/render/table/code_table.h"
 #include "client/render/table/headings.h"
 #include "client/render/table/notes.h"
@@ -111,7 +112,10 @@ Page table_of(const v1::Report& report, const Query& query) {
       without_ops, query.limit.value_or(text.empty() ? kRowsInTable : kLimitBesideOps));
   if (!text.empty()) {
     text += Page::gap() + Page::title("Without ops:") + totals;
-    for (const std::string& note : first.notes()) text += Page::note(note);
+    const v1::Caveat* refusal = refusal_of(first);  // which the tables above have said
+    for (const std::string& note : first.notes()) {
+      if (!refusal || note != refusal->text()) text += Page::note(note);
+    }
     return text;
   }
   if (first.mode() == v1::MODE_OFF) return totals + Page::note("Counting is off (--mode off).");

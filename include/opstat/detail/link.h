@@ -77,7 +77,7 @@ static inline void opstat_unlink_(struct opstat_process_* process) {
 static inline int opstat_say_hello_(struct opstat_process_* process, uint16_t kind, uint32_t tid,
                                     uint32_t cause) {
   struct opstat_hello hello = {OPSTAT_MAGIC, OPSTAT_VERSION, 0, 0, 0, 0, 0};
-  hello.capabilities = OPSTAT_CAN_READ_REGISTERS | OPSTAT_CAN_POOL;
+  hello.capabilities = OPSTAT_CAN_READ_REGISTERS | OPSTAT_CAN_POOL | OPSTAT_CAN_ACCOUNT;
   hello.cause = cause;
   hello.kind = kind;
   hello.tid = tid;

@@ -3,6 +3,7 @@
 #define OPSTAT_DETAIL_MARKERS_H
 
 #include "threads.h"
+#include "usage.h"
 
 /* In all of these, `step` is 1 for a marker that opens a call, -1 for one that ends it, else 0. */
 OPSTAT_FAST_ void opstat_step_(struct opstat_thread_* thread, int step) {
@@ -50,13 +51,8 @@ OPSTAT_SLOW_ void opstat_write_with_usage_(struct opstat_thread_* thread, uint32
   const int is_last = __atomic_load_n(&thread->ring->recorded, __ATOMIC_ACQUIRE) == thread->tid;
   uint64_t* words = opstat_next_marker_(thread);
   uint64_t ticks = opstat_ticks_(thread);
-  struct opstat_timespec_ cpu = {0, 0};
-  uint64_t usage[18] = {0}; /* a struct rusage */
-  opstat_syscall_(SYS_getrusage, 1 /* RUSAGE_THREAD */, (long)usage, 0, 0, 0);
-  opstat_syscall_(SYS_clock_gettime, 3 /* CLOCK_THREAD_CPUTIME_ID */, (long)&cpu, 0, 0, 0);
+  opstat_read_own_usage_(words + 2);
   if (step >= 0) ticks = opstat_ticks_(thread);
-  words[2] = usage[8] + usage[9]; /* its minor and major faults */
-  words[3] = (uint64_t)(cpu.seconds * 1000000000 + cpu.nanoseconds);
   opstat_commit_(thread, words, opstat_word_(OPSTAT_MARK_USAGE, thread->next_flags, 32, 0), ticks);
   opstat_commit_(thread, opstat_next_marker_(thread),
                  opstat_word_(kind, thread->next_flags, 16, argument), ticks);
@@ -64,6 +60,28 @@ OPSTAT_SLOW_ void opstat_write_with_usage_(struct opstat_thread_* thread, uint32
   opstat_step_(thread, step);
   thread->usages_left = is_last ? 0 : thread->usages_left - 1;
   opstat_set_limit_(thread, thread->limit);
+}
+
+/* The marker of a thread of which the daemon can have no records. */
+OPSTAT_SLOW_ void opstat_write_with_account_(struct opstat_thread_* thread, uint32_t kind,
+                                             uint32_t argument, int step) {
+  uint64_t* words = opstat_next_marker_(thread);
+  const uint64_t* end = words + 4;
+  uint64_t ticks = opstat_ticks_(thread);
+  uint64_t ns = opstat_kernel_ns_();
+  if (!opstat_concerns_only_its_thread_(kind))
+    end = opstat_read_process_usage_(thread->link->session, words + 4);
+  opstat_read_own_usage_(words + 2); /* last, so that its CPU time has all of this marker's */
+  ns = opstat_kernel_ns_() - ns;
+  if (step >= 0) ticks = opstat_ticks_(thread);
+  opstat_commit_(thread, words,
+                 opstat_word_(OPSTAT_MARK_ACCOUNT, thread->next_flags, 8 * (uint32_t)(end - words),
+                              ns < UINT32_MAX ? (uint32_t)ns : UINT32_MAX),
+                 ticks);
+  opstat_commit_(thread, opstat_next_marker_(thread),
+                 opstat_word_(kind, thread->next_flags, 16, argument), ticks);
+  thread->next_flags = 0;
+  opstat_step_(thread, step);
 }
 
 /* Writes a marker with any clock and any groups. The caller has made sure of the room.
@@ -76,6 +94,10 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   const uint64_t before = opstat_ticks_(thread);
   uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
   uint64_t after = 0;
+  if (thread->usages_left == OPSTAT_ACCOUNTS_) {
+    opstat_write_with_account_(thread, kind, argument, step);
+    return;
+  }
   if (thread->usages_left && opstat_has_pooled_ring_(thread)) {
     opstat_write_with_usage_(thread, kind, argument, step);
     return;
@@ -300,19 +322,19 @@ OPSTAT_SLOW_ void opstat_run_trials_(void) {
 }
 
 static inline void opstat_start_ring_(struct opstat_thread_* thread, uint64_t asked_ns) {
+  const uint32_t wishes = __atomic_load_n(&thread->link->session->new_threads, __ATOMIC_RELAXED);
   if (!thread->head)
     opstat_advise_(thread->ring, opstat_ring_bytes_(thread), OPSTAT_MADV_POPULATE_WRITE_);
-  thread->next_flags = 0;
+  thread->next_flags = thread->usages_left = 0;
   if (opstat_has_pooled_ring_(thread)) opstat_write_(thread, OPSTAT_MARK_OWNER, thread->tid, 0);
+  if (wishes & OPSTAT_KEEP_ACCOUNTS) thread->usages_left = OPSTAT_ACCOUNTS_;
   opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
   thread->checked = opstat_ticks_(thread);
   opstat_make_room_(thread);
   opstat_run_trials_();
   if (!thread->ring) return;
-  if (opstat_has_pooled_ring_(thread) &&
-      __atomic_load_n(&thread->link->session->new_threads, __ATOMIC_RELAXED) & OPSTAT_REPORT_USAGE)
-    thread->usages_left = 16384;
+  if (opstat_has_pooled_ring_(thread) && wishes & OPSTAT_REPORT_USAGE) thread->usages_left = 16384;
   opstat_write_cost_(thread, OPSTAT_COST_ATTACH, opstat_kernel_ns_() - asked_ns);
   opstat_note_(thread, OPSTAT_MARK_READING, 0);
   thread->next_flags = thread->counters.readable ? (uint32_t)OPSTAT_AFTER_OWN_WORK : 0;

@@ -12,7 +12,7 @@
 #include "../abi.h"
 #include "system.h"
 
-enum { OPSTAT_BUCKETS_ = 8192, OPSTAT_THREAD_BYTES_ = 4096 };
+enum { OPSTAT_BUCKETS_ = 8192, OPSTAT_THREAD_BYTES_ = 4096, OPSTAT_ACCOUNTS_ = 1 << 30 };
 
 enum opstat_link_state_ { OPSTAT_UNLINKED_, OPSTAT_ASKING_, OPSTAT_LINKED_, OPSTAT_UNWANTED_ };
 
@@ -83,7 +83,7 @@ struct opstat_thread_ {
   uint32_t in_inference;   /* whether the outermost of them is marked as an iteration */
   uint32_t skipping;       /* it drops an iteration's markers on purpose, and they are not lost */
   uint32_t declined_bytes; /* a size of ring that it could not map */
-  uint32_t usages_left;    /* how many more markers it may report its usage at */
+  uint32_t usages_left;    /* how many more markers report its usage; or OPSTAT_ACCOUNTS_ */
   uint64_t request_bytes;
   char request[OPSTAT_MAX_REQUEST_BYTES];
 };
