@@ -13,6 +13,7 @@ struct Counting {
     bool kernel_clock = false;
     size_t flight_recorder_mb = 32;
     size_t inherit_cpus = 8;
+    bool is_private = false;
 
     bool operator==(const Options&) const = default;
   };

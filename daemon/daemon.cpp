@@ -83,8 +83,9 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
   if (auto dropped = drop_capabilities(); !dropped) return dropped;
 
   os::Fd signals = catch_signals();
-  Counting counting(options.config.fixed, options.config.counting, std::move(*broker),
-                    std::move(*markers));
+  Counting::Options fixed = options.config.fixed;
+  fixed.is_private = options.parent_fd >= 0;
+  Counting counting(fixed, options.config.counting, std::move(*broker), std::move(*markers));
   counting.accounts.set_limits(options.config.limits);
   std::optional<Result<>> outcome;
   const std::jthread front([&] {

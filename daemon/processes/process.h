@@ -57,6 +57,7 @@ class Process {
   bool is_launched() const { return setup_.launched; }
   size_t own_events() const { return setup_.own_events; }
   const Plan& plan() const { return *target_.plan; }
+  bool is_linked() const { return rings_.has_open_session(); }
   bool has_markers() const { return target_.has_markers; }
   const Limits& limits() const { return limits_; }
   bool was_held_back() const { return pace_->was_held_back(); }
@@ -160,7 +161,13 @@ class Process {
   std::array<CountSource*, 4> sources_{&records_, &groups_, &accounts_, &rings_};
   std::optional<size_t> next_source_;  // in a collect() that is under way
   ThreadFollower follower_{target_, records_, *pace_};
-  ThreadTracker threads_{target_, groups_, rings_, follower_, *pace_, account(), is_launched()};
+  ThreadTracker threads_{target_,
+                         groups_,
+                         rings_,
+                         follower_,
+                         *pace_,
+                         account(),
+                         is_launched() || services_.is_private};
 };
 
 }  // namespace opstat::daemon

@@ -36,10 +36,10 @@ Family::RingBytes Registry::kernel_ring_bytes(const Family::Root& root) const {
     left = std::min(left, profile::minus_or_zero(all, services_.accounts.used(kLocked)));
   }
   const bool few = root.account->used(Resource::kProcesses) <= 16;
-  const size_t most = root.launched ? size_t{4} << 20 : size_t{few ? 512U : 128U} << 10;
+  const bool is_favoured = root.launched || services_.is_private;
+  const size_t most = is_favoured ? size_t{4} << 20 : size_t{few ? 512U : 128U} << 10;
   const auto share = [&](size_t rings) {
-    return std::bit_floor(
-        std::clamp(left / rings / (root.launched ? 2 : 8), os::page_size(), most));
+    return std::bit_floor(std::clamp(left / rings / (is_favoured ? 2 : 8), os::page_size(), most));
   };
   return {share(cpus), share(16)};
 }
@@ -187,7 +187,7 @@ void Registry::remove_viewer(profile::ViewerId viewer) {
       return each.second.pid && each.second.covers(root);
     };
     if (!process || std::any_of(viewers_.begin(), viewers_.end(), wants)) continue;
-    if (!process->has_markers() || defaults_.mode == Mode::kOff) forget(*family);
+    if (!process->is_linked() || defaults_.mode == Mode::kOff) forget(*family);
   }
   for (const auto& family : families_) {
     if (!removed.mapped().covers(family->root()) || !has_old_options(*family)) continue;

@@ -43,6 +43,8 @@ void RingSet::close_session(const Session* session) {
   for (Link& link : links_) link.is_closed = link.is_closed || link.session.get() == session;
 }
 
+bool RingSet::has_open_session() const { return !std::ranges::all_of(links_, &Link::is_closed); }
+
 void RingSet::for_each_session(const std::function<void(Session&)>& visit) const {
   for (const Link& link : links_) visit(*link.session);
 }

@@ -32,6 +32,7 @@ class RingSet final : public CountSource {
   Result<Grant> open_session(std::shared_ptr<Session>& session, const FindOwner& find_owner);
   // The program's link is closed. It may still write to the rings for a while.
   void close_session(const Session* session);
+  bool has_open_session() const;
   void for_each_session(const std::function<void(Session&)>& visit) const;
 
   // Gives a thread a ring, in the place of any that it had. Returns its memory.

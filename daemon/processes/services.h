@@ -23,6 +23,8 @@ struct Services {
   const FileOpener& open_file;  // for what is closed again at once
   size_t inherit_cpus;          // the most for which threads inherit their events
   std::optional<collectors::RecordPrices> record_prices{};
+  // It serves one command, so it can give any process rings as large as a launched one's.
+  bool is_private = false;
 };
 
 }  // namespace opstat::daemon

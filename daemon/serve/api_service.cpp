@@ -4,6 +4,7 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <malloc.h>
 
+#include <condition_variable>
 #include <thread>
 
 #include "daemon/loop/log.h"
@@ -122,6 +123,7 @@ class Service final : public v1::Opstat::Service {
       ready.set_id(started->id);
       for (bool more = writer->Write(ready); more && !context->IsCancelled();) {
         RecordBatch batch;
+        const uint64_t stops = stops_;
         in_slice_and_wait([&](const Hold& hold) {
           counting_.recordings.take_records(started->id, batch, hold);
           return true;
@@ -129,7 +131,7 @@ class Service final : public v1::Opstat::Service {
         const auto due = Clock::now() + std::chrono::nanoseconds(batch.wait_ns);
         more = write_records(batch, *writer) && !batch.last;
         if (more && started->ended.valid()) started->ended.wait_until(due);
-        if (more && !started->ended.valid()) std::this_thread::sleep_until(due);
+        if (more && !started->ended.valid()) sleep_until_stop(due, stops);
       }
       in_slice([&] { counting_.recordings.end(started->id); });
       malloc_trim(0);
@@ -143,6 +145,9 @@ class Service final : public v1::Opstat::Service {
     const auto caller = authorise_(*context);
     if (!caller) return status_of({caller.error().message, EACCES});
     in_slice([&] { counting_.recordings.ask_to_stop(*caller, request->id()); });
+    const std::lock_guard lock(stop_mutex_);
+    ++stops_;
+    stopped_.notify_all();
     return grpc::Status::OK;
   }
 
@@ -211,6 +216,15 @@ class Service final : public v1::Opstat::Service {
     return !context.IsCancelled();
   }
 
+  // So that a recording ends when it is asked to, and not at its next batch.
+  void sleep_until_stop(Clock::time_point due, uint64_t earlier_stops) {
+    std::unique_lock lock(stop_mutex_);
+    stopped_.wait_until(lock, due, [&] { return stops_ != earlier_stops; });
+  }
+
+  std::mutex stop_mutex_;
+  std::condition_variable stopped_;
+  std::atomic<uint64_t> stops_ = 0;
   Counting& counting_;
   Account& account_;
   ApiServer::Authorise authorise_;
