@@ -17,7 +17,8 @@ function(opstat_preloaded library)
 endfunction()
 
 opstat_preloaded(opstat-adapters
-  common/budget.cpp common/hook_cost.cpp common/models.cpp loader/module.cpp loader/preload.cpp
+  common/budget.cpp common/hook_cost.cpp common/models.cpp
+  loader/changes.cpp loader/late.cpp loader/module.cpp loader/preload.cpp
   armnn/armnn.cpp armnn/layer.cpp armnn/network.cpp
   ctranslate2/ctranslate2.cpp common/finally.cpp ctranslate2/layers.cpp ctranslate2/tensors.cpp
   executorch/executorch.cpp executorch/plan.cpp executorch/xnnpack.cpp

@@ -29,6 +29,8 @@ struct Adapter {
   std::string_view library = {};
   // The hook gets them after their constructors instead, so it can call their functions.
   bool after_constructors = false;
+  // Whether the hook suits a library that has long been in use, as under opstat.profile().
+  bool works_late = false;
 };
 
 // Each is defined in its adapter's folder.
@@ -48,11 +50,13 @@ inline constexpr std::array kAdapters{
             .uses_python = true,
             .hook = hook_pytorch,
             .library = "libtorch_cpu.so",
-            .after_constructors = true},
+            .after_constructors = true,
+            .works_late = true},
     Adapter{.name = "ggml",
             .other_names = "llama.cpp,llama",
             .runtimes = "llama.cpp",
-            .hook = hook_ggml},
+            .hook = hook_ggml,
+            .works_late = true},
     Adapter{.name = "onnxruntime",
             .other_names = "onnx,ort",
             .uses_python = true,
@@ -70,8 +74,16 @@ inline constexpr std::array kAdapters{
             .hook = hook_ctranslate2,
             .library = "libctranslate2"},
     Adapter{.name = "executorch", .hook = hook_executorch},
-    Adapter{.name = "openmp", .other_names = "omp", .always_chosen = true, .hook = hook_openmp},
-    Adapter{.name = "tbb", .other_names = "onetbb", .always_chosen = true, .hook = hook_tbb},
+    Adapter{.name = "openmp",
+            .other_names = "omp",
+            .always_chosen = true,
+            .hook = hook_openmp,
+            .works_late = true},
+    Adapter{.name = "tbb",
+            .other_names = "onetbb",
+            .always_chosen = true,
+            .hook = hook_tbb,
+            .works_late = true},
 };
 
 // A name is looked for anywhere in the text of OPSTAT_ADAPTERS.

@@ -12,8 +12,8 @@
 
 namespace opstat::adapters {
 
-// The functions behind the stubs of one wrapper. Only the loader's lock guards it, which is enough:
-// an entry is written before any slot leads to its stub.
+// The functions behind the stubs of one wrapper. Only the lock for hooking guards it, which is
+// enough: an entry is written before any slot leads to its stub.
 struct Originals {
   static constexpr size_t kMost = 32;
 
@@ -41,6 +41,7 @@ template <typename Result, typename... Arguments,
 class Hook<kWrapper> {
  public:
   static bool install(const Module& module, const Import& import) {
+    module.bind(import);  // so that the slot has the same function if the hook is taken out
     return install(module, import.slot, module.target_of(import));
   }
 

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "adapters/common/text.h"
+#include "adapters/loader/changes.h"
 
 namespace opstat::adapters {
 namespace {
@@ -145,6 +146,13 @@ void* Module::target_of(const Import& import) const {
 }
 
 bool Module::store(void** slot, void* value) const {
+  void* const before = *slot;
+  if (!store_for_good(slot, value)) return false;
+  if (before != value) remember_change(*this, slot, before);
+  return true;
+}
+
+bool Module::store_for_good(void** slot, void* value) const {
   if (!value || *slot == value) return value != nullptr;
   const auto page_bytes = static_cast<uintptr_t>(getpagesize());
   const uintptr_t page = reinterpret_cast<uintptr_t>(slot) / page_bytes;
@@ -157,7 +165,7 @@ bool Module::store(void** slot, void* value) const {
       });
   void* start = reinterpret_cast<void*>(page * page_bytes);
   if (read_only && mprotect(start, page_bytes, PROT_READ | PROT_WRITE) != 0) return false;
-  *slot = value;
+  __atomic_store_n(slot, value, __ATOMIC_RELEASE);  // other threads may be calling through it
   if (read_only) mprotect(start, page_bytes, PROT_READ);
   return true;
 }

@@ -21,6 +21,7 @@ class Module {
 
   const char* path() const { return path_; }
   bool is_called(std::string_view start_of_name) const;
+  bool holds(const void* address) const;
 
   // Anywhere in what was loaded of it.
   bool has_text(std::string_view text) const;
@@ -51,14 +52,15 @@ class Module {
   // The function that a slot leads to, or with lazy binding will.
   void* target_of(const Import& import) const;
   // Binds a lazy slot now.
-  void bind(const Import& import) const { store(import.slot, target_of(import)); }
+  void bind(const Import& import) const { store_for_good(import.slot, target_of(import)); }
   // Into its memory, also where that is read-only after relocation. It stores no null.
   bool store(void** slot, void* value) const;
+  // The same, but it is not among the changes that can be taken out.
+  bool store_for_good(void** slot, void* value) const;
 
  private:
   explicit Module(const dl_phdr_info& info);
 
-  bool holds(const void* address) const;
   std::optional<Import> import_of(const ElfW(Rela) & relocation) const;
 
   const char* path_;

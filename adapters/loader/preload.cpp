@@ -4,11 +4,14 @@
 // programs. Instead: before a library or program runs its constructors, glibc's start-up code in it
 // calls __gmon_start__ if anyone defines it. That may be before this library's own turn, so no
 // adapter may depend on a constructor.
+#include "adapters/loader/preload.h"
+
 #include <cerrno>
 #include <utility>
 
 #include "adapters/common/choice.h"
-#include "adapters/loader/module.h"
+#include "adapters/loader/changes.h"
+#include "adapters/loader/late.h"
 #include "adapters/python/missing_part.h"
 #include "adapters/registry.h"
 
@@ -16,7 +19,7 @@ namespace opstat::adapters {
 namespace {
 
 // For each adapter, an address in the library whose constructors it is waiting for. Guarded by the
-// dynamic loader's lock, under which all constructors run.
+// dynamic loader's lock, under which all constructors run, or by that of late.cpp.
 std::array<const void*, kAdapters.size()> awaited{};
 
 // The turn of whatever comes after a library means that its own constructors are done.
@@ -28,28 +31,45 @@ void hook_awaited_libraries() {
   }
 }
 
-void on_load(const void* address) {
-  hook_awaited_libraries();
-  const std::optional<Module> module = Module::at(address);
-  if (!module) return;
-  check_python_part(*module);
+void show_to_adapters(const Module& module, const void* to_await) {
+  if (has_changed(module)) return;
   for (size_t index = 0; index < kAdapters.size(); ++index) {
     const Adapter& adapter = kAdapters[index];
-    if (!adapter.hook || !module->is_called(adapter.library) || !is_wanted(adapter.name)) continue;
-    if (adapter.after_constructors) {
-      awaited[index] = address;
+    if (!adapter.hook || !module.is_called(adapter.library) || !is_wanted(adapter.name) ||
+        (is_loaded_late() && !adapter.works_late))
+      continue;
+    if (adapter.after_constructors && to_await) {
+      awaited[index] = to_await;
     } else {
-      adapter.hook(*module);
+      adapter.hook(module);
     }
   }
 }
 
 }  // namespace
 
+void hook_loading(const void* address) {
+  hook_awaited_libraries();
+  const std::optional<Module> module = Module::at(address);
+  if (!module) return;
+  check_python_part(*module);
+  show_to_adapters(*module, address);
+}
+
+void hook_constructed(const Module& module) {
+  for (size_t index = 0; index < kAdapters.size(); ++index) {
+    if (module.holds(awaited[index])) {
+      awaited[index] = nullptr;
+      if (has_changed(module)) kAdapters[index].hook(module);
+    }
+  }
+  show_to_adapters(module, nullptr);
+}
+
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): glibc's name
 OPSTAT_EXPORT void __gmon_start__() {
   const int saved = errno;
-  on_load(__builtin_return_address(0));
+  (is_loaded_late() ? on_late_load : hook_loading)(__builtin_return_address(0));
   errno = saved;
 }
 

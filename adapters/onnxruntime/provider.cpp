@@ -4,6 +4,7 @@
 
 #include <new>
 
+#include "adapters/loader/changes.h"
 #include "adapters/onnxruntime/api.h"
 #include "adapters/onnxruntime/node.h"
 #include "adapters/onnxruntime/pool.h"
@@ -100,6 +101,7 @@ struct Thread {
   InferencePlan plan;  // for the next run
   ProfilerCost cost;
   uint64_t nodes_in_run = 0;
+  uint32_t ignored_runs = 0;  // open ones, of a session that has outlived opstat.profile()
   uint64_t next_model = 0;
   std::array<char, 80> next_name{};
 };
@@ -160,6 +162,10 @@ Status* stop_event(Profiler* profiler, uint64_t /*id*/, const void* event) {
 }
 
 Status* on_run_start(Provider* provider, const void* /*options*/) {
+  if (changes_are_out() || thread.ignored_runs > 0) {
+    ++thread.ignored_runs;
+    return nullptr;
+  }
   if (thread.top() ==
       Kind::kNode) {  // the run's own event, taken for a node of another thread's run
     thread.open[thread.depth - 1].kind = Kind::kOther;
@@ -174,6 +180,10 @@ Status* on_run_start(Provider* provider, const void* /*options*/) {
 }
 
 Status* on_run_end(Provider* provider, const void* /*options*/, bool /*synchronise*/) {
+  if (thread.ignored_runs > 0) {
+    --thread.ignored_runs;
+    return nullptr;
+  }
   thread.cost.end_run();
   end_inference();
   --provider->runs;
@@ -292,6 +302,7 @@ namespace opstat::adapters {
 
 bool enter_onnxruntime_run(const void* session, size_t size, bool may_skip) {
   ort::Thread& thread = ort::thread;
+  if (thread.entered == 0) thread.ignored_runs = 0;  // a run that fails has no end
   if (thread.entered++ < thread.entered_at.size())
     thread.entered_at[thread.entered - 1] = static_cast<uint8_t>(thread.depth);
   if (!may_skip && has_budget()) {

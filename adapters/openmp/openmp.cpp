@@ -80,6 +80,7 @@ void hook_fork_call(const Module& module, const Import& import) {
   const size_t index = fork_calls.remember(original).value_or(kStubs.size());
   if (index >= kStubs.size()) return;
   invokers[index] = invoke;
+  module.bind(import);
   module.store(import.slot, reinterpret_cast<void*>(kStubs[index]));
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "adapters/common/hook_cost.h"
+#include "adapters/loader/changes.h"
 #include "adapters/loader/hook.h"
 
 namespace opstat::adapters::pytorch {
@@ -26,7 +27,9 @@ uint64_t (*add_global)(Callback) = nullptr;
 uint64_t (*add_local)(Callback) = nullptr;
 void (*remove_callback)(uint64_t) = nullptr;
 std::array<Callback, 2> of_ops{};
+Callback of_scripts{};
 std::atomic<uint64_t> global_ops = 0;
+std::array<uint64_t, 2> other_globals{};
 
 struct InferenceState {
   uint32_t depth = 0;
@@ -54,6 +57,18 @@ void on_record_end(void (*original)(void*), void* record) {
   original(record);
 }
 
+void put_callbacks_in(bool in) {
+  if (in) {
+    global_ops = add_global(of_ops[0]);
+    // Under a budget, a block around the inferences would have them all marked.
+    other_globals = {has_budget() ? 0 : add_global(of_ops[1]), add_global(of_scripts)};
+    return;
+  }
+  for (const uint64_t handle : {global_ops.exchange(0), other_globals[0], other_globals[1]}) {
+    if (handle) remove_callback(handle);
+  }
+}
+
 }  // namespace
 
 bool can_add_callbacks(const Module& library) {
@@ -63,7 +78,7 @@ bool can_add_callbacks(const Module& library) {
 }
 
 void add_callbacks(const Module& library, const Observers& observers) {
-  Callback scripts{observers.scripts, 1.0, {}, observers.need_inputs, {}};
+  Callback& scripts = of_scripts = {observers.scripts, 1.0, {}, observers.need_inputs, {}};
   auto& [ops, blocks] = of_ops = {scripts, scripts};
   ops.observer = observers.ops;
   blocks.observer = observers.blocks;
@@ -72,9 +87,8 @@ void add_callbacks(const Module& library, const Observers& observers) {
      : scope == kTorchScriptScope ? scripts
                                   : ops)
         .scopes[scope] = true;
-  global_ops = add_global(ops);
-  if (!has_budget()) add_global(blocks);  // one around the inferences would have them all marked
-  add_global(scripts);
+  put_callbacks_in(true);
+  remember_change(put_callbacks_in);
   library.for_each_import([&](const Import& import) {
     if (import.name == "_ZN2at14RecordFunctionC1EONS_13StepCallbacksE")
       Hook<on_new_record>::install(library, import);

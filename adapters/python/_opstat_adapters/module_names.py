@@ -64,6 +64,14 @@ lock = threading.RLock()
 os.register_at_fork(after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
+def forget_all() -> None:
+    """After a block of opstat.profile(), so that the next block's model gets plain names."""
+    with lock:
+        known.clear()
+        models.clear()
+        taken.clear()
+
+
 def is_script(module: Any) -> bool:
     return "ScriptModule" in type(module).__name__ or "TracedModule" in type(module).__name__
 

@@ -10,7 +10,7 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from . import native
+from . import native, patches
 
 PROVIDER = "OpstatExecutionProvider"
 
@@ -27,14 +27,22 @@ ASYNCHRONOUS = RUNS["run_async"]
 enter_run, leave_run = native.built_in(b"enter_run"), native.built_in(b"leave_run")
 # The ids of the sessions that the program does not profile itself.
 to_profile: set[int] = set()
+# And of all that were made while this adapter was in.
+seen: set[int] = set()
+
+TOO_EARLY = (
+    "opstat.profile() cannot mark an ONNX Runtime session that was made outside its blocks, so "
+    "that session's nodes are missing. Make the InferenceSession inside a block; later blocks then "
+    "mark it too."
+)
 
 
-def profile_from_now(session: Any) -> None:
-    to_profile.add(id(session))
-    weakref.finalize(session, to_profile.discard, id(session))
+def add_for_life(ids: set[int], session: Any) -> None:
+    ids.add(id(session))
+    weakref.finalize(session, ids.discard, id(session))
 
 
-def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any], replace: Any = setattr) -> None:
     """The wrapper gets the original method, and then its arguments."""
     original = getattr(owner, name)
 
@@ -42,7 +50,7 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     def method(*args: Any, **kwargs: Any) -> Any:
         return wrapper(original, *args, **kwargs)
 
-    setattr(owner, name, method)
+    replace(owner, name, method)
 
 
 class Adapter:
@@ -75,6 +83,7 @@ class Adapter:
     def initialize(
         self, original: Any, session: Any, providers: Any, options: Any, *more: Any
     ) -> Any:
+        add_for_life(seen, session)
         try:
             # Any provider in this list would replace those of the options.
             if not providers and getattr(self.creating, "has_providers", True):
@@ -84,6 +93,8 @@ class Adapter:
             if not self.registered:
                 self.runtime.register_execution_provider_library("opstat-python", native.PATH)
                 self.registered = True
+                if patches.are_temporary:
+                    hide_provider(self.runtime)
         except Exception as error:
             print(
                 f"opstat: this ONNX Runtime session's nodes are not marked: {error}",
@@ -92,14 +103,15 @@ class Adapter:
             return original(session, providers, options, *more)
         # A session that the program profiles calls the profiler anyway.
         if not session.session_options.enable_profiling:
-            profile_from_now(session)
+            add_for_life(to_profile, session)
         if PROVIDER in providers:
             return original(session, providers, options, *more)
         return original(session, [*providers, PROVIDER], [*options, {}], *more)
 
     def end_profiling(self, original: Any, session: Any) -> Any:
         """The program's own profile is over, so later runs need ours."""
-        profile_from_now(session)
+        if id(session) in seen:
+            add_for_life(to_profile, session)
         return original(session)
 
     def wrap_run(self, owner: Any, name: str) -> None:
@@ -110,6 +122,8 @@ class Adapter:
         def run(session: Any, *args: Any) -> Any:
             native.follow_request()
             is_ours = (number := id(session)) in to_profile and place < len(args)
+            if not is_ours and number not in seen:
+                native.note(TOO_EARLY)
             may_skip = is_ours and args[place] is None and place != ASYNCHRONOUS
             size = 0
             if may_skip and place > 1 and type(args[1]) is dict:
@@ -124,7 +138,10 @@ class Adapter:
             finally:
                 leave_run()
 
-        setattr(owner, name, run)
+        patches.replace(owner, name, run)
+
+
+adapter_for = functools.cache(Adapter)
 
 
 def mark_sessions(runtime: Any) -> None:
@@ -132,14 +149,20 @@ def mark_sessions(runtime: Any) -> None:
         raise RuntimeError(f"it is {runtime.__version__}, and opstat needs 1.25 or later")
     if type(runtime.RunOptions).__name__ != "pybind11_type":
         raise RuntimeError("its classes are not pybind11's, as those of 1.25 to 1.32 are")
-    adapter = Adapter(runtime)
+    adapter = adapter_for(runtime)
     session = runtime.capi._pybind_state.InferenceSession
-    wrap(runtime.InferenceSession, "_create_inference_session", adapter.create)
-    wrap(session, "initialize_session", adapter.initialize)
-    wrap(session, "end_profiling", adapter.end_profiling)
+    wrap(runtime.InferenceSession, "_create_inference_session", adapter.create, patches.replace)
+    wrap(session, "initialize_session", adapter.initialize, patches.replace)
+    wrap(session, "end_profiling", adapter.end_profiling, patches.replace)
     for name in RUNS:
         adapter.wrap_run(session, name)
-    # Programs compare these with what they asked for, and pass them back.
+    if not patches.are_temporary:
+        hide_provider(runtime)
+
+
+def hide_provider(runtime: Any) -> None:
+    """Programs compare these with what they asked for. This lasts, as the provider does."""
+    session = runtime.capi._pybind_state.InferenceSession
     for owner in (runtime, runtime.capi._pybind_state):
         wrap(
             owner,

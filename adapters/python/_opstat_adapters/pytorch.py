@@ -10,7 +10,7 @@ import functools
 import sys
 from typing import Any, Callable
 
-from . import inferences, native
+from . import inferences, native, patches
 
 
 def mark_modules(torch: Any) -> None:
@@ -32,7 +32,7 @@ def mark_modules(torch: Any) -> None:
     hidden = module_calls.wrapper_of(original)
     hidden.__code__ = hidden.__code__.replace(co_filename="<opstat, like importlib._bootstrap>")
     hidden._torchdynamo_inline = original
-    base.__call__ = hidden
+    patches.replace(base, "__call__", hidden)
     if "torch._dynamo.eval_frame" in sys.modules:
         hide_from_compiler(sys.modules["torch._dynamo.eval_frame"])
 
@@ -61,7 +61,7 @@ def mark_generation(module: Any) -> None:
         finally:
             thread.generation = outer
 
-    module.GenerationMixin.generate = generate
+    patches.replace(module.GenerationMixin, "generate", generate)
 
 
 def marked(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,7 +74,21 @@ def marked(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
         finally:
             native.end(op)
 
+    call.is_marked = True  # type: ignore[attr-defined]
     return call
+
+
+class Scope:
+    """A module of which only the globals are at hand."""
+
+    def __init__(self, scope: dict[str, Any]) -> None:
+        self.__dict__ = scope
+
+
+def mark_graph(graph: object) -> None:
+    for name, kernel in list(vars(graph).items()):
+        if name.startswith("cpp_") and callable(kernel) and not hasattr(kernel, "is_marked"):
+            patches.replace(graph, name, marked(name, kernel))
 
 
 def mark_kernels(module: Any) -> None:
@@ -87,8 +101,10 @@ def mark_kernels(module: Any) -> None:
     @functools.wraps(original)
     def wait(self: Any, scope: dict[str, Any]) -> None:
         original(self, scope)
-        for name, kernel in list(scope.items()):
-            if name.startswith("cpp_") and callable(kernel):
-                scope[name] = marked(name, kernel)
+        mark_graph(Scope(scope))
 
-    compiler.wait = wait
+    patches.replace(compiler, "wait", wait)
+    # Those that were compiled before opstat.profile() began.
+    cache = getattr(sys.modules.get("torch._inductor.codecache"), "PyCodeCache", None)
+    for graph in list(getattr(cache, "modules", None) or getattr(cache, "cache", {}).values()):
+        mark_graph(graph)
