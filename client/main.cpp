@@ -217,6 +217,13 @@ CLI::App* add_record(CLI::App& app, uint32_t& pid, RecordOptions& options) {
   return &record;
 }
 
+// For the Python package.
+CLI::App* add_record_parent(CLI::App& app, RecordOptions& options) {
+  CLI::App* record = app.add_subcommand("record-parent")->group("");
+  add_counting(*record, options.counting, {"exact", "sampled"}, "As for record");
+  return record;
+}
+
 void add_pids(CLI::App& command, std::vector<uint32_t>& pids, const std::string& help) {
   const auto take = [&pids](const std::vector<std::string>& lists) {
     for (const std::string& list : lists) {
@@ -331,6 +338,8 @@ CLI::App* add_report(CLI::App& app, std::string& capture, std::vector<uint32_t>&
   add_any_format(*report, query);
   add_view(*report, query);
   add_tail(*report, query);
+  report->add_flag("--limits", query.compares_limits,
+                   "Give JSON and CSV rows their kernels and limits");
   return report;
 }
 
@@ -435,6 +444,7 @@ int run_main(int argc, char** argv) {
 
   const CLI::App* report = add_report(app, capture, pids, remote, query);
   const CLI::App* record = add_record(app, pid, record_options);
+  const CLI::App* record_parent = add_record_parent(app, record_options);
   CLI::App* calls = app.add_subcommand("calls", "Print each call of a capture");
   add_path(*calls->footer(kCallsExamples), "CAPTURE", capture, "- is standard input")->required();
   add_format(*calls, query, {Format::kCsv, Format::kJson}, "The lines' format (csv)");
@@ -463,6 +473,7 @@ int run_main(int argc, char** argv) {
   if (watch->parsed()) return watch_command(chosen, watch_options, query);
   if (report->parsed()) return report_command(capture, chosen, remote, query);
   if (record->parsed()) return record_command(pid, record_options);
+  if (record_parent->parsed()) return record_parent_command(record_options);
   if (calls->parsed()) return calls_command(capture, query.format);
   if (diff->parsed()) return diff_command(diff_options, query);
   if (compare->parsed()) return compare_command(diff_options, run_options, query);

@@ -20,7 +20,7 @@ class Capture {
   // In place of those that are kept for the recording's machine.
   void use_roofs(const v1::Roofs& roofs) { roofs_ = roofs; }
   // Before the first record, if the daemon is on this machine.
-  void read_generated_code() { generated_code_.emplace(); }
+  void read_generated_code(int memory_fd = -1) { generated_code_.emplace(memory_fd); }
   // Takes a serialized record. If the file fails, the report goes on.
   void add(const std::string& bytes);
   bool can_write() const { return written_.has_value(); }

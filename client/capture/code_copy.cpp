@@ -50,7 +50,8 @@ void CodeCopy::update(uint64_t now) {
   is_readable_ = maps && is_same_process();
   if (!is_readable_ || mappings.empty()) return;
   const os::Fd pagemap = open_file("pagemap");
-  const os::Fd memory = open_file("mem");
+  const os::Fd memory =
+      memory_fd_ < 0 ? open_file("mem") : os::Fd(fcntl(memory_fd_, F_DUPFD_CLOEXEC, 0));
   is_readable_ = pagemap && memory && is_same_process();  // the kernel may log each refusal
   if (!is_readable_) return;
   for (const os::CodeMapping& mapping : mappings) copy_mapping(mapping, pagemap, memory);

@@ -14,8 +14,9 @@ namespace opstat::client {
 class CodeCopy {
  public:
   // `id` is the process's in a report. Copies take their bytes from `room`, and give them back.
-  CodeCopy(uint32_t pid, std::string id, size_t& room)
-      : pid_(pid), id_(std::move(id)), room_(room) {}
+  // It reads from `memory_fd`, if the process has lent its own descriptor of /proc/PID/mem.
+  CodeCopy(uint32_t pid, std::string id, size_t& room, int memory_fd = -1)
+      : pid_(pid), id_(std::move(id)), room_(room), memory_fd_(memory_fd) {}
   CodeCopy(const CodeCopy&) = delete;
   CodeCopy& operator=(const CodeCopy&) = delete;
   ~CodeCopy();
@@ -43,6 +44,7 @@ class CodeCopy {
   uint32_t pid_;
   std::string id_;
   size_t& room_;
+  int memory_fd_;
   bool is_readable_ = true;
   uint64_t updated_ns_ = 0;
   std::map<uint64_t, Page> pages_;  // by address

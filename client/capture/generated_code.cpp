@@ -33,14 +33,14 @@ uint64_t pause_after(uint64_t cost_ns) {
 
 }  // namespace
 
-GeneratedCode::GeneratedCode() : room_(kMostCopiedBytes) {}
+GeneratedCode::GeneratedCode(int memory_fd) : room_(kMostCopiedBytes), memory_fd_(memory_fd) {}
 
 bool GeneratedCode::complete(v1::Record& record) {
   if (!record.has_state() && !record.has_places() && !record.has_forgotten()) return false;
   const std::lock_guard lock(mutex_);
   if (record.has_forgotten()) copies_.erase(record.process());
   if (const v1::Process& process = record.state().process(); process.running()) {
-    copies_.try_emplace(record.process(), process.pid(), process.id(), room_);
+    copies_.try_emplace(record.process(), process.pid(), process.id(), room_, memory_fd_);
     // Not sooner: the command must be forked before there is any thread.
     if (!copier_.joinable())
       copier_ = std::jthread([this](const std::stop_token& stop) { keep_copying(stop); });

@@ -14,7 +14,8 @@ namespace opstat::client {
 // generated code of each process from when a record first tells of the process.
 class GeneratedCode {
  public:
-  GeneratedCode();
+  // `memory_fd` is as for a CodeCopy, in a recording of one process.
+  explicit GeneratedCode(int memory_fd);
 
   // Takes each record in turn. Returns whether it has filled in any of the record's places.
   bool complete(v1::Record& record);
@@ -24,6 +25,7 @@ class GeneratedCode {
 
   std::mutex mutex_;
   size_t room_;
+  int memory_fd_;
   std::map<uint32_t, CodeCopy> copies_;  // by the process's number in the records
   std::condition_variable_any never_;
   std::jthread copier_;

@@ -26,6 +26,7 @@ struct RecordOptions {
   std::string output;
   Bounds bounds;
   uint64_t last_ns = 0;
+  int memory_fd = -1;  // the process's /proc/PID/mem, if it is open already
   CountingOptions counting;
   DaemonOptions daemon;
 };
@@ -55,6 +56,9 @@ int doctor_command(const DaemonOptions& options, Format format);
 int env_command(const std::string& adapters, double overhead_percent, bool exported);
 int ps_command(const Endpoint& remote, const Query& query);
 int record_command(uint32_t pid, const RecordOptions& options);
+int record_parent_command(RecordOptions options);
+// A list of events with task-clock among them, which `explain` needs.
+std::string with_cpu_time(const std::string& events);
 int calls_command(const std::string& path, Format format);
 int diff_command(const DiffOptions& options, const Query& query);
 int compare_command(const DiffOptions& options, RunOptions run, const Query& query);

@@ -18,14 +18,18 @@ std::string events_to_explain(const std::string& given) {
   if (given.empty())
     return has_code_for_dram_bytes() ? "task-clock,page-faults,dram-bytes"
                                      : "task-clock,page-faults";
-  const auto parsed = collectors::parse_events(given);
-  const auto is_cpu_time = [](const collectors::Event& event) {
-    return event.code.is_task_clock();
-  };
-  return !parsed || std::ranges::any_of(*parsed, is_cpu_time) ? given : given + ",task-clock";
+  return with_cpu_time(given);
 }
 
 }  // namespace
+
+std::string with_cpu_time(const std::string& events) {
+  const auto parsed = collectors::parse_events(events);
+  const auto is_cpu_time = [](const collectors::Event& event) {
+    return event.code.is_task_clock();
+  };
+  return !parsed || std::ranges::any_of(*parsed, is_cpu_time) ? events : events + ",task-clock";
+}
 
 int explain_command(RunOptions options, const std::string& capture, const ProcessChoice& chosen,
                     Query query) {

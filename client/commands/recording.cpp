@@ -29,7 +29,7 @@ Recorded record_into(Capture& capture, const Endpoint& endpoint, uint32_t pid,
     request.mutable_running()->set_pid(pid);
     describe(options.counting, *request.mutable_running()->mutable_options());
   }
-  if (!endpoint.is_remote()) capture.read_generated_code();
+  if (!endpoint.is_remote()) capture.read_generated_code(options.memory_fd);
   const auto written = [&] { return capture.file().has_value() ? capture.file()->bytes() : 0; };
   Progress progress;
   const uint64_t start_ns = os::now_ns();

@@ -1,6 +1,7 @@
 /* The header's functions are inline. These are the ones that the package calls through ctypes, so
  * that building it needs a C compiler and none of Python's own headers. */
 #include <opstat/adapter.h>
+#include <opstat/detail/window.h>
 
 opstat_op py_define(const char* name, const char* type) { return opstat_define(name, type); }
 void py_detail(opstat_op op, const char* key, const char* value) { opstat_detail(op, key, value); }
@@ -16,3 +17,11 @@ void py_end(opstat_op op) { opstat_end(op); }
 opstat_call py_current(void) { return opstat_current(); }
 void py_help_begin(opstat_call call) { opstat_help_begin(call); }
 void py_help_end(opstat_call call) { opstat_help_end(call); }
+
+void py_withdraw_notes(const char* start) { opstat_withdraw_notes_(start); }
+int py_open_window(const char* folder, int may_keep, int all_steady) {
+  return opstat_open_window_(folder, may_keep, all_steady);
+}
+int py_attach_in_window(void) { return opstat_attach_in_window_(); }
+void py_close_window(int keeps_link) { opstat_close_window_(keeps_link); }
+void py_close_idle_counters(void) { opstat_close_idle_counters_(); }

@@ -75,7 +75,8 @@ Json row_json(const View& view, const ReportRow& row) {
     if (row.op) json["role"] = word_for(v1::Op::Role_Name(row.op->role()));
     json["shape"] = row.shape;
   }
-  if (row.op && row.work.is_known() && row.calls) json["work"] = work_json(row);
+  if ((row.op || &view.by == kByBlock) && row.work.is_known() && row.calls)
+    json["work"] = work_json(row);
   json["calls"] = row.calls;
   if (row.estimated_calls) json["estimated_calls"] = row.estimated_calls;
   json["time_ns"] = row.source ? times_of(row.source->time_ns()) : Json::object();
@@ -407,7 +408,8 @@ std::string json_of(const v1::Report& report, const Query& query, bool one_line)
             {"duration_ns", report.duration_ns()},
             {"processes", Json::array()}};
   if (report.cut_off()) json["cut_off"] = true;
-  if (query.explains) json["roofs"] = roofs::json_of(report.roofs());
+  if (query.explains || (query.needs_limits() && report.has_roofs()))
+    json["roofs"] = roofs::json_of(report.roofs());
   for (const v1::Process& process : report.processes()) {
     json["processes"].push_back(process_of(process, query));
     if (query.explains)

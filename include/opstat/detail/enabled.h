@@ -115,6 +115,7 @@ static inline void opstat_start_iteration_(struct opstat_thread_* thread, uint32
     kind = OPSTAT_ITERATION_FIRST;
     series = 0;
   }
+  if (__atomic_load_n(&link->all_steady, __ATOMIC_RELAXED)) kind = OPSTAT_ITERATION_STEADY;
   opstat_announce_iteration_(OPSTAT_MARK_ITERATION_BEGIN, kind);
   thread->skipping = 0;
   if (kind == OPSTAT_ITERATION_STEADY && opstat_skips_iteration_(thread)) return;

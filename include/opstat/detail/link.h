@@ -120,7 +120,7 @@ static inline void opstat_connect_(struct opstat_process_* process, uint32_t tid
     uint16_t family;
     char path[108];
   } address = {1 /* AF_UNIX */, {0}};
-  const char* dir = opstat_getenv_("OPSTAT_DIR");
+  const char* dir = *process->link->folder ? process->link->folder : opstat_getenv_("OPSTAT_DIR");
   const long type = 5 /* SOCK_SEQPACKET */ | 04000 /* SOCK_NONBLOCK */ | OPSTAT_CLOEXEC_;
   long fd = 0;
   opstat_unlink_(process); /* after fork, the socket is the parent's */

@@ -123,6 +123,11 @@ struct opstat_link_ {
   char* mirror;                       /* of a small catalog: the session again, and it can grow */
   size_t mirror_bytes;
   struct opstat_thread_list_ threads;
+
+  /* Set by window.h. */
+  uint32_t in_window;
+  uint32_t all_steady;
+  char folder[108]; /* if set, in place of OPSTAT_DIR */
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */

@@ -131,6 +131,15 @@ static inline void opstat_attach_thread_(struct opstat_process_* process,
   }
 }
 
+/* A thread that has a ring does not wait behind another's handshake, nor does one that retries. But
+ * in a window, a ring from an earlier link would swallow its markers. */
+static inline int opstat_waits_for_link_(const struct opstat_thread_* thread) {
+  const struct opstat_link_* link = thread->link;
+  if (!thread->ring) return !thread->ringless_second;
+  return __atomic_load_n(&link->in_window, __ATOMIC_RELAXED) &&
+         thread->generation != __atomic_load_n(&link->generation, __ATOMIC_RELAXED);
+}
+
 /* Runs at a thread's first marker and then once a second. Returns 1 if the thread has a new ring.
  */
 OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps, uint64_t now_ns) {
@@ -141,9 +150,7 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps, 
   int fresh = 0;
   int wanted = 0;
   int asks = 0;
-  /* A thread that has a ring does not wait behind another's handshake, nor does one that retries.
-   */
-  if (opstat_lock_(&link->lock, thread->ring || thread->ringless_second ? 0 : deadline)) {
+  if (opstat_lock_(&link->lock, opstat_waits_for_link_(thread) ? deadline : 0)) {
     if (!thread->tid || link->checked_second != second) {
       opstat_sweep_threads_(link, &link->threads, thread->tid ? 64 : 8);
       opstat_sweep_threads_(link, &link->older_threads, thread->tid ? 64 : 8);
