@@ -1,0 +1,155 @@
+"""opstat.profile() round a program's own markers. tests/runtimes has it round real models."""
+
+import json
+import sys
+
+import pytest
+
+from tests.python.in_place import give_package
+from tests.system.harness import processes_in, wait_until
+
+START = """
+import concurrent.futures, glob, mmap, opstat, os, signal, sys, warnings
+
+warnings.filterwarnings("ignore", "These rows have no limits")
+pages = mmap.mmap(-1, 4096 * 20_000)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+pool = concurrent.futures.ThreadPoolExecutor(2)
+
+@opstat.op
+def touch(count=100):
+    pages[pages.tell() : pages.tell() + 4096 * count : 4096] = bytes(count)
+    pages.seek(4096 * count, 1)
+
+def calls(profile, **options):
+    return {row["name"]: row["calls"] for row in profile.ops(**options)}
+
+def children(pid="self"):
+    return [int(each) for path in glob.glob(f"/proc/{pid}/task/*/children")
+            for each in open(path).read().split()]
+
+def state():
+    return [children(), os.listdir("/proc/self/fd"), os.listdir("/proc/self/task"),
+            dict(os.environ), list(sys.meta_path), list(sys.path)]
+
+def failure_of(function):
+    try:
+        function()
+    except BaseException as error:
+        return f"{type(error).__name__}: {error}"
+"""
+
+
+@pytest.fixture
+def python(machine):
+    give_package(machine)
+    return lambda program, *before: machine.call(*before, sys.executable, "-c", START + program)
+
+
+def test_each_block_has_its_own_calls_of_every_thread_and_leaves_nothing(machine, python):
+    # cpu-clock is read at each marker, through a descriptor of each thread, as hardware events are.
+    done = python("""
+list(pool.map(touch, [500] * 4))
+before = state()
+for round in range(1, 4):
+    touch()
+    with opstat.profile(events=["page-faults", "cpu-clock"]) as p:
+        with opstat.iteration():
+            list(pool.map(touch, [100] * 4 * round))
+            touch()
+    assert state() == before, (state()[:3], before[:3])
+    (row,) = p.ops(stage="steady")
+    assert (row["calls"], row["iterations"]) == (4 * round + 1, 1), row
+    assert 100 <= row["page-faults"] / row["calls"] < 105, row
+    assert row["cpu-clock"] > 0 and row["task-clock"] > 0
+p.save("last.opstat")
+assert p.ops() == opstat.read_ops("last.opstat")
+print(p)
+""")
+    assert done.stdout == machine.call("opstat", "report", "last.opstat").stdout
+    assert "touch" in done.stdout
+    assert done.stderr == ""
+    assert list(machine.folder.glob("opstat/*")) == []
+
+
+def test_mistakes_interrupts_and_forks(python):
+    python("""
+before = state()
+assert "ValueError: mode is" in failure_of(lambda: opstat.profile(mode="off"))
+assert "no-such" in failure_of(opstat.profile(events="no-such").__enter__)
+assert "not been used" in failure_of(opstat.profile().ops)
+assert state() == before
+
+p = opstat.profile()
+def interrupted():
+    with p:
+        touch()
+        assert "neither nest nor overlap" in failure_of(opstat.profile().__enter__)
+        assert "neither nest" in pool.submit(failure_of, opstat.profile().__enter__).result()
+        assert "until its `with` block has ended" in failure_of(p.ops)
+        if (child := os.fork()) == 0:
+            touch()
+            p.__exit__()
+            with opstat.profile(mode="sampled") as own:
+                for _ in range(3):
+                    touch()
+            os._exit(calls(own)["touch"])
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+        touch()
+        os.killpg(0, signal.SIGINT)
+os.setpgid(0, 0)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+assert (failure := failure_of(interrupted)) == "KeyboardInterrupt: ", failure
+assert calls(p) == {"touch": 2}
+""")
+
+
+def test_a_daemon_that_dies_is_a_warning_and_the_next_block_works(python):
+    done = python("""
+before = state()
+with opstat.profile():
+    touch()
+    (recorder,) = children()
+    (daemon,) = children(recorder)
+    os.kill(daemon, signal.SIGKILL)
+    touch()
+assert state() == before
+with opstat.profile() as p:
+    touch()
+assert calls(p) == {"touch": 1}
+""")
+    assert "opstat.profile() did not count its whole block" in done.stderr
+
+
+TWO_BLOCKS = """
+for count in (1, 2):
+    touch()
+    with opstat.profile() as p:
+        for _ in range(count):
+            touch()
+    assert calls(p) == {"touch": count}, p
+touch()
+"""
+
+
+def test_a_run_around_it_misses_no_call(machine, python):
+    python(TWO_BLOCKS, "opstat", "run", "--format=json", "--report=run.json", "--")
+    (process,) = (p for p in processes_in((machine.folder / "run.json").read_text()) if p.calls)
+    assert process.calls == {"touch": 6}
+    assert process.mishaps == (0, 0, 0)
+
+
+@pytest.mark.parametrize("mode, calls", [("sampled", 6), ("off", 0)])
+def test_beside_a_service(machine, python, mode, calls):
+    machine.start_daemon(mode=mode)
+    python(TWO_BLOCKS)
+    assert [each["calls"] for each in machine.listed().values()] == [calls]
+
+
+def test_a_service_stops_counting_a_process_that_marked_only_in_the_block(machine):
+    give_package(machine)
+    machine.start_daemon(mode="sampled")
+    program = "with opstat.profile() as p: touch()\nprint(calls(p)['touch'], flush=True); input()"
+    started = machine.start(sys.executable, "-c", START + program)
+    assert json.loads(started.stdout.readline()) == 1
+    wait_until(lambda: started.pid not in machine.listed())
