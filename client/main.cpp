@@ -346,8 +346,8 @@ CLI::App* add_report(CLI::App& app, std::string& capture, std::vector<uint32_t>&
 // One word is a capture, unless -- stands before it.
 CLI::App* add_explain(CLI::App& app, bool has_dashes, RunOptions& options, std::string& capture,
                       std::vector<uint32_t>& pids, Query& query) {
-  CLI::App& explain = *app.add_subcommand(
-      "explain", "How far each layer is from the limit, and what to try");
+  CLI::App& explain =
+      *app.add_subcommand("explain", "How far each layer is from the limit, and what to try");
   explain.footer(kExplainExamples);
   explain
       .add_option("COMMAND", options.command, "A command and its arguments after --, or a capture")

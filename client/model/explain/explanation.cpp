@@ -6,6 +6,7 @@
 #include "client/model/explain/limit.h"
 #include "client/model/explain/row_sets.h"
 #include "client/model/phases.h"
+#include "client/model/refusal.h"
 #include "os/text.h"
 
 namespace opstat::client {
@@ -104,6 +105,11 @@ std::string Explanation::verdict() const {
         "There is nothing to gain from better kernels: the program runs at {:.0f}% of this "
         "machine's limit. Only less work, or more CPUs, would make it faster.",
         100 * floor_ns / all_ns);
+  }
+  if (refusal_of(*phases.front().process)) {
+    return "opstat sees nothing to gain, but without samples it cannot judge the kernels. A row "
+           "that "
+           "reads latency may be bound by older instructions.";
   }
   return fmt::format(
       "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "

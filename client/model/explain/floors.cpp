@@ -150,7 +150,7 @@ class FloorFinder {
   }
 
   size_t threads_of(const StatedPath& path) const {
-    if (!cpu_time_) return roofs_.largest_team();
+    if (path.cpu_ns == 0) return roofs_.largest_team();  // its CPU time was not counted
     const double wall_ns = std::max(path.wall_ns(), 1.0);
     // A team that lacks CPUs is still a team.
     if (path.cpu_ns <= 1.02 * wall_ns - 0.9 * path.cpu_wait_ns) return 1;
