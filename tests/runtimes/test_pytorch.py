@@ -82,6 +82,7 @@ def test_ops_are_the_profilers_and_the_output_is_unchanged(machine, model):
             "weight_bytes": 4 * 512 * 512 * 9,
             "kv_cache_bytes": 0,
             "activation_bytes": 4 * 2 * 512 * 49,
+            "types": ["f32"],
         }
 
 
