@@ -137,7 +137,8 @@ void add_arm64_registers(uint32_t word, Instruction& out) {
     if (is("..111.00..0..........1") || is("..101.0.1")) out.steps = at(5);
     if (is(".....1") || (word >> 22 & (is_pair ? 1 : 3)) == 0) return;  // of vectors, or a store
     out.writes = at(0) | (is_pair ? at(10) : 0);
-    if (out.addresses) out.loaded_bytes = is_pair ? 4 << (word >> 31) : 1 << (word >> 30);
+    if (out.addresses)
+      out.loaded_bytes = static_cast<uint8_t>(is_pair ? 4 << (word >> 31) : 1 << (word >> 30));
   } else if (is("...100")) {  // arithmetic with a constant
     out.writes = at(0);
     if (!is("...10000") && !is("...100101")) out.reads = at(5);  // not adr or mov
