@@ -193,6 +193,8 @@ void Family::look_for_children() {
       Record fork;
       fork.pid = pid;
       fork.input = {os::now_ns(), pid, profile::InputKind::kThreadStart};
+      // A set-uid child lives on after its counting has ended, and must not be taken in again.
+      if (polls && ended_ns_.contains(pid)) ended_ns_[pid] = round_->now;
       if (living_.contains(pid) || ended_ns_.contains(pid)) continue;
       // One that has ended stays listed for as long as its parent does not wait for it.
       if (!polls || os::task_stat(pid, pid).value_or(os::TaskStat{}).state != 'Z') route(pid, fork);

@@ -55,7 +55,11 @@ void Accounts::take_own(Thread& thread, const Input& account) {
       minus_or_zero(account.time, std::exchange(thread.usage_ns, account.time));
   Usage used = rise_of(before.value_or(Usage{}), account.usage());
   explained_ = {explained_.faults + used.faults, explained_.cpu_ns + used.cpu_ns};
-  if (!before) return mark_partial(thread, context_.record_events());
+  if (!before) {
+    // Its first account has its whole life in it, which the totals' next rise does not.
+    if (has_markers_totals_) was_alone_ = false;
+    return mark_partial(thread, context_.record_events());
+  }
 
   used.cpu_ns = minus_or_zero(used.cpu_ns, spun_ns);
   const bool is_own_work = account.after_own_work || thread.meter.in_trials();

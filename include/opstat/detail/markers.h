@@ -94,7 +94,8 @@ OPSTAT_SLOW_ void opstat_write_(struct opstat_thread_* thread, uint32_t kind, ui
   const uint64_t before = opstat_ticks_(thread);
   uint32_t flags = thread->next_flags | counters->turn << OPSTAT_TURN_SHIFT;
   uint64_t after = 0;
-  if (thread->usages_left == OPSTAT_ACCOUNTS_) {
+  if (thread->usages_left > OPSTAT_ACCOUNTS_ / 2) {
+    thread->usages_left = OPSTAT_ACCOUNTS_; /* code with an older header counts it down */
     opstat_write_with_account_(thread, kind, argument, step);
     return;
   }

@@ -112,7 +112,8 @@ static inline void opstat_close_idle_counters_(void) {
     for (i = 0; i < thread->counters.group_count; ++i) {
       struct opstat_group_* group = &thread->counters.groups[i];
       if (!group->id || opstat_event_id_(group->fd) != group->id) continue;
-      opstat_switch_group_(group, 0); /* its mapped page would keep it counting */
+      /* Its mapped page would keep it counting. */
+      opstat_syscall_(SYS_ioctl, group->fd, 0x2401 /* PERF_EVENT_IOC_DISABLE */, 0, 0, 0);
       opstat_close_(group->fd);
     }
   }
