@@ -79,7 +79,7 @@ def test_two_openmp_runtimes_in_one_process_do_not_mix(machine):
 @pytest.mark.patient
 def test_header_under_sanitizers(machine, sanitizers):
     flags = ["-std=c++20", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
-    sources = sorted(set(PROGRAMS.glob("*.cpp")) - {PROGRAMS / "hot_code.cpp"})
+    sources = sorted(each for each in PROGRAMS.glob("*.cpp") if '"scenario.h"' in each.read_text())
     (machine.folder / "all.cpp").write_text("".join(f'#include "{each}"\n' for each in sources))
     machine.call("g++", *flags, "all.cpp", *COMMON)
     expected = {

@@ -380,7 +380,7 @@ def test_among_many_processes_the_chosen_one_has_all_its_rows(machine, terminal,
 def test_phases_and_blocks(machine, terminal):
     machine.start_daemon()
     server = machine.start(
-        "sh", "-c", "while echo; do sleep 0.02; done | scenarios chatting >/dev/null"
+        "bash", "-c", "exec scenarios chatting >/dev/null < <(while echo; do sleep 0.02; done)"
     )
     terminal.top()
     terminal.until(r"scenarios chatting", r"decode \S+ tokens/s", r"^model.layers.\*.attn ")
