@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from bench import rig
-from tests.runtimes.stock import PROGRAMS, TORCH
+from tests.runtimes.stock import ADVICE, PROGRAMS, TORCH
 
 # Each with its inferences and its right bound.
 KERNELS = {
@@ -21,16 +21,6 @@ KERNELS = {
     "latency": (20, "latency"),
     "twice": (100, None),
 }
-ADVICE = (
-    "older-instructions",
-    "emulated-type",
-    "denormals",
-    "reorders",
-    "tiny-ops",
-    "saturated-bandwidth",
-    "too-many-threads",
-    "new-memory",
-)
 
 
 def explained(machine: Any, *command: object) -> Any:

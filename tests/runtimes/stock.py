@@ -14,6 +14,17 @@ TORCH = Path(os.environ.get("OPSTAT_TEST_PYTORCH", ROOT / "pytorch/bin/python"))
 WHEELS = Path(os.environ.get("OPSTAT_TEST_ONNXRUNTIME", ROOT / "wheels/bin/python"))
 MINILM = ROOT / "models/minilm.onnx"
 SMOLLM2 = ROOT / "models/smollm2.gguf"
+# The kinds of advice, each of which is a case of programs/ailing.py.
+ADVICE = (
+    "older-instructions",
+    "emulated-type",
+    "denormals",
+    "reorders",
+    "tiny-ops",
+    "saturated-bandwidth",
+    "too-many-threads",
+    "new-memory",
+)
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

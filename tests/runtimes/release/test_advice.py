@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from tests.runtimes.stock import PROGRAMS, ROOT, SMOLLM2, TORCH
+from tests.runtimes.stock import ADVICE, PROGRAMS, ROOT, SMOLLM2, TORCH
 from tests.system.harness import FAVOURED
 
 pytestmark = [pytest.mark.release, pytest.mark.patient]
@@ -23,16 +23,7 @@ def explained(machine, *command):
 
 def test_each_cause_is_found_and_its_twin_is_let_be(machine):
     found, expected = {}, {}
-    for kind in (
-        "older-instructions",
-        "emulated-type",
-        "denormals",
-        "reorders",
-        "tiny-ops",
-        "saturated-bandwidth",
-        "too-many-threads",
-        "new-memory",
-    ):
+    for kind in ADVICE:
         _, ill, roofs = explained(machine, TORCH, PROGRAMS / "ailing.py", kind, "ill")
         _, well, _ = explained(machine, TORCH, PROGRAMS / "ailing.py", kind, "well")
         found[kind] = kind in ill, kind in well
