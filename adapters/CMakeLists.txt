@@ -27,7 +27,7 @@ opstat_preloaded(opstat-adapters
   itt/collector.cpp itt/onednn.cpp itt/openvino.cpp
   onnxruntime/c_api.cpp onnxruntime/node.cpp onnxruntime/pool.cpp onnxruntime/provider.cpp
   onnxruntime/work.cpp
-  openmp/openmp.cpp python/bridge.cpp python/missing_part.cpp
+  openmp/openmp.cpp python/bridge.cpp python/missing_part.cpp python/search_path.cpp
   pytorch/arithmetic.cpp pytorch/callbacks.cpp pytorch/movement.cpp pytorch/pytorch.cpp
   pytorch/values.cpp tbb/tbb.cpp)
 opstat_preloaded(opstat-callgrind callgrind/hook.cpp)

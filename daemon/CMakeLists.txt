@@ -11,8 +11,8 @@ opstat_library(opstat_processes
           counters/options.cpp counters/plan.cpp counters/record_source.cpp
           counters/thread_follower.cpp counters/thread_list.cpp
           processes/family.cpp processes/flight_recorder.cpp processes/marker_server.cpp
-          processes/process.cpp processes/process_description.cpp processes/quota_watch.cpp
-          processes/registry.cpp processes/ring_set.cpp processes/thread_tracker.cpp
+          processes/pods.cpp processes/process.cpp processes/process_description.cpp
+          processes/quota_watch.cpp processes/registry.cpp processes/ring_set.cpp processes/thread_tracker.cpp
   HEADERS daemon/broker/protocol.h
   USES opstat_capture opstat_markers opstat_perf opstat_symbols)
 opstat_library(opstat_counting

@@ -40,6 +40,13 @@ void raise_limits() {
   }
 }
 
+// It keeps its capabilities, for drop_capabilities() to choose among.
+Result<> become(uid_t user) {
+  if (cap_setgroups(user, 0, nullptr) != 0 || cap_setuid(user) != 0)
+    return fail_errno("cannot change to another user, which takes CAP_SETUID and CAP_SETGID");
+  return {};
+}
+
 // Capabilities belong to a thread, so this must come before any other is started. A daemon that
 // root starts by hand keeps the right to lock its rings in memory; the service has a limit instead.
 Result<> drop_capabilities() {
@@ -80,6 +87,7 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
   if (!api) return fail(api.error());
   auto broker = reach_broker(settings);
   if (!broker) return fail(broker.error());
+  if (auto changed = settings.user ? become(*settings.user) : Result<>(); !changed) return changed;
   if (auto dropped = drop_capabilities(); !dropped) return dropped;
 
   os::Fd signals = catch_signals();

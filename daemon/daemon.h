@@ -11,6 +11,8 @@ struct Settings {
   // With neither of these, it starts a broker itself.
   int broker_fd = -1;
   std::string broker_socket;
+  // Whom to become, with the group of that number, once the sockets and the broker are there.
+  std::optional<uid_t> user;
 };
 
 // Serves until it is told to stop.

@@ -73,6 +73,8 @@ int run_daemon(int argc, char** argv) {
   app.add_option("--broker", settings.broker_socket,
                  "opstat-broker.socket's; without it, it starts a broker")
       ->type_name("SOCKET");
+  cli::add_number(app, "--uid", settings.user, 1,
+                  "The user and group to become after starting a broker");
   app.add_option("--parent-fd", front.parent_fd)->group("");
   app.add_option("--broker-fd", settings.broker_fd)->group("");
   if (const auto exit_code = cli::parse(app, argc, argv)) return *exit_code;

@@ -142,6 +142,7 @@ class ProcessSum {
     *sum.mutable_runtimes() = first.runtimes();
     if (first.has_top_down()) *sum.mutable_top_down() = first.top_down();
     if (first.has_record_prices()) *sum.mutable_record_prices() = first.record_prices();
+    if (first.has_pod()) *sum.mutable_pod() = first.pod();
     if (first.has_quota()) *sum.mutable_quota() = first.quota();
   }
 
@@ -170,6 +171,7 @@ class ProcessSum {
 
  private:
   void add_facts(const v1::Process& process) {
+    if (process.pod().SerializeAsString() != sum.pod().SerializeAsString()) sum.clear_pod();
     sum.set_calls(sum.calls() + process.calls());
     sum.set_thread_count(sum.thread_count() + process.thread_count());
     sum.set_threads_at_once(sum.threads_at_once() + process.threads_at_once());

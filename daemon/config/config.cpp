@@ -1,5 +1,7 @@
 #include "daemon/config/config.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "daemon/config/document.h"
@@ -46,6 +48,13 @@ void read_counting(Document& file, Config& config) {
   megabytes = file.number("counting.flight_recorder_mb", 0, INT32_MAX).value_or(megabytes);
   size_t& cpus = config.fixed.inherit_cpus;
   cpus = file.number("counting.inherit_cpus", 0, 8192).value_or(cpus);
+}
+
+Result<std::string> readable_folder(const std::string& path) {
+  if (!path.starts_with('/')) return fail("the path must start with /");
+  if (access((path + "/").c_str(), R_OK) == 0) return path;
+  const int code = errno;
+  return fail_errno("cannot read the folder " + os::printable(path), code);
 }
 
 void read_users(Document& file, const std::string& key, Users& users) {
@@ -124,6 +133,7 @@ Result<Config> Config::read(const std::string& path) {
     size_t& limit = config.limits.at(index);
     limit = file->number(fmt::format("limits.{}", kLimits[index].key), 1, most).value_or(limit);
   }
+  file->text("kubernetes.container_logs", into(config.fixed.container_logs, readable_folder));
   config.remote = read_remote(*file, std::filesystem::path(path).parent_path());
   config.metrics = read_metrics(*file);
   if (!file->has("remote")) config.remote.reset();

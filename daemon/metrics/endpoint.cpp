@@ -90,7 +90,14 @@ void add_counts(const Series& series, const Labels& labels, Counter cpu_time, Co
 
 void add_series(const SeriesKey& key, const Series& series, Families& out) {
   using Kind = SeriesKey::Kind;
-  Labels labels{{"user", user_name(key.user)}, {"command", key.command}, {"cgroup", key.cgroup}};
+  Labels labels{{"user", user_name(key.user)},
+                {"command", key.program.command},
+                {"cgroup", key.program.cgroup}};
+  if (const std::optional<Pod>& pod = key.program.pod) {
+    labels.insert(
+        labels.end(),
+        {{"namespace", pod->name_space}, {"pod", pod->name}, {"container", pod->container}});
+  }
   switch (key.kind) {
     case Kind::kInference:
       if (series.estimated_calls) {

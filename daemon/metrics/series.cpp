@@ -13,6 +13,13 @@ std::string label_of(const std::string& text) {
   return os::shorten(os::printable(text), 200, "..");
 }
 
+Program program_of(const v1::Process& process) {
+  const std::string command = label_of(process.command());
+  if (!process.has_pod()) return {command, label_of(process.cgroup())};
+  const v1::Pod& pod = process.pod();
+  return {command, "", Pod{pod.name_space(), pod.name(), pod.container()}};
+}
+
 void add_times(const profile::Histogram& wall_ns, Series& sum) {
   sum.calls += wall_ns.count();
   sum.wall_ns += wall_ns.sum();
@@ -64,29 +71,26 @@ void SeriesTable::configure(Options options, const std::vector<collectors::Event
   available_.clear();
   for (const collectors::Event& event : events) events_.insert(event.name);
   drop_if([&](const SeriesKey& key, const Series&) { return !options_.users.has(key.user); });
-  std::erase_if(taken_,
-                [&](const auto& entry) { return !options_.users.has(entry.second.program.user); });
+  std::erase_if(taken_, [&](const auto& entry) { return !options_.users.has(entry.second.user); });
 }
 
 // The program that has been gone longest gives way, as after a restart in a new cgroup.
 bool SeriesTable::make_room(uid_t user) {
   if (of_users_[user] < options_.most_of_user) return true;
-  using Program = std::pair<std::string, std::string>;
   std::map<Program, uint64_t> seen_ns;
   for (const auto& [key, series] : series_) {
-    uint64_t* seen = key.user == user ? &seen_ns[{key.command, key.cgroup}] : nullptr;
+    uint64_t* seen = key.user == user ? &seen_ns[key.program] : nullptr;
     if (seen) *seen = std::max(*seen, series.seen_ns);
   }
-  seen_ns.erase({"(other)", ""});
+  seen_ns.erase({"(other)"});
   for (const auto& [process, taken] : taken_) {
-    if (taken.program.user == user) seen_ns.erase({taken.program.command, taken.program.cgroup});
+    if (taken.user == user) seen_ns.erase(taken.program);
   }
   if (seen_ns.empty()) return false;
   const Program gone =
       std::ranges::min_element(seen_ns, {}, [](const auto& each) { return each.second; })->first;
-  drop_if([&](const SeriesKey& key, const Series&) {
-    return key.user == user && Program(key.command, key.cgroup) == gone;
-  });
+  drop_if(
+      [&](const SeriesKey& key, const Series&) { return key.user == user && key.program == gone; });
   return of_users_[user] < options_.most_of_user;
 }
 
@@ -96,7 +100,9 @@ SeriesKey SeriesTable::admit(SeriesKey key, Taken& taken) {
   // twice.
   taken.overflowed = taken.overflowed || (!series_.contains(key) && !make_room(key.user));
   if (taken.overflowed)
-    key = {key.user, key.kind, "(other)", "",
+    key = {key.user,
+           key.kind,
+           {"(other)"},
            key.op.empty() && key.kind != SeriesKind::kOp ? "" : "(other)"};
   of_users_[key.user] += series_.try_emplace(key).second;
   taken.sums[key];
@@ -109,9 +115,7 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
   std::map<SeriesKey, Series> sums;
   const auto sum_of = [&](SeriesKind kind, const std::string& name = "",
                           const std::string& type = "") -> Series& {
-    const SeriesKey& all = taken.program;
-    return sums[admit({all.user, kind, all.command, all.cgroup, label_of(name), label_of(type)},
-                      taken)];
+    return sums[admit({taken.user, kind, taken.program, label_of(name), label_of(type)}, taken)];
   };
   const auto add_count = [&](uint32_t index, v1::Method method, Series::Count count, Series& sum) {
     const v1::Event& event = described.events(static_cast<int>(index));
@@ -165,8 +169,8 @@ std::map<SeriesKey, Series> SeriesTable::read(ProcessSnapshot& snapshot, Taken& 
 void SeriesTable::update(const Process* process, uid_t user, ProcessSnapshot& snapshot) {
   Taken& taken = taken_[process];
   if (taken.sums.empty()) {
-    taken.program = {user, SeriesKind::kOp, label_of(snapshot.out.command()),
-                     label_of(snapshot.out.cgroup())};
+    taken.user = user;
+    taken.program = program_of(snapshot.out);
   }
   for (const auto& [key, now] : read(snapshot, taken)) {
     const auto [entry, added] = series_.try_emplace(key);

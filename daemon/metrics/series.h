@@ -15,6 +15,16 @@ inline constexpr std::array<uint64_t, 22> kBucketsNs = [] {
   return bounds;
 }();
 
+// The processes that share their series. In a pod, the cgroup is left out, since each restart of a
+// container gives it another.
+struct Program {
+  auto operator<=>(const Program&) const = default;
+
+  std::string command;
+  std::string cgroup{};
+  std::optional<Pod> pod{};
+};
+
 struct SeriesKey {
   enum class Kind : uint8_t { kOp, kOutsideOps, kUnattributed, kInference, kPhase };
 
@@ -22,8 +32,7 @@ struct SeriesKey {
 
   uid_t user = 0;
   Kind kind = Kind::kOp;
-  std::string command;
-  std::string cgroup{};
+  Program program;
   std::string op{};  // or the phase
   std::string type{};
 };
@@ -77,7 +86,8 @@ class SeriesTable {
  private:
   struct Taken {
     std::map<SeriesKey, Series> sums;  // without their methods
-    SeriesKey program;
+    uid_t user = 0;
+    Program program;
     bool overflowed = false;
   };
 

@@ -26,6 +26,8 @@ bool SeriesFeed::shows(const Process& process) const {
 void SeriesFeed::update(Process& process) {
   if (!shows(process) || finished_.contains(&process)) return;
   const bool is_last = process.finished_ns().has_value();
+  // Its first labels stay. What it has counted so far comes with a later update.
+  if (!is_last && process.awaits_pod(os::now_ns())) return;
   is_last ? void(finished_.insert(&process))
           : process.read_counters();  // which tell whether each event can be counted
   auto snapshot =

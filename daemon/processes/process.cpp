@@ -53,6 +53,17 @@ Process::~Process() {
   services_.background.discard(std::move(kept_profile_));
 }
 
+const std::optional<Pod>& Process::pod() {
+  if (!pod_ && !services_.container_logs.empty())
+    pod_ = find_pod(services_.container_logs, cgroup_);
+  return pod_;
+}
+
+bool Process::awaits_pod(uint64_t now) {
+  return now < start_ns_ + 10 * os::kSecond && !services_.container_logs.empty() &&
+         !container_id_in(cgroup_).empty() && !pod();
+}
+
 void Process::check_if_gone() {
   pollfd exit{pidfd_.get(), POLLIN, 0};
   gone_ = gone_ || poll(&exit, 1, 0) > 0;
@@ -228,6 +239,7 @@ bool Process::collect(uint64_t now, os::Deadline deadline) {
 
 void Process::finish(uint64_t now) {
   if (has_markers()) quota_.update(os::now_ns());
+  pod();  // before the kubelet removes the container
   follower_.use(nullptr, false);
   // An exit record says better when it ended than the moment at which we noticed.
   finished_ns_ =

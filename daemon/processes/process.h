@@ -9,6 +9,7 @@
 #include "collectors/perf/record.h"
 #include "daemon/counters/account_source.h"
 #include "daemon/counters/record_source.h"
+#include "daemon/processes/pods.h"
 #include "daemon/processes/quota_watch.h"
 #include "daemon/processes/services.h"
 #include "daemon/processes/thread_tracker.h"
@@ -49,6 +50,10 @@ class Process {
   const std::string& name() const { return setup_.name; }
   uint32_t parent_pid() const { return parent_pid_; }
   const std::string& cgroup() const { return cgroup_; }
+  // Each call looks for it again, until it is found.
+  const std::optional<Pod>& pod();
+  // It is in a container so new that the kubelet may not have named that yet.
+  bool awaits_pod(uint64_t now);
   const Identity& owner() const { return setup_.owner; }
   bool is_owners(uint32_t tid) const { return target_.is_owners(tid); }
   Account& account() const { return *setup_.account; }
@@ -133,6 +138,7 @@ class Process {
   std::string id_;
   uint32_t parent_pid_ = 0;
   std::string cgroup_;
+  std::optional<Pod> pod_;
   Limits limits_;
   QuotaWatch quota_{pid()};  // only once it has markers
 

@@ -117,6 +117,11 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   out.set_parent_pid(process.parent_pid());
   out.set_uid(process.owner().uid);
   out.set_cgroup(process.cgroup());
+  if (const std::optional<Pod>& pod = process.pod()) {
+    out.mutable_pod()->set_name_space(pod->name_space);
+    out.mutable_pod()->set_name(pod->name);
+    out.mutable_pod()->set_container(pod->container);
+  }
   out.set_command(process.name());
   out.set_mode(mode_in_report(plan.options.mode));
   out.set_every(plan.options.every);

@@ -74,8 +74,8 @@ class ControlThread {
     }
     if (next->fixed != options_.config.fixed)
       log::warn(
-          "counting.clock, counting.flight_recorder_mb and counting.inherit_cpus change "
-          "only with a restart");
+          "counting.clock, counting.flight_recorder_mb, counting.inherit_cpus and "
+          "kubernetes.container_logs change only with a restart");
     config_ = *next;
     closed_port_.reset();
     apply_settings(config_);

@@ -158,14 +158,17 @@ std::pair<std::string, std::string> csv_of(const v1::Report& report, const Query
 }
 
 std::string process_list_csv_of(const v1::Report& report) {
-  std::string text = csv_line({"id", "pid", "uid", "command", "running", "threads", "calls",
-                               "lost_calls", "cgroup", "arguments"});
+  std::string text =
+      csv_line({"id", "pid", "uid", "command", "running", "threads", "calls", "lost_calls",
+                "cgroup", "arguments", "namespace", "pod", "container"});
   for (const v1::Process& process : report.processes()) {
-    text +=
-        fmt::format("{},{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(), process.uid(),
-                    text_cell(process.command()), process.running(), process.thread_count(),
-                    process.calls(), process.lost_calls(), text_cell(process.cgroup()),
-                    text_cell(fmt::format("{}", fmt::join(process.arguments(), " "))));
+    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\n", process.id(), process.pid(),
+                        process.uid(), text_cell(process.command()), process.running(),
+                        process.thread_count(), process.calls(), process.lost_calls(),
+                        text_cell(process.cgroup()),
+                        text_cell(fmt::format("{}", fmt::join(process.arguments(), " "))),
+                        text_cell(process.pod().name_space()), text_cell(process.pod().name()),
+                        text_cell(process.pod().container()));
   }
   return text;
 }

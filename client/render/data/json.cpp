@@ -346,6 +346,11 @@ Json process_of(const v1::Process& process, const Query& query) {
             {"notes", process.notes()},
             {"caveats", caveats_json(process)},
             {"findings", findings_json(process, query)}};
+  if (process.has_pod()) {
+    json["namespace"] = process.pod().name_space();
+    json["pod"] = process.pod().name();
+    json["container"] = process.pod().container();
+  }
   if (const v1::CpuQuota& quota = process.quota(); process.has_quota()) {
     json["cpu_quota"] = {{"cpus", quota.cpus()},
                          {"periods", quota.periods()},

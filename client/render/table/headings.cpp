@@ -36,11 +36,13 @@ size_t threads_in(const v1::Process& process, v1::Stage stage) {
 
 Page process_title(const v1::Process& process, const std::string& who, v1::Stage stage,
                    const std::string& window) {
-  return title_of(
-      {who, fmt::format("{}", fmt::join(process.runtimes(), ", ")),
-       plural(threads_in(process, stage), "thread") +
-           (process.threads_at_once() ? " at a time" : ""),
-       mode_name(process) + (process.scope() == v1::SCOPE_THREAD ? ", thread scope" : ""), window});
+  const Page pod = process.has_pod() ? Page::title(pod_text(process)) : Page();
+  return pod + title_of({who, fmt::format("{}", fmt::join(process.runtimes(), ", ")),
+                         plural(threads_in(process, stage), "thread") +
+                             (process.threads_at_once() ? " at a time" : ""),
+                         mode_name(process) +
+                             (process.scope() == v1::SCOPE_THREAD ? ", thread scope" : ""),
+                         window});
 }
 
 std::string window_of(const v1::Process& process, const v1::Summary& summary) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "client/model/numbers.h"
@@ -39,10 +40,44 @@ std::string wall_text(const v1::Process& process) {
   return duration_text(static_cast<double>(process.summaries(0).time_ns().total()));
 }
 
+Page list_table(const Processes& all) {
+  using Process = const v1::Process&;
+  std::vector<Column> columns{
+      column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
+      column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
+      column_of(all, "COMMAND", Kind::kText, command_text),
+      column_of(all, "STATE", Kind::kNumber,
+                [](Process p) { return p.running() ? "running" : "ended"; }),
+      column_of(all, "MODE", Kind::kNumber, mode_name),
+      column_of(all, "THREADS", Kind::kExtra,
+                [](Process p) { return std::to_string(p.thread_count()); }),
+      column_of(all, "WALL", Kind::kExtra, wall_text),
+      column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
+      column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
+      column_of(all, "LOST", Kind::kNumber,
+                [](Process p) { return std::to_string(p.lost_calls()); }),
+  };
+  // Its last part names the unit or the container.
+  if (std::any_of(all.begin(), all.end(),
+                  [](const v1::Process* p) { return !p->has_pod() && p->cgroup().size() > 1; })) {
+    Column& cgroups = columns.emplace_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
+      return os::printable(p.cgroup().substr(p.cgroup().rfind('/') + 1));
+    }));
+    cgroups.cells = shortened_apart(cgroups.cells, 32);
+  }
+  return Page::table(std::move(columns));
+}
+
 }  // namespace
 
 std::string mode_name(const v1::Process& process) {
   return word_for(v1::Mode_Name(process.mode()));
+}
+
+std::string pod_text(const v1::Process& process) {
+  if (!process.has_pod()) return "";
+  const v1::Pod& pod = process.pod();
+  return fmt::format("pod {}/{}, container {}", pod.name_space(), pod.name(), pod.container());
 }
 
 std::string command_text(const v1::Process& process) {
@@ -82,35 +117,19 @@ Page totals_table(Processes processes, size_t limit) {
   return Page::table(std::move(columns)) + legends + Page::note(left_out ? more : "");
 }
 
+// A pod's name is too long for a column, and of no use when shortened.
 Page process_list_of(const v1::Report& report) {
   if (report.processes().empty()) return Page::note(kNoProcessText);
-  Processes all;
-  for (const v1::Process& process : report.processes()) all.push_back(&process);
-  using Process = const v1::Process&;
-  std::vector<Column> columns{
-      column_of(all, "PID", Kind::kText, [](Process p) { return std::to_string(p.pid()); }),
-      column_of(all, "USER", Kind::kText, [](Process p) { return p.user(); }),
-      column_of(all, "COMMAND", Kind::kText, command_text),
-      column_of(all, "STATE", Kind::kNumber,
-                [](Process p) { return p.running() ? "running" : "ended"; }),
-      column_of(all, "MODE", Kind::kNumber, mode_name),
-      column_of(all, "THREADS", Kind::kExtra,
-                [](Process p) { return std::to_string(p.thread_count()); }),
-      column_of(all, "WALL", Kind::kExtra, wall_text),
-      column_of(all, "CPU", Kind::kNumber, [](Process p) { return total_text(p, "task-clock"); }),
-      column_of(all, "CALLS", Kind::kNumber, [](Process p) { return std::to_string(p.calls()); }),
-      column_of(all, "LOST", Kind::kNumber,
-                [](Process p) { return std::to_string(p.lost_calls()); }),
-  };
-  // Its last part names the unit or the container.
-  if (std::any_of(all.begin(), all.end(),
-                  [](const v1::Process* p) { return p->cgroup().size() > 1; })) {
-    Column& cgroups = columns.emplace_back(column_of(all, "CGROUP", Kind::kText, [](Process p) {
-      return os::printable(p.cgroup().substr(p.cgroup().rfind('/') + 1));
-    }));
-    cgroups.cells = shortened_apart(cgroups.cells, 32);
+  std::map<std::string, Processes> by_pod;
+  for (const v1::Process& process : report.processes())
+    by_pod[pod_text(process)].push_back(&process);
+  Page page;
+  for (const auto& [pod, processes] : by_pod) {
+    if (!page.empty()) page += Page::gap();
+    if (!pod.empty()) page += Page::title(pod);
+    page += list_table(processes);
   }
-  return Page::table(std::move(columns));
+  return page;
 }
 
 }  // namespace opstat::client

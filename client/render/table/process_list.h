@@ -13,6 +13,8 @@ inline constexpr const char* kNoProcessText =
 // With its arguments, if those are known.
 std::string command_text(const v1::Process& process);
 std::string mode_name(const v1::Process& process);
+// Its Kubernetes pod and container, or empty.
+std::string pod_text(const v1::Process& process);
 
 // With a column for each event. A limit of 0 is none.
 Page totals_table(Processes processes, size_t limit);

@@ -46,7 +46,10 @@ std::vector<Field> process_fields(std::span<const Board::Entry> entries,
   };
   add("  PROCESS", Kind::kText, 0, 16, [&](Entry entry) {
     return (&entry == &chosen ? "▸ " : "  ") +
-           os::shorten(os::printable(command_text(*entry.process)), 32);
+           os::shorten(os::printable(command_text(*entry.process)), 32) +
+           (entry.process->has_pod()
+                ? " in " + os::shorten(os::printable(entry.process->pod().name()), 32)
+                : "");
   }).shrinks = true;
   add("PID", Kind::kNumber, 0, 7, [](Entry entry) { return std::to_string(entry.process->pid()); });
   add("USER", Kind::kText, 5, 8, [](Entry entry) { return entry.process->user(); }).shrinks = true;
