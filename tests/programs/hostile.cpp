@@ -25,7 +25,7 @@ const Scenario kVandal("vandal", [] {
     thread.ring->head += 4096;
   }
   if (way == 2) {
-    scribble(reinterpret_cast<char*>(thread.link->session + 1), 8192);
+    scribble(thread.link->mirror + sizeof(opstat_session), 8192);
     thread.link->session->catalog_bytes += 4096;
   }
   for (int i = 0; way == 3 && i < 50'000; ++i) {

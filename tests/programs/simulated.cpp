@@ -7,6 +7,7 @@
 namespace {
 
 void count_to(long end) {
+#pragma GCC unroll 1  // a test counts on a whole number of instructions for each turn
   for (long count = 0; count < end; ++count) __asm__ volatile("");
 }
 
