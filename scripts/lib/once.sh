@@ -18,3 +18,9 @@ need_micromamba() {
 }
 
 from_conda() { micromamba create --quiet --yes --channel conda-forge --prefix "$@"; }
+
+# debian_root FOLDER RELEASE PACKAGES
+debian_root() {
+  as_root mmdebstrap --quiet --variant=essential --dpkgopt=force-unsafe-io --include="$3" "$2" "$1"
+  as_root chown -R "$(id -u):$(id -g)" "$1"
+}

@@ -54,21 +54,19 @@ class Booted:
 
 
 @contextmanager
-def own_cgroups():
-    """systemd takes over the cgroups that it starts in, so it gets new ones."""
-    own = dict(
-        line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines()
-    )
+def own_cgroups(wanted=lambda controllers: controllers in ("", "name=systemd")):
+    """systemd and the kubelet take over the cgroups that they start in, so they get new ones."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     made = []
-    for _, top, kind, options, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
-        if kind == "cgroup2" or "name=systemd" in options:
-            made.append(
-                Path(
-                    top + own["" if kind == "cgroup2" else "name=systemd"],
-                    f"opstat-test-{os.getpid()}",
-                )
-            )
-            made[-1].mkdir()
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, own = line.split(":", 2)
+        for _, top, kind, options, *_ in mounts if wanted(controllers) else []:
+            is_old = kind == "cgroup" and controllers.split(",")[0] in options.split(",")
+            if is_old or (kind, controllers) == ("cgroup2", ""):
+                made.append(Path(top + own, f"opstat-test-{os.getpid()}"))
+                made[-1].mkdir()
+                for name in ("cpuset.cpus", "cpuset.mems") if "cpuset" in controllers else ():
+                    (made[-1] / name).write_text((made[-1].parent / name).read_text())
     try:
         yield made
     finally:
