@@ -23,8 +23,8 @@ opstat_program(opstat
           commands/output.cpp commands/ps.cpp commands/record.cpp commands/record_parent.cpp
           commands/recording.cpp commands/report.cpp
           commands/roofs.cpp commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
-          connect/channel.cpp connect/connection.cpp connect/discovery.cpp connect/gather.cpp
-          connect/requests.cpp
+          connect/channel.cpp connect/connection.cpp connect/container_pids.cpp
+          connect/discovery.cpp connect/gather.cpp connect/requests.cpp
           doctor/examination.cpp doctor/json.cpp doctor/self_test.cpp
           launch/adapters.cpp launch/child.cpp launch/chosen_daemon.cpp launch/counted_run.cpp launch/dram_bytes.cpp
           launch/environment.cpp launch/gpu_capture.cpp launch/iree.cpp launch/private_daemon.cpp

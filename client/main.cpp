@@ -1,6 +1,7 @@
 // The command line of `opstat`.
 #include "cli/command_line.h"
 #include "client/commands/commands.h"
+#include "client/connect/container_pids.h"
 #include "client/doctor/self_test.h"
 #include "client/event_words.h"
 #include "client/examples.h"
@@ -408,6 +409,10 @@ std::optional<int> parse_command_line(CLI::App& app, std::span<char*> given) {
   return cli::parse(app, static_cast<int>(arguments.size()), arguments.data());
 }
 
+bool asks_local_daemons(const DaemonOptions& options) {
+  return !options.private_daemon && !options.sudo && !options.remote.is_remote();
+}
+
 int run_main(int argc, char** argv) {
   RunOptions run_options;
   WatchOptions watch_options;
@@ -467,6 +472,11 @@ int run_main(int argc, char** argv) {
   if (const auto exit_code = parse_command_line(app, {argv, argv + argc})) return *exit_code;
   if (run->parsed()) return run_command(run_options, query);
   if (ps->parsed()) return ps_command(remote, query);
+  if (capture.empty() && asks_local_daemons(run_options.daemon) &&
+      asks_local_daemons(watch_options.daemon) && asks_local_daemons(record_options.daemon)) {
+    std::ranges::transform(pids, pids.begin(), pid_meant_by);
+    if (pid) pid = pid_meant_by(pid);
+  }
   const ProcessChoice chosen(pids, !is_for_people(query.format));
   if (explain->parsed()) return explain_command(run_options, capture, chosen, query);
   if (top->parsed()) return top_command(chosen, watch_options, query);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client/model/local_process.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 
@@ -36,10 +37,6 @@ void CodeCopy::update(uint64_t now) {
   const auto open_file = [&](const char* name) {
     return os::Fd(open(fmt::format("/proc/{}/{}", pid_, name).c_str(), O_RDONLY | O_CLOEXEC));
   };
-  const auto is_same_process = [&] {
-    const auto stat = os::task_stat(pid_, pid_);
-    return stat && id_ == fmt::format("{}-{}", pid_, stat->start_ticks);
-  };
   const os::Fd maps = open_file("maps");
   const std::string text = os::read_file(maps, kMostMapsBytes).value_or("");
   std::vector<os::CodeMapping> mappings = os::code_mappings_in(text);
@@ -47,12 +44,12 @@ void CodeCopy::update(uint64_t now) {
     return !os::is_generated_code(each.inode, each.path) || each.path == "[vsyscall]" ||
            each.path == "[stack]" || each.end - each.start > kMostMappingBytes;
   });
-  is_readable_ = maps && is_same_process();
+  is_readable_ = maps && has_id(pid_, id_);
   if (!is_readable_ || mappings.empty()) return;
   const os::Fd pagemap = open_file("pagemap");
   const os::Fd memory =
       memory_fd_ < 0 ? open_file("mem") : os::Fd(fcntl(memory_fd_, F_DUPFD_CLOEXEC, 0));
-  is_readable_ = pagemap && memory && is_same_process();  // the kernel may log each refusal
+  is_readable_ = pagemap && memory && has_id(pid_, id_);  // the kernel may log each refusal
   if (!is_readable_) return;
   for (const os::CodeMapping& mapping : mappings) copy_mapping(mapping, pagemap, memory);
 }

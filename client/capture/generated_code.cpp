@@ -1,5 +1,6 @@
 #include "client/capture/generated_code.h"
 
+#include "client/model/local_process.h"
 #include "os/clock.h"
 
 namespace opstat::client {
@@ -40,7 +41,7 @@ bool GeneratedCode::complete(v1::Record& record) {
   const std::lock_guard lock(mutex_);
   if (record.has_forgotten()) copies_.erase(record.process());
   if (const v1::Process& process = record.state().process(); process.running()) {
-    copies_.try_emplace(record.process(), process.pid(), process.id(), room_, memory_fd_);
+    copies_.try_emplace(record.process(), local_pid_of(process), process.id(), room_, memory_fd_);
     // Not sooner: the command must be forked before there is any thread.
     if (!copier_.joinable())
       copier_ = std::jthread([this](const std::stop_token& stop) { keep_copying(stop); });
@@ -65,7 +66,7 @@ void decode_generated_code(v1::Report& report) {
   for (v1::Process& process : *report.mutable_processes()) {
     if (!process.running()) continue;
     size_t room = kMostCopiedBytes;
-    CodeCopy copy(process.pid(), process.id(), room);
+    CodeCopy copy(local_pid_of(process), process.id(), room);
     decode_places(copy, *process.mutable_code());
   }
 }

@@ -12,6 +12,8 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/recording.h"
+#include "client/connect/container_pids.h"
+#include "os/variables.h"
 
 namespace opstat::client {
 
@@ -20,11 +22,13 @@ int record_parent_command(RecordOptions options) {
   if (fcntl(kParentsMemory, F_SETFD, FD_CLOEXEC) == 0) options.memory_fd = kParentsMemory;
   CountingOptions& counting = options.counting;
   if (!counting.events.empty()) counting.events = with_cpu_time(counting.events);
-  const auto pid = static_cast<uint32_t>(getppid());
+  const auto parent = static_cast<uint32_t>(getppid());
   const auto capture = Capture::open("-", {});
   if (!capture) return complain(capture.error(), kFailed);
-  const auto daemon = ChosenDaemon::for_watching(pid, options.daemon);
+  const auto daemon = ChosenDaemon::for_watching(parent, options.daemon);
   if (!daemon) return complain(daemon.error(), kFailed);
+  const bool is_service = daemon->endpoint.folder == os::service_folder() && !daemon->started;
+  const uint32_t pid = is_service ? services_pid_for(parent) : parent;
 
   std::jthread waiter;
   const auto ready = [&](std::function<void()> stop) {

@@ -150,6 +150,21 @@ class Stream {
   bool was_reached_ = false;
 };
 
+template <typename Request, typename Reply>
+Result<Reply> ask(const Endpoint& endpoint,
+                  grpc::Status (v1::Opstat::Stub::*call)(grpc::ClientContext*, const Request&,
+                                                         Reply*),
+                  const Request& request) {
+  const auto stub = connect(endpoint);
+  if (!stub) return fail(stub.error());
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kPatience);
+  Reply reply;
+  const grpc::Status status = (**stub.*call)(&context, request, &reply);
+  if (!status.ok()) return fail(error_of(status, endpoint, false));
+  return reply;
+}
+
 }  // namespace
 
 Result<v1::Report> get_report(const Endpoint& endpoint, const v1::GetReportRequest& request) {
@@ -161,14 +176,13 @@ Result<v1::Report> get_report(const Endpoint& endpoint, const v1::GetReportReque
 
 Result<v1::TryEventsReply> try_events(const Endpoint& endpoint,
                                       const v1::TryEventsRequest& request) {
-  const auto stub = connect(endpoint);
-  if (!stub) return fail(stub.error());
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kPatience);
-  v1::TryEventsReply reply;
-  const grpc::Status status = (*stub)->TryEvents(&context, request, &reply);
-  if (!status.ok()) return fail(error_of(status, endpoint, false));
-  return reply;
+  return ask(endpoint, &v1::Opstat::Stub::TryEvents, request);
+}
+
+Result<uint32_t> find_process(const Endpoint& endpoint, uint32_t own_pid) {
+  v1::FindProcessRequest request;
+  request.set_own_pid(own_pid);
+  return ask(endpoint, &v1::Opstat::Stub::FindProcess, request).map(&v1::FindProcessReply::pid);
 }
 
 Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request,

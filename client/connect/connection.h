@@ -17,6 +17,9 @@ Result<v1::Report> get_report(const Endpoint& endpoint, const v1::GetReportReque
 Result<v1::TryEventsReply> try_events(const Endpoint& endpoint,
                                       const v1::TryEventsRequest& request);
 
+// The daemon's pid for one of this container's.
+Result<uint32_t> find_process(const Endpoint& endpoint, uint32_t own_pid);
+
 // Until the daemon ends the stream, `consume` returns false, or a stop is requested.
 Result<> watch_reports(const Endpoint& endpoint, const v1::WatchRequest& request,
                        const std::function<bool(v1::Report&)>& consume,

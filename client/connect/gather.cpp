@@ -1,6 +1,7 @@
 #include "client/connect/gather.h"
 
 #include "client/connect/discovery.h"
+#include "client/model/local_process.h"
 #include "client/model/view.h"
 #include "os/procfs.h"
 #include "os/text.h"
@@ -67,10 +68,8 @@ void find_workers(const Endpoint& remote, ProcessChoice& chosen) {
 void add_arguments(v1::Report& report) {
   constexpr size_t kMostBytes = 4096;
   for (v1::Process& process : *report.mutable_processes()) {
-    const uint32_t pid = process.pid();
-    // The daemon's pid may be another process's here, as in a container.
-    const auto stat = process.running() ? os::task_stat(pid, pid) : std::nullopt;
-    if (!stat || process.id() != fmt::format("{}-{}", pid, stat->start_ticks)) continue;
+    const uint32_t pid = local_pid_of(process);
+    if (!pid) continue;
     const std::string line =
         os::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("").substr(0, kMostBytes);
     for (const std::string_view word : os::split(line, '\0')) {

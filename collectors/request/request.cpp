@@ -124,8 +124,10 @@ std::string explain_refusal(int code, const OpenRequest& request, std::string_vi
           paranoid_level, is_strict ? "run `sudo sysctl kernel.perf_event_paranoid=2`, " : "");
     case EPERM:
       return fmt::format(
-          "a container's seccomp filter seems to forbid perf_event_open; give Docker or Podman "
-          "`--cap-add PERFMON`{}",
+          "a container's seccomp filter seems to forbid perf_event_open; {}{}",
+          secure_getenv("KUBERNETES_SERVICE_HOST")
+              ? "add PERFMON to its securityContext's capabilities"
+              : "give Docker or Podman `--cap-add PERFMON`",
           is_strict ? ", and on the host run `sudo sysctl kernel.perf_event_paranoid=2`" : "");
     case ENOENT:
     case ENODEV:

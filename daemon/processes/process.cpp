@@ -40,6 +40,7 @@ Process::Process(Services services, std::shared_ptr<const Plan> plan, std::share
   parent_pid_ = stat ? stat->parent : 0;
   constexpr uint64_t kNsPerTick = 10 * os::kMillisecond;
   id_ = fmt::format("{}-{}", pid(), stat ? stat->start_ticks : start_ns / kNsPerTick);
+  own_pid_ = owner().pid_namespace ? os::own_pid_of(pid()) : pid();
   cgroup_ = os::cgroup_of(pid());
   gone_ = !pidfd;
   if (gone_) return;

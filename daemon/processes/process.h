@@ -48,6 +48,7 @@ class Process {
   // The pid and the start time, which stay unique when a pid is reused.
   const std::string& id() const { return id_; }
   const std::string& name() const { return setup_.name; }
+  uint32_t own_pid() const { return own_pid_; }
   uint32_t parent_pid() const { return parent_pid_; }
   const std::string& cgroup() const { return cgroup_; }
   // Each call looks for it again, until it is found.
@@ -136,6 +137,7 @@ class Process {
   std::shared_ptr<Pace> pace_;  // its family's
   Setup setup_;
   std::string id_;
+  uint32_t own_pid_ = 0;
   uint32_t parent_pid_ = 0;
   std::string cgroup_;
   std::optional<Pod> pod_;

@@ -114,6 +114,7 @@ profile::ReportContext describe_process(Process& process, const ReportOptions& o
   const Plan& plan = process.plan();
   out.set_id(process.id());
   out.set_pid(process.pid());
+  out.set_own_pid(process.own_pid());
   out.set_parent_pid(process.parent_pid());
   out.set_uid(process.owner().uid);
   out.set_cgroup(process.cgroup());

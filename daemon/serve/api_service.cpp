@@ -164,6 +164,22 @@ class Service final : public v1::Opstat::Service {
     });
   }
 
+  grpc::Status FindProcess(grpc::ServerContext* context, const v1::FindProcessRequest* request,
+                           v1::FindProcessReply* reply) override {
+    return stream(*context, [&](const Caller& caller) -> Result<> {
+      reply->set_pid(request->own_pid());
+      if (!caller.identity.pid_namespace) return {};
+      return in_slice([&]() -> Result<> {
+        const FileOpener& open = counting_.open_file;
+        reply->set_pid(find_process(caller.identity, request->own_pid(), open).value_or(0));
+        const auto owner = Identity::of_process(reply->pid(), open);
+        if (owner && caller.sees(*owner)) return {};
+        return fail(
+            Error{fmt::format("no process {} of yours is running", request->own_pid()), ESRCH});
+      });
+    });
+  }
+
  private:
   grpc::Status stream(const grpc::ServerContext& context,
                       const std::function<Result<>(const Caller&)>& serve) {

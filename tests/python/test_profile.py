@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from tests.python.in_place import give_package
-from tests.system.harness import processes_in, wait_until
+from tests.system.harness import needs_root, processes_in, wait_until
+from tests.system.test_containers import container
 
 START = """
 import concurrent.futures, glob, mmap, opstat, os, signal, sys, warnings
@@ -153,3 +154,11 @@ def test_a_service_stops_counting_a_process_that_marked_only_in_the_block(machin
     started = machine.start(sys.executable, "-c", START + program)
     assert json.loads(started.stdout.readline()) == 1
     wait_until(lambda: started.pid not in machine.listed())
+
+
+def test_in_a_container_the_service_counts_a_block(machine, python):
+    needs_root()
+    daemon = machine.start_daemon()
+    program = "with opstat.profile() as p: touch()\nprint(json.dumps(calls(p)))"
+    done = python("import json\n" + program, *container(machine, user=()))
+    assert json.loads(done.stdout) == {"touch": 1} and "counting process" in daemon.log.read_text()

@@ -6,21 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import NOBODY, as_user, needs_root, processes_in, wait_until
+from tests.system.harness import NOBODY, as_user, needs_root, kernels_of, processes_in, wait_until
+from tests.system.test_kernels import KERNELS, from_capture
 
 
-def container(machine, user=("--user", "--map-root-user")):
+OWN_TIME = ("--time", "--monotonic=100000", "--boottime=5000")
+
+
+def container(machine, user=("--user", "--map-root-user"), time=OWN_TIME):
     enter = f'mount --bind {machine.sockets} /mnt && OPSTAT_DIR=/mnt exec "$@"'
-    spaces = (
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-        "--cgroup",
-        "--time",
-        "--monotonic=100000",
-        "--boottime=5000",
-    )
+    spaces = ("--pid", "--fork", "--kill-child", "--mount-proc", "--cgroup", *time)
     return ("unshare", *user, *spaces, "sh", "-c", enter, "-")
 
 
@@ -62,6 +57,23 @@ def test_run_inside(machine, options):
     machine.start_daemon()
     process = machine.run("pool", options=options, before=container(machine, user=()))
     assert process.count("parallel") == (4000, 4000, 4000)
+
+
+def test_a_pid_inside_may_be_the_containers_own(machine):
+    needs_root()
+    machine.start_daemon()
+    script = """mkfifo in out; multiplying generated again <in >out & exec 3>in 4<out; read _ <&4
+        opstat record --pid $! --last=10s -o k.opstat; opstat ps --format=json >ps.json
+        opstat report --pid $! --format=json >own.json
+        opstat report --pid $(grep -m 1 -oP '"pid": \\K\\d+' ps.json) --format=json >hosts.json
+        ! opstat report --pid 4000000"""
+    machine.call(*container(machine, user=(), time=()), "sh", "-ec", script)
+    for name in ("own", "hosts"):
+        (process,) = processes_in((machine.folder / f"{name}.json").read_text())
+        assert process["command"] == "multiplying" and process["calls"] > 0
+    (listed,) = json.loads((machine.folder / "ps.json").read_text())["processes"]
+    assert listed["arguments"] == ["multiplying", "generated", "again"]
+    assert kernels_of(from_capture(machine)) == KERNELS
 
 
 def test_root_inside_sees_only_its_container_and_no_kernel_mode(machine):

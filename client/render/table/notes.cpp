@@ -92,8 +92,8 @@ Page ops_beyond_total(const View& view) {
   if (!view.summary.unmarked_iterations() || view.all_ops.self_ns <= all_ns + all_ns / 20)
     return {};
   return Page::note(fmt::format(
-      "The ops add up to {} of the inferences' time: the marked inferences were slower, as the "
-      "hook's own work makes them.",
+      "The ops add up to {} of the inferences' time: the marked inferences were slower, through "
+      "the hook's own work or by chance.",
       share_text(view.all_ops.self_ns, all_ns)));
 }
 

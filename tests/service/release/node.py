@@ -66,7 +66,9 @@ def start_node(folder):
             assert outer.poll() is None, (shared / "node.log").read_text()
             init = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
             node = Node(shared, init)
-            node.run("buildah add $(buildah from scratch) /base /; buildah commit working-container base")
+            node.run(
+                "buildah add $(buildah from scratch) /base /; buildah commit working-container base"
+            )
             (shared / "pause").write_text('FROM base\nCMD ["sleep", "infinity"]')
             node.build("pause:1", "pause")
             yield node

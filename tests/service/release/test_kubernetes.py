@@ -14,7 +14,7 @@ from tests.system.test_metrics import total
 
 pytestmark = pytest.mark.release
 
-_, START, PATCH, READ = re.findall(
+_, START, PATCH, READ, EXPLAIN = re.findall(
     r"```sh\n(.*?)```", (SOURCE / "docs/kubernetes.md").read_text(), re.S
 )
 # The API server refuses unknown and repeated fields.
@@ -48,16 +48,16 @@ spec:
           volumeMounts: [{name: pytorch, mountPath: /pytorch}]
       volumes: [{name: pytorch, hostPath: {path: /pytorch}}]
 """
-RESTRICTED = """apiVersion: v1
+ALONE = """apiVersion: v1
 kind: Pod
-metadata: {name: alone, namespace: closed}
+metadata: {name: alone}
 spec:
   securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
   containers:
     - name: alone
       image: registry.example/alone:1
       command: [sleep, infinity]
-      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL], add: [ADDED]}}
 """
 
 
@@ -101,7 +101,9 @@ def wait_for_calls(node, calls):
     """Returns the series of a layer's kernel."""
     url = f"http://{pod_of(node, 'opstat')['status']['podIP']}:9877/metrics"
     name, labels = "opstat_op_duration_seconds_count", {"op": "up", **labels_of(node)}
-    text = wait_until(lambda: total(text := node.run(f"curl -sS {url}"), name, **labels) >= calls and text)
+    text = wait_until(
+        lambda: total(text := node.run(f"curl -sS {url}"), name, **labels) >= calls and text
+    )
     assert total(text, name, **labels) == calls
     return re.findall(f'^{name}{{.*op="up".*}}', text, re.M)
 
@@ -119,10 +121,17 @@ def test_an_unchanged_pod_gives_layers_under_its_name(node):
     assert process["total"]["task-clock"] > 0 and process["cpu_quota"]["cpus"] == 0.5
 
 
+def test_explain_in_the_pod_uses_the_pods_roofs(node):
+    printed = node.run(SHELL + EXPLAIN)
+    assert "quota of 0.5 CPUs" in printed and re.search(r"^down .* \d+%", printed, re.M)
+
+
 def test_the_broker_opens_the_pods_libraries(node):
     serve(node)
     (process,) = processes_in(node.run(f"{SERVICE} opstat report --by=symbol --format=json"))
-    assert any(code["file"].startswith("/pytorch") and code.get("symbol") for code in process["code"])
+    assert any(
+        code["file"].startswith("/pytorch") and code.get("symbol") for code in process["code"]
+    )
 
 
 def test_the_daemon_is_not_root_and_reads_no_log(node):
@@ -155,16 +164,24 @@ def test_the_pod_outlasts_the_service_and_is_counted_again(node):
     assert pod_of(node)["status"]["containerStatuses"][0]["restartCount"] == 1
 
 
-def test_a_restricted_pod_counts_by_itself(node):
+def test_a_restricted_pod_counts_by_itself_and_says_what_would_give_more(node):
     """Under containerd's own default filter, which refuses perf_event_open."""
     shutil.copy(BUILD / "test-bin/scenarios", node.shared / "build")
     (node.shared / "alone").write_text("FROM base\nCOPY scenarios /\nADD opstat-*.tar.gz /opt/")
     node.build("alone:1", "alone", "build")
-    (node.shared / "alone.yaml").write_text(RESTRICTED)
     node.run("""kubectl create namespace closed
-        kubectl label namespace closed pod-security.kubernetes.io/enforce=restricted
-        kubectl apply -f alone.yaml; kubectl -n closed wait --for=condition=Ready pod/alone""")
-    run = "kubectl -n closed exec alone -- sh -c '/opt/opstat-*/bin/opstat run --report=- {} -- /scenarios concurrent'"
-    (process,) = processes_in(node.run(run.format("--format=json")))
-    assert process.count("right") == (3000, 3000, 0)
-    assert "seccomp filter" in " ".join(node.run(run.format("")).split())
+        kubectl label namespace closed pod-security.kubernetes.io/enforce=restricted""")
+
+    def notes_of_run(namespace, added):
+        (node.shared / "alone.yaml").write_text(ALONE.replace("ADDED", added))
+        run = "/opt/opstat-*/bin/opstat run --report=- --format=json -- /scenarios concurrent"
+        report = node.run(f"""k() {{ kubectl -n {namespace} "$@"; }}
+            k apply -f alone.yaml >&2; k wait --for=condition=Ready pod/alone >&2
+            k exec alone -- sh -c '{run}'""")
+        (process,) = processes_in(report)
+        assert process.count("right") == (3000, 3000, 0)
+        return process["notes"]
+
+    (note,) = notes_of_run("closed", "")
+    assert note.startswith("Missing: ") and "add PERFMON to its securityContext" in note
+    assert notes_of_run("default", "PERFMON") == []
