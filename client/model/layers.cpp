@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "client/model/op_path.h"
 #include "client/model/stated_work.h"
 #include "profile/aggregate/shape_range.h"
 
@@ -23,12 +24,6 @@ struct Layer {
 
 bool is_kernel(const v1::Process& process, uint32_t op) {
   return op_at(process, op).role() == v1::Op::ROLE_KERNEL;
-}
-
-std::vector<uint32_t> path_to(const v1::Row& row) {
-  std::vector<uint32_t> path(row.path().begin(), row.path().end());
-  path.push_back(row.op());
-  return path;
 }
 
 // For a row whose work was summed from its kernels'.
@@ -76,8 +71,8 @@ class LayerFolder {
     }
     if (is_kernel(process_, source.op())) {
       layers_[layer].kernels[outermost].push_back(&source);
-      if (covers_nested_ops(source)) paths_with_work_.insert(path_to(source));
-      if (source.work().flops() > 0) paths_with_flops_.insert(path_to(source));
+      if (covers_nested_ops(source)) paths_with_work_.insert(op_path_of(source));
+      if (source.work().flops() > 0) paths_with_flops_.insert(op_path_of(source));
     } else if (layer != kNoLayer) {
       layers_[layer].holds_layers = layers_[source.op()].nested = true;
     }
@@ -85,7 +80,7 @@ class LayerFolder {
 
   // A wrapper and the kernel that it calls state the same work.
   bool is_inside_work(const v1::Row& source) const {
-    std::vector<uint32_t> path(source.path().begin(), source.path().end());
+    OpPath path(source.path().begin(), source.path().end());
     while (!path.empty() && !paths_with_work_.contains(path)) path.pop_back();
     return !path.empty();
   }
@@ -93,10 +88,9 @@ class LayerFolder {
   // A wrapper may state no work for some of its forms, and leave that to the kernel that it calls.
   // Nested work without FLOPs proves no wrapper, since any kernel may allocate or copy.
   bool leaves_work_to_nested(const v1::Row& source) const {
-    const std::vector<uint32_t> path = path_to(source);
+    const OpPath path = op_path_of(source);
     const auto next = paths_with_flops_.upper_bound(path);
-    return !source.has_work() && next != paths_with_flops_.end() &&
-           std::ranges::mismatch(path, *next).in1 == path.end();
+    return !source.has_work() && next != paths_with_flops_.end() && is_within(*next, path);
   }
 
   ReportRow row_of(uint32_t layer, uint32_t kernel, const Sources& sources) const {
@@ -146,8 +140,8 @@ class LayerFolder {
   const v1::Process& process_;
   StatedWork stated_;
   std::map<uint32_t, Layer> layers_;
-  std::set<std::vector<uint32_t>> paths_with_work_;  // of kernels, and not of views
-  std::set<std::vector<uint32_t>> paths_with_flops_;
+  std::set<OpPath> paths_with_work_;  // of kernels, and not of views
+  std::set<OpPath> paths_with_flops_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ WorkSum outermost_work(const v1::Process& process, v1::Stage stage) {
   WorkSum work;
   const OpPath* outer = nullptr;
   for (const auto& [path, row] : with_floors) {
-    if (outer && std::ranges::mismatch(*outer, path).in1 == outer->end()) continue;
+    if (outer && is_within(path, *outer)) continue;
     outer = &path;
     work.add(ReportRow(process, *row).work);
   }

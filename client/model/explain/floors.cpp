@@ -98,9 +98,7 @@ class FloorFinder {
   void find_paths() {
     std::vector<std::pair<const OpPath*, size_t>> around;  // each with its index in paths_
     for (const auto& [ops, row] : rows_.by_path) {
-      while (!around.empty() &&
-             std::ranges::mismatch(*around.back().first, ops).in1 != around.back().first->end())
-        around.pop_back();
+      while (!around.empty() && !is_within(ops, *around.back().first)) around.pop_back();
       if (row->has_work() && row->calls() > 0) {
         paths_.push_back({row, around.empty(), rounds_of(ops, *row)});
         // A view's work of nothing does not cover the copy that it may call.

@@ -4,23 +4,14 @@
 #include <map>
 #include <vector>
 
-#include "opstat/v1/report.pb.h"
+#include "client/model/op_path.h"
 
 namespace opstat::client {
-
-using OpPath = std::vector<uint32_t>;
-
-// From the outermost op to the row's own.
-inline OpPath op_path_of(const v1::Row& row) {
-  OpPath path(row.path().begin(), row.path().end());
-  path.push_back(row.op());
-  return path;
-}
 
 // The rows that have an op, of one stage or part.
 struct RowSet {
   const v1::Summary* summary = nullptr;
-  std::map<OpPath, v1::Row*> by_path;  // a row comes just before those nested in it
+  std::map<OpPath, v1::Row*> by_path;
   std::map<uint32_t, v1::Row*> by_op;
   std::vector<v1::Row*> by_shape;
   std::vector<const v1::Row*> by_code;
