@@ -5,7 +5,8 @@
 
 #include "client/model/explain/multiplies.h"
 #include "client/model/known_events.h"
-#include "client/model/parallel.h"
+#include "client/model/stated_work.h"
+#include "client/model/view.h"
 
 namespace opstat::client {
 namespace {
@@ -64,11 +65,14 @@ class Footprints {
 
 class FloorFinder {
  public:
-  FloorFinder(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs)
-      : process_(process), rows_(rows), roofs_(roofs), cpu_time_(KnownEvents(process).cpu_time) {
-    const v1::Stage stage = rows.summary->stage();
-    const bool has_own = std::ranges::count(process.summaries(), stage, &v1::Summary::stage) > 0;
-    team_ = Teams(process, has_own ? stage : v1::STAGE_ALL, cpu_time_).size();
+  FloorFinder(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs, size_t team,
+              size_t callers)
+      : process_(process),
+        rows_(rows),
+        roofs_(roofs),
+        cpu_time_(KnownEvents(process).cpu_time),
+        team_(team),
+        callers_(callers) {
     find_paths();
   }
 
@@ -102,8 +106,7 @@ class FloorFinder {
       if (row->has_work() && row->calls() > 0) {
         paths_.push_back({row, around.empty(), rounds_of(ops, *row)});
         // A view's work of nothing does not cover the copy that it may call.
-        if (row->work().flops() + row->work().bytes() > 0)
-          around.emplace_back(&ops, paths_.size() - 1);
+        if (covers_nested_ops(*row)) around.emplace_back(&ops, paths_.size() - 1);
       }
       const v1::Count& cpu = count_in(*row, cpu_time_);
       for (const auto& [outer, index] : around) {
@@ -222,8 +225,8 @@ class FloorFinder {
   const RowSet& rows_;
   const RoofLookup& roofs_;
   std::optional<size_t> cpu_time_;
-  size_t team_ = 1;
-  size_t callers_ = callers_at_once(process_);
+  size_t team_;
+  size_t callers_;
   std::vector<StatedPath> paths_;
   std::map<Likeness, Multiplies> of_alike_;
 };
@@ -247,8 +250,16 @@ size_t callers_at_once(const v1::Process& process) {
       std::clamp(in_ops_ns / std::max(elapsed_ns, 1.0) + 0.25, 1.0, 65'536.0));
 }
 
-void add_floors(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs) {
-  FloorFinder(process, rows, roofs).add_floors();
+void add_floors(const v1::Process& process, std::span<const RowSet> sets, const RoofLookup& roofs) {
+  const size_t callers = callers_at_once(process);
+  std::map<v1::Stage, Teams> teams;
+  for (const RowSet& rows : sets) {
+    const v1::Stage own = rows.summary->stage();
+    const v1::Stage stage = find_summary(process, own) ? own : v1::STAGE_ALL;
+    const Teams& of_stage =
+        teams.try_emplace(stage, process, stage, KnownEvents(process).cpu_time).first->second;
+    FloorFinder(process, rows, roofs, of_stage.size(), callers).add_floors();
+  }
 }
 
 }  // namespace opstat::client

@@ -4,6 +4,8 @@
 // model.
 #pragma once
 
+#include <span>
+
 #include "client/model/explain/roof_lookup.h"
 #include "client/model/explain/row_sets.h"
 
@@ -13,6 +15,6 @@ namespace opstat::client {
 size_t callers_at_once(const v1::Process& process);
 
 // Sets Row.floor. The rows must have their multiplies already.
-void add_floors(const v1::Process& process, const RowSet& rows, const RoofLookup& roofs);
+void add_floors(const v1::Process& process, std::span<const RowSet> sets, const RoofLookup& roofs);
 
 }  // namespace opstat::client

@@ -29,10 +29,9 @@ const char* Limit::bound_text() const { return bound == Bound::kMemory ? level :
 void add_limits(const Query& query, v1::Report& report) {
   const RoofLookup roofs(report.roofs());
   for (v1::Process& process : *report.mutable_processes()) {
-    for (const RowSet& rows : row_sets_of(process)) {
-      add_multiplies(process, rows);
-      if (roofs.is_usable() && has_times(process)) add_floors(process, rows, roofs);
-    }
+    const std::vector<RowSet> sets = row_sets_of(process);
+    for (const RowSet& rows : sets) add_multiplies(process, rows);
+    if (roofs.is_usable() && has_times(process)) add_floors(process, sets, roofs);
     const bool is_shown = query.format == Format::kHtml && process.coverage().is_small();
     if (!query.explains && !query.is_of_code() && !is_shown) drop_code(process);
   }
