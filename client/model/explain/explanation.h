@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "client/model/explain/roof_lookup.h"
 #include "client/model/view.h"
 #include "os/error.h"
 
@@ -16,7 +17,7 @@ struct ExplainedPhase {
   // Tokens if they are known, and otherwise inferences. 0 if there are none.
   double units() const;
   // Not if its floors are longer than its time.
-  bool has_ceiling() const { return work.floor.ns > 0 && work.floor.ns <= 1.25 * wall_ns; }
+  bool has_ceiling() const { return work.floor.ns > 0 && work.floor.ns <= kMostOverRoof * wall_ns; }
 
   std::shared_ptr<const v1::Process> process;  // that has the phase as its stage
   View blocks;

@@ -11,9 +11,6 @@
 namespace opstat::client {
 namespace {
 
-// What real kernels, and a quieter moment, can gain on a measured bandwidth.
-constexpr double kMostOverRoof = 1.25;
-
 // A path whose calls state their work, with all that is nested in it.
 struct StatedPath {
   double calls() const { return static_cast<double>(row->calls()); }
@@ -195,7 +192,7 @@ class FloorFinder {
     // An op that is too fast for the first has had the bandwidth to itself. One that is too fast
     // for the second has run several times in a row, on the same data.
     for (const auto& [supply, most] :
-         {std::pair(Supply{footprint, callers_}, 1.05),
+         {std::pair(Supply{footprint, callers_}, kMostAtLimit),
           std::pair(Supply{footprint, 1}, kMostOverRoof), std::pair(Supply{of_one_call, 1}, 0.0)}) {
       floor = {};
       add_bytes(path.cold_bytes(), supply, threads, floor);

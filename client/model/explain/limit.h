@@ -1,6 +1,7 @@
 // The verdict on one row: what bounds it, and how near it is to that limit.
 #pragma once
 
+#include "client/model/explain/roof_lookup.h"
 #include "client/model/query.h"
 #include "client/model/report_row.h"
 
@@ -14,7 +15,7 @@ struct Limit {
   const char* bound_text() const;
   double share() const { return floor_ns / wall_ns; }
   // Its stated work is more than it does, or the roofs are too low.
-  bool is_over() const { return share() > 1.05; }
+  bool is_over() const { return share() > kMostAtLimit; }
 
   Bound bound = Bound::kLatency;
   const char* level = nullptr;  // that its bytes take longest to come from, if it states any

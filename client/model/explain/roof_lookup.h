@@ -8,6 +8,11 @@
 
 namespace opstat::client {
 
+// A floor of up to this many times the wall time still counts as at the limit, and not past it.
+inline constexpr double kMostAtLimit = 1.05;
+// What real kernels, and a quieter moment, can gain on a measured roof.
+inline constexpr double kMostOverRoof = 1.25;
+
 class RoofLookup {
  public:
   struct Peak {

@@ -104,7 +104,7 @@ class Roofline {
       types_.insert(!row.work.type.empty() ? row.work.type : isa ? roof_type(isa->type) : "f32");
     }
     // Instructions that could not have done the work in that time have not done most of it.
-    if (isa && gflops_of(row.work) <= 1.25 * roofs_.gops(isa->name, isa->type, threads_))
+    if (isa && gflops_of(row.work) <= kMostOverRoof * roofs_.gops(isa->name, isa->type, threads_))
       ran_ns_[{isa->name, isa->type}] += isa->cpu_ns;
   }
 
