@@ -2,7 +2,6 @@
 #include <opstat/adapter.h>
 
 #include "adapters/common/choice.h"
-#include "adapters/common/hook_cost.h"
 #include "adapters/onnxruntime/provider.h"
 #include "adapters/pytorch/callbacks.h"
 #include "adapters/pytorch/pytorch.h"

@@ -3,7 +3,6 @@
 #include "client/commands/commands.h"
 #include "client/commands/output.h"
 #include "client/commands/watching.h"
-#include "client/connect/discovery.h"
 #include "client/render/printer.h"
 #include "os/variables.h"
 

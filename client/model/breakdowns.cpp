@@ -151,7 +151,6 @@ constinit const Breakdown* const kByShape = breakdown_named("shape");
 constinit const Breakdown* const kByThread = breakdown_named("thread");
 constinit const Breakdown* const kByBlock = breakdown_named("block");
 constinit const Breakdown* const kByPhase = breakdown_named("phase");
-constinit const Breakdown* const kByInference = breakdown_named("inference");
 constinit const Breakdown* const kByRequest = breakdown_named("request");
 constinit const Breakdown* const kBySymbol = breakdown_named("symbol");
 constinit const Breakdown* const kByLine = breakdown_named("line");

@@ -56,7 +56,6 @@ extern const Breakdown* const kByOp;
 extern const Breakdown* const kByShape;
 extern const Breakdown* const kByThread;
 extern const Breakdown* const kByPhase;
-extern const Breakdown* const kByInference;
 extern const Breakdown* const kByRequest;
 extern const Breakdown* const kBySymbol;
 extern const Breakdown* const kByLine;

@@ -8,8 +8,6 @@
 #include <utility>
 
 #include "os/clock.h"
-#include "os/procfs.h"
-#include "os/text.h"
 
 namespace opstat::collectors {
 namespace {

@@ -13,7 +13,6 @@ struct RowSet {
   const v1::Summary* summary = nullptr;
   std::map<OpPath, v1::Row*> by_path;
   std::map<uint32_t, v1::Row*> by_op;
-  std::vector<v1::Row*> by_shape;
   std::vector<const v1::Row*> by_code;
 };
 
@@ -30,7 +29,6 @@ inline std::vector<RowSet> row_sets_of(v1::Process& process) {
     RowSet& set = sets[index];
     if (row.breakdown() == v1::BREAKDOWN_PATH) set.by_path[op_path_of(row)] = &row;
     if (row.breakdown() == v1::BREAKDOWN_OP) set.by_op[row.op()] = &row;
-    if (row.breakdown() == v1::BREAKDOWN_SHAPE) set.by_shape.push_back(&row);
     if (row.breakdown() == v1::BREAKDOWN_CODE) set.by_code.push_back(&row);
   };
   for (v1::Row& row : *process.mutable_rows())

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "client/model/hot_code.h"
-#include "client/model/numbers.h"
 #include "client/model/quantity_text.h"
 #include "client/model/refusal.h"
 #include "client/render/table/count_cell.h"
