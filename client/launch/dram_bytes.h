@@ -1,4 +1,5 @@
-// Few machines can count dram-bytes, so a command that adds the event unasked tries it first.
+// Few machines can count dram-bytes, so `explain` adds the event only where opstat has a code for
+// it, and `doctor` also asks the daemon to try it.
 #pragma once
 
 #include "os/error.h"

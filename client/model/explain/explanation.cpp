@@ -108,8 +108,7 @@ std::string Explanation::verdict() const {
   }
   if (refusal_of(*phases.front().process)) {
     return "opstat sees nothing to gain, but without samples it cannot judge the kernels. A row "
-           "that "
-           "reads latency may be bound by older instructions.";
+           "that reads latency may be bound by older instructions.";
   }
   return fmt::format(
       "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "
