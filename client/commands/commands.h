@@ -11,6 +11,8 @@ namespace opstat::client {
 
 inline constexpr int kFailed = 1;
 inline constexpr int kBadUsage = 2;
+// For opstat's own failure while it runs a command, as env and timeout have it.
+inline constexpr int kOwnFailure = 125;
 
 // For an error of the daemon's. It alone knows its machine's events.
 inline int exit_code_of(const Error& error) { return error.code == EINVAL ? kBadUsage : kFailed; }
@@ -42,9 +44,10 @@ struct DiffOptions {
   uint32_t runs = 0;  // 0 is as many as the noise calls for
 };
 
-// It completes the options and the query, as run_command does first.
-Result<> check_run(RunOptions& options, Query& query);
 int run_command(RunOptions options, Query query);
+// The two halves of run_command. The first also completes the options and the query.
+Result<> check_run(RunOptions& options, Query& query);
+int run_checked(const RunOptions& options, const Query& query);
 int events_command(const DaemonOptions& options);
 int roofs_command(Format format);
 Result<v1::Roofs> kept_or_new_roofs();

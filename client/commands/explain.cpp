@@ -10,8 +10,6 @@
 namespace opstat::client {
 namespace {
 
-constexpr int kNoRoofs = 125;  // as for any failure of `run` itself
-
 // CPU time tells each op's threads, and its timer takes the samples that tell the kernels. Other
 // hardware events are not counted unasked, since reading them would lengthen the ops.
 std::string events_to_explain(const std::string& given) {
@@ -45,9 +43,9 @@ int explain_command(RunOptions options, const std::string& capture, const Proces
   if (const auto valid = check_run(options, query); !valid)
     return complain(valid.error(), kBadUsage);
   auto roofs = kept_or_new_roofs();
-  if (!roofs) return complain(roofs.error(), kNoRoofs);
+  if (!roofs) return complain(roofs.error(), kOwnFailure);
   options.roofs = std::move(*roofs);
-  return run_command(std::move(options), query);
+  return run_checked(options, query);
 }
 
 }  // namespace opstat::client

@@ -100,7 +100,7 @@ Result<v1::Report> report_for(const std::string& capture, ProcessChoice& chosen,
   *request.mutable_rows() = rows_for(query);
   Result<v1::Report> report = gather_reports(remote, request, chosen);
   if (report && query.format == Format::kHtml) add_timelines(remote, query, *report);
-  if (report && remote.host.empty()) decode_generated_code(*report);
+  if (report && !remote.is_remote()) decode_generated_code(*report);
   if (report && query.needs_limits()) add_limits_with_kept_roofs(query, *report);
   return report;
 }

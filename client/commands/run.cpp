@@ -15,7 +15,6 @@ namespace opstat::client {
 namespace {
 
 // As env and timeout have them, apart from any that the command is likely to use.
-constexpr int kOwnFailure = 125;
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
@@ -75,6 +74,10 @@ Result<> check_run(RunOptions& options, Query& query) {
 int run_command(RunOptions options, Query query) {
   if (const auto valid = check_run(options, query); !valid)
     return complain(valid.error(), kBadUsage);
+  return run_checked(options, query);
+}
+
+int run_checked(const RunOptions& options, const Query& query) {
   const auto file = open_report(options.report_file);
   if (!file) return complain(file.error(), kOwnFailure);
   if (query.format == Format::kPprof && isatty(file->get()))
