@@ -1,7 +1,6 @@
 #include "client/doctor/self_test.h"
 
 #include <opstat/opstat.h>
-#include <sched.h>
 
 #include <atomic>
 #include <chrono>
@@ -11,6 +10,7 @@
 #include <thread>
 
 #include "collectors/events/machine.h"
+#include "os/cpus.h"
 #include "os/mapping.h"
 
 // Not sanitized, so that the answers hold in such builds too.
@@ -102,9 +102,7 @@ void on_each_kind_of_core(const std::function<void(const char* type)>& run) {
   const collectors::Machine& machine = collectors::Machine::here();
   if (!machine.hybrid()) return run("");
   for (const collectors::CoreKind& kind : machine.kinds) {
-    cpu_set_t cpus{};
-    for (const int cpu : kind.pmu.cpus) CPU_SET(static_cast<size_t>(cpu), &cpus);
-    if (sched_setaffinity(0, sizeof cpus, &cpus) == 0) run(kind.pmu.name.c_str());
+    if (os::stay_on(kind.pmu.cpus)) run(kind.pmu.name.c_str());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "client/roofs/levels.h"
 #include "client/roofs/team.h"
 #include "os/cpu_quota.h"
+#include "os/cpus.h"
 
 namespace opstat::client::roofs {
 namespace {
@@ -259,7 +260,7 @@ class Measurement {
 };
 
 struct Allowance {
-  std::vector<Cpu> cpus = read_cpus(allowed_cpus(), "/sys/devices/system/cpu");
+  std::vector<Cpu> cpus = read_cpus(os::allowed_cpus(), "/sys/devices/system/cpu");
   std::optional<os::CpuQuota> quota = os::find_cpu_quota(static_cast<uint32_t>(getpid()));
   std::vector<size_t> teams = team_sizes(cpus, quota ? std::optional(quota->cpus) : std::nullopt);
 };

@@ -1,28 +1,18 @@
 #include "client/roofs/team.h"
 
-#include <sched.h>
-
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <system_error>
 
 #include "os/clock.h"
+#include "os/cpus.h"
 
 namespace opstat::client::roofs {
-namespace {
-
-void stay_on(int cpu) {
-  std::vector<cpu_set_t> sets(static_cast<size_t>(cpu) / CPU_SETSIZE + 1);
-  const size_t bytes = sets.size() * sizeof(cpu_set_t);
-  CPU_SET_S(static_cast<size_t>(cpu), bytes, sets.data());
-  sched_setaffinity(0, bytes, sets.data());
-}
-
-}  // namespace
 
 Team::Team(std::span<const Cpu> cpus) : barrier_(std::ssize(cpus) + 1) {
   const auto work = [this](int cpu, size_t thread) {
-    stay_on(cpu);
+    os::stay_on(std::array{cpu});
     for (barrier_.arrive_and_wait(); job_; barrier_.arrive_and_wait()) {
       (*job_)(thread);
       barrier_.arrive_and_wait();

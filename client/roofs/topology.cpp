@@ -1,7 +1,6 @@
 #include "client/roofs/topology.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <set>
 #include <sstream>
 
+#include "os/cpus.h"
 #include "os/procfs.h"
 #include "os/text.h"
 
@@ -23,8 +23,7 @@ int first_in(const std::string& path, int otherwise) {
 }
 
 uint64_t number_in(const std::string& path) {
-  const std::string text = os::read_file(path).value_or("");
-  return os::parse_number(text.substr(0, text.find('K'))).value_or(0);
+  return os::parse_number(os::read_file(path).value_or("")).value_or(0);
 }
 
 Cpu read_cpu(int number, const std::string& folder) {
@@ -32,11 +31,9 @@ Cpu read_cpu(int number, const std::string& folder) {
           first_in(folder + "/topology/thread_siblings_list", number),
           number_in(folder + "/cpu_capacity"),
           {}};
-  for (int index = 0; index < 8; ++index) {
-    const std::string cache = fmt::format("{}/cache/index{}/", folder, index);
-    const size_t bytes = 1024 * number_in(cache + "size");
-    if (bytes && os::read_file(cache + "type") != "Instruction")
-      cpu.caches.push_back({bytes, first_in(cache + "shared_cpu_list", number)});
+  for (const os::CpuCache& cache : os::caches_of_cpu(folder)) {
+    if (!cache.is_for_instructions)
+      cpu.caches.push_back({cache.bytes, cache.cpus.empty() ? number : cache.cpus.front()});
   }
   // Some firmware does not tell. The sweep corrects these guesses.
   if (cpu.caches.empty()) cpu.caches = {{32 << 10, number}, {1 << 20, number}, {32 << 20, 0}};
@@ -57,17 +54,6 @@ std::vector<Cpu> read_cpus(std::span<const int> numbers, const std::string& fold
     return std::pair(places[cpu.number], UINT64_MAX - cpu.capacity);
   });
   return cpus;
-}
-
-std::vector<int> allowed_cpus() {
-  constexpr int kMost = 8192;
-  std::vector<cpu_set_t> sets(kMost / CPU_SETSIZE);
-  sched_getaffinity(0, kMost / 8, sets.data());
-  std::vector<int> numbers;
-  for (int number = 0; number < kMost; ++number) {
-    if (CPU_ISSET_S(static_cast<size_t>(number), kMost / 8, sets.data())) numbers.push_back(number);
-  }
-  return numbers;
 }
 
 size_t free_memory() {

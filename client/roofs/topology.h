@@ -24,7 +24,6 @@ struct Cpu {
 // `folder` is that of the CPUs in sysfs. The fastest come first, and then one thread of each core
 // before any second one.
 std::vector<Cpu> read_cpus(std::span<const int> numbers, const std::string& folder);
-std::vector<int> allowed_cpus();
 // The bytes that Linux and the cgroups of this process leave it.
 size_t free_memory();
 

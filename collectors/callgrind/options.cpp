@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "os/procfs.h"
+#include "os/cpus.h"
 #include "os/text.h"
 
 namespace opstat::collectors {
@@ -52,18 +52,12 @@ Result<Cache> parse_cache(std::string_view text, uint64_t usual_ways) {
 
 std::string caches_in(const std::string& folder) {
   std::map<std::string, std::string> found{{"ll", "8M"}};
-  for (int index = 0; index < 8; ++index) {
-    const auto read = [&](const char* name) {
-      const auto text = os::read_file(fmt::format("{}/cache/index{}/{}", folder, index, name));
-      return std::string(os::trim(text.value_or("")));
-    };
-    const std::string size = read("size");
-    const uint64_t lines =
-        os::parse_number(size.substr(0, size.find('K'))).value_or(0) * 1024 / kLineBytes;
-    const uint64_t ways = os::parse_number(read("ways_of_associativity")).value_or(0);
+  for (const os::CpuCache& cache : os::caches_of_cpu(folder)) {
+    const uint64_t lines = cache.bytes / kLineBytes;
     if (lines < 64) continue;
-    const uint64_t sets = std::bit_floor(lines / std::clamp<uint64_t>(ways ? ways : 16, 1, 32));
-    const char* level = read("level") != "1" ? "ll" : read("type") == "Instruction" ? "l1i" : "l1";
+    const uint64_t ways = std::clamp<uint64_t>(cache.ways ? cache.ways : 16, 1, 32);
+    const uint64_t sets = std::bit_floor(lines / ways);
+    const char* level = !cache.is_first_level ? "ll" : cache.is_for_instructions ? "l1i" : "l1";
     found[level] = fmt::format("{}/{}", lines / sets * sets * kLineBytes, lines / sets);
   }
   std::string caches;

@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
 #include "collectors/perf/tap.h"
 #include "os/clock.h"
+#include "os/cpus.h"
 #include "os/mapping.h"
 
 namespace opstat::collectors {
@@ -88,9 +90,7 @@ Result<double> sample_ns(EventOpener& opener) {
 }
 
 Result<RecordPrices> measure_on_this_thread(EventOpener& opener) {
-  cpu_set_t here{};
-  CPU_SET(static_cast<size_t>(sched_getcpu()), &here);
-  sched_setaffinity(0, sizeof here, &here);
+  os::stay_on(std::array{sched_getcpu()});
   const Partner partner;
   const auto cause_switches = [&] { partner.cause_switches(); };
   RecordPrices prices{-best_ns(cause_faults), 0, -best_ns(cause_switches)};

@@ -1,10 +1,10 @@
 #include "collectors/perf/thread_counters.h"
 
 #include <linux/perf_event.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "os/clock.h"
+#include "os/cpus.h"
 
 namespace opstat::collectors {
 
@@ -85,19 +85,15 @@ Result<> try_group(EventOpener& opener, std::span<const EventCode> codes,
       ThreadCounters::open(opener, plan, {.tid = static_cast<uint32_t>(gettid())});
   if (!counters) return fail(counters.error());
 
-  cpu_set_t old_cpus;
-  cpu_set_t its_cpus{};
-  for (const int cpu : cpus) CPU_SET(static_cast<size_t>(cpu), &its_cpus);
-  sched_getaffinity(0, sizeof old_cpus, &old_cpus);
-  if (!cpus.empty() && sched_setaffinity(0, sizeof its_cpus, &its_cpus) != 0)
-    return {};  // cannot tell
+  const std::vector<int> old_cpus = os::allowed_cpus();
+  if (!cpus.empty() && !os::stay_on(cpus)) return {};  // cannot tell
   // Long enough for its turn to come, if another profiler's groups are only multiplexed with it.
   const uint64_t deadline = os::now_ns(CLOCK_THREAD_CPUTIME_ID) + 12 * os::kMillisecond;
   bool ran = false;
   while (!ran && os::now_ns(CLOCK_THREAD_CPUTIME_ID) < deadline) {
     ran = counters->read().value_or(profile::Reading{}).running_ns[0] > 0;
   }
-  if (!cpus.empty()) sched_setaffinity(0, sizeof old_cpus, &old_cpus);
+  if (!cpus.empty()) os::stay_on(old_cpus);
   if (ran) return {};
   return fail(
       Error{"it never gets onto the PMU, where the NMI watchdog or another profiler holds its "
