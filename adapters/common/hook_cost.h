@@ -3,15 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <ctime>
+
+#include "adapters/common/clock.h"
 
 namespace opstat::adapters {
-
-inline uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
-}
 
 // From 0 to below `limit`.
 uint32_t random_below(uint32_t limit);

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "adapters/common/buffer.h"
+#include "adapters/common/clock.h"
 #include "adapters/common/memo.h"
 #include "adapters/common/text.h"
 #include "adapters/loader/hook.h"
@@ -48,10 +49,6 @@ Graph* find_graph(const void* runtime, const void* wanted) {
       return &graph;
   }
   return nullptr;
-}
-
-uint64_t nanoseconds(const timespec& time) {
-  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
 }
 
 int on_clock(int (*original)(clockid_t, timespec*), clockid_t clock, timespec* time) {
