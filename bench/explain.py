@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from bench import rig
-from tests.runtimes.stock import ADVICE, PROGRAMS, TORCH
+from tests.runtimes.stock import ADVICE, PROGRAMS, TORCH, advice_in, explained
 
 # Each with its inferences and its right bound.
 KERNELS = {
@@ -23,17 +23,12 @@ KERNELS = {
 }
 
 
-def explained(machine: Any, *command: object) -> Any:
-    machine.call("opstat", "explain", "--format=json", "--report=explained.json", "--", *command)
-    report = json.loads((machine.folder / "explained.json").read_text())
-    return max(report["processes"], key=lambda process: process["calls"])
-
-
 def bounds(machine: Any, rounds: int) -> None:
     limits: dict[str, list[Any]] = {name: [] for name in KERNELS}
     for _ in range(rounds):
         for name, (inferences, _) in KERNELS.items():
-            (ceiling,) = explained(machine, "bounded", name, inferences)["ceilings"]
+            process, _ = explained(machine, "bounded", name, inferences)
+            (ceiling,) = process["ceilings"]
             limits[name].append(ceiling["blocks"][0]["limit"])
     print(f"{'Kernel':12}{'Right':>10}{'Share: least':>14}{'median':>8}{'most':>8}")
     for name, (_, right) in KERNELS.items():
@@ -54,10 +49,10 @@ def advice(machine: Any, rounds: int, kinds: tuple[str, ...]) -> None:
         promised, gained, others = [], [], set()
         in_twin = 0
         for _ in range(rounds):
-            given = {each["kind"]: each["gain"] for each in explained(machine, *ill)["advice"]}
-            promised += [given.pop(kind)] if kind in given else []
+            given, in_well = (advice_in(explained(machine, *each)[0]) for each in (ill, well))
+            promised += [given.pop(kind)["gain"]] if kind in given else []
             others |= set(given)
-            in_twin += any(each["kind"] == kind for each in explained(machine, *well)["advice"])
+            in_twin += kind in in_well
             slow, fast = (json.loads(machine.call(*each).stdout)["seconds"] for each in (ill, well))
             gained.append(1 - fast / slow)
         gain = statistics.median(gained)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from tests.system.harness import SOURCE, sum_of
 
@@ -54,6 +55,18 @@ def marking(machine, *command, **more):
     (process,) = (each for each in machine.run_all(*command, **more) if each["calls"])
     assert process.mishaps == (0, 0, 0)
     return process
+
+
+def explained(machine: Any, *command: object, under: tuple[str, ...] = ()) -> tuple[Any, Any]:
+    """The process with the most calls, and the roofs. `under` is a command that runs opstat."""
+    options = ("--format=json", "--report=explained.json")
+    machine.call(*under, "opstat", "explain", *options, "--", *command)
+    report = json.loads((machine.folder / "explained.json").read_text())
+    return max(report["processes"], key=lambda process: process["calls"]), report["roofs"]
+
+
+def advice_in(process: Any) -> dict[str, Any]:
+    return {each["kind"]: each for each in process["advice"]}
 
 
 def named_share(process, leaving_out=0):

@@ -3,30 +3,21 @@
 `bench/run --explain advice` times what following the advice gains.
 """
 
-import json
-
 import pytest
 
-from tests.runtimes.stock import ADVICE, PROGRAMS, ROOT, SMOLLM2, TORCH
+from tests.runtimes.stock import ADVICE, PROGRAMS, ROOT, SMOLLM2, TORCH, advice_in, explained
 from tests.system.harness import FAVOURED
 
 pytestmark = [pytest.mark.release, pytest.mark.patient]
 
 
-def explained(machine, *command):
-    options = ("--format=json", "--report=explained.json")
-    machine.call(*FAVOURED, "opstat", "explain", *options, "--", *command)
-    report = json.loads((machine.folder / "explained.json").read_text())
-    process = max(report["processes"], key=lambda each: each["calls"])
-    return process, {each["kind"]: each for each in process["advice"]}, report["roofs"]
-
-
 def test_each_cause_is_found_and_its_twin_is_let_be(machine):
     found, expected = {}, {}
     for kind in ADVICE:
-        _, ill, roofs = explained(machine, TORCH, PROGRAMS / "ailing.py", kind, "ill")
-        _, well, _ = explained(machine, TORCH, PROGRAMS / "ailing.py", kind, "well")
-        found[kind] = kind in ill, kind in well
+        case = (TORCH, PROGRAMS / "ailing.py", kind)
+        ill, roofs = explained(machine, *case, "ill", under=FAVOURED)
+        well, _ = explained(machine, *case, "well", under=FAVOURED)
+        found[kind] = kind in advice_in(ill), kind in advice_in(well)
         is_harmless = {
             "emulated-type": any(roof["type"] == "bf16" for roof in roofs["compute"]),
             "denormals": roofs["denormal_slowdown"] < 8,
@@ -37,7 +28,8 @@ def test_each_cause_is_found_and_its_twin_is_let_be(machine):
 
 def test_conda_forges_llama_cpp_is_told_to_use_the_cpus_instructions(machine):
     command = (ROOT / "llama/bin/llama-completion", "-m", SMOLLM2, "-p", "Hello", "-n", 32, "-t", 1)
-    process, advice, _ = explained(machine, *command, "-no-cnv", "--ignore-eos")
+    process, _ = explained(machine, *command, "-no-cnv", "--ignore-eos", under=FAVOURED)
+    advice = advice_in(process)
     assert "libggml-cpu" in advice["older-instructions"]["evidence"]
     assert "GGML_NATIVE" in advice["older-instructions"]["remedy"]
     decode = next(each for each in process["ceilings"] if each["phase"] == "decode")
