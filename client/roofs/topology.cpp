@@ -26,6 +26,17 @@ uint64_t number_in(const std::string& path) {
   return os::parse_number(os::read_file(path).value_or("")).value_or(0);
 }
 
+// What the programs of a cgroup would miss if it were taken, such as a server's model.
+uint64_t memory_held_in(const std::filesystem::path& cgroup) {
+  static const std::set<std::string> kHeld{"anon",      "shmem",       "file_mapped",
+                                           "total_rss", "total_shmem", "total_mapped_file"};
+  std::istringstream lines(os::read_file(cgroup / "memory.stat").value_or(""));
+  uint64_t held = 0;
+  uint64_t bytes = 0;
+  for (std::string key; lines >> key >> bytes;) held += kHeld.contains(key) ? bytes : 0;
+  return held;
+}
+
 Cpu read_cpu(int number, const std::string& folder) {
   Cpu cpu{number,
           first_in(folder + "/topology/thread_siblings_list", number),
@@ -67,7 +78,8 @@ size_t free_memory() {
                                    std::pair("/sys/fs/cgroup/memory", "memory.limit_in_bytes")}) {
     for (std::filesystem::path folder = root / own.relative_path();
          folder != "/sys/fs" && folder.has_relative_path(); folder = folder.parent_path()) {
-      if (const uint64_t limit = number_in(folder / file)) bytes = std::min(bytes, limit);
+      if (const uint64_t limit = number_in(folder / file))
+        bytes = std::min(bytes, limit - std::min(limit, memory_held_in(folder)));
     }
   }
   return bytes;

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.system.harness import needs_root
+
 # By a flag of /proc/cpuinfo.
 KERNELS = {
     "sse2": ("sse", "f32"),
@@ -53,3 +55,28 @@ def test_it_stays_on_its_cpus_and_says_when_it_is_disturbed(machine):
     assert re.search(r"^DRAM +\d", done.stdout, re.M)
     assert "too noisy" in done.stdout
     assert re.search(r"not kept: .*/dev/null/opstat", done.stderr)
+
+
+@pytest.mark.bulk
+def test_it_leaves_a_server_in_its_cgroup_alive(machine):
+    needs_root()
+    old = Path("/sys/fs/cgroup/memory/tasks").exists()
+    own = re.search(
+        r":memory:/(.*)" if old else r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.M
+    )[1]
+    cgroup = Path("/sys/fs/cgroup", f"memory/{own}" if old else "", f"opstat-test-{os.getpid()}")
+    cgroup.mkdir()
+    try:
+        (cgroup / ("memory.limit_in_bytes" if old else "memory.max")).write_text("600M")
+        join = ("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs && exec "$@"', "-")
+        holding = "model = b'1' * (480 << 20); print('loaded', flush=True); open(0).read()"
+        server = machine.start(*join, "/usr/bin/python3", "-c", holding)
+        server.expect("loaded")
+        roofs = json.loads(machine.call(*join, *ONE_CPU, "opstat", "roofs", "--format=json").stdout)
+        server.finish()
+        assert max(roof["bytes"] for roof in roofs["memory"]) <= 40 << 20
+    finally:
+        for started in machine.started:
+            started.kill()
+            started.wait()
+        cgroup.rmdir()
