@@ -24,7 +24,7 @@ void describe(const CountingOptions& options, v1::CountingOptions& out) {
 
 v1::CodeDetail code_detail_for(const Query& options) {
   if (!options.is_of_code())
-    return options.explains ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_NONE;
+    return options.needs_limits() ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_NONE;
   return options.by == kBySymbol ? v1::CODE_DETAIL_SYMBOLS : v1::CODE_DETAIL_LINES;
 }
 
