@@ -1,8 +1,11 @@
 // Which adapters the user has chosen, and what one says when it cannot work.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
@@ -18,8 +21,21 @@ inline bool is_named(const char* adapter) {
   return chosen && std::strstr(chosen, adapter);
 }
 
+// Unlike LD_PRELOAD, that file still holds for a program that has lost its variables, as under su.
+inline bool is_preloaded_into_all() {
+  std::array<char, 4096> list{};
+  const int saved = errno;
+  if (const int fd = open("/etc/ld.so.preload", O_RDONLY | O_CLOEXEC); fd >= 0) {
+    [[maybe_unused]] const auto bytes = read(fd, list.data(), list.size() - 1);
+    close(fd);
+  }
+  errno = saved;
+  return std::strstr(list.data(), "libopstat-adapters.so");
+}
+
 inline bool is_wanted(const char* adapter) {
   const char* chosen = secure_getenv("OPSTAT_ADAPTERS");
+  if (!chosen && is_preloaded_into_all()) return false;  // it has lost its budget too
   return !chosen || !*chosen || is_named("auto") || is_named(adapter);
 }
 

@@ -11,9 +11,10 @@ FOLDER = os.path.dirname(__file__)
 
 
 def start() -> None:
-    from _opstat_adapters.imports import Watcher  # while its folder is on the path
+    if sys.hexversion >= 0x03070000:  # RHEL 8's own tools run on an older one
+        from _opstat_adapters.imports import Watcher  # while its folder is on the path
 
-    sys.meta_path.insert(0, Watcher())
+        sys.meta_path.insert(0, Watcher())
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     own = sys.modules.pop(__name__)
     try:
