@@ -23,10 +23,10 @@ Counting::Counting(const Options& options, CountingOptions defaults, os::Fd brok
       clock(!options.kernel_clock && TickClock::cpu_counter_is_stable()),
       flight_budget(options.flight_recorder_mb << 20),
       binaries([this](const os::FileRequest& file) { return opener.open_file(file); }),
-      registry(
-          {loop, background, opener, clock, accounts, scheduler, flight_budget, binaries, open_file,
-           options.inherit_cpus, record_prices(*this), options.is_private, options.container_logs},
-          std::move(defaults)),
+      registry({loop, background, opener, clock, accounts, scheduler, flight_budget, binaries,
+                open_file, options.inherit_cpus, record_prices(*this), options.is_private,
+                options.may_lock_memory, options.container_logs},
+               std::move(defaults)),
       marker_server(std::move(markers), registry) {
   registry.set_listener([this](const std::shared_ptr<Process>& process) {
     watches.add_process(*process);

@@ -14,6 +14,7 @@ struct Counting {
     size_t flight_recorder_mb = 32;
     size_t inherit_cpus = 8;
     bool is_private = false;
+    bool may_lock_memory = false;
     std::string container_logs{};
 
     bool operator==(const Options&) const = default;

@@ -10,6 +10,9 @@
 
 #include <thread>
 
+#include "daemon/loop/log.h"
+#include "os/text.h"
+
 namespace opstat::daemon {
 namespace {
 
@@ -49,7 +52,8 @@ Result<> become(uid_t user) {
 
 // Capabilities belong to a thread, so this must come before any other is started. A daemon that
 // root starts by hand keeps the right to lock its rings in memory; the service has a limit instead.
-Result<> drop_capabilities() {
+// Returns whether it has that right.
+Result<bool> drop_capabilities() {
   const std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)> held(cap_get_proc(),
                                                                                 cap_free);
   cap_flag_value_t may_lock = CAP_CLEAR;
@@ -59,7 +63,7 @@ Result<> drop_capabilities() {
   for (const cap_flag_t set : {CAP_PERMITTED, CAP_EFFECTIVE})
     cap_set_flag(held.get(), set, 1, &lock, may_lock);
   if (cap_set_proc(held.get()) != 0) return fail_errno("cannot give up capabilities");
-  return {};
+  return may_lock == CAP_SET;
 }
 
 // The one that systemd has passed, or else a new one, whose file is then added to `made`.
@@ -79,6 +83,15 @@ Result<os::Fd> reach_broker(const Settings& settings) {
                                         : broker::Client::connect(settings.broker_socket);
 }
 
+// It is no reason not to start: the kubelet may not have made the folder yet.
+void check_container_logs(const std::string& folder) {
+  if (folder.empty() || access((folder + "/").c_str(), R_OK) == 0) return;
+  const int code = errno;
+  log::warn(fail_errno("pods have no names until it can read " + os::printable(folder), code)
+                .value()
+                .message);
+}
+
 Result<> run(const Settings& settings, std::vector<std::string>& made) {
   const ControlOptions& options = settings.front;
   auto markers = listener_at(options.dir + "/markers.sock", SOCK_SEQPACKET, made);
@@ -88,11 +101,14 @@ Result<> run(const Settings& settings, std::vector<std::string>& made) {
   auto broker = reach_broker(settings);
   if (!broker) return fail(broker.error());
   if (auto changed = settings.user ? become(*settings.user) : Result<>(); !changed) return changed;
-  if (auto dropped = drop_capabilities(); !dropped) return dropped;
+  const Result<bool> may_lock_memory = drop_capabilities();
+  if (!may_lock_memory) return fail(may_lock_memory.error());
+  check_container_logs(options.config.fixed.container_logs);
 
   os::Fd signals = catch_signals();
   Counting::Options fixed = options.config.fixed;
   fixed.is_private = options.parent_fd >= 0;
+  fixed.may_lock_memory = *may_lock_memory;
   Counting counting(fixed, options.config.counting, std::move(*broker), std::move(*markers));
   counting.accounts.set_limits(options.config.limits);
   std::optional<Result<>> outcome;

@@ -23,11 +23,11 @@ uint32_t services_pid_for(uint32_t own_pid) {
 }
 
 uint32_t pid_meant_by(uint32_t typed) {
-  const uint32_t translated = services_pid_for(typed);
+  if (!is_service_outside()) return typed;
   v1::GetReportRequest request;
   request.set_pid(typed);
   request.set_brief(true);
-  return translated == typed || gather_reports({}, request) ? typed : translated;
+  return gather_reports({}, request) ? typed : services_pid_for(typed);
 }
 
 }  // namespace opstat::client

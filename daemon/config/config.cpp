@@ -1,7 +1,5 @@
 #include "daemon/config/config.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 
 #include "daemon/config/document.h"
@@ -50,11 +48,9 @@ void read_counting(Document& file, Config& config) {
   cpus = file.number("counting.inherit_cpus", 0, 8192).value_or(cpus);
 }
 
-Result<std::string> readable_folder(const std::string& path) {
+Result<std::string> absolute_path(const std::string& path) {
   if (!path.starts_with('/')) return fail("the path must start with /");
-  if (access((path + "/").c_str(), R_OK) == 0) return path;
-  const int code = errno;
-  return fail_errno("cannot read the folder " + os::printable(path), code);
+  return path;
 }
 
 void read_users(Document& file, const std::string& key, Users& users) {
@@ -133,7 +129,7 @@ Result<Config> Config::read(const std::string& path) {
     size_t& limit = config.limits.at(index);
     limit = file->number(fmt::format("limits.{}", kLimits[index].key), 1, most).value_or(limit);
   }
-  file->text("kubernetes.container_logs", into(config.fixed.container_logs, readable_folder));
+  file->text("kubernetes.container_logs", into(config.fixed.container_logs, absolute_path));
   config.remote = read_remote(*file, std::filesystem::path(path).parent_path());
   config.metrics = read_metrics(*file);
   if (!file->has("remote")) config.remote.reset();

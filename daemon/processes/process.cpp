@@ -55,7 +55,7 @@ Process::~Process() {
 }
 
 const std::optional<Pod>& Process::pod() {
-  if (!pod_ && !services_.container_logs.empty())
+  if (!pod_ && !finished_ns_ && !services_.container_logs.empty())
     pod_ = find_pod(services_.container_logs, cgroup_);
   return pod_;
 }

@@ -51,7 +51,7 @@ class Process {
   uint32_t own_pid() const { return own_pid_; }
   uint32_t parent_pid() const { return parent_pid_; }
   const std::string& cgroup() const { return cgroup_; }
-  // Each call looks for it again, until it is found.
+  // Each call looks for it again, until it is found or the process has ended.
   const std::optional<Pod>& pod();
   // It is in a container so new that the kubelet may not have named that yet.
   bool awaits_pod(uint64_t now);

@@ -26,7 +26,7 @@ Family::RingBytes Registry::kernel_ring_bytes(const Family::Root& root) const {
   constexpr Resource kLocked = Resource::kLockedMemory;
   const size_t cpus = os::online_cpus().size();
   size_t left = profile::minus_or_zero(root.account->most(kLocked), root.account->used(kLocked));
-  if (geteuid() != 0) {
+  if (!services_.may_lock_memory) {
     rlimit limit{};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     const auto free_kb =

@@ -25,6 +25,7 @@ struct Services {
   std::optional<collectors::RecordPrices> record_prices{};
   // It serves one command, so it can give any process rings as large as a launched one's.
   bool is_private = false;
+  bool may_lock_memory = false;  // past its limit
   std::string container_logs{};  // the kubelet's, if pods are to be named
 };
 

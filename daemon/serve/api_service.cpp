@@ -169,14 +169,13 @@ class Service final : public v1::Opstat::Service {
     return stream(*context, [&](const Caller& caller) -> Result<> {
       reply->set_pid(request->own_pid());
       if (!caller.identity.pid_namespace) return {};
-      return in_slice([&]() -> Result<> {
-        const FileOpener& open = counting_.open_file;
-        reply->set_pid(find_process(caller.identity, request->own_pid(), open).value_or(0));
-        const auto owner = Identity::of_process(reply->pid(), open);
-        if (owner && caller.sees(*owner)) return {};
-        return fail(
-            Error{fmt::format("no process {} of yours is running", request->own_pid()), ESRCH});
-      });
+      // It may read all of /proc, so it is not for the counting thread.
+      const FileOpener& open = counting_.open_file;
+      reply->set_pid(find_process(caller.identity, request->own_pid(), open).value_or(0));
+      const auto owner = Identity::of_process(reply->pid(), open);
+      if (owner && caller.sees(*owner)) return {};
+      return fail(
+          Error{fmt::format("no process {} of yours is running", request->own_pid()), ESRCH});
     });
   }
 

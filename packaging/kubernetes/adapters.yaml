@@ -2,7 +2,12 @@
 # adapters and the node's service, and leaves that container's image and command as they are.
 spec:
   template:
+    metadata:
+      annotations: # or these volumes would keep the Cluster Autoscaler from removing the node
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: opstat-files,opstat-sockets
     spec:
+      nodeSelector:
+        kubernetes.io/arch: amd64
       initContainers:
         - name: opstat
           image: registry.example/opstat:0.1.0
@@ -21,6 +26,7 @@ spec:
         - name: server
           # A variable here would replace the image's. So there is no LD_PRELOAD and no PYTHONPATH.
           env:
+            - {name: OPSTAT_ADAPTERS, value: auto}
             - {name: OPSTAT_OVERHEAD, value: "1%"}
             - {name: OPSTAT_PYTHONPATH, value: /opt/opstat/lib/opstat/python}
             - {name: INTEL_LIBITTNOTIFY64, value: /opt/opstat/lib/opstat/libopstat-adapters.so}

@@ -39,7 +39,7 @@ spec:
         kubernetes.io/os: linux
         kubernetes.io/arch: amd64
       tolerations:
-        - {operator: Exists, effect: NoSchedule} # a pod may have the adapters on any node
+        - {operator: Exists} # a pod may have the adapters on any node
       hostPID: true # a counter is opened by its thread's id
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -65,11 +65,14 @@ spec:
             - {name: metrics, containerPort: 9877}
           # There is no limit of CPU time: a throttled daemon would let rings overflow.
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 2Gi}
-          readinessProbe:
-            tcpSocket: {port: metrics}
-            periodSeconds: 5
+          startupProbe:
+            exec:
+              command: [opstat, ps]
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 30
           livenessProbe:
             exec:
               command: [opstat, ps]

@@ -89,7 +89,7 @@ def test_shipped_file_has_every_key_with_its_default(machine):
         )
     ]
     faults = refusal(machine, text).splitlines()
-    assert all(re.search(r"\.pem|group 'opstat'|/var/log/containers", fault) for fault in faults)
+    assert all(".pem" in fault or "group 'opstat'" in fault for fault in faults)
 
 
 def test_reload_applies_and_a_bad_one_keeps_the_old(machine):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import NOBODY, as_user, needs_root, kernels_of, processes_in, wait_until
+from tests.system.harness import NOBODY, as_user, kernels_of, needs_root, processes_in, wait_until
 from tests.system.test_kernels import KERNELS, from_capture
-
 
 OWN_TIME = ("--time", "--monotonic=100000", "--boottime=5000")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness import as_user, needs_root, wait_until
+from tests.system.harness import SOURCE, as_user, needs_root, wait_until
 from tests.system.test_metrics import config, scrape, scrape_with, total
 
 CALLS = "opstat_op_duration_seconds_count"
@@ -113,10 +113,26 @@ def test_without_the_configuration_a_series_has_its_cgroup(machine, node):
     assert f'{"a" * 64}.scope"' in text and "pod=" not in text
 
 
-def test_a_missing_folder_is_refused(machine):
-    (machine.folder / "a.toml").write_text("kubernetes.container_logs = '/absent'")
-    errors = machine.call("opstatd", "--check", "--config=a.toml", status=2).stderr
-    assert "cannot read the folder /absent: No such file" in errors
+def test_it_says_when_its_user_cannot_read_the_names(machine, node):
+    node.logs.chmod(0o750)
+    log = machine.start_daemon(f"--uid={DAEMON}", config=node.config).log.read_text()
+    assert f"pods have no names until it can read {node.logs}: Permission denied" in log
+
+
+def test_its_rings_are_no_smaller_as_another_user(machine):
+    needs_root()
+
+    def ring_bytes(*options):
+        daemon = machine.start_daemon(*options, before=("prlimit", "--memlock=65536"))
+        machine.start_server().serve(1)
+        maps = Path(f"/proc/{daemon.pid}/maps").read_text()
+        daemon.kill()
+        daemon.wait()
+        rings = re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.M)
+        machine.started[-1].kill()
+        return max(int(end, 16) - int(start, 16) for start, end in rings)
+
+    assert ring_bytes(f"--uid={DAEMON}") == ring_bytes()
 
 
 def test_the_daemon_becomes_another_user_and_still_counts(machine):
@@ -145,3 +161,26 @@ def test_python_gets_the_adapters_in_front_of_its_own_path(machine, own):
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     printed = machine.call(*enter, 'echo "[$PYTHONPATH]"; /usr/bin/python3 -c "$0"', parent).stdout
     assert printed.split() == [f"[{own}]", f"{folder}/python:{own}".rstrip(":"), "True"]
+
+
+def test_the_patch_has_the_variables_of_opstat_env(machine):
+    clean = "env", "-i", machine.installed / "bin/opstat", "env", "--overhead=1%"
+    printed = machine.call(*clean).stdout.replace(str(machine.installed), "/opt/opstat")
+    wanted = dict(line.split("=", 1) for line in printed.splitlines())
+    wanted["OPSTAT_PYTHONPATH"] = wanted.pop("PYTHONPATH")
+    assert wanted.pop("LD_PRELOAD") in (SOURCE / "packaging/Containerfile").read_text()
+    patch = (SOURCE / "packaging/kubernetes/adapters.yaml").read_text()
+    assert dict(re.findall(r'name: (\w+), value: "?(.*?)"?}', patch)) == wanted
+
+
+@pytest.mark.parametrize("variables", [["OPSTAT_ADAPTERS=auto"], []])
+def test_a_program_that_has_lost_its_variables_gets_no_adapters(machine, variables):
+    needs_root()
+    (machine.folder / "etc").mkdir()
+    (machine.folder / "etc/ld.so.preload").write_text(
+        f"{machine.installed}/lib/opstat/libopstat-adapters.so"
+    )
+    script = 'mount --bind etc /etc && exec env -u OPSTAT_ADAPTERS OMP_NUM_THREADS=2 "$@"'
+    command = "unshare", "--mount", "sh", "-c", script, "-", *variables, "teams"
+    process = machine.run_all(*command, options=["--adapter=none", "--scope=thread"])[0]
+    assert (process.count("large")[2] >= 6000) == bool(variables)

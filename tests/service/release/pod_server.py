@@ -1,4 +1,4 @@
-"""A PyTorch server that knows nothing of opstat. Each SIGUSR1 is 20 requests, and SIGTERM ends it."""
+"""A PyTorch server that knows nothing of opstat. SIGUSR1 is 20 requests, and SIGTERM ends it."""
 
 import json
 import os
