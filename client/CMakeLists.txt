@@ -17,11 +17,11 @@ opstat_library(opstat_roofs
   USES opstat_os opstat_proto Threads::Threads)
 
 opstat_program(opstat
-  SOURCES event_words.cpp main.cpp
+  SOURCES event_words.cpp first_word.cpp main.cpp
           commands/calls.cpp commands/compare.cpp commands/comparer.cpp commands/diff.cpp
           commands/doctor.cpp commands/env.cpp commands/events.cpp commands/explain.cpp
           commands/output.cpp commands/ps.cpp commands/record.cpp commands/record_parent.cpp
-          commands/recording.cpp commands/report.cpp
+          commands/hints.cpp commands/recording.cpp commands/report.cpp
           commands/roofs.cpp commands/run.cpp commands/top.cpp commands/watch.cpp commands/watching.cpp
           connect/channel.cpp connect/connection.cpp connect/container_pids.cpp
           connect/discovery.cpp connect/gather.cpp connect/requests.cpp

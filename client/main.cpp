@@ -1,10 +1,12 @@
 // The command line of `opstat`.
 #include "cli/command_line.h"
 #include "client/commands/commands.h"
+#include "client/commands/output.h"
 #include "client/connect/container_pids.h"
 #include "client/doctor/self_test.h"
 #include "client/event_words.h"
 #include "client/examples.h"
+#include "client/first_word.h"
 #include "client/launch/adapters.h"
 #include "client/model/view.h"
 #include "client/render/table/grid.h"
@@ -402,7 +404,9 @@ CLI::App* add_env(CLI::App& app, std::string& adapters, double& overhead_percent
 
 // Returns the exit code if the program should end here.
 std::optional<int> parse_command_line(CLI::App& app, std::span<char*> given) {
-  std::vector<std::string> words = with_event_lists_joined(app, given);
+  auto known = with_first_word_known(app, with_event_lists_joined(app, given));
+  if (!known) return complain(known.error(), kBadUsage);
+  std::vector<std::string>& words = *known;
   std::vector<char*> arguments;
   arguments.reserve(words.size());
   for (std::string& word : words) arguments.push_back(word.data());

@@ -5,7 +5,6 @@
 #include "client/commands/output.h"
 #include "client/launch/dram_bytes.h"
 #include "collectors/events/event.h"
-#include "os/text.h"
 
 namespace opstat::client {
 namespace {
@@ -35,8 +34,11 @@ int explain_command(RunOptions options, const std::string& capture, const Proces
   query.sort = SortKey::gain();
   if (options.command.empty()) {
     const int status = report_command(capture, chosen, options.daemon.remote, query);
-    if (status != 0 && access(capture.c_str(), X_OK) == 0)
-      print_notes({"A command goes after two dashes: opstat explain -- " + os::printable(capture)});
+    const bool is_script = capture.ends_with(".py");
+    if (status != 0 && (is_script || access(capture.c_str(), X_OK) == 0)) {
+      print_notes({fmt::format("A command goes after two dashes: opstat explain -- {}{}",
+                               is_script ? "python " : "", capture)});
+    }
     return status;
   }
   options.counting.events = events_to_explain(options.counting.events);

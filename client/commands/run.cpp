@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "client/commands/commands.h"
+#include "client/commands/hints.h"
 #include "client/commands/output.h"
 #include "client/launch/child.h"
 #include "client/launch/counted_run.h"
@@ -90,8 +91,11 @@ int run_checked(const RunOptions& options, const Query& query) {
       [&](const v1::Report& all) { return format_report(query, all, outcome.traces); });
   if (!ran) return complain(report.error(), kOwnFailure);
   const Result<int>& status = *ran;
-  if (!status)
-    return complain(status.error(), status.error().code == ENOENT ? kNotFound : kCannotRun);
+  if (!status) {
+    complain(status.error(), 0);
+    print_notes(hints_for_program(options.command.front()));
+    return status.error().code == ENOENT ? kNotFound : kCannotRun;
+  }
   if (!captured) complain(captured.error(), 0);
   if (!report) {
     complain({"no report: " + report.error().message}, 0);
@@ -101,6 +105,7 @@ int run_checked(const RunOptions& options, const Query& query) {
 
   const auto written = write_report(*file, report->bytes);
   print_notes(report->notes);
+  print_notes(hints_for_files(options, query.format));
   tell_of_gpu_capture(gpu_captured);
   if (!written) {
     complain(written.error(), 0);

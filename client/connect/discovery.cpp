@@ -60,8 +60,8 @@ Result<std::vector<Endpoint>> find_daemons(const Endpoint& asked) {
   if (!found.empty()) return found;
   return fail(
       "no daemon is running ({}).\n"
-      "Start the service with `sudo systemctl start opstatd`, or count one command without it:\n"
-      "`opstat run -- COMMAND`.",
+      "`opstat run -- COMMAND` and `opstat explain -- COMMAND` need none.\n"
+      "If the service is installed, start it with `sudo systemctl start opstatd`.",
       os::printable(service.error().message));
 }
 

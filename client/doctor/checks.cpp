@@ -130,7 +130,7 @@ Check service(const Examination& found) {
             "see `journalctl -u opstatd`, and restart it"};
   if (found.service) return {"Service", Verdict::kOk, "running in " + found.service_folder};
   return {"Service", Verdict::kNote, "not running; `opstat run` does without, but servers need it",
-          "sudo systemctl start opstatd"};
+          "install the .deb or the tarball; if you have, `sudo systemctl start opstatd`"};
 }
 
 }  // namespace

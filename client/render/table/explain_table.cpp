@@ -149,7 +149,7 @@ Page explanation_of(const v1::Report& report, const Query& query) {
     page += explained_process(process, report, query);
   }
   // It says why there are no ops.
-  return page.empty() ? table_of(report, {.format = query.format}) : page;
+  return page.empty() ? table_of(report, {.format = query.format, .explains = true}) : page;
 }
 
 }  // namespace opstat::client

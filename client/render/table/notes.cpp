@@ -213,6 +213,17 @@ Page missing_stage(const View& view, const Query& query) {
                                 stage_name(*query.stage)));
 }
 
+// Without a steady inference the table is of all calls, such as those that fill in the weights.
+Page load_mixed_in(const View& view, const Query& query) {
+  if (query.stage || view.summary.stage() != v1::STAGE_ALL ||
+      !find_summary(view.process, v1::STAGE_FIRST) ||
+      !phases_in(view.process, v1::STAGE_STEADY).empty())
+    return {};
+  return Page::note(
+      "No model ran twice, so these figures include the load and a cold first inference. Run the "
+      "model several times, or give --stage first for that inference alone.");
+}
+
 Page misuses(const v1::Process& process) {
   constexpr size_t kMostNamed = 5;
   const std::vector<std::pair<v1::Misuse::Kind, const char*>> faults{
@@ -244,7 +255,8 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
   Page text = coverage(process) + Page::footnote(overhead(view)) +
               stages_left_out(process, left_out) + counters(process);
   if (view.inclusive) text += Page::footnote("Each row includes the ops nested in it.");
-  text += losses(process) + mixed_phases(view) + unmatched_filter(process, query);
+  text += load_mixed_in(view, query) + losses(process) + mixed_phases(view) +
+          unmatched_filter(process, query);
   return text + missing_stage(view, query) + unknown_op(process, query) + order(view, query) +
          inexact_counts(view) + throttled(view) + top_down_turns(view) + teams(view) +
          misuses(process) + process_notes(process) + ops_beyond_total(view) +
@@ -253,8 +265,8 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
 
 Page notes_under_limits(const View& view, const Query& query) {
   const v1::Process& process = view.process;
-  return Page::footnote(overhead(view)) + losses(process) + mixed_phases(view) +
-         unmatched_filter(process, query) + unknown_op(process, query) +
+  return Page::footnote(overhead(view)) + load_mixed_in(view, query) + losses(process) +
+         mixed_phases(view) + unmatched_filter(process, query) + unknown_op(process, query) +
          missing_stage(view, query) + misuses(process) + process_notes(process, false) +
          ops_beyond_total(view);
 }

@@ -42,7 +42,8 @@ Page unmarked_section(const v1::Process& process, Query query) {
   query.by = kBySymbol;
   const Page unasked = uncovered_code(process);
   if (!unasked.empty()) return text + unasked + process_notes(process) + Page::note(kNoOpsText);
-  return text + code_table(View(process, v1::STAGE_ALL, query), query) + process_notes(process);
+  return text + code_table(View(process, v1::STAGE_ALL, query), query) + process_notes(process) +
+         Page::note(query.explains ? kNoOpsText : "");
 }
 
 // The processes that one table stands for, if any.
