@@ -9,16 +9,18 @@ from tests.system.harness import SOURCE
 
 # By a part of a block: what it must print.
 EXPECTED = {
-    "opstat run -- python": [r"^layer4.1.conv2 +conv2d ", r"^fill +memset ", r"^Of 27 rows: "],
-    "llama-completion": [r"^decode +\S+ tokens/s ", r"^prefill ", r"^ffn_up-\* +MUL_MAT "],
+    "explain -- llama": [r"^ffn_up-\* +MUL_MAT .*% +\w+ ", r"^Ceiling: \S+ tokens/s"],
+    "opstat run -- python": [r"^layer4.1.conv2 +conv2d ", r"^fill +memset "],
+    "run --simulate": [r"^transpose +Transpose +1 +1\.1M ", r"^scale +Mul +1 +131k "],
+    "run -- llama": [r"^decode +\S+ tokens/s ", r"^prefill ", r"^ffn_up-\* +MUL_MAT "],
     "--by type -- python": [r"^OP .* WAIT +PAR ", r"^batch_norm +20 "],
     "OMP_NUM_THREADS=1": [r"^conv2d +20 .*%", r"^avg_pool2d +1 "],
     "-DTILE": [r"^transpose +Transpose +1 .*%"],
-    "--simulate": [r"^transpose .* -8\d\.\d% +±0% +fewer"],
+    "compare --simulate": [r"^transpose .* -8\d\.\d% +±0% +fewer"],
     "--tail": [r"^attend +median of .*\n +slowest ", r"^reply .*\n.* off the CPU"],
 }
-# scripts/test is this run, and runs scripts/demo; tests/service runs the package's block.
-ELSEWHERE = ("scripts/demo", "scripts/package")
+# scripts/test is this run, and runs scripts/demo; tests/service installs the package and the wheel.
+ELSEWHERE = ("scripts/demo", "scripts/package", "scripts/wheel")
 
 
 def blocks_of(page):
