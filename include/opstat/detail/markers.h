@@ -331,7 +331,7 @@ static inline void opstat_start_ring_(struct opstat_thread_* thread, uint64_t as
   if (wishes & OPSTAT_KEEP_ACCOUNTS) thread->usages_left = OPSTAT_ACCOUNTS_;
   opstat_write_(thread, OPSTAT_MARK_START, thread->depth, 0);
   opstat_note_(thread, OPSTAT_MARK_PHASE, thread->phase);
-  thread->checked = opstat_ticks_(thread);
+  opstat_put_check_off_(thread, 0, 0);
   opstat_make_room_(thread);
   opstat_run_trials_();
   if (!thread->ring) return;

@@ -86,6 +86,7 @@ struct opstat_thread_ {
   uint32_t usages_left;    /* how many more markers report its usage; or OPSTAT_ACCOUNTS_ */
   uint64_t request_bytes;
   char request[OPSTAT_MAX_REQUEST_BYTES];
+  uint32_t summonses; /* the link's, when its latest check began */
 };
 
 struct opstat_thread_list_ {
@@ -127,7 +128,8 @@ struct opstat_link_ {
   /* Set by window.h. */
   uint32_t in_window;
   uint32_t all_steady;
-  char folder[108]; /* if set, in place of OPSTAT_DIR */
+  char folder[108];   /* if set, in place of OPSTAT_DIR */
+  uint32_t summonses; /* rises whenever every thread's check is made due */
 };
 
 /* Kept by fork. It starts the second page of one mapping: the link, this, then the catalog. */

@@ -131,6 +131,25 @@ static inline void opstat_attach_thread_(struct opstat_process_* process,
   }
 }
 
+static inline void opstat_make_check_due_(struct opstat_thread_* thread) {
+  __atomic_store_n(&thread->checked, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&thread->idle_second, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&thread->ringless_second, 0, __ATOMIC_RELAXED);
+}
+
+/* Puts the thread's next check off for a second, unless a window has opened or closed since its
+ * latest check began. It needs no lock. */
+static inline void opstat_put_check_off_(struct opstat_thread_* thread, int64_t idle_second,
+                                         int64_t ringless_second) {
+  __atomic_store_n(&thread->idle_second, idle_second, __ATOMIC_RELAXED);
+  __atomic_store_n(&thread->ringless_second, ringless_second, __ATOMIC_RELAXED);
+  if (thread->ring) __atomic_store_n(&thread->checked, opstat_ticks_(thread), __ATOMIC_RELAXED);
+  /* Pairs with the addition in opstat_make_checks_due_: either this sees that addition, or the
+   * zeros that follow it come after the stores above. */
+  if (__atomic_fetch_add(&thread->link->summonses, 0, __ATOMIC_ACQ_REL) != thread->summonses)
+    opstat_make_check_due_(thread);
+}
+
 /* A thread that has a ring does not wait behind another's handshake, nor does one that retries. But
  * in a window, a ring from an earlier link would swallow its markers. */
 static inline int opstat_waits_for_link_(const struct opstat_thread_* thread) {
@@ -147,10 +166,15 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps, 
   struct opstat_link_* link = thread->link;
   const uint64_t deadline = now_ns + OPSTAT_ATTACH_WAIT_NS_;
   const int64_t second = opstat_second_();
+  const uint32_t summonses = __atomic_load_n(&link->summonses, __ATOMIC_RELAXED);
+  /* Whoever opens or closes a window may still hold the lock. */
+  const int waits = summonses != thread->summonses || opstat_waits_for_link_(thread);
   int fresh = 0;
   int wanted = 0;
   int asks = 0;
-  if (opstat_lock_(&link->lock, opstat_waits_for_link_(thread) ? deadline : 0)) {
+  thread->summonses = summonses;
+  if (opstat_lock_(&link->lock, waits ? deadline : 0)) {
+    thread->summonses = __atomic_load_n(&link->summonses, __ATOMIC_RELAXED);
     if (!thread->tid || link->checked_second != second) {
       opstat_sweep_threads_(link, &link->threads, thread->tid ? 64 : 8);
       opstat_sweep_threads_(link, &link->older_threads, thread->tid ? 64 : 8);
@@ -180,10 +204,9 @@ OPSTAT_SLOW_ int opstat_check_thread_(struct opstat_thread_* thread, int helps, 
     const uint32_t state = __atomic_load_n(&link->state, __ATOMIC_RELAXED);
     wanted = state == OPSTAT_LINKED_ || state == OPSTAT_ASKING_;
   }
-  thread->idle_second = !thread->ring && !wanted ? second : 0;
-  thread->ringless_second = !thread->ring && wanted ? second : 0;
   opstat_check_stalls_(&thread->counters);
-  if (thread->ring) thread->checked = opstat_ticks_(thread);
+  opstat_put_check_off_(thread, !thread->ring && !wanted ? second : 0,
+                        !thread->ring && wanted ? second : 0);
   return fresh;
 }
 

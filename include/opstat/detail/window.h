@@ -13,12 +13,10 @@ static inline void opstat_make_checks_due_(struct opstat_link_* link) {
   struct opstat_thread_* const lists[2] = {link->threads.first, link->older_threads.first};
   struct opstat_thread_* thread = NULL;
   int i = 0;
+  /* Pairs with the addition of 0 in opstat_put_check_off_. */
+  __atomic_fetch_add(&link->summonses, 1, __ATOMIC_ACQ_REL);
   for (i = 0; i < 2; ++i) {
-    for (thread = lists[i]; thread; thread = thread->next) {
-      __atomic_store_n(&thread->checked, 0, __ATOMIC_RELAXED);
-      __atomic_store_n(&thread->idle_second, 0, __ATOMIC_RELAXED);
-      __atomic_store_n(&thread->ringless_second, 0, __ATOMIC_RELAXED);
-    }
+    for (thread = lists[i]; thread; thread = thread->next) opstat_make_check_due_(thread);
   }
 }
 
