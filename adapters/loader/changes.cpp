@@ -1,57 +1,78 @@
 #include "adapters/loader/changes.h"
 
-#include <array>
 #include <atomic>
-
-#include "adapters/common/buffer.h"
+#include <cstdlib>
+#include <new>
+#include <utility>
 
 namespace opstat::adapters {
 namespace {
 
+// Changes are linked and never move, so a fork in the midst of adding one leaves a whole list.
 struct Change {
+  std::optional<Module> module{};  // to find it by the slot would take the dynamic loader's lock
   void** slot = nullptr;
   void* before = nullptr;
   void* after = nullptr;
-  void (*put_in)(bool) = nullptr;
+  void (*set)(Presence) = nullptr;
+  Change* earlier = nullptr;
+  Change* later = nullptr;
 };
 
-enum class Presence : uint8_t { kPreloaded, kIn, kOut };
+std::atomic<bool> is_late = false;
+std::atomic<bool> are_out = false;
+std::atomic<Change*> latest_change = nullptr;
 
-std::atomic<Presence> presence = Presence::kPreloaded;
-Buffer<Change> changes;
+void add_change(const Change& change) {
+  void* memory = std::malloc(sizeof change);
+  if (!memory) return;
+  auto* added = new (memory) Change(change);
+  added->earlier = latest_change;
+  latest_change = added;
+}
 
 // A slot that another tool has rewritten since is left to that tool.
-void apply(const Change& change, bool in) {
-  if (change.put_in) return change.put_in(in);
-  const std::optional<Module> module = Module::at(change.slot);
-  if (module && *change.slot == (in ? change.before : change.after))
-    module->store_for_good(change.slot, in ? change.after : change.before);
+void apply(const Change& change, Presence wanted) {
+  const bool in = wanted == Presence::kIn;
+  if (!change.module) return change.set(wanted);
+  if (*change.slot == (in ? change.before : change.after))
+    change.module->store_for_good(change.slot, in ? change.after : change.before);
 }
 
 }  // namespace
 
-bool is_loaded_late() { return presence != Presence::kPreloaded; }
-bool changes_are_out() { return presence.load(std::memory_order_relaxed) == Presence::kOut; }
+bool is_loaded_late() { return is_late; }
+bool changes_are_out() { return are_out.load(std::memory_order_relaxed); }
 
-void put_changes_in(bool in) {
-  const Presence wanted = in ? Presence::kIn : Presence::kOut;
-  if (presence.exchange(wanted) == wanted) return;
-  for (size_t index = 0; index < changes.size(); ++index)
-    apply(changes.begin()[in ? index : changes.size() - 1 - index], in);
+// They go out from the latest to the first, and in from the first to the latest.
+void set_presence(Presence wanted) {
+  const bool out = wanted != Presence::kIn;
+  const bool were_out = are_out.exchange(out);
+  is_late = true;
+  if (were_out == out) return;
+  Change* first = nullptr;
+  for (Change* change = latest_change; change; change = change->earlier) {
+    change->later = std::exchange(first, change);
+    if (out) apply(*change, wanted);
+  }
+  for (const Change* change = first; change && !out; change = change->later) apply(*change, wanted);
 }
 
 void remember_change(const Module& module, void** slot, void* before) {
   if (!is_loaded_late()) return;
   if (!has_changed(module)) module.keep_loaded();
-  changes.append(std::array{Change{.slot = slot, .before = before, .after = *slot}});
+  add_change({.module = module, .slot = slot, .before = before, .after = *slot});
 }
 
-void remember_change(void (*put_in)(bool)) {
-  if (is_loaded_late()) changes.append(std::array{Change{.put_in = put_in}});
+void remember_change(void (*set)(Presence)) {
+  if (is_loaded_late()) add_change({.set = set});
 }
 
 bool has_changed(const Module& module) {
-  return std::ranges::any_of(changes, [&](const Change& each) { return module.holds(each.slot); });
+  for (const Change* change = latest_change; change; change = change->earlier) {
+    if (module.holds(change->slot)) return true;
+  }
+  return false;
 }
 
 }  // namespace opstat::adapters

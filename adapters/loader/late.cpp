@@ -63,7 +63,7 @@ void opstat_hook_late(int in) {
   do {
     pthread_mutex_lock(&hooking);
     has_new_library = false;
-    put_changes_in(in != 0);
+    set_presence(in ? Presence::kIn : Presence::kOut);
     if (in) hook_all_loaded();
     pthread_mutex_unlock(&hooking);
   } while (in && has_new_library);
@@ -71,7 +71,7 @@ void opstat_hook_late(int in) {
 
 void opstat_unhook_child() {
   pthread_mutex_init(&hooking, nullptr);
-  opstat_hook_late(0);
+  set_presence(Presence::kOutAfterFork);
 }
 
 }  // namespace opstat::adapters

@@ -74,6 +74,9 @@ OPSTAT_EXPORT const void* opstat_python_method(const char* name,
 OPSTAT_EXPORT int opstat_python_marks_pytorchs_ops() {
   return opstat::adapters::marks_pytorchs_ops();
 }
+OPSTAT_EXPORT void opstat_python_before_fork() {
+  opstat::adapters::pytorch::catch_up_with_callbacks();
+}
 OPSTAT_EXPORT void opstat_python_tensor_word(size_t word) { tensor_word = word; }
 
 OPSTAT_EXPORT opstat_op opstat_python_define(const char* name, const char* type, opstat_role role) {

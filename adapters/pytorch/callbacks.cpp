@@ -20,12 +20,18 @@ struct Callback {
   bool more[29];  // beyond its end, in case a later version's is longer
 };
 
+// Room for a std::optional<at::StepCallbacks>, which owns no memory with up to four callbacks.
+struct StepCallbacks {
+  std::array<uint64_t, 64> words;
+};
+
 constexpr size_t kTorchScriptScope = 2;
 constexpr size_t kUserScope = 7;
 
 uint64_t (*add_global)(Callback) = nullptr;
 uint64_t (*add_local)(Callback) = nullptr;
 void (*remove_callback)(uint64_t) = nullptr;
+StepCallbacks (*callbacks_of_scope)(uint8_t) = nullptr;
 std::array<Callback, 2> of_ops{};
 Callback of_scripts{};
 std::atomic<uint64_t> global_ops = 0;
@@ -57,8 +63,11 @@ void on_record_end(void (*original)(void*), void* record) {
   original(record);
 }
 
-void put_callbacks_in(bool in) {
-  if (in) {
+void set_callbacks(Presence wanted) {
+  const bool were_muted = are_muted.exchange(wanted == Presence::kOutAfterFork);
+  if (wanted == Presence::kOutAfterFork) return;
+  if (wanted == Presence::kIn) {
+    if (were_muted) return;
     global_ops = add_global(of_ops[0]);
     // Under a budget, a block around the inferences would have them all marked.
     other_globals = {has_budget() ? 0 : add_global(of_ops[1]), add_global(of_scripts)};
@@ -87,13 +96,18 @@ void add_callbacks(const Module& library, const Observers& observers) {
      : scope == kTorchScriptScope ? scripts
                                   : ops)
         .scopes[scope] = true;
-  put_callbacks_in(true);
-  remember_change(put_callbacks_in);
+  set_callbacks(Presence::kIn);
+  remember_change(set_callbacks);
+  library.find("_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE", callbacks_of_scope);
   library.for_each_import([&](const Import& import) {
     if (import.name == "_ZN2at14RecordFunctionC1EONS_13StepCallbacksE")
       Hook<on_new_record>::install(library, import);
     if (import.name == "_ZN2at14RecordFunctionD1Ev") Hook<on_record_end>::install(library, import);
   });
+}
+
+void catch_up_with_callbacks() {
+  if (callbacks_of_scope && !are_muted) callbacks_of_scope(kTorchScriptScope);
 }
 
 void set_module_costs(uint32_t marked_ns, uint32_t unmarked_ns) {

@@ -1,6 +1,8 @@
 // Registers the adapter's callbacks with PyTorch, and switches those for ops off and on.
 #pragma once
 
+#include <atomic>
+
 #include "adapters/common/budget.h"
 #include "adapters/loader/module.h"
 #include "adapters/pytorch/values.h"
@@ -27,6 +29,13 @@ struct Observers {
 
 bool can_add_callbacks(const Module& library);
 void add_callbacks(const Module& library, const Observers& observers);
+
+// A thread's first op after a change of callbacks takes a lock of PyTorch's, which a fork may leave
+// held for good. This makes the calling thread take in the change, so that its child need not.
+void catch_up_with_callbacks();
+
+// Removing the callbacks takes that lock too. So in the child of a block they stay, and do nothing.
+inline constinit std::atomic<bool> are_muted = false;
 
 // As those of common/budget.h. Under a budget, the first inference takes the callbacks for ops away
 // from all threads, and a thread then has them only in a marked inference.

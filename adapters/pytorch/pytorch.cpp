@@ -101,6 +101,10 @@ opstat_op define_shaped(const char* name, opstat_role role, Values inputs) {
 
 // So that an op's end need not look its name up, unless it comes out of order or on another thread.
 struct OpenOps {
+  void push(const RecordFunction& function, opstat_op op) {
+    latest[depth++ % latest.size()] = {&function, op};
+  }
+
   std::array<std::pair<const RecordFunction*, opstat_op>, 32> latest{};
   size_t depth = 0;
 };
@@ -108,6 +112,10 @@ thread_local OpenOps open_ops;
 
 template <opstat_role kRole>
 NoContext on_start(const RecordFunction& function) {
+  if (are_muted.load(std::memory_order_relaxed)) {
+    open_ops.push(function, 0);
+    return {};
+  }
   const char* name = name_of(&function);
   const std::string_view text = name;
   const Values inputs = inputs_of(function);
@@ -121,8 +129,7 @@ NoContext on_start(const RecordFunction& function) {
   }
   const opstat_op op = memo.find(hash, [&] { return define_shaped(name, kRole, inputs); });
   opstat_begin(op);
-  OpenOps& open = open_ops;
-  open.latest[open.depth++ % open.latest.size()] = {&function, op};
+  open_ops.push(function, op);
   has_seen_op = true;
   hook_cost.stop();
   return {};
@@ -135,6 +142,7 @@ void on_end(const RecordFunction& function, void* /*context*/) {
 }
 
 NoContext on_script_start(const RecordFunction& function) {
+  if (are_muted.load(std::memory_order_relaxed)) return {};
   // A program in C++ has no modules to tell its inferences by, but it may call a script's forward.
   const bool is_forward = std::string_view(name_of(&function)) == "forward";
   if (script_calls().enter(&function, op_of(function), is_forward)) {
@@ -146,7 +154,7 @@ NoContext on_script_start(const RecordFunction& function) {
 }
 
 void on_script_end(const RecordFunction& function, void* /*context*/) {
-  script_calls().leave(&function);
+  if (!are_muted.load(std::memory_order_relaxed)) script_calls().leave(&function);
 }
 
 void name_runtime(const Module& library) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
 
 from . import imports, native, patches
@@ -23,6 +24,7 @@ native.library.opstat_hook_late(0)
 # So that it hears of the libraries that are loaded from now on.
 ctypes.CDLL(native.PATH, ctypes.RTLD_GLOBAL)
 watcher = imports.Watcher()
+os.register_at_fork(before=native.library.opstat_python_before_fork)
 
 
 def start() -> None:
