@@ -9,17 +9,18 @@ namespace opstat::fuzz {
 
 // A profile with faults, CPU time and one event that markers read, and with each kind of viewer.
 struct Reporting {
-  Reporting() {
+  explicit Reporting(bool by_accounts = false) : profile(layout(by_accounts), true, 0) {
     profile.add_viewer(1, 0);
     profile.add_viewer(2, encoder);
   }
 
-  static profile::EventLayout layout() {
+  static profile::EventLayout layout(bool by_accounts) {
     profile::EventLayout made;
     made.count = 3;
     made.faults = 0;
     made.cpu_time = 1;
     made.group = profile::bit(2);
+    made.by_accounts = by_accounts;
     return made;
   }
 
@@ -41,7 +42,7 @@ struct Reporting {
   }
 
   profile::Encoder encoder{0, 0, [](const profile::Block&) {}};
-  profile::Profile profile{layout(), true, 0};
+  profile::Profile profile;
 };
 
 }  // namespace opstat::fuzz

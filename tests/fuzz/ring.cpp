@@ -19,15 +19,29 @@ struct Writer {
   void mark(Bytes& bytes, uint64_t ticks) const {
     const uint8_t flags = bytes.next();
     const uint8_t words = bytes.next() % 8;
-    const opstat_marker marker{static_cast<uint8_t>(bytes.next() % 24),
+    const opstat_marker marker{static_cast<uint8_t>(bytes.next() % (OPSTAT_MARK_ACCOUNT + 2)),
                                static_cast<uint8_t>(words ? flags : 0),
                                static_cast<uint16_t>(16 + 8 * words), bytes.number32(), ticks};
     std::array<uint64_t, 10> all{};
     std::memcpy(all.data(), &marker, sizeof marker);
     for (size_t word = 0; word < words; ++word) all[2 + word] = bytes.number();
-    std::memcpy(reinterpret_cast<char*>(ring + 1) + ring->head % kRingBytes, all.data(),
-                marker.bytes);
-    ring->head += marker.bytes;
+    write(all, marker.bytes);
+  }
+
+  // With the thread's pair of words, and perhaps the process's and those of one or two workers.
+  void account(Bytes& bytes, uint64_t ticks) const {
+    const size_t words = 2 + 2 * (bytes.next() % 4U);
+    const opstat_marker marker{OPSTAT_MARK_ACCOUNT, bytes.next(),
+                               static_cast<uint16_t>(16 + 8 * words), bytes.number32(), ticks};
+    std::array<uint64_t, 10> all{};
+    std::memcpy(all.data(), &marker, sizeof marker);
+    for (size_t word = 0; word < words; ++word) all[2 + word] = bytes.number();
+    write(all, marker.bytes);
+  }
+
+  void write(const std::array<uint64_t, 10>& words, size_t bytes) const {
+    std::memcpy(reinterpret_cast<char*>(ring + 1) + ring->head % kRingBytes, words.data(), bytes);
+    ring->head += bytes;
   }
 
   bool drain(profile::Profile& profile) {
@@ -60,11 +74,13 @@ void add_entry(Bytes& bytes, opstat_session& session, uint32_t& handles) {
 }
 
 const Target kRing("ring", [](Bytes bytes) {
-  Reporting viewers;
+  const bool by_accounts = bytes.next() % 2 != 0;
+  Reporting viewers(by_accounts);
   auto memory = os::SharedMemory::create("session", profile::Session::kBytes).value().mapping;
   auto& header = memory.header<opstat_session>();
   const auto session =
       std::make_shared<profile::Session>(std::move(memory), viewers.profile.names());
+  session->set_workers(std::array{2U, 3U});
   const collectors::GroupPlan groups{{{0, {2}, {{}}}}, profile::bit(2)};
   std::array writers{Writer(session, {1, kRingBytes}), Writer(session, {2, kRingBytes, &groups})};
   uint32_t handles = 0;
@@ -92,7 +108,9 @@ const Target kRing("ring", [](Bytes bytes) {
                                                         .kind = kKinds[step / 16 % 4],
                                                         .amount = 1});
     } else {
-      writer.mark(bytes, step % 16 == 4 ? bytes.number() : ticks += step);
+      const uint64_t at = step % 16 == 4 ? bytes.number() : ticks += step;
+      if (by_accounts ? step % 16 != 5 : step % 16 == 5) writer.account(bytes, at);
+      writer.mark(bytes, at);
     }
   }
   for (Writer& writer : writers) writer.drain(viewers.profile);
