@@ -50,7 +50,7 @@ opstat_unit_tests(unit-tests
           client/metrics_test.cpp client/blocks_test.cpp collectors/sampling_test.cpp
           collectors/callgrind_test.cpp collectors/instructions_test.cpp
           profile/inferences_test.cpp profile/stand_ins_test.cpp daemon/pods_test.cpp
-          daemon/viewers_test.cpp
+          profile/accounts_test.cpp daemon/viewers_test.cpp
   USES opstat_broker opstat_callgrind opstat_capture_file opstat_checks opstat_counting opstat_render
        opstat_roofs opstat_top)
 opstat_unit_tests(ring-tests SOURCES daemon/ring_test.cpp USES opstat_markers)

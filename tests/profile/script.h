@@ -14,6 +14,7 @@ class Script {
  public:
   explicit Script(bool follow_workers = true)
       : profile({3, kFaults, kCpu, bit(kCounter)}, follow_workers, 0) {}
+  explicit Script(const EventLayout& layout) : profile(layout, true, 0) {}
 
   OpId op(const std::string& name) { return profile.names().intern_op(name, ""); }
 

@@ -11,6 +11,8 @@ add_executable(every-function every_function.c plugin.c)
 add_executable(host host.c)
 add_executable(refusing refusing.c)
 add_executable(small small.c)
+add_executable(windows windows.c)
+add_library(busy MODULE busy.c)
 add_library(plugin MODULE plugin.c)
 add_executable(teams teams.c)
 add_library(teams-library MODULE teams.c)
@@ -38,7 +40,7 @@ if(DNNL_LIBRARY)
   target_link_libraries(primitives PRIVATE ${DNNL_LIBRARY})
 endif()
 foreach(target scenarios scenarios-unoptimised every-function host refusing small plugin teams teams-library
-    counted-team bounded hot-code hot-code-library multiplying kernel-at ${on_onednn})
+    windows busy counted-team bounded hot-code hot-code-library multiplying kernel-at ${on_onednn})
   target_link_libraries(${target} PRIVATE opstat_header ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin

@@ -109,6 +109,14 @@ const Scenario kPoolBesideMarker("pool-beside-marker", [] {
   pool.run(job);
 });
 
+// A library whose header knows no accounts writes a usage before its marker, and counts that down.
+const Scenario kAfterOlderHeader("after-older-header", [] {
+  Pages pages(300);
+  touch_in("before", pages, 100);
+  opstat_write_with_usage_(opstat_this_thread_, OPSTAT_MARK_READING, 0, 0);
+  touch_in("after", pages, 200);
+});
+
 const Scenario kEarlyPool("early-pool", [] {
   Pool pool(4);
   call(opstat_define("unseen", ""));

@@ -6,11 +6,13 @@ import sys
 import pytest
 
 from tests.python.in_place import give_package
-from tests.system.harness import needs_root, processes_in, wait_until
+from tests.system.harness import FAVOURED, needs_root, processes_in, wait_until
 from tests.system.test_containers import container
+from tests.system.test_explain import LOW, keep_roofs
+from tests.system.test_unprivileged import REFUSED
 
 START = """
-import concurrent.futures, glob, mmap, opstat, os, signal, sys, warnings
+import concurrent.futures, glob, mmap, opstat, os, select, signal, sys, warnings
 
 warnings.filterwarnings("ignore", "These rows have no limits")
 pages = mmap.mmap(-1, 4096 * 20_000)
@@ -103,6 +105,110 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 assert (failure := failure_of(interrupted)) == "KeyboardInterrupt: ", failure
 assert calls(p) == {"touch": 2}
 """)
+
+
+def test_a_child_does_not_wait_for_a_thread_that_was_inside_the_dynamic_loader(machine, python):
+    python(f"""
+import ctypes, threading
+ctypes.CDLL("{machine.installed}/test-bin/libteams.so")  # whose calls of OpenMP get hooks
+entered, forked = threading.Event(), threading.Event()
+
+@ctypes.CFUNCTYPE(ctypes.c_int)
+def stay():
+    entered.set()
+    return forked.wait()
+
+with opstat.profile() as p:
+    touch()
+    pool.submit(ctypes.CDLL(None).dl_iterate_phdr, stay, None)
+    entered.wait()
+    if (child := os.fork()) == 0:
+        touch()
+        os._exit(0)
+    forked.set()
+    has_ended = select.select([os.pidfd_open(child)], [], [], 30)[0]
+    os.kill(child, signal.SIGKILL)
+assert has_ended and os.waitpid(child, 0)[1] == 0
+assert calls(p) == {{"touch": 1}}
+""")
+
+
+def test_threads_that_are_marking_miss_neither_the_start_of_a_block_nor_its_end(machine):
+    """Whole blocks would be too slow, so tests/programs/windows.c has only the markers' part."""
+    machine.start_daemon()
+    nowhere = machine.env | {"OPSTAT_DIR": str(machine.folder / "nowhere")}
+    program = machine.start(*FAVOURED, "windows", machine.sockets, 300, env=nowhere)
+    assert program.stdout.readline() == "0\n"
+    program.finish()
+    process = machine.report(program)
+    assert (process.calls, process.mishaps) == ({"inside": 900}, (0, 0, 0))
+
+
+def test_the_counters_of_a_thread_that_marks_no_more_are_stopped(python):
+    # A second descriptor keeps a counter alive, as the mapped page of a hardware counter does.
+    python("""
+def is_counter(path):
+    return os.path.exists(path) and "perf_event" in os.readlink(path)
+
+with opstat.profile(events="cpu-clock"):
+    pool.submit(touch).result()
+    kept = [os.dup(int(path[14:])) for path in glob.glob("/proc/self/fd/*") if is_counter(path)]
+    assert len(kept) == 2
+
+def counts():
+    pool.submit(sum, range(100_000)).result()
+    return [os.read(fd, 256) for fd in kept]
+
+assert counts() == counts()
+""")
+
+
+def test_without_perf_event_open_it_has_counts_and_limits_and_says_what_is_missing(machine, python):
+    keep_roofs(machine, gops=LOW, gbps=1)
+    program = """
+import hashlib, json, time
+text, spun = bytes(100_000), []
+
+def spin(_=None):
+    start = time.thread_time_ns()
+    while time.thread_time_ns() < start + 40e6:
+        hashlib.sha256(text)  # without the GIL
+    spun.append(time.thread_time_ns() - start)
+
+list(pool.map(spin, range(2)))
+touch()
+before = state()
+for _ in range(2):
+    spun.clear()
+    with opstat.profile() as p, opstat.iteration():
+        for _ in range(3):
+            touch()
+        with opstat.op("stated").work(flops=10**6, bytes=10):
+            hashlib.sha256(100 * text)
+        start = time.perf_counter_ns()
+        with opstat.op("spin"):
+            spin()
+            list(pool.map(spin, range(2)))
+        took = time.perf_counter_ns() - start
+    assert state() == before
+    rows = {row["name"]: row for row in p.ops()}
+    shown = [str(p), str(p.explain()), p.html(), p.explain().html()]
+    print(json.dumps([rows, sum(spun), took, shown]))
+"""
+    done = python(program, *FAVOURED, *REFUSED)
+    first, second = map(json.loads, done.stdout.splitlines())
+    for rows, cpu_ns, wall_ns, shown in (first, second):
+        calls = {name: row["calls"] for name, row in rows.items()}
+        assert calls == {"touch": 3, "stated": 1, "spin": 1}
+        assert 300 <= rows["touch"]["page-faults"] < 315
+        spin = rows["spin"]
+        assert spin["task-clock"] == pytest.approx(cpu_ns, rel=0.05)
+        assert 80e6 <= spin["total_ns"] <= wall_ns
+        assert rows["stated"]["bound"] == "compute"
+        assert rows["stated"]["floor_ns"] == pytest.approx(10**6 / LOW)
+        for text in (" ".join(each.split()) for each in shown):
+            assert text.count("Missing: ") == text.count("`--cap-add PERFMON`") == 1
+    assert done.stderr == ""
 
 
 def test_a_daemon_that_dies_is_a_warning_and_the_next_block_works(python):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.system.harness import (
     FAVOURED,
+    NOBODY,
+    as_user,
     check_teams,
     ordinary_user,
     processes_in,
@@ -14,6 +16,7 @@ from tests.system.harness import (
     wait_until,
 )
 from tests.system.test_explain import HIGH, LOW, keep_roofs, steady_rows
+from tests.system.test_trust import python_with_mode
 
 REFUSED = ("refusing", errno.EPERM)
 
@@ -31,6 +34,7 @@ def counter(process, op, event="page-faults"):
         ("helpers", {"small": (400, 400, 400), "large": (3000, 3000, 3000)}),
         ("pool", {"parallel": (4000, 4000, 4000)}),
         ("short-threads", {"spawning": (2000, 2000, 2000)}),
+        ("after-older-header", {"before": (100, 100, 0), "after": (200, 200, 0)}),
     ],
 )
 def test_known_faults_are_exact(machine, scenario, faults):
@@ -110,6 +114,16 @@ def test_totals_are_the_kernels_and_children_are_followed(machine):
     assert child["total_partial"] or child["total"]["task-clock"] >= 0.4e9
     (alone,) = machine.run_all("/usr/bin/python3", "-c", busy, before=REFUSED)
     assert alone["total"]["task-clock"] == pytest.approx(0.4e9, rel=0.05)
+
+
+def test_a_set_uid_child_that_lives_on_is_listed_once(machine):
+    """Only the service has the filter, under which no program can change its user."""
+    user = as_user(NOBODY)
+    machine.start_daemon(before=REFUSED)
+    # The daemon remembers a process for a second after its counting has ended.
+    command = (python_with_mode(machine, 0o4755), "-c", "import time; time.sleep(1.6)")
+    _, child = machine.run_all("sh", "-c", '"$@"; true', "-", *command, **user)
+    assert any("set-uid" in note for note in child["notes"])
 
 
 def test_a_private_daemon_records_a_running_process(machine):

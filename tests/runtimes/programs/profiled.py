@@ -6,6 +6,8 @@ Each case checks what it can itself. A test may also import this file for its mo
 import ctypes
 import json
 import os
+import select
+import signal
 import sys
 import threading
 import warnings
@@ -152,6 +154,47 @@ def while_threads_run(path=None):
         thread.join()
     assert wrong and not any(wrong)
     assert slots_that_lead_to_opstat() == 0
+
+
+def forks(folder):
+    """As a DataLoader's, while threads load a library and take the lock of PyTorch's callbacks."""
+    import opstat
+    import torch
+
+    model, given = torch.nn.Linear(8, 8), torch.ones(8)
+    model(given)
+    busy, library = ctypes.CDLL(f"{folder}/libbusy.so"), os.fsencode(f"{folder}/libplugin.so")
+
+    def fork(function):
+        ended, held = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                function()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        os.close(held)
+        has_ended = select.select([ended], [], [], 30)[0]
+        os.kill(child, signal.SIGKILL)
+        assert has_ended and os.waitpid(child, 0)[1] == 0
+
+    def with_its_own_blocks():
+        assert slots_that_lead_to_opstat() == 0
+        for _ in range(2):
+            with torch.profiler.record_function("around"), opstat.profile() as own:
+                model(given)
+            assert calls(own, by="op")["aten::linear"] == 1
+            assert "unmatched" not in str(own)
+
+    with opstat.profile() as p:
+        fork(with_its_own_blocks)
+        busy.keep_loading(library)
+        busy.keep_calling(ctypes.CDLL(torch._C.__file__)["_ZN2at18hasGlobalCallbacksEv"])
+        for _ in range(20):
+            fork(lambda: model(given))
+        model(given)
+    assert calls(p, by="op")["aten::linear"] == 1
+    os._exit(0)  # before PyTorch's destructors, since the threads never end
 
 
 def onnx(path):
