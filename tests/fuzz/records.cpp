@@ -32,7 +32,9 @@ const Target kRecords("records", [](Bytes bytes) {
     const auto record = collectors::parse_record(raw);
     if (record && record->mapped) code.add(record->input.time, *record->mapped, record->name);
     if (record && !record->mapped)
-      viewers.profile.timeline().record_stream(raw.size() % 3).push(record->input);
+      viewers.profile.timeline()
+          .record_stream(static_cast<uint32_t>(raw.size() % 3))
+          .push(record->input);
   }
   viewers.finish();
 });
