@@ -92,6 +92,26 @@ std::vector<const v1::Summary*> phases_in(const v1::Process& process, v1::Stage 
   return phases;
 }
 
+Query with_only_inference(const v1::Process& process, Query query) {
+  const v1::Summary* first = find_summary(process, v1::STAGE_FIRST);
+  if (query.stage || !is_for_people(query.format) || query.tail > 0 || process.running() ||
+      !first || find_summary(process, v1::STAGE_STEADY) ||
+      !phases_in(process, v1::STAGE_STEADY).empty())
+    return query;
+  const auto ops_ns = [](const auto& rows, v1::Stage stage) {
+    uint64_t ns = 0;
+    for (const v1::Row& row : rows)
+      ns += row.stage() == stage && row.breakdown() == v1::BREAKDOWN_OP ? row.time_ns().self() : 0;
+    return ns;
+  };
+  if (ops_ns(process.rows(), v1::STAGE_FIRST) >
+      4 * ops_ns(process.part_rows(), v1::STAGE_OUTSIDE)) {
+    query.stage = v1::STAGE_FIRST;
+    query.shows_only_inference = true;
+  }
+  return query;
+}
+
 bool is_phase(std::string_view phase, std::string_view given) {
   return phase == given || os::lower_case(phase) == os::lower_case(os::trim(given));
 }

@@ -52,6 +52,7 @@ struct Query {
   bool folds_modules = false;
   bool explains = false;  // it is `opstat explain`
   bool compares_limits = false;
+  bool shows_only_inference = false;  // `stage` is the first for lack of a steady one
 };
 
 // The rows of a report that the query has use for.

@@ -152,7 +152,9 @@ class Outline {
     return {wanted, wanted && context_.describe_code && of_code};
   }
   Describer::Rows rows_of(v1::Stage stage) const {
-    return rows(!context_.rows.stage || stage == chosen_);
+    const bool stands_in = stage == v1::STAGE_FIRST && chosen_ == v1::STAGE_ALL &&
+                           context_.rows.stage == v1::STAGE_STEADY;
+    return rows(!context_.rows.stage || stage == chosen_ || stands_in);
   }
 
   void add_phase(v1::Stage stage, LabelId phase, const PhaseSums& sums, bool stands_in) {

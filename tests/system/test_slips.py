@@ -1,9 +1,11 @@
 """What a new user types by mistake gets its remedy."""
 
 import shutil
+import sys
 
 import pytest
 
+from tests.python.in_place import give_package
 from tests.system.test_explain import HIGH, keep_roofs
 
 
@@ -49,12 +51,29 @@ def test_explain_says_that_there_are_no_ops(machine):
     assert "No ops were marked" in machine.call("opstat", "explain", "--", "true").stderr
 
 
+ONCE = """import opstat, sys, time
+def call(name, seconds):
+    with opstat.op(name): time.sleep(seconds)
+call("filling", 0.05)
+for _ in range(int(sys.argv[1])):
+    with opstat.iteration(): call("layer", 0.05)
+if sys.argv[2:]: call("later", 0.5)"""
+
+
 @pytest.mark.parametrize("command", ["run", "explain"])
-def test_a_single_inference_is_told_to_include_the_load(machine, command):
+def test_the_load_does_not_hide_a_single_inference(machine, command):
     keep_roofs(machine, HIGH, HIGH)
+    give_package(machine)
 
-    def is_told(inferences, *options):
-        done = machine.call("opstat", command, *options, "--", "bounded", "tiny", inferences)
-        return "No model ran twice" in done.stderr
+    def table(*arguments, options=()):
+        done = machine.call(
+            "opstat", command, *options, "--", sys.executable, "-c", ONCE, *arguments
+        )
+        return " ".join(done.stderr.split())
 
-    assert is_told(1) and not is_told(2) and not is_told(1, "--stage=first")
+    once = table(1)
+    assert " layer " in once and "filling" not in once and "so this is a first inference" in once
+    assert command == "explain" or "Left out: load" in once
+    assert "filling" in table(1, options=["--stage=all"]) and "No model ran" not in table(2)
+    busy_afterwards = table(1, "later")
+    assert " later " in busy_afterwards and "these figures include the load" in busy_afterwards

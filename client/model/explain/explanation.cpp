@@ -52,7 +52,8 @@ double Advice::gain_ns() const {
   return all;
 }
 
-Explanation::Explanation(const v1::Process& process, const v1::Roofs& roofs, const Query& query) {
+Explanation::Explanation(const v1::Process& process, const v1::Roofs& roofs, const Query& query)
+    : is_only_inference(query.shows_only_inference) {
   const v1::Stage stage = query.stage.value_or(v1::STAGE_STEADY);
   if (stage != v1::STAGE_ALL) {
     for (const v1::Summary* part : phases_in(process, stage))
@@ -72,6 +73,7 @@ double Explanation::wall_ns() const {
 }
 
 bool Explanation::is_cold(const ExplainedPhase& phase) const {
+  if (is_only_inference) return true;
   return phase.summary().stage() == v1::STAGE_FIRST &&
          std::ranges::any_of(phases, [](const ExplainedPhase& other) {
            return other.summary().stage() == v1::STAGE_STEADY;

@@ -57,6 +57,7 @@ struct Explanation {
 
   std::vector<ExplainedPhase> phases;  // the longest first
   std::vector<Advice> advice;          // at most five, the most to gain first
+  bool is_only_inference = false;
 };
 
 // Fails if the report has no times or no roofs.

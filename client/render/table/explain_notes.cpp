@@ -25,9 +25,12 @@ Page ceiling_of(const ExplainedPhase& phase) {
                                    (phase.summary().tokens() ? " tokens/s" : " inferences/s")
                              : duration_text(ns) + " in ops";
   };
+  const double rest_ns = phase.wall_ns - phase.limited_ns;
+  if (rest_ns > 0.9 * phase.wall_ns)
+    return Page::note("Under 10% of the time has a limit, which is too little for a ceiling.");
   std::string text = fmt::format("Ceiling: {}, or {:.1f} times as fast.", speed(work.floor.ns),
                                  phase.wall_ns / work.floor.ns);
-  if (const double rest_ns = phase.wall_ns - phase.limited_ns; rest_ns > 0.1 * phase.wall_ns) {
+  if (rest_ns > 0.1 * phase.wall_ns) {
     text += fmt::format(" {:.0f}% of the time has no limit; if that stays, {}.",
                         100 * rest_ns / phase.wall_ns, speed(work.floor.ns + rest_ns));
   }

@@ -112,6 +112,7 @@ class LimitTable {
 };
 
 Page explained_process(const v1::Process& process, const v1::Report& report, Query query) {
+  query = with_only_inference(process, query);
   const Explanation explanation(process, report.roofs(), query);
   const ExplainedPhase& first = explanation.phases.front();
   const bool has_phases = first.process.get() != &process;

@@ -213,8 +213,12 @@ Page missing_stage(const View& view, const Query& query) {
                                 stage_name(*query.stage)));
 }
 
-// Without a steady inference the table is of all calls, such as those that fill in the weights.
-Page load_mixed_in(const View& view, const Query& query) {
+Page no_steady_inference(const View& view, const Query& query) {
+  if (query.shows_only_inference) {
+    return Page::note(
+        "No model ran twice, so this is a first inference, which is cold. Run the model several "
+        "times for steady figures; --stage all adds the calls before and after.");
+  }
   if (query.stage || view.summary.stage() != v1::STAGE_ALL ||
       !find_summary(view.process, v1::STAGE_FIRST) ||
       !phases_in(view.process, v1::STAGE_STEADY).empty())
@@ -255,7 +259,7 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
   Page text = coverage(process) + Page::footnote(overhead(view)) +
               stages_left_out(process, left_out) + counters(process);
   if (view.inclusive) text += Page::footnote("Each row includes the ops nested in it.");
-  text += load_mixed_in(view, query) + losses(process) + mixed_phases(view) +
+  text += no_steady_inference(view, query) + losses(process) + mixed_phases(view) +
           unmatched_filter(process, query);
   return text + missing_stage(view, query) + unknown_op(process, query) + order(view, query) +
          inexact_counts(view) + throttled(view) + top_down_turns(view) + teams(view) +
@@ -265,7 +269,7 @@ Page notes_under(const View& view, const Query& query, const LeftOut& left_out) 
 
 Page notes_under_limits(const View& view, const Query& query) {
   const v1::Process& process = view.process;
-  return Page::footnote(overhead(view)) + load_mixed_in(view, query) + losses(process) +
+  return Page::footnote(overhead(view)) + no_steady_inference(view, query) + losses(process) +
          mixed_phases(view) + unmatched_filter(process, query) + unknown_op(process, query) +
          missing_stage(view, query) + misuses(process) + process_notes(process, false) +
          ops_beyond_total(view);

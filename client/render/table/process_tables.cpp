@@ -203,13 +203,14 @@ class ProcessTables {
   // The stages that no table has.
   LeftOut left_out() const {
     LeftOut stages;
-    if (query_.stage.value_or(v1::STAGE_STEADY) != v1::STAGE_STEADY ||
-        (phases_.empty() && whole_.summary.stage() != v1::STAGE_STEADY))
+    if (!query_.shows_only_inference &&
+        (query_.stage.value_or(v1::STAGE_STEADY) != v1::STAGE_STEADY ||
+         (phases_.empty() && whole_.summary.stage() != v1::STAGE_STEADY)))
       return stages;
     if (const v1::Summary* load = find_summary(process_, v1::STAGE_LOAD))
       stages.emplace_back("load", load->time_ns().total());
     const v1::Summary* first = find_summary(process_, v1::STAGE_FIRST);
-    if (!first) return stages;
+    if (!first || query_.shows_only_inference) return stages;
     uint64_t first_ns = first->time_ns().total();
     for (const v1::Summary* part : phases_) {
       if (part->stage() == v1::STAGE_FIRST) first_ns -= std::min(first_ns, part->time_ns().total());
@@ -261,7 +262,8 @@ Page uncovered_code(const v1::Process& process) {
 }
 
 Page process_tables(const v1::Process& process, const std::string& who, const Query& query) {
-  if (!query.lists_inferences()) return ProcessTables(process, query).print(who);
+  if (!query.lists_inferences())
+    return ProcessTables(process, with_only_inference(process, query)).print(who);
   const bool has_inferences = !process.single_inferences().slowest().empty();
   const v1::Stage stage =
       find_summary(process, v1::STAGE_STEADY) ? v1::STAGE_STEADY : v1::STAGE_ALL;
