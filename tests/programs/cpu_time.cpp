@@ -94,13 +94,24 @@ const Scenario kClocks("clocks", [] {
     spin_for_cpu_ns(ns);
     while (job_ns) std::this_thread::yield();
   };
-  const auto measure = [&](const char* name, long& ns, const std::function<void()>& work) {
-    const opstat_scope scope(opstat_define(name, ""));
-    ns -= cpu_ns_by(its_clock) + cpu_ns_by(CLOCK_THREAD_CPUTIME_ID);
-    work();
-    ns += cpu_ns_by(its_clock) + cpu_ns_by(CLOCK_THREAD_CPUTIME_ID);
+  // The worker spins on while this thread loses its CPU between a marker and a clock's reading. So
+  // the truth lies between the readings inside the markers and those around them.
+  struct Taken {
+    long inside = 0;
+    long around = 0;
   };
-  std::array<long, 4> ns{};
+  const auto both = [&] { return cpu_ns_by(its_clock) + cpu_ns_by(CLOCK_THREAD_CPUTIME_ID); };
+  const auto measure = [&](const char* name, Taken& ns, const std::function<void()>& work) {
+    const opstat_op op = opstat_define(name, "");
+    ns.around -= both();
+    opstat_begin(op);
+    ns.inside -= both();
+    work();
+    ns.inside += both();
+    opstat_end(op);
+    ns.around += both();
+  };
+  std::array<Taken, 4> ns{};
   measure("warm-up", ns[0], [&] { share(kMillisecond); });
   pause_at("warm");
   for (int i = 0; i < 40; ++i) {
@@ -111,7 +122,8 @@ const Scenario kClocks("clocks", [] {
   measure("last", ns[0], [&] { share(1); });
   job_ns = -1;
   worker.join();
-  say("took " + std::to_string(ns[1]) + " " + std::to_string(ns[2]) + " " + std::to_string(ns[3]));
+  for (const Taken& each : {ns[1], ns[2], ns[3]})
+    say("took " + std::to_string(each.inside) + " " + std::to_string(each.around));
 });
 
 // Half a second of faults and work on several threads, to compare with perf stat.

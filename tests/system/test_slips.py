@@ -73,7 +73,7 @@ def test_the_load_does_not_hide_a_single_inference(machine, command):
 
     once = table(1)
     assert " layer " in once and "filling" not in once and "so this is a first inference" in once
-    assert command == "explain" or "Left out: load" in once
+    assert ("a cold inference gets no other" if command == "explain" else "Left out: load") in once
     assert "filling" in table(1, options=["--stage=all"]) and "No model ran" not in table(2)
     busy_afterwards = table(1, "later")
     assert " later " in busy_afterwards and "these figures include the load" in busy_afterwards

@@ -90,13 +90,13 @@ def test_cpu_time_is_that_of_the_threads_clocks_with_a_spinning_pool(machine, ki
     program.expect("warm")
     time.sleep(0.3)  # in which the daemon finds the pool
     program.go_on()
-    own = dict(zip(("short", "long", "serial"), map(int, program.expect("took")[1:]), strict=True))
+    own = {op: [*map(int, program.expect("took")[1:])] for op in ("short", "long", "serial")}
     program.finish()
     process = machine.report(program)
-    for op, ns in own.items():
-        print(f"{op}: {process.count(op, 'task-clock')[0] / ns:.4f}")
-    for op, ns in own.items():
-        assert process.count(op, "task-clock")[0] == pytest.approx(ns, rel=0.05)
+    for op, (inside, around) in own.items():
+        counted = process.count(op, "task-clock")[0]
+        print(f"{op}: {counted / inside:.4f} of the clocks inside, {counted / around:.4f} around")
+        assert 0.95 * inside <= counted <= max(1.05 * inside, around)
     assert process.count("long", "task-clock")[2] > 0.95 * 40 * 3e6
 
 

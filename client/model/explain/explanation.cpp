@@ -82,6 +82,8 @@ bool Explanation::is_cold(const ExplainedPhase& phase) const {
 
 std::string Explanation::verdict() const {
   constexpr double kNearEnough = 0.8;
+  if (is_only_inference)
+    return "There is no advice on the kernels, and a cold inference gets no other.";
   double floor_ns = 0;
   double all_ns = 0;
   const ReportRow* farthest = nullptr;
