@@ -94,8 +94,9 @@ std::vector<const v1::Summary*> phases_in(const v1::Process& process, v1::Stage 
 
 Query with_only_inference(const v1::Process& process, Query query) {
   const v1::Summary* first = find_summary(process, v1::STAGE_FIRST);
-  if (query.stage || !is_for_people(query.format) || query.tail > 0 || process.running() ||
-      !first || find_summary(process, v1::STAGE_STEADY) ||
+  const bool has_tables = is_for_people(query.format) || query.format == Format::kHtml;
+  if (query.stage || !has_tables || query.tail > 0 || process.running() || !first ||
+      first->iterations() != 1 || find_summary(process, v1::STAGE_STEADY) ||
       !phases_in(process, v1::STAGE_STEADY).empty())
     return query;
   const auto ops_ns = [](const auto& rows, v1::Stage stage) {

@@ -18,7 +18,7 @@ const v1::Summary* find_part(const v1::Process& process, v1::Stage stage,
 // has its first ones in their place.
 std::vector<const v1::Summary*> phases_in(const v1::Process& process, v1::Stage stage);
 
-// If a program has ended and no model ran twice, its table is of the first inference: the ops of a
+// If a program has ended after a single inference, its table is of that inference: the ops of a
 // load, such as those that fill in weights, would hide it. Not if later ops did much of the work.
 Query with_only_inference(const v1::Process& process, Query query);
 

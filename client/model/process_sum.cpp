@@ -172,6 +172,7 @@ class ProcessSum {
  private:
   void add_facts(const v1::Process& process) {
     if (process.pod().SerializeAsString() != sum.pod().SerializeAsString()) sum.clear_pod();
+    sum.set_running(sum.running() || process.running());
     sum.set_calls(sum.calls() + process.calls());
     sum.set_thread_count(sum.thread_count() + process.thread_count());
     sum.set_threads_at_once(sum.threads_at_once() + process.threads_at_once());

@@ -28,13 +28,13 @@ uint64_t number_in(const std::string& path) {
 
 // What the programs of a cgroup would miss if it were taken, such as a server's model.
 uint64_t memory_held_in(const std::filesystem::path& cgroup) {
-  static const std::set<std::string> kHeld{"anon",      "shmem",       "file_mapped",
-                                           "total_rss", "total_shmem", "total_mapped_file"};
   std::istringstream lines(os::read_file(cgroup / "memory.stat").value_or(""));
-  uint64_t held = 0;
-  uint64_t bytes = 0;
-  for (std::string key; lines >> key >> bytes;) held += kHeld.contains(key) ? bytes : 0;
-  return held;
+  std::map<std::string, uint64_t> bytes;
+  for (std::string key; lines >> key;) lines >> bytes[key];
+  // Shared memory that is mapped counts as a mapped file too. The longer keys are of cgroups v1.
+  return bytes["anon"] + bytes["total_rss"] +
+         std::max({bytes["shmem"], bytes["file_mapped"], bytes["total_shmem"],
+                   bytes["total_mapped_file"]});
 }
 
 Cpu read_cpu(int number, const std::string& folder) {

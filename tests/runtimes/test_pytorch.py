@@ -97,6 +97,13 @@ def test_default_table_has_resnets_twenty_convolutions(machine):
     assert "aten::" not in "".join(rows)
 
 
+def test_two_models_that_run_once_each_are_not_averaged(machine):
+    script = """import torch
+for _ in range(2): torch.nn.Sequential(torch.nn.Linear(512, 512))(torch.ones(512, 512))"""
+    table = " ".join(machine.call("opstat", "run", "--", TORCH, "-c", script).stderr.split())
+    assert "mean of" not in table and "these figures sum all calls" in table
+
+
 def test_exports_have_each_convolution_once_with_its_parameters(machine):
     machine.call("opstat", "run", "--iterations=3", "-o", "run.opstat", "--", *MODELS, "resnet", 3)
     exported = {

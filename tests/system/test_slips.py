@@ -53,7 +53,7 @@ def test_explain_says_that_there_are_no_ops(machine):
 
 ONCE = """import opstat, sys, time
 def call(name, seconds):
-    with opstat.op(name): time.sleep(seconds)
+    with opstat.op(name).work(1000, 1000): time.sleep(seconds)
 call("filling", 0.05)
 for _ in range(int(sys.argv[1])):
     with opstat.iteration(): call("layer", 0.05)
@@ -74,6 +74,15 @@ def test_the_load_does_not_hide_a_single_inference(machine, command):
     once = table(1)
     assert " layer " in once and "filling" not in once and "so this is a first inference" in once
     assert ("a cold inference gets no other" if command == "explain" else "Left out: load") in once
-    assert "filling" in table(1, options=["--stage=all"]) and "No model ran" not in table(2)
+    assert "filling" in table(1, options=["--stage=all"]) and "No steady" not in table(2)
+    assert "so this is a first inference" in table(1, options=["--format=html"])
     busy_afterwards = table(1, "later")
-    assert " later " in busy_afterwards and "these figures include the load" in busy_afterwards
+    assert " later " in busy_afterwards and "these figures sum all calls" in busy_afterwards
+
+
+def test_a_single_inference_without_work_is_told_how_to_state_it(machine):
+    keep_roofs(machine, HIGH, HIGH)
+    give_package(machine)
+    script = ONCE.replace(".work(1000, 1000)", "")
+    done = machine.call("opstat", "explain", "--", sys.executable, "-c", script, 1)
+    assert "No op states its work" in done.stderr

@@ -82,13 +82,11 @@ bool Explanation::is_cold(const ExplainedPhase& phase) const {
 
 std::string Explanation::verdict() const {
   constexpr double kNearEnough = 0.8;
-  if (is_only_inference)
-    return "There is no advice on the kernels, and a cold inference gets no other.";
   double floor_ns = 0;
   double all_ns = 0;
   const ReportRow* farthest = nullptr;
   for (const ExplainedPhase& phase : phases) {
-    if (is_cold(phase)) continue;
+    if (is_cold(phase) && !is_only_inference) continue;
     if (phase.work.floor.ns > 0 && !phase.has_ceiling())
       return "The floors are longer than the time, so the stated work is too high or the roofs too "
              "low.";
@@ -114,6 +112,8 @@ std::string Explanation::verdict() const {
     return "opstat sees nothing to gain, but without samples it cannot judge the kernels. A row "
            "that reads latency may be bound by older instructions.";
   }
+  if (is_only_inference)
+    return "There is no advice on the kernels, and a cold inference gets no other.";
   return fmt::format(
       "opstat sees nothing to gain from the causes that it knows. {} has the most time {}, and "
       "`opstat run --by symbol` shows where that goes.",

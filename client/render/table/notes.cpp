@@ -216,16 +216,16 @@ Page missing_stage(const View& view, const Query& query) {
 Page no_steady_inference(const View& view, const Query& query) {
   if (query.shows_only_inference) {
     return Page::note(
-        "No model ran twice, so this is a first inference, which is cold. Run the model several "
-        "times for steady figures; --stage all adds the calls before and after.");
+        "No steady inference was counted, so this is a first inference, which is cold. Count "
+        "several for steady figures; --stage all adds the calls before and after.");
   }
   if (query.stage || view.summary.stage() != v1::STAGE_ALL ||
       !find_summary(view.process, v1::STAGE_FIRST) ||
       !phases_in(view.process, v1::STAGE_STEADY).empty())
     return {};
   return Page::note(
-      "No model ran twice, so these figures include the load and a cold first inference. Run the "
-      "model several times, or give --stage first for that inference alone.");
+      "No steady inference was counted, so these figures sum all calls, with any load and cold "
+      "first inferences. Count several inferences of a model, or give --stage first.");
 }
 
 Page misuses(const v1::Process& process) {
