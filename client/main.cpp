@@ -417,6 +417,15 @@ bool asks_local_daemons(const DaemonOptions& options) {
   return !options.private_daemon && !options.sudo && !options.remote.is_remote();
 }
 
+CLI::App* add_doctor(CLI::App& app, DaemonOptions& daemon, Query& query) {
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
+  add_daemon_options(*doctor->footer(kDoctorExamples), daemon);
+  add_format(*doctor, query, {Format::kTable, Format::kJson},
+             "json adds the CPU's details and every known answer (table)");
+  return doctor;
+}
+
 int run_main(int argc, char** argv) {
   RunOptions run_options;
   WatchOptions watch_options;
@@ -463,11 +472,7 @@ int run_main(int argc, char** argv) {
   CLI::App* events = app.add_subcommand("events", "List what this machine can count");
   add_daemon_options(*events->footer(kEventsExamples), run_options.daemon);
   add_host(*events, remote);
-  CLI::App* doctor =
-      app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
-  add_daemon_options(*doctor->footer(kDoctorExamples), run_options.daemon);
-  add_format(*doctor, query, {Format::kTable, Format::kJson},
-             "json adds the CPU's details and every known answer (table)");
+  const CLI::App* doctor = add_doctor(app, run_options.daemon, query);
   const CLI::App* roofs = add_roofs(app, query);
   const CLI::App* env = add_env(app, run_options.adapter, overhead_percent, exported);
   app.add_subcommand("self-test")->group("")->callback(run_self_test);

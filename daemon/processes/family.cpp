@@ -13,7 +13,7 @@ using collectors::Tracer;
 Family::Family(Services services, const CountingOptions& options,
                const std::vector<ViewerOptions>& all_wanted, Root root, Lease of_root,
                RingBytes ring_bytes, Listener on_process)
-    : services_(services),
+    : services_(std::move(services)),
       root_(std::move(root)),
       on_process_(std::move(on_process)),
       own_options_(options),

@@ -10,7 +10,7 @@ namespace opstat::daemon {
 
 Process::Process(Services services, std::shared_ptr<const Plan> plan, std::shared_ptr<Pace> pace,
                  Setup setup, uint64_t start_ns)
-    : services_(services),
+    : services_(std::move(services)),
       pace_(std::move(pace)),
       setup_(std::move(setup)),
       start_ns_(start_ns),

@@ -12,7 +12,7 @@ using Processes = std::vector<std::shared_ptr<Process>>;
 class Registry {
  public:
   Registry(Services services, CountingOptions defaults)
-      : services_(services), defaults_(std::move(defaults)) {}
+      : services_(std::move(services)), defaults_(std::move(defaults)) {}
 
   // They hear of each process as counting it begins, and just before it is forgotten.
   void set_listener(Family::Listener listener) { listener_ = std::move(listener); }

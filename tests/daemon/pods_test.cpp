@@ -11,15 +11,16 @@ const std::string kOtherId(64, 'd');
 TEST_CASE("A container's id is found in the cgroups of each driver and runtime") {
   const std::string slice =
       "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod2c48913c_b29f.slice/";
-  for (const std::string& cgroup : {
-           "/kubepods/besteffort/pod2c48913c-b29f/" + kContainerId,
-           slice + "cri-containerd-" + kContainerId + ".scope",
-           slice + "docker-" + kContainerId + ".scope",
-           slice + "crio-" + kContainerId + ".scope/container",
-           slice + "crio-" + kContainerId + ".scope/" + kOtherId,
-           "/system.slice/containerd.service/kubepods-pod2c48.slice:cri-containerd:" + kContainerId,
-           "/docker/" + kOtherId + "/kubelet.slice/kubelet-kubepods.slice/crio-" + kContainerId,
-       }) {
+  const std::vector<std::string> cgroups{
+      "/kubepods/besteffort/pod2c48913c-b29f/" + kContainerId,
+      slice + "cri-containerd-" + kContainerId + ".scope",
+      slice + "docker-" + kContainerId + ".scope",
+      slice + "crio-" + kContainerId + ".scope/container",
+      slice + "crio-" + kContainerId + ".scope/" + kOtherId,
+      "/system.slice/containerd.service/kubepods-pod2c48.slice:cri-containerd:" + kContainerId,
+      "/docker/" + kOtherId + "/kubelet.slice/kubelet-kubepods.slice/crio-" + kContainerId,
+  };
+  for (const std::string& cgroup : cgroups) {
     CAPTURE(cgroup);
     CHECK(std::string(container_id_in(cgroup)) == kContainerId);
   }

@@ -25,7 +25,9 @@ const Scenario kVandal("vandal", [] {
     thread.ring->head += 4096;
   }
   if (way == 2) {
-    scribble(thread.link->mirror + sizeof(opstat_session), 8192);
+    char* shared =
+        thread.link->mirror ? thread.link->mirror : reinterpret_cast<char*>(thread.link->session);
+    scribble(shared + sizeof(opstat_session), 8192);
     thread.link->session->catalog_bytes += 4096;
   }
   for (int i = 0; way == 3 && i < 50'000; ++i) {

@@ -127,5 +127,10 @@ def test_no_call_reaches_another_users_process(machine, grpcurl):
     for number in range(1, 10):
         grpcurl("opstat.v1.Opstat/StopRecording", request={"id": number}, **bob)
     assert record.poll() is None and list(machine.listed()) == [server.pid]
+    # Outside a container it only repeats the number, so it does not tell which processes exist.
+    for number in (server.pid, 2**22 + 1):
+        found = grpcurl("opstat.v1.Opstat/FindProcess", request={"own_pid": number}, **bob)
+        assert json.loads(found) == {"pid": number}
     methods = set(re.findall(r"Opstat\.(\w+)", grpcurl("list", "opstat.v1.Opstat")))
-    assert methods == {method for method, _ in requests} | {"StopRecording", "TryEvents"}
+    others = {"FindProcess", "StopRecording", "TryEvents"}
+    assert methods == {method for method, _ in requests} | others
