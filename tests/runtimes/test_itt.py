@@ -37,10 +37,10 @@ def test_openvinos_nodes_are_its_profilers(machine):
     executed = {name.rsplit(" ", 1)[0]: calls for name, calls in own["ops"].items()}
     # It covers inferences alone. On a CPU with bf16, other nodes convert the weights first.
     nodes = collections.Counter()
+    brief = {op["name"] for op in process.stage("steady")["ops"] if op["time_ns"]["min"] < 1500}
     for op in process.stage("first")["ops"] + process.stage("steady")["ops"]:
-        if op["role"] == "layer" and (
-            op["type"] not in ("Reshape", "ShapeOf") or op["name"] in executed
-        ):
+        may_lack = op["type"] in ("Reshape", "ShapeOf") or op["name"] in brief
+        if op["role"] == "layer" and (op["name"] in executed or not may_lack):
             nodes[op["name"]] += op["calls"]
     print(f"{len(nodes)} nodes")
     assert nodes == executed

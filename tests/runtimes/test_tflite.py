@@ -36,6 +36,7 @@ def test_nodes_are_the_graphs(machine):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_xnnpacks_ops_are_estimated(machine, threads):
+    machine.env["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy's threads still spin, and count as workers
     process, nodes = checked(machine, "xnnpack", threads, 6, "split", options=["-o", "run.opstat"])
     ops = steady_ops(process)
     assert process.stage("steady")["iterations"] == 5
