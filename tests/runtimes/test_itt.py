@@ -45,7 +45,17 @@ def test_openvinos_nodes_are_its_profilers(machine):
     print(f"{len(nodes)} nodes")
     assert nodes == executed
     assert process.stage("steady")["iterations"] == 9
-    assert named_share(process) >= 0.95
+    # OpenVINO takes 0.4 ms between its nodes, which is up to a tenth of an inference in bf16.
+    assert named_share(process) >= 0.85
+
+
+def test_openvinos_nodes_take_the_time_that_its_profiler_gives_in_the_same_run(machine):
+    process = marking(machine, *OPENVINO[:3], 100, "--openvino", "--profile")
+    ops = process.stage("first")["ops"] + process.stage("steady")["ops"]
+    ours = sum(op["time_ns"]["total"] for op in ops if op["role"] == "layer")
+    own = json.loads(machine.output)["nodes_ns"]
+    print(f"The nodes take {ours / own:.3f} of the profiler's time")
+    assert ours == pytest.approx(own, rel=0.05)
 
 
 @pytest.mark.parametrize(

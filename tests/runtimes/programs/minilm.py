@@ -1,7 +1,7 @@
 """minilm.py MODEL INFERENCES [options]: runs all-MiniLM-L6-v2 on ONNX Runtime, or on OpenVINO.
 
 It prints a digest of its output, the time of each inference, and with --profile the nodes that the
-runtime's own profiler saw.
+runtime's own profiler saw. For OpenVINO it also prints that profiler's time in the nodes.
 """
 
 import argparse
@@ -43,7 +43,9 @@ def on_openvino(options, inputs):
     request = openvino.Core().compile_model(options.model, "CPU", settings).create_infer_request()
 
     def nodes():
-        executed = (node for node in request.profiling_info if node.status.name == "EXECUTED")
+        executed = [node for node in request.profiling_info if node.status.name == "EXECUTED"]
+        mean = sum(node.real_time.total_seconds() for node in executed)
+        result["nodes_ns"] = mean * 1e9 * options.inferences
         return [(node.node_name, node.node_type) for node in executed] * options.inferences
 
     return lambda: request.infer(inputs)[0], nodes
@@ -62,10 +64,11 @@ ids = np.arange(2000, 2000 + options.tokens, dtype=np.int64)[None]
 inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
 infer, nodes = (on_openvino if options.openvino else on_onnxruntime)(options, inputs)
 times = []
+result = {"ns": times}
 for _ in range(options.inferences):
     start = time.perf_counter_ns()
     output = infer()
     times.append(time.perf_counter_ns() - start)
 
 ops = collections.Counter(f"{name} {kind}" for name, kind in nodes()) if options.profile else {}
-print(json.dumps({"output": hashlib.sha256(output.tobytes()).hexdigest(), "ns": times, "ops": ops}))
+print(json.dumps(result | {"output": hashlib.sha256(output.tobytes()).hexdigest(), "ops": ops}))
