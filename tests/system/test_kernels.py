@@ -10,6 +10,16 @@ from tests.system.harness import kernels_of, ordinary_user, processes_in
 FLOATS, INTEGERS = ("sse", "sse") if platform.machine() == "x86_64" else ("neon", "dotprod")
 KERNELS = {"floats": f"{FLOATS} f32", "integers": f"{INTEGERS} int8", "adding": "none"}
 UNKNOWN = dict.fromkeys(KERNELS, "unknown")
+# oneDNN's name for each instruction set: the CPU flag that its test needs, and opstat's name.
+ONEDNN_ISAS = {
+    "sse41": ("avx2", "sse"),
+    "avx": ("avx2", "avx"),
+    "avx2": ("avx2", "avx2"),
+    "avx512_core": ("avx512bw", "avx512"),
+    "avx512_core_vnni": ("avx512_vnni", "avx512-vnni"),
+}
+CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
+CAPS = [isa for isa, (flag, _) in ONEDNN_ISAS.items() if flag in CPU_FLAGS]
 
 
 def run(machine, way, *options, **more):
@@ -59,15 +69,13 @@ def logged_kernels(log):
     for part in log.split("op ")[1:]:
         name = part.split()[0]
         implementation = part.split(",exec,cpu,")[1].split(",")[1]
-        isa = implementation.split(":")[-1].replace("sse41", "sse")
-        if isa in ("sse", "avx", "avx2"):  # some, such as "gemm:jit", name none
-            yield name, f"{isa} {name.split('-')[0]}"
+        isa = implementation.split(":")[-1]
+        if isa in ONEDNN_ISAS:  # some, such as "gemm:jit", name none
+            yield name, f"{ONEDNN_ISAS[isa][1]} {name.split('-')[0]}"
 
 
-@pytest.mark.parametrize("cap", ["sse41", "avx", "avx2"])
+@pytest.mark.parametrize("cap", CAPS)
 def test_onednn_under_each_cap(machine, cap):
-    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
-        pytest.skip("this CPU has no AVX2")
     machine.env |= {"ONEDNN_MAX_CPU_ISA": cap.upper(), "OMP_NUM_THREADS": "1"}
     (process,) = machine.run_all("primitives", options=["--by=address", "--adapter=none"])
     found = kernels_of(process)
