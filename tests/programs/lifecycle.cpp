@@ -1,8 +1,10 @@
 // Threads, children and daemons that come and go.
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <latch>
@@ -28,21 +30,31 @@ const Scenario kThreadsInTurn("threads-in-turn", [] {
   pause_at("after");
 });
 
-// Each has a call of 2 faults open while the program opens 500 files.
+long thread_faults() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_minflt;
+}
+
+// Each has a call of 2 faults open while the program opens 500 files. A call has more if it uses a
+// page that Linux is moving, so the last line says how many more the threads themselves saw.
 const Scenario kManyThreads("many-threads", [] {
   const long count = argument(0, 400);
   const opstat_op op = opstat_define("crowd", "");
   std::barrier inside(2);
   std::latch done(1);
+  std::atomic<long> more_faults = 0;
   std::vector<std::thread> threads;
   for (long i = 0; i < count; ++i) {
     threads.emplace_back([&] {
       Pages pages(2);
       warm_stack();
       const opstat_scope scope(op);
+      const long before = thread_faults();
       pages.touch(2);
       inside.arrive_and_wait();
       done.wait();
+      more_faults += thread_faults() - before - 2;
     });
     inside.arrive_and_wait();  // all at once, they could outwait their attaching on a busy machine
   }
@@ -51,6 +63,7 @@ const Scenario kManyThreads("many-threads", [] {
   say("opened " + std::to_string(opened));
   done.count_down();
   for (std::thread& thread : threads) thread.join();
+  say("more faults " + std::to_string(more_faults));
 });
 
 // A heavy op, then empty ones while the daemon may be frozen; a late thread makes 1,000 of them.

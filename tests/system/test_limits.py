@@ -42,7 +42,8 @@ def test_ten_thousand_threads_in_turn_leave_nothing_behind(machine):
 def test_many_threads_under_a_descriptor_limit(machine, events):
     limit = ["prlimit", "--nofile=1024:1024"]
     process = machine.run("many-threads", options=["-e", events + ",page-faults"], before=limit)
-    assert machine.output == "opened 500\n"
+    opened, more_faults = (int(line.split()[-1]) for line in machine.output.splitlines())
+    assert opened == 500
     assert process.calls["crowd"] + process["lost_calls"] == 400
     left_out = [thread for thread in process["threads"] if "left_out" in thread]
     assert 400 - 256 <= len(left_out) < 400
@@ -50,7 +51,7 @@ def test_many_threads_under_a_descriptor_limit(machine, events):
     counted = process.ops["crowd"]["counters"]["minor-faults"]
     # The main thread works for the first call, while that is the only one.
     own = counted["self"] - counted["workers"]
-    assert own == 2 * (process.calls["crowd"] - counted["partial_calls"])
+    assert 0 <= own - 2 * (process.calls["crowd"] - counted["partial_calls"]) <= more_faults
 
 
 def test_little_locked_memory_means_smaller_rings(machine):
