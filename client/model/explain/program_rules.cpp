@@ -1,4 +1,5 @@
 // The advice on how a program arranges its data, its ops and its threads.
+#include <algorithm>
 #include <cmath>
 
 #include "client/model/explain/limit.h"
@@ -102,12 +103,13 @@ std::optional<Case> saturated_bandwidth(const Scene& scene) {
     return std::nullopt;
   const WorkSum& work = full.all.work;
   const auto wall_ns = static_cast<double>(work.wall_ns);
+  const double percent = 100 * work.floor.ns / wall_ns;
   return Case{
       full.gain_ns,
       fmt::format("{} {} {:.1f} GB/s, which is {:.0f}% of what DRAM gives, so a better kernel "
-                  "has little to gain.",
+                  "could save at most {:.0f}% of that time.",
                   full.names, full.verb("moves", "move"), static_cast<double>(work.bytes) / wall_ns,
-                  100 * work.floor.ns / wall_ns),
+                  percent, std::max(100 - percent, 0.0)),
       fmt::format("Half the bytes take half the time: use {}, or let a batch of inputs share them.",
                   2 * work.kv_cache_bytes > work.bytes ? "a quantised KV cache"
                   : 2 * work.weight_bytes > work.bytes ? "smaller weights"

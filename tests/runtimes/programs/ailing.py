@@ -75,7 +75,12 @@ def tiny_ops(ill):
 
 
 def saturated_bandwidth(ill):
-    return row_by_row(ill, linears(16, 2048), torch.rand(24, 2048))
+    # The rows are long because MKL reads square weights at only half of a Zen 5's bandwidth.
+    def side_by_side(given, *layers):
+        return torch.cat([layer(given) for layer in layers], -1)
+
+    layers = (nn.Linear(65536, 64, bias=False) for _ in range(16))
+    return row_by_row(ill, Applying(side_by_side, *layers), torch.rand(24, 65536))
 
 
 def too_many_threads(ill):
