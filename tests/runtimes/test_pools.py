@@ -34,8 +34,9 @@ def test_spinning_is_waiting_and_work_is_not(machine, pools, pool):
         print(op, work, cpu)
         assert cpu["waiting"] - 2 * cpu["waiting_error"] <= cpu["self"] - 0.8 * work
         found[op] = cpu["waiting"] / (cpu["self"] - work)
-    # TBB spends about half of it in the kernel, yielding.
-    assert found["lopsided"] > (0.2 if pool == "tbb" else 0.5)
+    # The kernel has no samples. TBB spends about half of it there, yielding, and Eigen a third or
+    # more, going to sleep and being woken.
+    assert found["lopsided"] > {"tbb": 0.2, "eigen": 0.3}.get(pool, 0.5)
 
 
 @pytest.mark.parametrize(("flags", "second"), [([], "graph"), (["-DPIPELINE"], "pipeline")])

@@ -63,7 +63,7 @@ options = parser.parse_args()
 ids = np.arange(2000, 2000 + options.tokens, dtype=np.int64)[None]
 inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
 infer, nodes = (on_openvino if options.openvino else on_onnxruntime)(options, inputs)
-times = []
+times: list[int] = []
 result = {"ns": times}
 for _ in range(options.inferences):
     start = time.perf_counter_ns()
