@@ -34,12 +34,11 @@ def test_dispatches_are_the_profiles(machine, module, device):
     own = ("--device_profiling_mode=host-execution", "--device_profiling_output=own.ireeprof")
     process = marking(machine, *benchmark(module, device, 20), *own)
     export = (TOOLS / "iree-profile", "export", "--format=ireeperf-jsonl", "--output=-")
-    calls, ns = collections.Counter(), collections.Counter()
+    ns = collections.defaultdict(list)
     for record in map(json.loads, machine.call(*export, "own.ireeprof").stdout.splitlines()):
         if record["record_type"] == "host_execution_event" and record["op"] == "dispatch":
-            calls[record["key"]] += 1
-            ns[record["key"]] += record["duration_ns"]
-    assert process.calls == calls
+            ns[record["key"]].append(record["duration_ns"])
+    assert process.calls == {name: len(each) for name, each in ns.items()}
     assert [op["type"] for op in process["ops"]].count("matmul") == 3
     assert process.stage("steady")["iterations"] == 19
     assert (process["mode"], process["runtimes"]) == ("sampled", ["IREE"])
@@ -49,10 +48,14 @@ def test_dispatches_are_the_profiles(machine, module, device):
         if op["role"] == "estimated":
             assert (device, cpu["method"]) == ("local-task", "estimated")
         else:
-            assert op["time_ns"]["total"] == pytest.approx(ns[name], rel=0.001)
+            assert op["time_ns"]["total"] == pytest.approx(sum(ns[name]), rel=0.001)
         assert (cpu["workers"] > cpu["self"] / 2) == (device == "local-task")
-    in_ops = sum(op["counters"]["task-clock"]["self"] for op in process.stage("steady")["ops"])
-    assert in_ops > 0.7 * process.stage("steady")["total"]["task-clock"]
+    steady = process.stage("steady")
+    in_ops = sum(op["counters"]["task-clock"]["self"] for op in steady["ops"])
+    # Both references can be high: the total has the pool's CPU time between dispatches, and the
+    # profile has the time that a busy machine takes from them.
+    assert in_ops > 0.7 * min(steady["total"]["task-clock"], 19 * sum(map(min, ns.values())))
+    assert steady["unattributed"]["task-clock"] < 0.05 * in_ops
 
 
 def test_needs_no_flag_and_the_output_is_unchanged(machine, module):
