@@ -52,8 +52,8 @@ def test_dispatches_are_the_profiles(machine, module, device):
         assert (cpu["workers"] > cpu["self"] / 2) == (device == "local-task")
     steady = process.stage("steady")
     in_ops = sum(op["counters"]["task-clock"]["self"] for op in steady["ops"])
-    # Both references can be high: the total has the pool's CPU time between dispatches, and the
-    # profile has the time that a busy machine takes from them.
+    # Both references can be high: the total has the caller's spinning as it waits for the pool, and
+    # the profile has the time that a busy machine takes from them.
     assert in_ops > 0.7 * min(steady["total"]["task-clock"], 19 * sum(map(min, ns.values())))
     assert steady["unattributed"]["task-clock"] < 0.05 * in_ops
 
